@@ -1,0 +1,3 @@
+//! MCP tools, calls and results to and from OpenAI's formats.
+
+#![no_std]

@@ -1,0 +1,25 @@
+//! What every layer uses: JSON payloads, time and errors.
+
+mod convert;
+mod error;
+mod json;
+mod object;
+mod rpc_error;
+mod text;
+mod time;
+pub(crate) mod vet;
+
+pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
+pub use error::{Delivery, Error, ErrorKind};
+pub use json::Json;
+pub use object::Object;
+pub(crate) use object::{Members, MembersSeed};
+pub use rpc_error::{ErrorCode, RpcError};
+pub(crate) use text::{Text, TextSeed, excerpt};
+pub use time::Instant;
+
+// Chips without atomics have no `Arc`, so this name never appears in a public signature.
+#[cfg(not(target_has_atomic = "ptr"))]
+pub(crate) use alloc::rc::Rc as Shared;
+#[cfg(target_has_atomic = "ptr")]
+pub(crate) use alloc::sync::Arc as Shared;

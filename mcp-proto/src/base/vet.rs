@@ -1,0 +1,87 @@
+//! What is done to a peer's JSON before serde_json sees it.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use bytes::{Buf, Bytes};
+use memchr::{memchr, memchr2};
+
+use super::{Error, ErrorKind};
+
+/// Drops a byte-order mark and turns lone surrogate escapes into U+FFFD.
+///
+/// JavaScript cuts strings inside a pair and sends the half, which no Rust string can hold.
+pub(crate) fn mend_escapes(mut text: Bytes) -> Bytes {
+    if text.starts_with(b"\xEF\xBB\xBF") {
+        text.advance(3);
+    }
+    let mut mended: Option<Vec<u8>> = None;
+    let mut at = 0;
+    while let Some(offset) = text.get(at..).and_then(|rest| memchr(b'\\', rest)) {
+        at += offset;
+        at += match surrogate_at(&text, at) {
+            None => 2,
+            Some(Half::High) if surrogate_at(&text, at + 6) == Some(Half::Low) => 12,
+            Some(_) => {
+                mended.get_or_insert_with(|| text.to_vec())[at + 2..at + 6].copy_from_slice(b"fffd");
+                6
+            }
+        };
+    }
+    mended.map_or(text, Bytes::from)
+}
+
+/// Turns bytes that are not UTF-8 into U+FFFD.
+pub(crate) fn mend_encoding(text: &[u8]) -> Bytes {
+    String::from_utf8_lossy(text).into_owned().into()
+}
+
+#[derive(PartialEq)]
+enum Half {
+    High,
+    Low,
+}
+
+fn surrogate_at(text: &[u8], at: usize) -> Option<Half> {
+    let [b'\\', b'u', b'd' | b'D', half, a, b] = text.get(at..at + 6)? else { return None };
+    match half.to_ascii_lowercase() {
+        _ if !a.is_ascii_hexdigit() || !b.is_ascii_hexdigit() => None,
+        b'8' | b'9' | b'a' | b'b' => Some(Half::High),
+        b'c'..=b'f' => Some(Half::Low),
+        _ => None,
+    }
+}
+
+/// Refuses nesting past `limit`, which serde_json does not check in values that stay unparsed.
+pub(crate) fn check_depth(text: &[u8], limit: usize) -> Result<(), Error> {
+    // Most messages have too few brackets to be too deep.
+    if memchr::memchr2_iter(b'[', b'{', text).nth(limit).is_none() {
+        return Ok(());
+    }
+    let (mut depth, mut at) = (0_usize, 0);
+    while let Some(byte) = text.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at = end_of_string(text, at),
+            b'[' | b'{' if depth == limit => {
+                let message = format!("the message is nested deeper than the limit of {limit} levels");
+                return Err(Error::new(ErrorKind::Limit, message));
+            }
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn end_of_string(text: &[u8], mut at: usize) -> usize {
+    while let Some(offset) = text.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        if text[at + offset] == b'"' {
+            return at + offset + 1;
+        }
+        at += offset + 2;
+    }
+    text.len()
+}

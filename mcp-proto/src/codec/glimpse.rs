@@ -1,0 +1,110 @@
+use alloc::vec::Vec;
+
+use super::jsonrpc::RequestId;
+use crate::Json;
+
+/// What the top level of an unreadable message shows, so that the right call can be failed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Glimpse {
+    id: Option<RequestId>,
+    has_method: bool,
+    has_outcome: bool,
+}
+
+impl Glimpse {
+    pub(crate) fn of(text: &[u8]) -> Self {
+        let mut scanner = Scanner::default();
+        scanner.scan(text);
+        scanner.glimpse()
+    }
+
+    /// The message's id, if it was seen whole.
+    pub fn id(&self) -> Option<&RequestId> {
+        self.id.as_ref()
+    }
+
+    /// Whether it has a `method`, as requests and notifications do.
+    pub fn has_method(&self) -> bool {
+        self.has_method
+    }
+
+    /// Whether it has a `result` or an `error`, as responses do.
+    pub fn has_outcome(&self) -> bool {
+        self.has_outcome
+    }
+}
+
+/// Follows strings and brackets in constant memory, and notes the top-level members.
+#[derive(Debug, Default)]
+pub(super) struct Scanner {
+    found: Glimpse,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+    ended: bool,
+    after_id: bool,
+    /// The current top-level name or value, cut at `TOKEN_LIMIT`.
+    token: Vec<u8>,
+}
+
+const TOKEN_LIMIT: usize = 128;
+
+impl Scanner {
+    pub(super) fn scan(&mut self, mut text: &[u8]) {
+        while !self.ended {
+            if self.in_string && !self.escaped && (self.depth > 1 || self.token.len() == TOKEN_LIMIT) {
+                text = &text[memchr::memchr2(b'"', b'\\', text).unwrap_or(text.len())..];
+            }
+            let [byte, rest @ ..] = text else { return };
+            self.step(*byte);
+            text = rest;
+        }
+    }
+
+    pub(super) fn glimpse(&self) -> Glimpse {
+        self.found.clone()
+    }
+
+    fn step(&mut self, byte: u8) {
+        if self.in_string {
+            self.in_string = self.escaped || byte != b'"';
+            self.escaped = !self.escaped && byte == b'\\';
+            return self.note(byte);
+        }
+        match (byte, self.depth) {
+            (b' ' | b'\t' | b'\r' | b'\n', _) | (0xEF | 0xBB | 0xBF, 0) => {}
+            (b'{', _) | (b'[', 1..) => self.depth += 1,
+            (_, 0) => self.ended = true,
+            (b':', 1) => self.end_name(),
+            (b',' | b'}', 1) => {
+                self.end_value();
+                self.ended = byte == b'}';
+            }
+            (b'}' | b']', 2..) => self.depth -= 1,
+            _ => {
+                self.in_string = byte == b'"';
+                self.note(byte);
+            }
+        }
+    }
+
+    fn note(&mut self, byte: u8) {
+        if self.depth == 1 && self.token.len() < TOKEN_LIMIT {
+            self.token.push(byte);
+        }
+    }
+
+    fn end_name(&mut self) {
+        self.after_id = self.token == br#""id""#;
+        self.found.has_method |= self.token == br#""method""#;
+        self.found.has_outcome |= self.token == br#""result""# || self.token == br#""error""#;
+        self.token.clear();
+    }
+
+    fn end_value(&mut self) {
+        if core::mem::take(&mut self.after_id) && self.token.len() < TOKEN_LIMIT {
+            self.found.id = Json::parse(self.token.clone()).ok().and_then(RequestId::new);
+        }
+        self.token.clear();
+    }
+}

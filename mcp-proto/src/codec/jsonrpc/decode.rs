@@ -1,0 +1,247 @@
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use bytes::Bytes;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Invocation, Message, RequestId};
+use crate::base::{FromJson, Members, MembersSeed, Text, TextSeed, vet};
+use crate::codec::Glimpse;
+use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
+
+/// Reads messages within limits.
+#[derive(Clone, Debug)]
+pub struct Decoder {
+    depth: usize,
+    batch: usize,
+    strict: bool,
+}
+
+/// What one frame held.
+#[derive(Clone, Debug)]
+#[expect(clippy::exhaustive_enums, reason = "JSON-RPC has no other kinds")]
+pub enum Packet {
+    /// A message.
+    Single(Message),
+    /// A batch, as revision 2025-03-26 allows. A bad member spoils no other.
+    Batch(Vec<Result<Message, Malformed>>),
+}
+
+/// Bytes that are no message.
+#[derive(Clone, Debug)]
+pub struct Malformed {
+    pub(crate) code: ErrorCode,
+    pub(crate) error: Error,
+    pub(crate) glimpse: Glimpse,
+}
+
+impl Malformed {
+    fn new(code: ErrorCode, error: Error, text: &[u8]) -> Self {
+        Self { code, error, glimpse: Glimpse::of(text) }
+    }
+
+    /// The code to answer with.
+    pub fn code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// What is wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// What could be made out all the same.
+    pub fn glimpse(&self) -> &Glimpse {
+        &self.glimpse
+    }
+}
+
+impl Decoder {
+    /// A decoder for at most `depth` levels of nesting and `batch` messages a batch.
+    ///
+    /// It forgives bytes that are not UTF-8, and a response without `"jsonrpc": "2.0"`.
+    pub fn new(depth: usize, batch: usize) -> Self {
+        Self { depth, batch, strict: false }
+    }
+
+    /// Refuses both of those, as a server should: it must not act on a guess.
+    #[must_use]
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    /// Reads one frame. A byte-order mark is dropped, and a lone surrogate becomes U+FFFD.
+    pub fn decode(&self, frame: Bytes) -> Result<Packet, Malformed> {
+        let frame = vet::mend_escapes(frame);
+        let unreadable = |error| Malformed::new(ErrorCode::PARSE_ERROR, error, &frame);
+        let text = match core::str::from_utf8(&frame) {
+            Ok(text) => text,
+            Err(_) if self.strict => return Err(unreadable(fault("the message is not UTF-8"))),
+            Err(_) => return self.decode(vet::mend_encoding(&frame)),
+        };
+        vet::check_depth(&frame, self.depth).map_err(unreadable)?;
+        if !text.trim_ascii_start().starts_with('[') {
+            return self.message(&frame, text).map(Packet::Single);
+        }
+        let refused = |error| Err(Malformed::new(ErrorCode::INVALID_REQUEST, error, text.as_bytes()));
+        match read(text, BatchSeed(self.batch))? {
+            None => refused(Error::new(
+                ErrorKind::Limit,
+                format!("a batch is past the limit of {} messages", self.batch),
+            )),
+            Some(items) if items.is_empty() => refused(fault("a batch is empty")),
+            Some(items) => {
+                Ok(Packet::Batch(items.iter().map(|item| self.message(&frame, item.get())).collect()))
+            }
+        }
+    }
+
+    fn message(&self, document: &Bytes, text: &str) -> Result<Message, Malformed> {
+        read(text, EnvelopeSeed(document))?
+            .into_message(self.strict)
+            .map_err(|why| Malformed::new(ErrorCode::INVALID_REQUEST, fault(why), text.as_bytes()))
+    }
+}
+
+fn read<'de, S: DeserializeSeed<'de>>(text: &'de str, seed: S) -> Result<S::Value, Malformed> {
+    let mut json = serde_json::Deserializer::from_str(text);
+    seed.deserialize(&mut json).and_then(|value| json.end().map(|()| value)).map_err(|cause| {
+        let (code, what) = match serde_json::from_str::<IgnoredAny>(text) {
+            Ok(_) => (ErrorCode::INVALID_REQUEST, "the message is not JSON-RPC"),
+            Err(_) => (ErrorCode::PARSE_ERROR, "the message is not valid JSON"),
+        };
+        // serde quotes a misplaced string in full, however long it is.
+        let why = crate::base::excerpt(format!("{cause}").as_bytes());
+        Malformed::new(code, fault(format!("{what}: {why}")), text.as_bytes())
+    })
+}
+
+fn fault(why: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Protocol, why)
+}
+
+#[derive(Default)]
+struct Envelope {
+    has_version: bool,
+    id: Option<Json>,
+    method: Option<Json>,
+    params: Option<Members>,
+    result: Option<Members>,
+    error: Option<RpcError>,
+}
+
+impl Envelope {
+    fn into_message(self, strict: bool) -> Result<Message, &'static str> {
+        let has_outcome = self.result.is_some() || self.error.is_some();
+        let id = match self.id {
+            Some(id) if !id.is_null() => Some(RequestId::new(id).ok_or("the id is no string or number")?),
+            Some(_) if strict && !has_outcome => return Err("a request's id is null"),
+            _ => None,
+        };
+        // Without this, a JSON log line with a `method` or an `error` would pass for a message.
+        if !self.has_version && (strict || !has_outcome || id.is_none()) {
+            return Err(r#"the message lacks "jsonrpc": "2.0""#);
+        }
+        if let Some(error) = self.error {
+            return Ok(Message::Response(id, Err(error)));
+        }
+        let method = self.method.filter(|method| !method.is_null());
+        let method = match (method, self.result) {
+            // Serializers that write every field give a request a null result.
+            (Some(method), None | Some(Members::Null)) => method,
+            (_, Some(result)) => {
+                return Ok(Message::Response(id, Ok(object(result).ok_or("the result is no object")?)));
+            }
+            (None, None) => return Err("the message has no method, result or error"),
+        };
+        let mut json = serde_json::Deserializer::from_slice(method.as_bytes());
+        let invocation = Invocation {
+            method: TextSeed(method.bytes()).deserialize(&mut json).map_err(|_| "the method is no string")?,
+            params: object(self.params.unwrap_or(Members::Null)).ok_or("the params are no object")?,
+        };
+        Ok(match id {
+            Some(id) => Message::Request(id, invocation),
+            None => Message::Notification(invocation),
+        })
+    }
+}
+
+fn object(members: Members) -> Option<Object> {
+    match members {
+        Members::Object(object, _) => Some(object),
+        Members::Null => Some(Object::new()),
+        Members::Other => None,
+    }
+}
+
+struct EnvelopeSeed<'a>(&'a Bytes);
+
+impl<'de> DeserializeSeed<'de> for EnvelopeSeed<'de> {
+    type Value = Envelope;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Envelope, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for EnvelopeSeed<'de> {
+    type Value = Envelope;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Envelope, A::Error> {
+        let mut envelope = Envelope::default();
+        while let Some::<Text>(name) = map.next_key_seed(TextSeed(self.0))? {
+            match name.as_bytes() {
+                b"params" => envelope.params = Some(map.next_value_seed(MembersSeed::new(self.0))?),
+                b"result" => envelope.result = Some(map.next_value_seed(MembersSeed::new(self.0))?),
+                name => {
+                    let value: &RawValue = map.next_value()?;
+                    match name {
+                        b"jsonrpc" => envelope.has_version = value.get() == r#""2.0""#,
+                        b"id" => envelope.id = Some(Json::within(self.0, value)),
+                        b"method" => envelope.method = Some(Json::within(self.0, value)),
+                        b"error" => envelope.error = RpcError::from_json(&Json::within(self.0, value)),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        Ok(envelope)
+    }
+}
+
+/// Gives `None` for more items than the limit, without keeping them.
+struct BatchSeed(usize);
+
+impl<'de> DeserializeSeed<'de> for BatchSeed {
+    type Value = Option<Vec<&'de RawValue>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for BatchSeed {
+    type Value = Option<Vec<&'de RawValue>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a batch")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(item) = items.next_element()? {
+            if kept.len() == self.0 {
+                return de::IgnoredAny.visit_seq(items).map(|_| None);
+            }
+            kept.push(item);
+        }
+        Ok(Some(kept))
+    }
+}

@@ -1,0 +1,40 @@
+use bytes::{Buf, Bytes};
+
+use super::{Frame, Gather};
+
+/// Splits a byte stream into lines, as stdio frames its messages.
+#[derive(Debug)]
+pub struct Lines(Gather);
+
+impl Lines {
+    /// A decoder for lines of at most `limit` bytes before the line feed.
+    pub fn new(limit: usize) -> Self {
+        Self(Gather::new(limit))
+    }
+
+    /// Consumes `input` up to the end of the next line that is not blank. `None` means that all of it
+    /// is consumed.
+    pub fn next(&mut self, input: &mut Bytes) -> Option<Frame> {
+        while !input.is_empty() {
+            let end = memchr::memchr(b'\n', input);
+            if let Some(too_large) = self.0.push(input.split_to(end.unwrap_or(input.len()))) {
+                return Some(too_large);
+            }
+            if end.is_some() {
+                input.advance(1);
+                if let Some(line) = self.finish() {
+                    return Some(line);
+                }
+            }
+        }
+        None
+    }
+
+    /// At the end of the stream, gives a last line that had no line feed.
+    pub fn finish(&mut self) -> Option<Frame> {
+        match self.0.finish() {
+            Frame::Whole(line) if line.trim_ascii().is_empty() => None,
+            frame => Some(frame),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Parts of a request that revision 2026-07-28 repeats in headers: `Mcp-Name` and `Mcp-Param-*`.
+
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::{header, is_token};
+use crate::base::FromJson;
+use crate::{Json, Object};
+
+const ANNOTATION: &str = "x-mcp-header";
+/// More would not fit in the header block that servers accept.
+const PARAMETER_LIMIT: usize = 128;
+
+/// The parameter that goes into `Mcp-Name`.
+pub(crate) fn name_parameter(method: &str) -> Option<&'static str> {
+    match method {
+        "tools/call" | "prompts/get" => Some("name"),
+        "resources/read" => Some("uri"),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
+        _ => None,
+    }
+}
+
+/// Wraps text in Base64 unless it survives in a header as it is.
+pub(crate) fn encode_value(text: &str) -> Cow<'_, str> {
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text;
+    if is_plain && unwrapped(text).is_none() {
+        text.into()
+    } else {
+        format!("=?base64?{}?=", STANDARD.encode(text)).into()
+    }
+}
+
+/// Gives `None` for bad Base64 and for characters that had to be wrapped.
+pub(crate) fn decode_value(value: &[u8]) -> Option<Cow<'_, str>> {
+    let text = core::str::from_utf8(value).ok().filter(|text| text.is_ascii())?;
+    match unwrapped(text) {
+        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned),
+        None => Some(text.into()),
+    }
+}
+
+fn unwrapped(text: &str) -> Option<&str> {
+    text.strip_prefix("=?base64?")?.strip_suffix("?=")
+}
+
+/// A tool parameter that is repeated in a header.
+#[derive(Clone, Debug)]
+pub(crate) struct Mirrored {
+    /// The whole name, in lower case.
+    pub(crate) header: String,
+    path: Vec<String>,
+}
+
+impl Mirrored {
+    /// Finds a tool's annotations, or says why they make the tool invalid.
+    pub(crate) fn in_schema(schema: &Json) -> Result<Vec<Self>, String> {
+        let mut found = Vec::new();
+        collect(schema, Some(&[]), &mut found)?;
+        Ok(found)
+    }
+
+    /// The text that the header carries for these arguments, before [`encode_value`].
+    pub(crate) fn value(&self, arguments: &Json) -> Option<String> {
+        let value =
+            self.path.iter().try_fold(arguments.clone(), |value, name| value.to_object()?.remove(name))?;
+        match value.as_bytes() {
+            [b'{' | b'[' | b'n', ..] => None,
+            [b'"', ..] => String::from_json(&value),
+            _ => {
+                Some(i64::from_json(&value).map_or_else(|| value.to_string(), |integer| integer.to_string()))
+            }
+        }
+    }
+}
+
+/// `path` is `None` once the way from the root has left `properties`.
+fn collect(schema: &Json, path: Option<&[String]>, found: &mut Vec<Mirrored>) -> Result<(), String> {
+    if memchr::memmem::find(schema.as_bytes(), ANNOTATION.as_bytes()).is_none() {
+        return Ok(());
+    }
+    if let Some(schemas) = schema.to_array() {
+        return schemas.iter().try_for_each(|schema| collect(schema, None, found));
+    }
+    let schema = schema.to_object().unwrap_or_default();
+    for (keyword, value) in schema.iter() {
+        match keyword {
+            ANNOTATION => found.push(annotation(value, &schema, path, found)?),
+            "const" | "default" | "enum" | "examples" => {}
+            "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
+                for (name, schema) in value.to_object().unwrap_or_default().iter() {
+                    let path =
+                        path.filter(|_| keyword == "properties").map(|path| [path, &[name.into()]].concat());
+                    collect(schema, path.as_deref(), found)?;
+                }
+            }
+            _ => collect(value, None, found)?,
+        }
+    }
+    Ok(())
+}
+
+fn annotation(
+    name: &Json,
+    schema: &Object,
+    path: Option<&[String]>,
+    others: &[Mirrored],
+) -> Result<Mirrored, String> {
+    let fault = |why: &str| format!("{ANNOTATION} {} {why}", crate::base::excerpt(name.as_bytes()));
+    let name = name.to_str().filter(|name| is_token(name)).ok_or_else(|| fault("is no header name"))?;
+    let path = path.filter(|path| !path.is_empty()).ok_or_else(|| fault("is not on a plain property"))?;
+    let header = format!("{}{}", header::PARAM_PREFIX, name.to_ascii_lowercase());
+    if others.iter().any(|other| other.header == header) {
+        return Err(fault("is used twice"));
+    }
+    if others.len() == PARAMETER_LIMIT {
+        return Err(fault("is one too many"));
+    }
+    // An optional parameter lists `null` beside its type, in `type` or in `anyOf`.
+    let branches: Vec<Object> = schema.read("anyOf").unwrap_or_else(|| Vec::from([schema.clone()]));
+    let mut types: Vec<String> =
+        branches.iter().flat_map(|branch| branch.read::<Vec<_>>("type")).flatten().collect();
+    types.retain(|name| name != "null");
+    if types.is_empty() || !types.iter().all(|name| matches!(&**name, "string" | "integer" | "boolean")) {
+        return Err(fault("is not on a string, integer or boolean"));
+    }
+    Ok(Mirrored { header, path: path.to_vec() })
+}

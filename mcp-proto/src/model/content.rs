@@ -1,0 +1,272 @@
+//! The blocks that results, prompts and sampling are made of.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+
+use super::{Record, Resource, ResourceContents, open_enum, record};
+use crate::base::{FromJson, Members, MembersSeed, ObjectWriter, ToJson};
+use crate::{Json, Object};
+
+/// One block of content.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Content {
+    /// Text.
+    Text(TextContent),
+    /// A picture.
+    Image(MediaContent),
+    /// Sound.
+    Audio(MediaContent),
+    /// A resource that the client can read.
+    ResourceLink(Resource),
+    /// A resource with its contents.
+    Resource(EmbeddedResource),
+    /// In sampling, the model's call of a tool.
+    ToolUse(ToolUseContent),
+    /// In sampling, the result of such a call.
+    ToolResult(ToolResultContent),
+    /// A block that this library does not know, as it came.
+    Other(Json),
+}
+
+record! {
+    /// A block of text.
+    pub struct TextContent {
+        /// The text.
+        text: [String] = "text",
+        /// Hints for the client.
+        annotations / with_annotations: [Option<Annotations>] = "annotations",
+    }
+
+    /// A picture or a sound.
+    pub struct MediaContent {
+        /// The bytes, in Base64.
+        data: [String] = "data",
+        /// The media type.
+        mime_type: [String] = "mimeType",
+        /// Hints for the client.
+        annotations / with_annotations: [Option<Annotations>] = "annotations",
+    }
+
+    /// A resource inside a result or a prompt.
+    pub struct EmbeddedResource {
+        /// Its contents.
+        resource: [ResourceContents] = "resource",
+        /// Hints for the client.
+        annotations / with_annotations: [Option<Annotations>] = "annotations",
+    }
+
+    /// A model's call of a tool.
+    pub struct ToolUseContent {
+        /// What the result quotes.
+        id: [String] = "id",
+        /// The tool.
+        name: [String] = "name",
+        /// The arguments.
+        input: [Object] = "input",
+    }
+
+    /// The result of a model's call of a tool.
+    pub struct ToolResultContent {
+        /// The id of the call.
+        tool_use_id: [String] = "toolUseId",
+        /// The result's blocks.
+        content / with_content: [Vec<Content>] = "content",
+        /// The result as data.
+        structured_content / with_structured_content: [Option<Json>] = "structuredContent",
+        /// Whether the tool failed.
+        is_error / with_is_error: [Option<bool>] = "isError",
+    }
+
+    /// Hints on how to use a block or a resource.
+    pub struct Annotations {
+        /// Whom it is for.
+        audience / with_audience: [Option<Vec<Role>>] = "audience",
+        /// How much it matters, from 0 to 1.
+        priority / with_priority: [Option<f64>] = "priority",
+        /// When it last changed, in ISO 8601.
+        last_modified / with_last_modified: [Option<String>] = "lastModified",
+    }
+}
+
+open_enum! {
+    /// A side of a conversation.
+    pub enum Role {
+        /// The person.
+        #[default]
+        User = "user",
+        /// The model.
+        Assistant = "assistant",
+    }
+}
+
+impl TextContent {
+    /// A block with this text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl MediaContent {
+    /// Bytes that are in Base64 already, and their media type.
+    pub fn new(base64: impl Into<String>, mime_type: impl Into<String>) -> Self {
+        Self { data: base64.into(), mime_type: mime_type.into(), ..Self::default() }
+    }
+}
+
+impl EmbeddedResource {
+    /// A block with these contents.
+    pub fn new(resource: ResourceContents) -> Self {
+        Self { resource, ..Self::default() }
+    }
+}
+
+impl ToolUseContent {
+    /// A call of the tool `name`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, input: Object) -> Self {
+        Self { id: id.into(), name: name.into(), input, ..Self::default() }
+    }
+}
+
+impl ToolResultContent {
+    /// An empty result for the call with this id.
+    pub fn new(tool_use_id: impl Into<String>) -> Self {
+        Self { tool_use_id: tool_use_id.into(), ..Self::default() }
+    }
+}
+
+impl Content {
+    /// A block of text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(TextContent::new(text))
+    }
+
+    /// A picture, from bytes that are in Base64 already.
+    pub fn image(base64: impl Into<String>, mime_type: impl Into<String>) -> Self {
+        Self::Image(MediaContent::new(base64, mime_type))
+    }
+
+    /// A sound, from bytes that are in Base64 already.
+    pub fn audio(base64: impl Into<String>, mime_type: impl Into<String>) -> Self {
+        Self::Audio(MediaContent::new(base64, mime_type))
+    }
+
+    /// A resource with its contents.
+    pub fn resource(contents: ResourceContents) -> Self {
+        Self::Resource(EmbeddedResource::new(contents))
+    }
+
+    /// The text, if this is a block of text.
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(block) => Some(block.text()),
+            _ => None,
+        }
+    }
+
+    /// `text` is the member of that name, if it was read apart from the others.
+    fn from_members(mut members: Object, text: Option<String>) -> Self {
+        let kind = members.get("type").cloned().unwrap_or_default();
+        let kind = kind.to_str().unwrap_or_default();
+        let block: fn(Object) -> Self = match (&*kind, text) {
+            ("text", Some(text)) => {
+                members.remove("type");
+                return Self::Text(TextContent { text, ..members.into() });
+            }
+            (_, Some(text)) => return Self::from_members(members.with("text", text), None),
+            ("text", _) if members.get("text").is_some_and(|text| text.as_bytes().starts_with(b"\"")) => {
+                |members| Self::Text(members.into())
+            }
+            ("image", _) => |members| Self::Image(members.into()),
+            ("audio", _) => |members| Self::Audio(members.into()),
+            ("resource_link", _) => |members| Self::ResourceLink(members.into()),
+            ("resource", _) => |members| Self::Resource(members.into()),
+            ("tool_use", _) => |members| Self::ToolUse(members.into()),
+            ("tool_result", _) => |members| Self::ToolResult(members.into()),
+            _ => return Self::Other(members.into()),
+        };
+        members.remove("type");
+        block(members)
+    }
+}
+
+impl Default for Content {
+    fn default() -> Self {
+        Self::text("")
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<&str> for Content {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl FromJson for Content {
+    fn from_json(json: &Json) -> Option<Self> {
+        match json.as_bytes() {
+            b"null" => None,
+            [b'{', ..] => Some(Self::from_members(json.to_object()?, None)),
+            [b'"', ..] => json.to_str().map(Self::text),
+            _ => Some(Self::Other(json.clone())),
+        }
+    }
+
+    /// Results can be huge, so a well-formed list is read in one pass.
+    fn list_from_json(json: &Json) -> Option<Vec<Self>> {
+        let blocks = WellFormedBlocks(MembersSeed::new(json.bytes()).hoisting("text"));
+        serde_json::Deserializer::from_slice(json.as_bytes()).deserialize_seq(blocks).ok().or_else(|| {
+            let items = json.to_array().unwrap_or_else(|| Vec::from([json.clone()]));
+            Some(items.iter().filter_map(Self::from_json).collect())
+        })
+    }
+}
+
+struct WellFormedBlocks<'a>(MembersSeed<'a>);
+
+impl<'de> Visitor<'de> for WellFormedBlocks<'de> {
+    type Value = Vec<Content>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of blocks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Content>, A::Error> {
+        let mut blocks = Vec::with_capacity(1);
+        while let Some(item) = items.next_element_seed(self.0)? {
+            let Members::Object(members, text) = item else { return Err(de::Error::custom("no block")) };
+            blocks.push(Content::from_members(members, text));
+        }
+        Ok(blocks)
+    }
+}
+
+impl ToJson for Content {
+    fn write(&self, out: &mut Vec<u8>) {
+        let (kind, block): (&str, &dyn Record) = match self {
+            Self::Text(block) => ("text", block),
+            Self::Image(block) => ("image", block),
+            Self::Audio(block) => ("audio", block),
+            Self::ResourceLink(block) => ("resource_link", block),
+            Self::Resource(block) => ("resource", block),
+            Self::ToolUse(block) => ("tool_use", block),
+            Self::ToolResult(block) => ("tool_result", block),
+            Self::Other(json) => return json.write(out),
+        };
+        ObjectWriter::write(out, |object| {
+            object.member("type", kind);
+            block.write_members(object, &|name| name != "type");
+        });
+    }
+}
+
+record!(@serde Content);

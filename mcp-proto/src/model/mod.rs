@@ -1,0 +1,38 @@
+//! One set of types for every revision.
+//!
+//! Reading is forgiving: `null` counts as absent, and unknown members, values and block types are kept
+//! and written out again. Every type converts from an [`Object`](crate::Object) and into
+//! [`Json`](crate::Json), and implements serde's traits for serde_json.
+
+mod completion;
+mod content;
+mod elicitation;
+mod input;
+pub(crate) mod names;
+mod notification;
+mod peer;
+mod prompt;
+mod record;
+mod resource;
+mod sampling;
+mod tool;
+mod version;
+
+pub use completion::{CompleteRequest, CompleteResult, Completion, CompletionArgument, Reference};
+pub use content::{
+    Annotations, Content, EmbeddedResource, MediaContent, Role, TextContent, ToolResultContent,
+    ToolUseContent,
+};
+pub use elicitation::{ElicitAction, ElicitRequest, ElicitResult};
+pub use input::{InputRequest, InputRequired, ListRootsResult, Root};
+pub use notification::{LogLevel, LogMessage, Notification, Progress, Subscription};
+pub use peer::{CacheScope, Capabilities, Icon, Implementation, ServerInfo};
+pub use prompt::{GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage};
+pub(crate) use record::{Record, open_enum, record};
+pub use resource::{
+    ListResourceTemplatesResult, ListResourcesResult, ReadResourceResult, Resource, ResourceContents,
+    ResourceTemplate,
+};
+pub use sampling::{ModelPreferences, SamplingMessage, SamplingRequest, SamplingResult};
+pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
+pub use version::{Feature, Version};
