@@ -1,0 +1,171 @@
+//! What the endpoint takes.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+/// Which of OpenAI's APIs a value is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Api {
+    /// Chat Completions, which most compatible endpoints speak too.
+    Chat,
+    /// Responses.
+    Responses,
+}
+
+/// How tools are converted. The defaults are plain mode and OpenAI's own limits.
+///
+/// ```
+/// use mcp_openai::Options;
+///
+/// let options = Options::new().strict(true).max_description(1024).without_keywords(["pattern"]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub(crate) strict: bool,
+    pub(crate) max_tools: Option<usize>,
+    pub(crate) max_name: usize,
+    pub(crate) max_description: usize,
+    pub(crate) max_properties: usize,
+    pub(crate) max_depth: usize,
+    pub(crate) max_enum_values: usize,
+    pub(crate) without_keywords: Vec<String>,
+    pub(crate) formats: Option<Vec<String>>,
+    pub(crate) inline_refs: bool,
+    pub(crate) string_enums_only: bool,
+    pub(crate) names_start_with_letter: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Options {
+    /// Plain mode within OpenAI's limits.
+    pub fn new() -> Self {
+        Self {
+            strict: false,
+            max_tools: None,
+            max_name: 64,
+            max_description: usize::MAX,
+            max_properties: 5000,
+            max_depth: 10,
+            max_enum_values: 1000,
+            without_keywords: Vec::new(),
+            formats: None,
+            inline_refs: false,
+            string_enums_only: false,
+            names_start_with_letter: false,
+        }
+    }
+
+    /// Azure OpenAI's documented limits: descriptions of 1024 characters and, for strict mode, 100
+    /// properties, 5 levels and no constraints on strings, numbers or arrays.
+    pub fn azure() -> Self {
+        let numbers = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
+        Self::new()
+            .max_description(1024)
+            .max_properties(100)
+            .max_depth(5)
+            .without_keywords(numbers)
+            .without_keywords(["pattern", "format", "minItems", "maxItems"])
+    }
+
+    /// Avoids what Gemini is reported to refuse: `$schema`, references, enums of anything but strings, and
+    /// names that start with a digit or a hyphen.
+    pub fn gemini() -> Self {
+        Self::new()
+            .without_keywords(["$schema"])
+            .inline_refs(true)
+            .string_enums_only(true)
+            .names_start_with_letter(true)
+    }
+
+    /// Asks for strict mode, in which the API makes the model keep to the schema.
+    #[must_use]
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// The most tools in a request. By default 128 for Chat Completions and no limit for Responses.
+    #[must_use]
+    pub fn max_tools(mut self, tools: usize) -> Self {
+        self.max_tools = Some(tools);
+        self
+    }
+
+    /// The longest function name: 64 by default, and never less than 16.
+    #[must_use]
+    pub fn max_name(mut self, characters: usize) -> Self {
+        self.max_name = characters.max(16);
+        self
+    }
+
+    /// The longest description of a function; a longer one is cut. No limit by default.
+    #[must_use]
+    pub fn max_description(mut self, characters: usize) -> Self {
+        self.max_description = characters;
+        self
+    }
+
+    /// The most properties in a strict schema, 5000 by default. A tool with more is offered in plain mode.
+    #[must_use]
+    pub fn max_properties(mut self, properties: usize) -> Self {
+        self.max_properties = properties;
+        self
+    }
+
+    /// The most levels of objects in a strict schema, 10 by default. Deeper ones become definitions.
+    #[must_use]
+    pub fn max_depth(mut self, levels: usize) -> Self {
+        self.max_depth = levels.max(1);
+        self
+    }
+
+    /// The most enum values in a strict schema, 1000 by default. Past it, the largest enums move into
+    /// descriptions.
+    #[must_use]
+    pub fn max_enum_values(mut self, values: usize) -> Self {
+        self.max_enum_values = values;
+        self
+    }
+
+    /// Adds constraints or annotations that the endpoint refuses, such as `pattern`. They move into
+    /// descriptions in both modes. Keywords that give a schema its structure are not affected.
+    #[must_use]
+    pub fn without_keywords(mut self, keywords: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.without_keywords.extend(keywords.into_iter().map(Into::into));
+        self
+    }
+
+    /// The only values of `format` that the endpoint takes; others move into descriptions in both modes.
+    #[must_use]
+    pub fn formats(mut self, formats: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.formats = Some(formats.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Writes out every `$ref`. A recursive tool is then plain, with any value allowed where it recurs.
+    #[must_use]
+    pub fn inline_refs(mut self, inline: bool) -> Self {
+        self.inline_refs = inline;
+        self
+    }
+
+    /// Moves an `enum` or `const` that holds anything but strings into the description.
+    #[must_use]
+    pub fn string_enums_only(mut self, only: bool) -> Self {
+        self.string_enums_only = only;
+        self
+    }
+
+    /// Puts `_` before a name that starts with a digit or a hyphen.
+    #[must_use]
+    pub fn names_start_with_letter(mut self, required: bool) -> Self {
+        self.names_start_with_letter = required;
+        self
+    }
+}

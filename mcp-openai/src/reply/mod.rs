@@ -1,0 +1,251 @@
+//! What a model answered, read from a whole response or from a stream of deltas.
+
+mod chat;
+mod responses;
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use mcp_proto::{Delivery, Error, ErrorKind, Json};
+use serde::{Deserialize, Serialize};
+
+use crate::Api;
+use crate::value::Value;
+
+/// The most calls, or output items, in one reply.
+const MAX_ITEMS: usize = 4096;
+
+/// A model's call of a function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    id: String,
+    name: String,
+    arguments: String,
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    cut_short: bool,
+}
+
+impl ToolCall {
+    /// A call that your own OpenAI client has read. For Responses, `id` is the item's `call_id`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into(), cut_short: false }
+    }
+
+    /// What the result has to quote.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as the model wrote them, which may not be JSON.
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+
+    /// Whether the model was stopped, as by its token limit, before it had written the arguments.
+    pub fn is_cut_short(&self) -> bool {
+        self.cut_short
+    }
+}
+
+/// One complete answer of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    text: String,
+    refusal: Option<String>,
+    calls: Vec<ToolCall>,
+    messages: Vec<Json>,
+    cut_short_by: Option<String>,
+    usage: Option<Json>,
+}
+
+impl Reply {
+    /// Reads the body of a response that was not streamed.
+    pub fn parse(api: Api, body: &str) -> Result<Self, Error> {
+        let mut assembler = Assembler::new(api);
+        assembler.push(body)?;
+        assembler
+            .finish()
+            .map_err(|_| failure(ErrorKind::Protocol, "the body is no finished response of this API"))
+    }
+
+    /// What the model said.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Why the model declined, if it did.
+    pub fn refusal(&self) -> Option<&str> {
+        self.refusal.as_deref()
+    }
+
+    /// The functions that it called, in order.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.calls
+    }
+
+    /// What to add to the conversation before the results: the assistant's message for Chat Completions, the
+    /// output items for Responses. Reasoning and signatures that an endpoint wants back are in it.
+    pub fn messages(&self) -> &[Json] {
+        &self.messages
+    }
+
+    /// What stopped the model early, in the API's words, such as `length` or `content_filter`.
+    pub fn cut_short_by(&self) -> Option<&str> {
+        self.cut_short_by.as_deref()
+    }
+
+    /// The token counts, as the API gave them.
+    pub fn usage(&self) -> Option<&Json> {
+        self.usage.as_ref()
+    }
+}
+
+/// Puts a streamed [`Reply`] together.
+///
+/// ```
+/// use mcp_openai::{Api, Assembler};
+///
+/// let mut assembler = Assembler::new(Api::Chat);
+/// for data in [r#"{"choices": [{"delta": {"content": "Hel"}}]}"#, r#"{"choices": [{"delta": {"content": "lo"}}]}"#, "[DONE]"] {
+///     print!("{}", assembler.push(data)?);
+/// }
+/// assert_eq!(assembler.finish()?.text(), "Hello");
+/// # Ok::<(), mcp_proto::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Assembler {
+    state: State,
+    progress: Progress,
+    limit: usize,
+    failure: Option<Error>,
+}
+
+#[derive(Debug)]
+enum State {
+    Chat(chat::Message),
+    Responses(responses::Output),
+}
+
+/// What both APIs report.
+#[derive(Debug, Default)]
+struct Progress {
+    reply: Reply,
+    finished: bool,
+    /// Roughly the bytes that are held.
+    size: usize,
+}
+
+impl Assembler {
+    /// Starts on a stream. Of several choices only the first is read.
+    pub fn new(api: Api) -> Self {
+        let state = match api {
+            Api::Chat => State::Chat(chat::Message::default()),
+            Api::Responses => State::Responses(responses::Output::default()),
+        };
+        Self { state, progress: Progress::default(), limit: 64 << 20, failure: None }
+    }
+
+    /// The most bytes that a reply may hold; 64 MiB by default.
+    #[must_use]
+    pub fn max_size(mut self, bytes: usize) -> Self {
+        self.limit = bytes;
+        self
+    }
+
+    /// Takes the data of one server-sent event, and returns the text that it added, for showing at once.
+    ///
+    /// An error, be it the API's or a malformed event, is final: [`finish`](Self::finish) returns it too.
+    pub fn push(&mut self, data: &str) -> Result<&str, Error> {
+        let start = self.progress.reply.text.len();
+        if self.failure.is_none() {
+            self.failure = self.read(data.trim()).err();
+        }
+        match &self.failure {
+            Some(error) => Err(error.clone()),
+            None => Ok(self.progress.reply.text.get(start..).unwrap_or_default()),
+        }
+    }
+
+    fn read(&mut self, data: &str) -> Result<(), Error> {
+        if data.is_empty() || data == "[DONE]" {
+            self.progress.finished |= !data.is_empty() && matches!(self.state, State::Chat(_));
+            return Ok(());
+        }
+        let event = Value::parse(data).map_err(|cause| {
+            failure(ErrorKind::Protocol, "cannot read the model's reply").with_source(cause)
+        })?;
+        let response = event.get("response").unwrap_or(&event);
+        let error = response.get("error").filter(|error| **error != Value::Null);
+        if let Some(error) = error.or(Some(&event).filter(|_| event.str("type") == Some("error"))) {
+            let message =
+                error.str("message").or(error.as_str()).map_or_else(|| error.to_string(), String::from);
+            return Err(failure(ErrorKind::Http, format!("the model's API reports an error: {message}")));
+        }
+        if let Some(usage) = response.get("usage").filter(|usage| usage.is_object()) {
+            self.progress.reply.usage = Some(usage.to_json());
+        }
+        match &mut self.state {
+            State::Chat(message) => message.read(&event, &mut self.progress)?,
+            State::Responses(output) => output.read(&event, &mut self.progress)?,
+        }
+        if self.progress.size > self.limit {
+            return Err(failure(
+                ErrorKind::Limit,
+                format!("the model's reply is over the limit of {} bytes", self.limit),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Ends the stream. It fails if the stream broke off, so that no half-written call is run.
+    pub fn finish(self) -> Result<Reply, Error> {
+        if let Some(error) = self.failure {
+            return Err(error);
+        }
+        if !self.progress.finished {
+            return Err(failure(ErrorKind::Disconnected, "the stream ended before the model's reply did"));
+        }
+        let mut reply = self.progress.reply;
+        match self.state {
+            State::Chat(message) => message.finish(&mut reply),
+            State::Responses(output) => output.finish(&mut reply),
+        }
+        if let (Some(_), Some(last)) = (&reply.cut_short_by, reply.calls.last_mut()) {
+            last.cut_short = last.arguments.parse::<Json>().is_err();
+        }
+        Ok(reply)
+    }
+}
+
+fn failure(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Error::new(kind, message).with_delivery(Delivery::MaybeRan)
+}
+
+fn too_many_items() -> Error {
+    failure(ErrorKind::Limit, format!("the model's reply is over the limit of {MAX_ITEMS} calls and items"))
+}
+
+/// Arguments are JSON text, but some endpoints send the object itself.
+fn arguments_text(holder: &Value) -> String {
+    match holder.get("arguments") {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => text.clone(),
+        Some(other) => other.to_string(),
+    }
+}
+
+/// The string under `key`, unless it is empty, which endpoints write for absent.
+fn filled<'a>(holder: &'a Value, key: &str) -> Option<&'a str> {
+    holder.str(key).filter(|text| !text.is_empty())
+}
+
+fn position(holder: &Value, key: &str) -> Option<usize> {
+    holder.get(key)?.as_f64().map(|number| number as usize)
+}
