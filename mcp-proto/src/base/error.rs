@@ -15,6 +15,7 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     delivery: Delivery,
+    in_handshake: bool,
     message: String,
     status: Option<u16>,
     rpc: Option<RpcError>,
@@ -77,7 +78,15 @@ impl Error {
     /// An error about something that was [not sent](Delivery::NotSent).
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, delivery) = (message.into(), Delivery::NotSent);
-        Self(Box::new(Details { kind, delivery, message, status: None, rpc: None, source: None }))
+        Self(Box::new(Details {
+            kind,
+            delivery,
+            in_handshake: false,
+            message,
+            status: None,
+            rpc: None,
+            source: None,
+        }))
     }
 
     /// Keeps the cause, and adds its words to the message.
@@ -129,6 +138,16 @@ impl Error {
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Marks the error as the handshake's, for the calls that waited for it and were never sent.
+    pub(crate) fn of_handshake(mut self) -> Self {
+        self.0.in_handshake = true;
+        self.with_delivery(Delivery::NotSent)
+    }
+
+    pub(crate) fn is_of_handshake(&self) -> bool {
+        self.0.in_handshake
     }
 
     pub(crate) fn with_status(mut self, status: u16) -> Self {

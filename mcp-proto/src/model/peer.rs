@@ -94,18 +94,21 @@ pub struct ServerInfo {
     result: Object,
 }
 
-impl ServerInfo {
-    pub(crate) fn new(version: Version, result: Object) -> Self {
+/// Reads the result of `initialize`, or that of `server/discover` with a `protocolVersion` added.
+impl From<Object> for ServerInfo {
+    fn from(result: Object) -> Self {
         let in_meta = || result.read::<Object>("_meta")?.read(meta::SERVER_INFO);
         Self {
-            version,
+            version: result.read("protocolVersion").unwrap_or_else(|| Version::from("")),
             implementation: result.read("serverInfo").or_else(in_meta).unwrap_or_default(),
             capabilities: result.read("capabilities").unwrap_or_default(),
             instructions: result.read("instructions"),
             result,
         }
     }
+}
 
+impl ServerInfo {
     /// The revision in use.
     pub fn protocol_version(&self) -> &Version {
         &self.version
@@ -126,7 +129,7 @@ impl ServerInfo {
         self.instructions.as_deref()
     }
 
-    /// The whole result, as it came.
+    /// The whole result, with the revision in use as `protocolVersion`.
     pub fn as_object(&self) -> &Object {
         &self.result
     }

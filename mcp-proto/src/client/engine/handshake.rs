@@ -1,0 +1,339 @@
+//! Finding a revision that both sides speak, and starting over when the connection is lost.
+//!
+//! We probe with `server/discover`. Anything but a stateless answer leads to `initialize`, and so does
+//! silence. While both are open, `initialize` decides: a server that accepted it has begun a session.
+
+use alloc::format;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::call::{Owner, Stage};
+use super::{Engine, Link, Phase, Signal};
+use crate::client::CallId;
+use crate::client::request::{Action, Options};
+use crate::model::names::{meta, method};
+use crate::model::{Feature, ServerInfo, Version};
+use crate::{Delivery, Error, ErrorCode, ErrorKind, Instant, Object};
+
+/// How long one opening request may go unanswered before the other is relied on.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Bounds the steps of a server that keeps pointing to another revision.
+const ATTEMPTS: u8 = 4;
+
+#[derive(Default)]
+pub(super) struct Handshake {
+    deadline: Instant,
+    patience: Option<Instant>,
+    probe: Option<CallId>,
+    initialize: Option<CallId>,
+    attempts: u8,
+    has_probed: bool,
+    has_initialized: bool,
+    /// The probe's result, while `initialize` is still open.
+    discovered: Option<Object>,
+    /// A failure of the probe that said nothing of the revision.
+    first_failure: Option<Error>,
+}
+
+impl Handshake {
+    pub(super) fn wake(&self) -> Instant {
+        self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))
+    }
+}
+
+impl Engine {
+    pub(super) fn connect_if_needed(&mut self) {
+        if matches!(self.phase, Phase::Idle) && self.calls.any_unsent() {
+            self.connect();
+        }
+    }
+
+    pub(super) fn connect(&mut self) {
+        let deadline = self.now + self.config.connect_timeout;
+        self.phase = Phase::Connecting(Handshake { deadline, ..Handshake::default() });
+        let preferred =
+            self.acceptable().find(|version| version.has(Feature::Sessions) || !self.expects_sessions);
+        match preferred.or_else(|| self.acceptable().next()) {
+            Some(version) => self.open_with(version),
+            None => {
+                let pinned = self.config.version.as_ref().map(Version::to_string).unwrap_or_default();
+                let message = format!("this client cannot speak revision {pinned} on this transport");
+                self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
+            }
+        }
+    }
+
+    /// The revisions that we would settle for, newest first.
+    fn acceptable(&self) -> impl Iterator<Item = Version> {
+        Version::KNOWN
+            .iter()
+            .filter(|version| self.config.version.as_ref().is_none_or(|pinned| pinned == *version))
+            .filter(|version| self.link != Link::LegacySse || version.has(Feature::Sessions))
+            .cloned()
+    }
+
+    fn newest_with_sessions(&self) -> Option<Version> {
+        self.acceptable().find(|version| version.has(Feature::Sessions))
+    }
+
+    fn handshake(&mut self) -> Option<&mut Handshake> {
+        if let Phase::Connecting(handshake) = &mut self.phase { Some(handshake) } else { None }
+    }
+
+    /// Sends the opening request of `version`, unless one of its kind is open.
+    fn open_with(&mut self, version: Version) {
+        let (is_stateless, now) = (version.has(Feature::Stateless), self.now);
+        let may_be_ignored = self.newest_with_sessions().is_some();
+        let Some(handshake) = self.handshake() else { return };
+        if if is_stateless { handshake.probe } else { handshake.initialize }.is_some() {
+            return;
+        }
+        handshake.attempts += 1;
+        if handshake.attempts > ATTEMPTS {
+            let message = "the server refuses each revision that it offers";
+            return self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
+        }
+        handshake.patience =
+            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + PATIENCE);
+
+        let (info, capabilities) = (self.config.info.clone(), self.config.capabilities.clone());
+        let options = Options { timeout: Some(Duration::MAX), ..Options::default() };
+        if is_stateless {
+            self.stateless_meta = Object::new()
+                .with(meta::VERSION, version)
+                .with(meta::CLIENT_INFO, info)
+                .with(meta::CLIENT_CAPABILITIES, capabilities);
+            let id =
+                self.add_call(Owner::Probe, Action::Send(method::DISCOVER.into(), Object::new()), options);
+            let Some(handshake) = self.handshake() else { return };
+            (handshake.probe, handshake.has_probed) = (Some(id), true);
+        } else {
+            let params = Object::new()
+                .with("protocolVersion", version)
+                .with("capabilities", capabilities)
+                .with("clientInfo", info);
+            let id =
+                self.add_call(Owner::Initialize, Action::Send(method::INITIALIZE.into(), params), options);
+            let Some(handshake) = self.handshake() else { return };
+            (handshake.initialize, handshake.has_initialized) = (Some(id), true);
+        }
+    }
+
+    fn open_with_one_of(&mut self, offered: &[Version]) {
+        let shared = self.acceptable().find(|version| offered.contains(version));
+        match shared {
+            Some(version) => self.open_with(version),
+            None => self.fail_handshake(self.no_shared_revision(offered)),
+        }
+    }
+
+    pub(super) fn on_probe_finished(&mut self, result: Result<Object, Error>) {
+        let now = self.now;
+        let offered: Vec<Version> = match &result {
+            Ok(result) => result.read("supportedVersions").unwrap_or_default(),
+            Err(error) => offered_in(error),
+        };
+        let shared = self.acceptable().find(|version| offered.contains(version));
+        let fallback = self.newest_with_sessions();
+        let Some(handshake) = self.handshake() else { return };
+        handshake.probe = None;
+        match (result, shared) {
+            (Ok(result), Some(version)) if version.has(Feature::Stateless) => {
+                let result = result.with("protocolVersion", version);
+                if handshake.initialize.is_none() {
+                    return self.become_ready(result);
+                }
+                (handshake.discovered, handshake.patience) = (Some(result), Some(now + PATIENCE));
+            }
+            _ if !offered.is_empty() => self.open_with_one_of(&offered),
+            (Err(error), _) if is_stateless_error(&error) => self.fail_handshake(error),
+            (Err(error), _) if is_inconclusive(&error) => match fallback {
+                Some(_) if handshake.initialize.is_some() => handshake.first_failure = Some(error),
+                Some(version) if !handshake.has_initialized => {
+                    handshake.first_failure = Some(error);
+                    self.open_with(version);
+                }
+                _ => self.fail_handshake(error),
+            },
+            (result, _) => match fallback {
+                Some(version) => self.open_with(version),
+                None => {
+                    let error =
+                        Error::new(ErrorKind::Unsupported, "the server does not speak the pinned revision");
+                    self.fail_handshake(result.err().into_iter().fold(error, Error::with_source));
+                }
+            },
+        }
+    }
+
+    pub(super) fn on_initialize_finished(&mut self, result: Result<Object, Error>) {
+        let stateless = self.acceptable().find(|version| version.has(Feature::Stateless));
+        let Some(handshake) = self.handshake() else { return };
+        handshake.initialize = None;
+        let error = match result {
+            Ok(result) => return self.on_initialized(result),
+            Err(error) => error,
+        };
+        let offered = offered_in(&error);
+        if let Some(discovered) = handshake.discovered.take() {
+            self.become_ready(discovered);
+        } else if let Some(first) = handshake.first_failure.take() {
+            self.fail_handshake(first);
+        } else if !offered.is_empty() {
+            self.open_with_one_of(&offered);
+        } else if handshake.probe.is_some() && is_stateless_error(&error) {
+            // A slow server has yet to answer the probe.
+        } else if let Some(version) = stateless.filter(|_| !handshake.has_probed && !is_inconclusive(&error))
+        {
+            // The server that had sessions last time has been replaced.
+            self.open_with(version);
+        } else {
+            self.fail_handshake(error);
+        }
+    }
+
+    fn on_initialized(&mut self, result: Object) {
+        let Some(version) = result.read::<Version>("protocolVersion") else {
+            let message = "the result of initialize names no protocolVersion";
+            return self.fail_handshake(Error::new(ErrorKind::Protocol, message));
+        };
+        if !self.acceptable().any(|acceptable| acceptable == version && version.has(Feature::Sessions)) {
+            return self.fail_handshake(self.no_shared_revision(&[version]));
+        }
+        self.notify(method::INITIALIZED, &Object::new());
+        self.become_ready(result);
+    }
+
+    fn no_shared_revision(&self, offered: &[Version]) -> Error {
+        let ours: Vec<Version> = self.acceptable().collect();
+        let offered = crate::base::excerpt(format!("{offered:?}").as_bytes());
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("no shared revision: the server speaks {offered}, and we {ours:?}"),
+        )
+    }
+
+    fn become_ready(&mut self, result: Object) {
+        self.abandon_handshake();
+        let server = ServerInfo::from(result);
+        self.expects_sessions = server.protocol_version().has(Feature::Sessions);
+        self.server = Some(server);
+        self.phase = Phase::Ready;
+        self.signals.push_back(Signal::Connected);
+        self.restore_standing();
+        self.calls.ids().into_iter().for_each(|id| self.dispatch(id));
+    }
+
+    pub(super) fn abandon_handshake(&mut self) {
+        let Some(handshake) = self.handshake() else { return };
+        let open = [handshake.probe.take(), handshake.initialize.take()];
+        open.into_iter().flatten().for_each(|id| self.discard(id));
+    }
+
+    /// Fails the calls that wait for the connection. The next call tries again.
+    pub(in crate::client) fn fail_handshake(&mut self, error: Error) {
+        let Some(handshake) = self.handshake() else { return };
+        let error = handshake.first_failure.take().unwrap_or(error).of_handshake();
+        self.abandon_handshake();
+        self.phase = Phase::Idle;
+        self.signals.push_back(Signal::Reset);
+        self.forget_session();
+        for id in self.calls.ids() {
+            if self.calls.get(id).is_some_and(|call| matches!(call.stage, Stage::Parked | Stage::Queued)) {
+                self.finish(id, Err(error.clone()));
+            }
+        }
+    }
+
+    pub(super) fn handle_handshake_timeout(&mut self) {
+        let (now, timeout, fallback) = (self.now, self.config.connect_timeout, self.newest_with_sessions());
+        let Some(handshake) = self.handshake().filter(|handshake| handshake.wake() <= now) else { return };
+        handshake.patience = None;
+        match (handshake.discovered.take(), fallback) {
+            (Some(discovered), _) => self.become_ready(discovered),
+            (None, Some(version)) if now < handshake.deadline => self.open_with(version),
+            (None, _) => {
+                // The probe may have wedged an old server, so the next attempt goes without it.
+                self.expects_sessions |= self.link == Link::Process;
+                let message = format!("connecting timed out after {timeout:?}");
+                self.fail_handshake(Error::new(ErrorKind::Timeout, message));
+            }
+        }
+    }
+
+    /// Goes on without the probe, which must never be sent inside a legacy SSE stream.
+    pub(in crate::client) fn switch_to_legacy_sse(&mut self) {
+        self.link = Link::LegacySse;
+        self.restart_with_initialize();
+    }
+
+    fn restart_with_initialize(&mut self) {
+        self.abandon_handshake();
+        let Some(handshake) = self.handshake() else { return };
+        let first_failure = handshake.first_failure.take();
+        *handshake = Handshake { deadline: handshake.deadline, first_failure, ..Handshake::default() };
+        match self.newest_with_sessions() {
+            Some(version) => self.open_with(version),
+            None => self.fail_handshake(self.no_shared_revision(&[Version::V2024_11_05])),
+        }
+    }
+
+    /// The server no longer knows us. Calls in flight keep their own exchanges.
+    pub(in crate::client) fn lose_session(&mut self) {
+        if matches!(self.phase, Phase::Ready) {
+            self.phase = Phase::Idle;
+            self.forget_session();
+        }
+    }
+
+    fn forget_session(&mut self) {
+        self.notices.clear();
+        self.withdraw_inputs(|call| call.is_none());
+        self.suspend_standing();
+    }
+
+    /// The stream that carried every call has ended, and a new one can be had.
+    pub(in crate::client) fn lose_link(&mut self, error: Error) {
+        self.clogged_until = None;
+        let can_skip_probe =
+            self.link == Link::Process && !self.expects_sessions && self.newest_with_sessions().is_some();
+        match self.handshake() {
+            // Some old servers die of the probe. Only the first attempt is given that excuse.
+            Some(Handshake { has_probed: true, .. })
+                if can_skip_probe && error.kind() == ErrorKind::Disconnected =>
+            {
+                self.expects_sessions = true;
+                self.notices.clear();
+                self.restart_with_initialize();
+            }
+            Some(_) => self.fail_handshake(error.clone()),
+            None => self.lose_session(),
+        }
+        for wire in self.calls.wires().collect::<Vec<_>>() {
+            self.fail(wire, error.clone().with_delivery(Delivery::MaybeRan));
+        }
+        self.connect_if_needed();
+    }
+}
+
+/// The revisions that a refusal names. Servers with sessions do so under other codes.
+fn offered_in(error: &Error) -> Vec<Version> {
+    let data = error.rpc().and_then(|rpc| rpc.data()?.to_object());
+    data.and_then(|data| data.read("supported")).unwrap_or_default()
+}
+
+pub(in crate::client) fn is_stateless_error(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        Some(ErrorCode::HEADER_MISMATCH | ErrorCode::MISSING_CAPABILITY | ErrorCode::UNSUPPORTED_VERSION)
+    )
+}
+
+/// Whether a server of any revision could have failed this way.
+fn is_inconclusive(error: &Error) -> bool {
+    match error.status() {
+        Some(status) => matches!(status, 300..=399 | 401 | 403 | 407 | 408 | 429 | 500..),
+        None => !matches!(error.kind(), ErrorKind::Rpc | ErrorKind::Protocol),
+    }
+}

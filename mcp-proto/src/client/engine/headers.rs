@@ -1,0 +1,72 @@
+//! The HTTP headers that depend on the revision and on the call.
+
+use alloc::borrow::Cow;
+use alloc::string::String;
+
+use bytes::Bytes;
+
+use super::call::Owner;
+use super::{Engine, Link, WireId};
+use crate::Object;
+use crate::client::request::Action;
+use crate::codec::{Headers, header, mirror};
+use crate::model::Version;
+use crate::model::names::{meta, method};
+
+const MIRRORING_TOOLS: usize = 10_000;
+
+impl Engine {
+    pub(in crate::client) fn is_initialize(&self, wire: WireId) -> bool {
+        self.owner_of(wire) == Some(Owner::Initialize)
+    }
+
+    /// Notes which of a listed tool's parameters go into headers, or says why it must not be used.
+    pub(super) fn learn_mirrored(&mut self, name: &str, tool: &Object) -> Result<(), String> {
+        if self.link != Link::StreamableHttp || !self.is_stateless() {
+            return Ok(());
+        }
+        self.mirrored.remove(name);
+        let mirrored =
+            tool.get("inputSchema").map(mirror::Mirrored::in_schema).transpose()?.unwrap_or_default();
+        if !mirrored.is_empty() {
+            if self.mirrored.len() >= MIRRORING_TOOLS {
+                // A forgotten tool costs one refused call and a fresh list.
+                self.mirrored.pop_first();
+            }
+            self.mirrored.insert(name.into(), mirrored);
+        }
+        Ok(())
+    }
+
+    /// Adds the headers that repeat parts of the message with this wire id, or of a notice.
+    pub(in crate::client) fn add_headers(&self, wire: Option<WireId>, headers: &mut Headers) {
+        let call = wire.and_then(|wire| self.calls.get(self.calls.on_wire(wire)?));
+        let version = match call.map(|call| call.owner) {
+            Some(Owner::Probe) => self.stateless_meta.read::<Version>(meta::VERSION),
+            _ => self.version().cloned(),
+        };
+        if let Some(version) = version {
+            headers.push(header::VERSION, bytes_of(version.to_cow()));
+        }
+        let Some(call) = call.filter(|call| self.is_sent_stateless(call)) else { return };
+        let Action::Send(method, params) = &call.action else { return };
+        headers.push(header::METHOD, bytes_of(method.clone()));
+        let Some(name) = mirror::name_parameter(method).and_then(|key| params.get(key)?.to_str()) else {
+            return;
+        };
+        headers.push(header::NAME, mirror::encode_value(&name).into_owned());
+        let arguments = params.get("arguments").filter(|_| method == method::CALL_TOOL);
+        for mirrored in self.mirrored.get(&*name).into_iter().flatten() {
+            if let Some(value) = arguments.and_then(|arguments| mirrored.value(arguments)) {
+                headers.push(mirrored.header.clone(), mirror::encode_value(&value).into_owned());
+            }
+        }
+    }
+}
+
+fn bytes_of(text: Cow<'static, str>) -> Bytes {
+    match text {
+        Cow::Borrowed(text) => text.into(),
+        Cow::Owned(text) => text.into(),
+    }
+}

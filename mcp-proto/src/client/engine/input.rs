@@ -1,0 +1,211 @@
+//! Input that the server needs. Sessions ask with a request of their own, and stateless servers send
+//! the call back for another round. The application sees the same events for both.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::Engine;
+use super::call::Stage;
+use crate::base::{FromJson, ObjectWriter, excerpt};
+use crate::client::{CallId, Event, InputId};
+use crate::codec::jsonrpc::{Invocation, RequestId};
+use crate::model::names::method;
+use crate::model::{Content, Feature, InputRequest, InputRequired, SamplingResult, Version};
+use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
+
+/// The pause before a round that asks for nothing, which is how a busy server says "later".
+const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
+/// A longer id would be held for as long as the server declines to read our answers.
+const ID_LIMIT: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    open: BTreeMap<InputId, Asker>,
+    last_id: u64,
+}
+
+enum Asker {
+    Request { id: RequestId, is_sampling: bool },
+    Round { call: CallId, key: String },
+}
+
+/// What a call carries into its next attempt.
+#[derive(Default)]
+pub(super) struct Round {
+    number: usize,
+    unanswered: usize,
+    answers: Object,
+    state: Option<String>,
+}
+
+impl Inputs {
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+}
+
+impl Round {
+    pub(super) fn write_members(&self, params: &mut ObjectWriter<'_>) {
+        params.member("inputResponses", &(!self.answers.is_empty()).then_some(&self.answers));
+        params.member("requestState", &self.state);
+    }
+}
+
+impl Engine {
+    pub(super) fn on_request(&mut self, id: RequestId, Invocation { method, params }: Invocation) {
+        if self.is_stateless() || id.as_json().as_bytes().len() > ID_LIMIT {
+            let message =
+                format!("skipped a request that cannot be answered: {}", excerpt(method.as_bytes()));
+            return self.warn(Error::new(ErrorKind::Protocol, message));
+        }
+        if method.as_str() == method::PING {
+            return self.respond(&id, Ok(Object::new().into()));
+        }
+        let request = InputRequest::new(method.as_str(), params);
+        let is_sampling = matches!(request, InputRequest::Sampling(_));
+        if let Err(error) = self.ask(Asker::Request { id: id.clone(), is_sampling }, request) {
+            let code = if error.kind() == ErrorKind::Limit {
+                ErrorCode::INTERNAL_ERROR
+            } else {
+                ErrorCode::METHOD_NOT_FOUND
+            };
+            self.respond(&id, Err(RpcError::new(code, format!("{error}"))));
+        }
+    }
+
+    pub(super) fn on_input_required(
+        &mut self,
+        id: CallId,
+        InputRequired { requests, state, .. }: InputRequired,
+    ) {
+        let Some(call) = self.calls.get_mut(id) else { return };
+        let requests = requests.unwrap_or_default();
+        call.may_have_run = true;
+        call.round = Round {
+            number: call.round.number + 1,
+            unanswered: requests.len(),
+            answers: Object::new(),
+            state,
+        };
+
+        let limit = self.config.limits.input_rounds;
+        let asked = if call.round.number > limit {
+            Err(Error::new(
+                ErrorKind::Limit,
+                format!("the server asks for more than the limit of {limit} input rounds"),
+            ))
+        } else if requests.is_empty() && call.round.state.is_none() {
+            Err(Error::new(ErrorKind::Protocol, "the server asks for input and names none"))
+        } else {
+            requests.iter().try_for_each(|(key, request)| {
+                let malformed =
+                    || Error::new(ErrorKind::Protocol, "the server's request for input has no method");
+                let request = InputRequest::from_json(request).ok_or_else(malformed)?;
+                self.ask(Asker::Round { call: id, key: key.into() }, request)
+            })
+        };
+        match asked {
+            Ok(()) if requests.is_empty() => {
+                self.calls.set_stage(id, Stage::Sleeping(self.now + EMPTY_ROUND_PAUSE))
+            }
+            Ok(()) => {}
+            Err(error) => self.finish(id, Err(error)),
+        }
+    }
+
+    fn ask(&mut self, asker: Asker, request: InputRequest) -> Result<(), Error> {
+        if !request.is_offered_by(&self.config.capabilities) {
+            let method = request.method();
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("this client does not offer {method} in that form"),
+            ));
+        }
+        let limit = self.config.limits.inputs;
+        if self.inputs.open.len() >= limit {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("the limit of {limit} open requests for input is reached"),
+            ));
+        }
+        self.inputs.last_id += 1;
+        let id = InputId(self.inputs.last_id);
+        self.inputs.open.insert(id, asker);
+        self.events.push_back(Event::InputRequested(id, request));
+        Ok(())
+    }
+
+    pub(in crate::client) fn answer(&mut self, input: InputId, answer: Result<Json, RpcError>) {
+        let answer = answer.and_then(|json| match json.as_bytes() {
+            [b'{', ..] => Ok(json),
+            _ => Err(RpcError::new(ErrorCode::INTERNAL_ERROR, "the client's answer is no JSON object")),
+        });
+        match (self.inputs.open.remove(&input), answer) {
+            (None, _) => {}
+            (Some(Asker::Request { id, is_sampling }), answer) => {
+                let version = self.version().filter(|_| is_sampling);
+                let answer = answer
+                    .and_then(|json| version.map_or(Ok(()), |v| check_sampling(&json, v)).map(|()| json));
+                self.respond(&id, answer);
+            }
+            // A round has no way to carry an error, so the call ends here.
+            (Some(Asker::Round { call, .. }), Err(error)) => {
+                let error = Error::new(ErrorKind::Cancelled, "the input that the server needs was refused")
+                    .with_source(error);
+                self.finish(call, Err(error));
+            }
+            (Some(Asker::Round { call: id, key }), Ok(answer)) => {
+                let Some(call) = self.calls.get_mut(id) else { return };
+                call.round.answers.insert(key, answer);
+                call.round.unanswered -= 1;
+                if call.round.unanswered == 0 {
+                    self.send_again(id);
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_request_cancelled(&mut self, cancelled: Option<RequestId>) {
+        self.withdraw_where(
+            |asker| matches!(asker, Asker::Request { id, .. } if Some(id) == cancelled.as_ref()),
+        );
+    }
+
+    /// Withdraws inputs by the call whose round they are of. A session's requests have none.
+    pub(super) fn withdraw_inputs(&mut self, matches: impl Fn(Option<CallId>) -> bool) {
+        self.withdraw_where(|asker| {
+            matches(if let Asker::Round { call, .. } = asker { Some(*call) } else { None })
+        });
+    }
+
+    fn withdraw_where(&mut self, matches: impl Fn(&Asker) -> bool) {
+        let withdrawn: Vec<InputId> =
+            self.inputs.open.iter().filter(|(_, a)| matches(a)).map(|(&id, _)| id).collect();
+        for id in withdrawn {
+            self.inputs.open.remove(&id);
+            // A request that nobody has read just vanishes, which keeps the queue bounded.
+            let unread =
+                self.events.iter().position(|event| matches!(event, Event::InputRequested(i, _) if *i == id));
+            match unread {
+                Some(at) => drop(self.events.remove(at)),
+                None => self.events.push_back(Event::InputWithdrawn(id)),
+            }
+        }
+    }
+}
+
+/// Refuses an answer that the server's revision cannot read.
+fn check_sampling(answer: &Json, version: &Version) -> Result<(), RpcError> {
+    let is_list =
+        answer.to_object().is_some_and(|members| members.get("content").and_then(Json::to_array).is_some());
+    let fits = match SamplingResult::from_json(answer).unwrap_or_default().content() {
+        [Content::Text(_) | Content::Image(_)] if !is_list => true,
+        [Content::Audio(_)] if !is_list => version.has(Feature::Audio),
+        _ => version.has(Feature::SamplingTools),
+    };
+    let message = || format!("the model's answer has blocks that revision {version} cannot carry");
+    fits.then_some(()).ok_or_else(|| RpcError::new(ErrorCode::INTERNAL_ERROR, message()))
+}

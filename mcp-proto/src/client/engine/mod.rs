@@ -1,0 +1,323 @@
+//! Everything that a client decides without knowing its transport.
+//!
+//! A binding feeds the engine frames and failures, pulls messages from it, and obeys its [`Signal`]s.
+//! The handshake, subscriptions and restored settings are calls like any other, with another owner.
+
+mod call;
+mod handshake;
+#[cfg(feature = "http")]
+mod headers;
+mod input;
+mod paging;
+mod receive;
+mod send;
+mod standing;
+
+use alloc::collections::VecDeque;
+use alloc::format;
+use alloc::vec::Vec;
+
+use call::{Call, Calls, Owner, Stage};
+use handshake::Handshake;
+pub(super) use handshake::is_stateless_error;
+use input::Inputs;
+pub(super) use send::Outgoing;
+use standing::Standing;
+
+use super::backoff::Jitter;
+use super::request::{Action, Options};
+use super::secrets::Secrets;
+use super::{CallId, Config, Event};
+use crate::model::names::method;
+use crate::model::{Feature, ServerInfo, Version};
+use crate::{Delivery, Error, ErrorKind, Instant, Object};
+
+/// The JSON-RPC id of one attempt at a call.
+pub(super) type WireId = u64;
+
+pub(super) struct Engine {
+    pub(super) config: Config,
+    pub(super) link: Link,
+    pub(super) now: Instant,
+    pub(super) jitter: Jitter,
+    pub(super) secrets: Secrets,
+    pub(super) signals: VecDeque<Signal>,
+    phase: Phase,
+    /// The last server that we were connected to.
+    server: Option<ServerInfo>,
+    /// Whether the next handshake starts with `initialize`.
+    expects_sessions: bool,
+    /// The members of `_meta` that every stateless request carries.
+    stateless_meta: Object,
+    calls: Calls,
+    /// Calls of the application whose end it has not yet read.
+    open_calls: usize,
+    /// Notifications and responses that wait to be sent.
+    notices: VecDeque<Vec<u8>>,
+    events: VecDeque<Event>,
+    inputs: Inputs,
+    standing: Standing,
+    /// When to give up on a shared stream that an oversized message blocks.
+    clogged_until: Option<Instant>,
+    #[cfg(feature = "http")]
+    mirrored: alloc::collections::BTreeMap<alloc::string::String, Vec<crate::codec::mirror::Mirrored>>,
+}
+
+/// What the engine must know of its binding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Link {
+    /// A stream that is gone for good once it ends.
+    Stream,
+    Process,
+    StreamableHttp,
+    LegacySse,
+}
+
+/// What a binding must know of the engine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Signal {
+    /// A request got its reply.
+    Answered(WireId),
+    /// Nobody waits for this request any more.
+    Abandoned(WireId),
+    /// The handshake succeeded.
+    Connected,
+    /// The connection is of no use: drop the process, stream or session.
+    Reset,
+}
+
+enum Phase {
+    /// The next call starts a handshake.
+    Idle,
+    Connecting(Handshake),
+    Ready,
+    /// Every call gets this error.
+    Ended(Error),
+}
+
+impl Engine {
+    pub(super) fn new(config: Config, link: Link, secrets: Secrets) -> Self {
+        Self {
+            link,
+            now: Instant::ZERO,
+            jitter: Jitter(config.seed.unwrap_or_default()),
+            secrets,
+            signals: VecDeque::new(),
+            phase: Phase::Idle,
+            server: None,
+            expects_sessions: false,
+            stateless_meta: Object::new(),
+            calls: Calls::default(),
+            open_calls: 0,
+            notices: VecDeque::new(),
+            events: VecDeque::new(),
+            inputs: Inputs::default(),
+            standing: Standing::new(config.log_level.clone()),
+            clogged_until: None,
+            #[cfg(feature = "http")]
+            mirrored: alloc::collections::BTreeMap::new(),
+            config,
+        }
+    }
+
+    pub(super) fn server(&self) -> Option<&ServerInfo> {
+        self.server.as_ref()
+    }
+
+    /// The revision in use, unless a handshake is looking for it.
+    pub(super) fn version(&self) -> Option<&Version> {
+        self.server.as_ref().filter(|_| !self.is_connecting()).map(ServerInfo::protocol_version)
+    }
+
+    pub(super) fn is_stateless(&self) -> bool {
+        self.version().is_some_and(|version| version.has(Feature::Stateless))
+    }
+
+    pub(super) fn is_connecting(&self) -> bool {
+        matches!(self.phase, Phase::Connecting(_))
+    }
+
+    /// Accepts a call of the application.
+    pub(super) fn call(&mut self, action: Action, mut options: Options) -> Result<CallId, Error> {
+        if let Phase::Ended(error) = &self.phase {
+            return Err(self.secrets.mask_error(error.clone()));
+        }
+        let limit = self.config.limits.calls;
+        if self.open_calls >= limit {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("the limit of {limit} calls in flight is reached"),
+            ));
+        }
+        self.open_calls += 1;
+        if matches!(action, Action::Connect) {
+            // The handshake has a deadline of its own, and a better message.
+            options.timeout.get_or_insert(core::time::Duration::MAX);
+        }
+        let id = self.add_call(Owner::Application, action, options);
+        match self.phase {
+            _ if self.calls.get(id).is_some_and(|call| call.deadline <= self.now) => self.time_out(id),
+            Phase::Ready => self.dispatch(id),
+            _ => self.connect_if_needed(),
+        }
+        Ok(id)
+    }
+
+    fn add_call(&mut self, owner: Owner, action: Action, options: Options) -> CallId {
+        let timeout = options.timeout.unwrap_or(self.config.timeout);
+        self.calls.insert(Call::new(owner, action, options, self.now, timeout))
+    }
+
+    /// Ends a call before its reply, and tells the server if it has seen the request.
+    pub(super) fn abort(&mut self, id: CallId, kind: ErrorKind, what_happened: &str) {
+        let Some(call) = self.calls.get(id) else { return };
+        let error = Error::new(kind, format!("{} {what_happened}", call.describe()));
+        let delivery =
+            if matches!(call.stage, Stage::Sent(_)) { Delivery::MaybeRan } else { Delivery::NotSent };
+        self.withdraw(id, what_happened);
+        self.finish(id, Err(error.with_delivery(delivery)));
+    }
+
+    fn time_out(&mut self, id: CallId) {
+        let Some(call) = self.calls.get(id) else { return };
+        let when = if self.is_connecting() { ", while connecting" } else { "" };
+        let what_happened = format!("timed out after {:?}{when}", call.deadline - call.started);
+        self.abort(id, ErrorKind::Timeout, &what_happened);
+    }
+
+    /// Drops a call of our own without telling its owner.
+    fn discard(&mut self, id: CallId) {
+        self.withdraw(id, "is no longer needed");
+        self.calls.remove(id);
+    }
+
+    fn withdraw(&mut self, id: CallId, reason: &str) {
+        let Some(&Call { stage: Stage::Sent(wire), owner, .. }) = self.calls.get(id) else { return };
+        self.signals.push_back(Signal::Abandoned(wire));
+        let hanging_up_cancels = self.link == Link::StreamableHttp && self.is_stateless();
+        if !owner.is_handshake() && !hanging_up_cancels {
+            let params = Object::new().with("requestId", wire).with("reason", format!("the call {reason}"));
+            self.notify(method::CANCELLED, &params);
+        }
+    }
+
+    /// The one way out for every call.
+    fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
+        let Some(call) = self.calls.remove(id) else { return };
+        call.children.iter().for_each(|&child| self.discard(child));
+        self.withdraw_inputs(|owner| owner == Some(id));
+        let result = result.map_err(|error| match call.may_have_run {
+            true => error.with_delivery(Delivery::MaybeRan),
+            false => error,
+        });
+        match call.owner {
+            Owner::Application => {
+                if let (Some(added), Err(_)) = (&call.undo, &result) {
+                    self.standing.remove(added);
+                }
+                let result = result.map_err(|error| self.secrets.mask_error(error));
+                self.events.push_back(Event::Finished(id, result));
+            }
+            Owner::Parent(parent) => self.on_child_finished(parent, id, result.map(drop)),
+            Owner::Probe => self.on_probe_finished(result),
+            Owner::Initialize => self.on_initialize_finished(result),
+            Owner::Listen => self.on_listen_finished(id, result),
+            Owner::Restore => result.map_or_else(|error| self.warn(error), drop),
+        }
+    }
+
+    /// Makes `parent` wait for another call.
+    fn add_child(&mut self, parent: CallId, method: &'static str, params: Object, all_pages: bool) {
+        let timeout = Some(core::time::Duration::MAX);
+        let options = Options { timeout, idempotent: true, all_pages, ..Options::default() };
+        let child = self.add_call(Owner::Parent(parent), Action::Send(method.into(), params), options);
+        self.calls.set_stage(parent, Stage::Waiting);
+        if let Some(parent) = self.calls.get_mut(parent) {
+            parent.children.insert(child);
+        }
+    }
+
+    fn on_child_finished(&mut self, id: CallId, child: CallId, result: Result<(), Error>) {
+        let Some(parent) = self.calls.get_mut(id) else { return };
+        parent.children.remove(&child);
+        match (result, &parent.action) {
+            (Err(error), Action::Send(..)) => self.finish(id, Err(error.with_delivery(Delivery::Refused))),
+            (Err(error), _) => self.finish(id, Err(error)),
+            (Ok(()), _) if !parent.children.is_empty() => {}
+            (Ok(()), Action::Send(..)) => self.send_again(id),
+            (Ok(()), _) => self.finish(id, Ok(self.honoured_by_session())),
+        }
+    }
+
+    fn send_again(&mut self, id: CallId) {
+        self.calls.set_stage(id, Stage::Queued);
+        self.connect_if_needed();
+    }
+
+    /// Fails everything, now and from now on.
+    pub(super) fn end(&mut self, error: Error) {
+        if matches!(self.phase, Phase::Ended(_)) {
+            return;
+        }
+        self.abandon_handshake();
+        self.phase = Phase::Ended(error.clone().with_delivery(Delivery::NotSent));
+        self.standing = Standing::new(None);
+        self.clogged_until = None;
+        self.withdraw_inputs(|_| true);
+        for id in self.calls.ids() {
+            let Some(call) = self.calls.get(id) else { continue };
+            if call.owner != Owner::Application {
+                self.discard(id);
+                continue;
+            }
+            let delivery =
+                if matches!(call.stage, Stage::Sent(_)) { Delivery::MaybeRan } else { Delivery::NotSent };
+            self.withdraw(id, "was ended by closing");
+            self.finish(id, Err(error.clone().with_delivery(delivery)));
+        }
+    }
+
+    /// Queues an event that may be dropped when nobody reads them.
+    fn emit(&mut self, event: Event) {
+        if self.events.len() < self.config.limits.events {
+            self.events.push_back(event);
+        }
+    }
+
+    pub(super) fn warn(&mut self, error: Error) {
+        self.emit(Event::Warning(self.secrets.mask_error(error)));
+    }
+
+    pub(super) fn poll_event(&mut self) -> Option<Event> {
+        let event = self.events.pop_front()?;
+        self.open_calls -= usize::from(matches!(event, Event::Finished(..)));
+        Some(event)
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let handshake =
+            if let Phase::Connecting(handshake) = &self.phase { Some(handshake.wake()) } else { None };
+        [self.calls.next_wake(), handshake, self.standing.retry_at, self.clogged_until]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub(super) fn handle_timeout(&mut self) {
+        self.handle_handshake_timeout();
+        while let Some((id, call)) = self.calls.due(self.now) {
+            if call.deadline <= self.now { self.time_out(id) } else { self.send_again(id) }
+        }
+        if self.standing.retry_at.take_if(|at| *at <= self.now).is_some() {
+            self.retry_standing();
+        }
+        if self.clogged_until.take_if(|at| *at <= self.now).is_some() {
+            self.on_clogged();
+        }
+    }
+
+    /// Whether every table is empty.
+    pub(super) fn is_idle(&self) -> bool {
+        self.calls.is_empty() && self.notices.is_empty() && self.inputs.is_empty()
+    }
+}

@@ -1,0 +1,125 @@
+//! Lists: their pages are joined, and their bad or repeated items left out.
+
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::Engine;
+use super::call::Retried;
+use crate::base::excerpt;
+use crate::client::CallId;
+use crate::client::request::Action;
+use crate::model::names::method;
+use crate::{Delivery, Error, ErrorKind, Json, Object};
+
+#[derive(Default)]
+pub(super) struct Pages {
+    items: Vec<Json>,
+    identities: BTreeSet<String>,
+    cursors: BTreeSet<String>,
+    size: usize,
+    shortest_ttl: Option<u64>,
+}
+
+/// The member that holds a list's items, and the member that tells one item from another.
+fn shape_of(method: &str) -> Option<(&'static str, &'static str)> {
+    match method {
+        method::LIST_TOOLS => Some(("tools", "name")),
+        method::LIST_PROMPTS => Some(("prompts", "name")),
+        method::LIST_RESOURCES => Some(("resources", "uri")),
+        method::LIST_TEMPLATES => Some(("resourceTemplates", "uriTemplate")),
+        _ => None,
+    }
+}
+
+impl Engine {
+    pub(super) fn on_complete(&mut self, id: CallId, result: Object) {
+        let Some((list, identity)) = self.calls.get(id).and_then(|call| shape_of(call.action.name())) else {
+            return self.finish(id, Ok(result));
+        };
+        match self.add_page(id, result, list, identity) {
+            Ok(None) => self.send_again(id),
+            Ok(Some(whole)) => self.finish(id, Ok(whole)),
+            Err(error) => self.finish(id, Err(error.with_delivery(Delivery::MaybeRan))),
+        }
+    }
+
+    /// Gives the whole list once this page was the last.
+    fn add_page(
+        &mut self,
+        id: CallId,
+        mut page: Object,
+        list: &'static str,
+        identity: &str,
+    ) -> Result<Option<Object>, Error> {
+        let mut pages = self.calls.get_mut(id).and_then(|call| call.pages.take()).unwrap_or_default();
+        pages.size += page.iter().map(|(_, value)| value.as_bytes().len()).sum::<usize>();
+        if let Some(ttl) = page.get("ttlMs") {
+            let ttl = crate::base::FromJson::from_json(ttl).unwrap_or(0);
+            pages.shortest_ttl = Some(pages.shortest_ttl.map_or(ttl, |shortest: u64| shortest.min(ttl)));
+        }
+        let items = page
+            .remove(list)
+            .filter(|items| !items.is_null())
+            .map_or(Some(Vec::new()), |items| items.to_array());
+        for item in items
+            .ok_or_else(|| Error::new(ErrorKind::Protocol, format!("the server's {list} are no list")))?
+        {
+            match self.identify(&item, list, identity) {
+                Ok(name) if pages.identities.insert(name.clone()) => pages.items.push(item),
+                Ok(_repeated) => {}
+                Err(why) => {
+                    self.warn(Error::new(ErrorKind::Protocol, format!("skipped one of the {list}: {why}")))
+                }
+            }
+        }
+
+        let limits = &self.config.limits;
+        let too_much =
+            |what| Err(Error::new(ErrorKind::Limit, format!("the list of {list} is past the {what}")));
+        if pages.size > limits.message_size {
+            return too_much(format!("size limit of {} bytes", limits.message_size));
+        }
+        let Some(call) = self.calls.get_mut(id) else { return Ok(None) };
+        if call.options.all_pages
+            && let Some(cursor) = page.remove("nextCursor").and_then(cursor_text)
+            && pages.cursors.insert(cursor.clone())
+            && let Action::Send(_, params) = &mut call.action
+        {
+            if pages.cursors.len() >= limits.pages {
+                return too_much(format!("limit of {} pages", limits.pages));
+            }
+            params.insert("cursor", cursor);
+            (call.pages, call.retried) =
+                (Some(pages), Retried { session: call.retried.session, ..Retried::default() });
+            return Ok(None);
+        }
+        if let Some(ttl) = pages.shortest_ttl {
+            page.insert("ttlMs", ttl);
+        }
+        Ok(Some(page.with(list, pages.items)))
+    }
+
+    #[cfg_attr(not(feature = "http"), expect(unused_variables))]
+    fn identify(&mut self, item: &Json, list: &str, identity: &str) -> Result<String, String> {
+        let members = item.to_object().unwrap_or_default();
+        let name: String = members
+            .read(identity)
+            .ok_or_else(|| format!("{} has no {identity}", excerpt(item.as_bytes())))?;
+        #[cfg(feature = "http")]
+        if list == "tools" {
+            self.learn_mirrored(&name, &members)
+                .map_err(|why| format!("{}: {why}", excerpt(name.as_bytes())))?;
+        }
+        Ok(name)
+    }
+}
+
+/// A cursor is any string, the empty one too. Some servers give a number.
+fn cursor_text(cursor: Json) -> Option<String> {
+    match cursor.as_bytes() {
+        [b'0'..=b'9', ..] => Some(cursor.as_text().into()),
+        _ => cursor.to_str().map(String::from),
+    }
+}

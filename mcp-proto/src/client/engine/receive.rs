@@ -1,0 +1,267 @@
+//! What the server sends, and which call it belongs to.
+//!
+//! `origin` is the request whose own HTTP exchange carried a frame. Frames of a shared stream have none.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::mem;
+use core::time::Duration;
+
+use bytes::Bytes;
+
+use super::call::{Owner, Stage};
+use super::{Engine, Link, Phase, Signal, WireId};
+use crate::base::excerpt;
+use crate::client::{CallId, Event, trace_wire};
+use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
+use crate::codec::{Frame, Glimpse, too_large};
+use crate::model::Notification;
+use crate::model::names::{meta, method};
+use crate::{Delivery, Error, ErrorCode, ErrorKind, Object, RpcError};
+
+/// How long an oversized message of unknown owner may block a shared stream. Its id may come last.
+const CLOG_PATIENCE: Duration = Duration::from_secs(1);
+
+impl Engine {
+    pub(in crate::client) fn decode(&self, text: Bytes) -> Result<Packet, Malformed> {
+        trace_wire!("<- {}", self.secrets.mask_bytes(&text));
+        Decoder::new(self.config.limits.depth, self.config.limits.batch).decode(text)
+    }
+
+    /// Says whether the frame was JSON-RPC at all.
+    pub(in crate::client) fn receive(&mut self, frame: Frame, origin: Option<WireId>) -> bool {
+        let limit = self.config.limits.message_size;
+        match frame {
+            Frame::Whole(text) => match self.decode(text.clone()) {
+                Ok(packet) => self.receive_packet(packet, origin),
+                Err(malformed) => return self.on_malformed(malformed, &text, origin),
+            },
+            Frame::TooLarge(glimpse) => {
+                match origin.or_else(|| self.replied_to(&glimpse)) {
+                    Some(wire) => self.reject_reply(wire, too_large(limit)),
+                    None => self.warn(too_large(limit)),
+                }
+                if origin.is_none() && self.link != Link::StreamableHttp {
+                    self.clogged_until = Some(self.now + CLOG_PATIENCE);
+                }
+            }
+            Frame::Skipped(glimpse) => {
+                self.clogged_until = None;
+                self.blame(&glimpse, too_large(limit), origin);
+            }
+        }
+        true
+    }
+
+    pub(in crate::client) fn receive_packet(&mut self, packet: Packet, origin: Option<WireId>) {
+        match packet {
+            Packet::Single(message) => self.on_message(message, origin),
+            Packet::Batch(messages) => messages.into_iter().for_each(|message| match message {
+                Ok(message) => self.on_message(message, origin),
+                Err(malformed) => drop(self.on_malformed(malformed, b"a part of a batch", origin)),
+            }),
+        }
+    }
+
+    fn on_malformed(
+        &mut self,
+        Malformed { error, glimpse, .. }: Malformed,
+        text: &[u8],
+        origin: Option<WireId>,
+    ) -> bool {
+        if let (ErrorKind::Limit, Some(wire), false) = (error.kind(), origin, glimpse.has_method()) {
+            self.reject_reply(wire, error);
+            return true;
+        }
+        let is_message = self.blame(&glimpse, error.clone(), origin);
+        if !is_message {
+            let text = excerpt(self.secrets.mask_bytes(&text[..text.len().min(4096)]).as_bytes());
+            self.warn(error.reworded(|why| format!("skipped {text:?}: {why}")));
+        }
+        is_message
+    }
+
+    /// Fails or answers what an unreadable message belongs to, if that can be told.
+    fn blame(&mut self, glimpse: &Glimpse, error: Error, origin: Option<WireId>) -> bool {
+        if let Some(wire) = self.replied_to(glimpse).or(origin.filter(|_| glimpse.has_outcome())) {
+            self.reject_reply(wire, error);
+            return true;
+        }
+        // Only a limit is answered: a JSON log line may have a `method` and an `id` too.
+        let request = glimpse.id().filter(|_| glimpse.has_method() && error.kind() == ErrorKind::Limit);
+        let Some(id) = request.filter(|_| !self.is_stateless()) else { return false };
+        self.respond(id, Err(RpcError::new(ErrorCode::INVALID_REQUEST, format!("{error}"))));
+        true
+    }
+
+    fn replied_to(&self, glimpse: &Glimpse) -> Option<WireId> {
+        glimpse.id().filter(|_| glimpse.has_outcome())?.as_number().filter(|&wire| self.is_waiting_for(wire))
+    }
+
+    fn reject_reply(&mut self, wire: WireId, error: Error) {
+        self.fail(wire, error.with_delivery(Delivery::MaybeRan));
+    }
+
+    pub(super) fn on_clogged(&mut self) {
+        let error = too_large(self.config.limits.message_size);
+        if self.link == Link::Stream {
+            self.calls
+                .wires()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|wire| self.reject_reply(wire, error.clone()));
+        } else {
+            self.signals.push_back(Signal::Reset);
+            self.lose_link(error);
+        }
+    }
+
+    fn on_message(&mut self, message: Message, origin: Option<WireId>) {
+        match message {
+            _ if matches!(self.phase, Phase::Ended(_)) => {}
+            Message::Request(id, request) => self.on_request(id, request),
+            Message::Notification(notification) => self.on_notification(notification, origin),
+            Message::Response(id, outcome) => {
+                let sent = id.as_ref().and_then(RequestId::as_number);
+                let wire = sent.filter(|&wire| self.is_waiting_for(wire));
+                match (wire, outcome) {
+                    (Some(wire), outcome) => self.settle(wire, outcome.map_err(Error::from)),
+                    (None, Err(error)) => match origin.or_else(|| self.stray_error_owner(sent, &error)) {
+                        Some(wire) => self.settle(wire, Err(error.into())),
+                        None if sent.is_none() => self.warn(error.into()),
+                        None => {}
+                    },
+                    // The late reply of a call that has ended, or an old server's answer to the probe.
+                    (None, Ok(result)) => {
+                        if let Some(wire) = origin.filter(|&wire| self.owner_of(wire) == Some(Owner::Probe)) {
+                            self.settle(wire, Ok(result));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The call that an error without a usable id is about.
+    ///
+    /// Servers also answer notifications this way, so in most cases no call can be blamed.
+    fn stray_error_owner(&self, sent: Option<WireId>, error: &RpcError) -> Option<WireId> {
+        let mut wires = self.calls.wires().filter(|&wire| self.owner_of(wire) != Some(Owner::Listen));
+        let (first, is_alone) = (wires.next()?, wires.next().is_none());
+        let is_opening = self.owner_of(first).is_some_and(|owner| match owner {
+            Owner::Probe => true,
+            // The probe of this handshake may be answered late.
+            owner => owner == Owner::Initialize && sent.is_none(),
+        });
+        (is_opening || (is_alone && sent.is_none() && error.code() == ErrorCode::PARSE_ERROR))
+            .then_some(first)
+    }
+
+    fn on_notification(&mut self, Invocation { method, mut params }: Invocation, origin: Option<WireId>) {
+        let call_of = |id: Option<RequestId>| self.calls.on_wire(id?.as_number()?);
+        match method.as_str() {
+            method::PROGRESS => {
+                if let Some(id) = call_of(params.take(meta::PROGRESS_TOKEN)) {
+                    self.on_progress(id, params);
+                }
+            }
+            method::ACKNOWLEDGED => {
+                let named =
+                    params.read::<Object>("_meta").and_then(|members| members.read(meta::SUBSCRIPTION_ID));
+                if let Some(id) = call_of(named).or_else(|| self.calls.on_wire(origin?)) {
+                    self.on_acknowledged(id, params.read("notifications").unwrap_or_default());
+                }
+            }
+            method::CANCELLED if self.is_stateless() => {
+                let listen = params.read::<RequestId>("requestId").and_then(|id| id.as_number());
+                if let Some(wire) = listen.filter(|&wire| self.owner_of(wire) == Some(Owner::Listen)) {
+                    self.settle(wire, Ok(Object::new()));
+                }
+            }
+            method::CANCELLED => self.on_request_cancelled(params.read("requestId")),
+            name => self.emit(Event::Notification(Notification::new(name, params))),
+        }
+    }
+
+    fn on_progress(&mut self, id: CallId, params: Object) {
+        let Some(call) = self.calls.get(id).filter(|call| call.options.progress) else { return };
+        if let Some(ceiling) = call.options.max_timeout {
+            self.calls.set_deadline(id, (self.now + call.timeout).min(call.started + ceiling));
+        }
+        self.emit(Event::Progress(id, params.into()));
+    }
+
+    pub(in crate::client) fn is_waiting_for(&self, wire: WireId) -> bool {
+        self.calls.on_wire(wire).is_some()
+    }
+
+    pub(super) fn owner_of(&self, wire: WireId) -> Option<Owner> {
+        Some(self.calls.get(self.calls.on_wire(wire)?)?.owner)
+    }
+
+    /// An attempt ended without a reply.
+    pub(in crate::client) fn fail(&mut self, wire: WireId, error: Error) {
+        self.end_attempt(wire, Signal::Abandoned(wire), Err(error));
+    }
+
+    fn settle(&mut self, wire: WireId, outcome: Result<Object, Error>) {
+        self.end_attempt(wire, Signal::Answered(wire), outcome);
+    }
+
+    fn end_attempt(&mut self, wire: WireId, signal: Signal, outcome: Result<Object, Error>) {
+        let Some(id) = self.calls.on_wire(wire) else { return };
+        self.signals.push_back(signal);
+        self.calls.set_stage(id, Stage::Waiting);
+        match outcome {
+            Ok(result) => self.on_result(id, result),
+            Err(error) => self.on_error(id, error),
+        }
+    }
+
+    fn on_result(&mut self, id: CallId, result: Object) {
+        // Before the stateless revision, `resultType` is a member like any other.
+        let kind = result.get("resultType").filter(|_| self.is_stateless()).and_then(|kind| kind.to_str());
+        match kind.as_deref() {
+            None | Some("complete") => self.on_complete(id, result),
+            Some("input_required") => self.on_input_required(id, result.into()),
+            Some(other) => {
+                let message = format!("the result is of the unknown type {:?}", excerpt(other.as_bytes()));
+                self.finish(
+                    id,
+                    Err(Error::new(ErrorKind::Protocol, message).with_delivery(Delivery::MaybeRan)),
+                );
+            }
+        }
+    }
+
+    /// Sends again only what is known not to have run, or what may run twice.
+    fn on_error(&mut self, id: CallId, error: Error) {
+        let mirrors_headers = self.link == Link::StreamableHttp && self.is_stateless();
+        let is_outdated = error.code() == Some(ErrorCode::UNSUPPORTED_VERSION);
+        let Some(call) = self.calls.get_mut(id) else { return };
+        if !matches!(call.owner, Owner::Application | Owner::Parent(_)) {
+            self.finish(id, Err(error));
+            return self.connect_if_needed();
+        }
+        let was_refused = error.delivery() == Delivery::Refused;
+        let is_unknown = error.kind() == ErrorKind::Disconnected || matches!(error.status(), Some(502..=504));
+        if was_refused && (is_outdated || error.kind() == ErrorKind::SessionLost) {
+            if !mem::replace(&mut call.retried.session, true) {
+                if is_outdated {
+                    self.lose_session();
+                }
+                return self.send_again(id);
+            }
+        } else if error.code() == Some(ErrorCode::HEADER_MISMATCH) {
+            let is_tool = call.action.name() == method::CALL_TOOL;
+            if mirrors_headers && is_tool && !mem::replace(&mut call.retried.headers, true) {
+                return self.add_child(id, method::LIST_TOOLS, Object::new(), true);
+            }
+        } else if is_unknown && call.options.idempotent && !mem::replace(&mut call.retried.outcome, true) {
+            call.may_have_run |= error.delivery() == Delivery::MaybeRan;
+            return self.send_again(id);
+        }
+        self.finish(id, Err(error));
+        self.connect_if_needed();
+    }
+}

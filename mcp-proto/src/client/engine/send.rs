@@ -1,0 +1,115 @@
+//! Turning calls into messages. A request is written only when the transport can take it, so one that
+//! ends while it waits is never sent.
+
+use alloc::vec::Vec;
+
+use super::call::{Call, Owner};
+use super::{Engine, Phase, WireId};
+use crate::base::ObjectWriter;
+use crate::client::request::Action;
+use crate::client::trace_wire;
+use crate::codec::jsonrpc::{RequestId, encode};
+use crate::model::names::meta;
+use crate::{Error, ErrorKind, Json, Object, RpcError};
+
+/// Room for the calls of our own beside the application's.
+const OWN_CALLS: usize = 8;
+
+pub(in crate::client) struct Outgoing {
+    /// Missing for a notification or a response.
+    pub(in crate::client) wire: Option<WireId>,
+    pub(in crate::client) body: Vec<u8>,
+}
+
+impl Engine {
+    pub(in crate::client) fn has_outgoing(&self) -> bool {
+        self.has_notices() || self.next_request().is_some()
+    }
+
+    pub(in crate::client) fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub(in crate::client) fn poll_notice(&mut self) -> Option<Outgoing> {
+        let body = self.notices.pop_front()?;
+        trace_wire!("-> {}", self.secrets.mask_bytes(&body));
+        Some(Outgoing { wire: None, body })
+    }
+
+    pub(in crate::client) fn poll_request(&mut self) -> Option<Outgoing> {
+        let id = self.next_request()?;
+        let wire = self.calls.mark_sent(id);
+        let body = self.encode_request(wire, self.calls.get(id)?)?;
+        trace_wire!("-> {}", self.secrets.mask_bytes(&body));
+        Some(Outgoing { wire: Some(wire), body })
+    }
+
+    fn next_request(&self) -> Option<crate::client::CallId> {
+        let (owner, id) = self.calls.next_queued()?;
+        let has_room = self.calls.wires().len() < self.config.limits.calls.saturating_add(OWN_CALLS);
+        (owner.is_handshake() || (has_room && matches!(self.phase, Phase::Ready))).then_some(id)
+    }
+
+    pub(super) fn is_sent_stateless(&self, call: &Call) -> bool {
+        call.owner == Owner::Probe || (call.owner != Owner::Initialize && self.is_stateless())
+    }
+
+    fn encode_request(&self, wire: WireId, call: &Call) -> Option<Vec<u8>> {
+        let Action::Send(method, params) = &call.action else { return None };
+        let is_stateless = self.is_sent_stateless(call);
+        let has_meta = is_stateless || call.options.progress || !call.options.meta.is_empty();
+        let write_meta = |members: &mut ObjectWriter<'_>| {
+            if is_stateless {
+                members.extend(&self.stateless_meta, |_| true);
+                if call.options.meta.get(meta::LOG_LEVEL).is_none() {
+                    members.member(meta::LOG_LEVEL, &self.standing.log_level);
+                }
+            }
+            members.member(meta::PROGRESS_TOKEN, &call.options.progress.then_some(wire));
+            members.extend(&call.options.meta, |name| {
+                !matches!(
+                    name,
+                    meta::VERSION | meta::CLIENT_INFO | meta::CLIENT_CAPABILITIES | meta::PROGRESS_TOKEN
+                )
+            });
+        };
+        let size: usize = params.iter().map(|(_, value)| value.as_bytes().len()).sum();
+        Some(encode::message(size + 256, |message| {
+            message.member("id", &wire);
+            message.member("method", &**method);
+            message.object("params", |members| {
+                members.extend(params, |_| true);
+                call.round.write_members(members);
+                if has_meta {
+                    members.object("_meta", write_meta);
+                }
+            });
+        }))
+    }
+
+    pub(super) fn notify(&mut self, method: &str, params: &Object) {
+        let queued = self.queue_notice(|message| encode::invocation(message, method, params));
+        queued.unwrap_or_else(|error| self.warn(error));
+    }
+
+    pub(super) fn respond(&mut self, id: &RequestId, outcome: Result<Json, RpcError>) {
+        let queued = self.queue_notice(|message| {
+            message.member("id", id);
+            message.member("result", &outcome.as_ref().ok());
+            message.member("error", &outcome.as_ref().err());
+        });
+        queued.unwrap_or_else(|error| self.warn(error));
+    }
+
+    pub(super) fn queue_notice(&mut self, members: impl FnOnce(&mut ObjectWriter<'_>)) -> Result<(), Error> {
+        // Each call may need a cancellation and each input an answer. More means that nobody reads.
+        let limit = self.config.limits.calls.saturating_add(self.config.limits.inputs);
+        if self.notices.len() >= limit {
+            let message =
+                alloc::format!("the limit of {limit} messages that the server has not taken is reached");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        self.notices.push_back(encode::message(0, members));
+        Ok(())
+    }
+}

@@ -1,0 +1,217 @@
+//! Exchanges, and the table that finds them by id, by call and by timer.
+
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use bytes::Bytes;
+
+use super::ExchangeId;
+use super::response::Response;
+use crate::Instant;
+use crate::client::backoff::Backoff;
+use crate::client::engine::WireId;
+use crate::codec::Url;
+
+pub(super) struct Exchange {
+    pub(super) purpose: Purpose,
+    pub(super) url: Url,
+    pub(super) body: Bytes,
+    /// The session that it belongs to, and the number of the connection that began it.
+    pub(super) session: Option<Bytes>,
+    pub(super) epoch: u64,
+    pub(super) redirects: u8,
+    pub(super) resume: Resume,
+    pub(super) state: State,
+    timer: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Purpose {
+    /// The POST of a request.
+    Call(WireId),
+    /// A GET for the rest of that POST's stream.
+    Resume(WireId),
+    /// The POST of a notification or a response.
+    Notice,
+    /// The optional GET stream of a session.
+    Listen,
+    /// The stream of the HTTP+SSE transport.
+    LegacyStream,
+    Delete,
+    /// Nothing more is needed. Reading on for a moment lets the connection be used again.
+    Drain,
+}
+
+pub(super) enum State {
+    /// It starts when its timer fires.
+    Scheduled,
+    /// The driver has yet to hear of it.
+    Due,
+    Started,
+    Responding(Response),
+}
+
+/// What carries over when a stream is opened again.
+#[derive(Clone, Default)]
+pub(super) struct Resume {
+    pub(super) last_event_id: Option<String>,
+    pub(super) retry: Option<Duration>,
+    pub(super) backoff: Backoff,
+}
+
+impl Purpose {
+    pub(super) fn wire(self) -> Option<WireId> {
+        if let Self::Call(wire) | Self::Resume(wire) = self { Some(wire) } else { None }
+    }
+
+    pub(super) fn method(self) -> &'static str {
+        match self {
+            Self::Call(_) | Self::Notice | Self::Drain => "POST",
+            Self::Resume(_) | Self::Listen | Self::LegacyStream => "GET",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+impl Exchange {
+    pub(super) fn new(purpose: Purpose, url: Url, session: Option<Bytes>, epoch: u64) -> Self {
+        let (body, resume) = (Bytes::new(), Resume::default());
+        Self { purpose, url, body, session, epoch, redirects: 0, resume, state: State::Due, timer: None }
+    }
+
+    /// Another attempt at the same thing.
+    pub(super) fn again(&self, url: Url) -> Self {
+        let fresh = Self::new(self.purpose, url, self.session.clone(), self.epoch);
+        Self { body: self.body.clone(), resume: self.resume.clone(), ..fresh }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Exchanges {
+    all: BTreeMap<ExchangeId, Box<Exchange>>,
+    by_wire: BTreeMap<WireId, ExchangeId>,
+    timers: BTreeSet<(Instant, ExchangeId)>,
+    due: BTreeSet<ExchangeId>,
+    aborted: VecDeque<ExchangeId>,
+    notices: usize,
+    last_id: u64,
+}
+
+impl Exchanges {
+    pub(super) fn insert(&mut self, exchange: Exchange) -> ExchangeId {
+        self.last_id += 1;
+        let id = ExchangeId(self.last_id);
+        self.by_wire.extend(exchange.purpose.wire().map(|wire| (wire, id)));
+        self.notices += usize::from(exchange.purpose == Purpose::Notice);
+        self.all.insert(id, Box::new(exchange));
+        self.due.insert(id);
+        id
+    }
+
+    pub(super) fn schedule(&mut self, exchange: Exchange, at: Instant) {
+        let id = self.insert(Exchange { state: State::Scheduled, ..exchange });
+        self.due.remove(&id);
+        self.set_timer(id, Some(at));
+    }
+
+    pub(super) fn get_mut(&mut self, id: ExchangeId) -> Option<&mut Exchange> {
+        self.all.get_mut(&id).map(|exchange| &mut **exchange)
+    }
+
+    pub(super) fn of_call(&self, wire: WireId) -> Option<ExchangeId> {
+        self.by_wire.get(&wire).copied()
+    }
+
+    /// Forgets an exchange that has ended.
+    pub(super) fn remove(&mut self, id: ExchangeId) -> Option<Box<Exchange>> {
+        self.set_timer(id, None);
+        self.unindex(id);
+        self.due.remove(&id);
+        self.all.remove(&id)
+    }
+
+    /// Forgets an exchange, and has the driver hang up on it.
+    pub(super) fn abort(&mut self, id: ExchangeId) -> Option<Box<Exchange>> {
+        let exchange = self.remove(id)?;
+        if matches!(exchange.state, State::Started | State::Responding(_)) {
+            self.aborted.push_back(id);
+        }
+        Some(exchange)
+    }
+
+    pub(super) fn abort_where(&mut self, matches: impl Fn(Purpose) -> bool) {
+        let ids: Vec<_> =
+            self.all.iter().filter(|(_, exchange)| matches(exchange.purpose)).map(|(&id, _)| id).collect();
+        ids.into_iter().for_each(|id| drop(self.abort(id)));
+    }
+
+    /// Reads on until `until`, and ignores what comes.
+    pub(super) fn drain(&mut self, id: ExchangeId, until: Instant) {
+        self.unindex(id);
+        match self.get_mut(id) {
+            Some(exchange @ Exchange { state: State::Started | State::Responding(_), .. }) => {
+                (exchange.purpose, exchange.state, exchange.body) =
+                    (Purpose::Drain, State::Started, Bytes::new());
+                self.set_timer(id, Some(until));
+            }
+            Some(exchange) => {
+                exchange.purpose = Purpose::Drain;
+                self.remove(id);
+            }
+            None => {}
+        }
+    }
+
+    fn unindex(&mut self, id: ExchangeId) {
+        let Some(exchange) = self.all.get(&id) else { return };
+        self.notices -= usize::from(exchange.purpose == Purpose::Notice);
+        if let Some(wire) = exchange.purpose.wire() {
+            self.by_wire.remove(&wire);
+        }
+    }
+
+    pub(super) fn set_timer(&mut self, id: ExchangeId, timer: Option<Instant>) {
+        let Some(exchange) = self.all.get_mut(&id) else { return };
+        if let Some(old) = core::mem::replace(&mut exchange.timer, timer) {
+            self.timers.remove(&(old, id));
+        }
+        self.timers.extend(timer.map(|at| (at, id)));
+    }
+
+    pub(super) fn next_timer(&self) -> Option<Instant> {
+        self.timers.first().map(|&(at, _)| at)
+    }
+
+    /// The next started exchange whose timer has fired. Scheduled ones become due on the way.
+    pub(super) fn next_expired(&mut self, now: Instant) -> Option<ExchangeId> {
+        loop {
+            let &(_, id) = self.timers.first().filter(|&&(at, _)| at <= now)?;
+            self.set_timer(id, None);
+            let exchange = self.all.get_mut(&id)?;
+            if !matches!(exchange.state, State::Scheduled) {
+                return Some(id);
+            }
+            exchange.state = State::Due;
+            self.due.insert(id);
+        }
+    }
+
+    pub(super) fn next_aborted(&mut self) -> Option<ExchangeId> {
+        self.aborted.pop_front()
+    }
+
+    pub(super) fn next_due(&mut self) -> Option<ExchangeId> {
+        self.due.pop_first()
+    }
+
+    pub(super) fn notices(&self) -> usize {
+        self.notices
+    }
+
+    pub(super) fn any(&self, purpose: Purpose) -> bool {
+        self.all.values().any(|exchange| exchange.purpose == purpose)
+    }
+}

@@ -1,0 +1,301 @@
+//! The binding for Streamable HTTP and for the older HTTP+SSE.
+//!
+//! This file starts exchanges and follows the engine. `response` reads what comes back, `refusal` explains
+//! a bad status, and `outcome` decides what the end of an exchange means.
+
+mod action;
+mod endpoint;
+mod exchange;
+mod outcome;
+mod refusal;
+mod response;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
+use bytes::Bytes;
+pub(crate) use endpoint::basic_authorization;
+pub use endpoint::{Endpoint, Transport};
+use exchange::{Exchange, Exchanges, Purpose, State};
+
+use super::engine::{Engine, Link, Outgoing, Signal};
+use super::secrets::MASK;
+use super::trace_wire;
+use crate::codec::{Headers, Url, header};
+use crate::{Error, Instant};
+
+const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+/// How long a response that is no longer needed may take to end, and an error's body to arrive.
+const LINGER: Duration = Duration::from_secs(1);
+const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
+const NOTICES_AT_ONCE: usize = 16;
+const INITIALIZED_PATIENCE: Duration = Duration::from_secs(2);
+const LISTEN_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) struct Http {
+    url: Url,
+    headers: Headers,
+    pinned: Option<Transport>,
+    message_url: Option<Url>,
+    exchanges: Exchanges,
+    session: Option<Bytes>,
+    /// Counts connections, so that a late refusal of an old one does not end the new one.
+    epoch: u64,
+    /// Where the HTTP+SSE stream said to post.
+    legacy_url: Option<Url>,
+    /// How `initialize` was refused, while we try HTTP+SSE instead.
+    post_refusal: Option<Error>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Open,
+    /// Requests wait for `notifications/initialized` to be taken, as servers refuse earlier ones.
+    Initializing(Instant),
+    /// Requests wait for the GET stream, on which a server may ask for input.
+    AwaitingListen(Instant),
+    /// Closing: cancellations go first, until `flush`, and then the session is deleted.
+    Flushing {
+        flush: Instant,
+        deadline: Instant,
+    },
+    Deleting(Instant),
+    Closed,
+}
+
+impl Http {
+    pub(super) fn new(endpoint: &Endpoint) -> Result<Self, Error> {
+        let mut headers = endpoint.get_headers().clone();
+        if headers.get("user-agent").is_none() {
+            headers.push("user-agent", USER_AGENT);
+        }
+        Ok(Self {
+            url: endpoint.url()?.clone(),
+            headers,
+            pinned: endpoint.transport,
+            message_url: endpoint.message_url.clone(),
+            exchanges: Exchanges::default(),
+            session: None,
+            epoch: 0,
+            legacy_url: None,
+            post_refusal: None,
+            stage: Stage::Open,
+        })
+    }
+
+    pub(super) fn first_link(&self) -> Link {
+        if self.pinned == Some(Transport::Sse) { Link::LegacySse } else { Link::StreamableHttp }
+    }
+
+    fn exchange(&self, purpose: Purpose, url: &Url) -> Exchange {
+        Exchange::new(purpose, url.clone(), self.session.clone(), self.epoch)
+    }
+
+    pub(super) fn poll_action(&mut self, engine: &mut Engine) -> Option<HttpAction> {
+        if let Some(id) = self.exchanges.next_aborted() {
+            return Some(HttpAction::Abort(id));
+        }
+        let id = self.exchanges.next_due().or_else(|| {
+            self.post_next_message(engine)?;
+            self.exchanges.next_due()
+        })?;
+        let exchange = self.exchanges.get_mut(id)?;
+        exchange.state = State::Started;
+        let request = request_for(exchange, &self.headers, engine);
+        trace_wire!("-> #{} {}", id.0, describe(&request, engine));
+        if exchange.purpose == Purpose::Notice {
+            self.exchanges.set_timer(id, Some(engine.now + NOTICE_TIMEOUT));
+        }
+        Some(HttpAction::Start(id, request))
+    }
+
+    fn post_next_message(&mut self, engine: &mut Engine) -> Option<ExchangeId> {
+        let url = if engine.link == Link::LegacySse { self.legacy_url.as_ref()? } else { &self.url };
+        let takes_notices = self.exchanges.notices() < NOTICES_AT_ONCE
+            && !matches!(self.stage, Stage::Deleting(_) | Stage::Closed);
+        let notice = takes_notices.then(|| engine.poll_notice()).flatten();
+        let Outgoing { wire, body } =
+            notice.or_else(|| (self.stage == Stage::Open).then(|| engine.poll_request())?)?;
+        let mut exchange = self.exchange(wire.map_or(Purpose::Notice, Purpose::Call), url);
+        exchange.body = body.into();
+        if wire.is_some() && engine.is_connecting() {
+            exchange.session = None;
+        }
+        Some(self.exchanges.insert(exchange))
+    }
+
+    /// Catches up with what the engine decided.
+    pub(super) fn sync(&mut self, engine: &mut Engine) {
+        while let Some(signal) = engine.signals.pop_front() {
+            match signal {
+                Signal::Answered(wire) => {
+                    let id = self.exchanges.of_call(wire);
+                    id.into_iter().for_each(|id| self.exchanges.drain(id, engine.now + LINGER));
+                }
+                Signal::Abandoned(wire) => {
+                    drop(self.exchanges.of_call(wire).map(|id| self.exchanges.abort(id)))
+                }
+                Signal::Connected => self.on_connected(engine),
+                Signal::Reset => {
+                    self.delete_session();
+                    self.disconnect();
+                    // The server may have moved on to the newer transport.
+                    engine.link = self.first_link();
+                }
+            }
+        }
+        if engine.link == Link::LegacySse
+            && engine.is_connecting()
+            && !self.exchanges.any(Purpose::LegacyStream)
+        {
+            self.exchanges.insert(self.exchange(Purpose::LegacyStream, &self.url));
+        }
+        self.advance_stage(engine);
+    }
+
+    fn on_connected(&mut self, engine: &Engine) {
+        self.epoch += 1;
+        self.post_refusal = None;
+        if engine.is_stateless() {
+            self.delete_session();
+        } else {
+            self.stage = Stage::Initializing(engine.now + INITIALIZED_PATIENCE);
+        }
+    }
+
+    fn delete_session(&mut self) {
+        if self.session.is_some() {
+            self.exchanges.abort_where(|purpose| purpose == Purpose::Delete);
+            self.exchanges.insert(self.exchange(Purpose::Delete, &self.url));
+            self.session = None;
+        }
+    }
+
+    /// Forgets the session and its streams.
+    fn disconnect(&mut self) {
+        self.epoch += 1;
+        (self.session, self.legacy_url, self.post_refusal) = (None, None, None);
+        self.exchanges.abort_where(|purpose| matches!(purpose, Purpose::Listen | Purpose::LegacyStream));
+        if matches!(self.stage, Stage::Initializing(_) | Stage::AwaitingListen(_)) {
+            self.stage = Stage::Open;
+        }
+    }
+
+    fn advance_stage(&mut self, engine: &Engine) {
+        let now = engine.now;
+        let can_post = engine.link != Link::LegacySse || self.legacy_url.is_some();
+        let is_flushed = self.exchanges.notices() == 0 && !(can_post && engine.has_notices());
+        match self.stage {
+            Stage::Initializing(until) if is_flushed || until <= now => {
+                self.stage = Stage::Open;
+                if engine.link == Link::StreamableHttp {
+                    self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
+                    self.exchanges.insert(self.exchange(Purpose::Listen, &self.url));
+                    let offers = &engine.config.capabilities;
+                    if offers.elicitation().or(offers.sampling()).or(offers.roots()).is_some() {
+                        self.stage = Stage::AwaitingListen(now + LISTEN_PATIENCE);
+                    }
+                }
+            }
+            Stage::AwaitingListen(until) if until <= now => self.stage = Stage::Open,
+            Stage::Flushing { flush, deadline } if is_flushed || flush <= now => {
+                self.exchanges.abort_where(|_| true);
+                self.delete_session();
+                self.stage = Stage::Deleting(deadline);
+                self.advance_stage(engine);
+            }
+            Stage::Deleting(deadline) if deadline <= now || !self.exchanges.any(Purpose::Delete) => {
+                self.exchanges.abort_where(|_| true);
+                self.stage = Stage::Closed;
+            }
+            _ => {}
+        }
+    }
+
+    fn is_closing(&self) -> bool {
+        matches!(self.stage, Stage::Flushing { .. } | Stage::Deleting(_) | Stage::Closed)
+    }
+
+    pub(super) fn close(&mut self, engine: &Engine, deadline: Instant) {
+        if !self.is_closing() {
+            self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
+            self.stage = Stage::Flushing { flush: engine.now + (deadline - engine.now) / 2, deadline };
+        }
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.stage == Stage::Closed
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let stage = match self.stage {
+            Stage::Initializing(at)
+            | Stage::AwaitingListen(at)
+            | Stage::Flushing { flush: at, .. }
+            | Stage::Deleting(at) => Some(at),
+            Stage::Open | Stage::Closed => None,
+        };
+        stage.into_iter().chain(self.exchanges.next_timer()).min()
+    }
+
+    pub(super) fn handle_timeout(&mut self, engine: &mut Engine) {
+        while let Some(id) = self.exchanges.next_expired(engine.now) {
+            self.give_up(
+                engine,
+                id,
+                Error::new(crate::ErrorKind::Timeout, "the server did not answer in time"),
+            );
+        }
+    }
+}
+
+fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> HttpRequest {
+    let method = exchange.purpose.method();
+    let mut headers = Headers::with_capacity(8);
+    headers.extend(own_headers);
+    headers.push(
+        header::ACCEPT,
+        if method == "GET" { "text/event-stream" } else { "application/json, text/event-stream" },
+    );
+    if method == "POST" {
+        headers.push(header::CONTENT_TYPE, "application/json");
+    }
+    if let Some(session) = &exchange.session {
+        headers.push(header::SESSION_ID, session.clone());
+    }
+    if let Some(id) = &exchange.resume.last_event_id {
+        headers.push(header::LAST_EVENT_ID, id.clone());
+    }
+    match exchange.purpose {
+        Purpose::LegacyStream => {}
+        Purpose::Call(wire) => engine.add_headers(Some(wire), &mut headers),
+        _ => engine.add_headers(None, &mut headers),
+    }
+    HttpRequest { method, url: exchange.url.clone(), headers, body: exchange.body.clone() }
+}
+
+/// A request's head for the log. Only values that the protocol itself chose are shown.
+fn describe(request: &HttpRequest, engine: &Engine) -> String {
+    let shown = [
+        header::ACCEPT,
+        header::CONTENT_TYPE,
+        header::VERSION,
+        header::METHOD,
+        header::NAME,
+        header::LAST_EVENT_ID,
+    ];
+    let headers =
+        request.headers.iter().map(|(name, value)| match shown.contains(&name) || name == "user-agent" {
+            true => format!("{name}: {}", String::from_utf8_lossy(value)),
+            false => format!("{name}: {MASK}"),
+        });
+    let query = if request.url.query().is_some() { "?***" } else { "" };
+    let (method, origin, path) = (request.method, request.url.origin(), request.url.path());
+    engine
+        .secrets
+        .mask(&format!("{method} {origin}{path}{query} [{}]", headers.collect::<Vec<_>>().join("; ")))
+}

@@ -1,0 +1,200 @@
+//! What the end of an exchange means: a reply, a failure, a lost session, or a stream to open again.
+
+use alloc::format;
+use alloc::string::String;
+
+use bytes::Bytes;
+
+use super::exchange::{Exchange, Purpose, State};
+use super::refusal::{self, readable, unwrap_event};
+use super::response::{Body, Response};
+use super::{ExchangeEnd, ExchangeId, Http, Stage};
+use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
+use crate::client::engine::{Engine, Link, WireId, is_stateless_error};
+use crate::codec::sse;
+use crate::{Delivery, Error, ErrorKind};
+
+/// Attempts in a row at resuming a call's stream that may bring nothing new.
+const BARREN_RESUMPTIONS: u32 = 3;
+
+impl Http {
+    pub(in crate::client) fn handle_end(&mut self, engine: &mut Engine, id: ExchangeId, end: ExchangeEnd) {
+        let is_started =
+            |exchange: &mut Exchange| matches!(exchange.state, State::Started | State::Responding(_));
+        if self.exchanges.get_mut(id).is_some_and(is_started)
+            && let Some(exchange) = self.exchanges.remove(id)
+        {
+            self.conclude(engine, *exchange, end);
+        }
+    }
+
+    /// Ends an exchange from our side.
+    pub(super) fn give_up(&mut self, engine: &mut Engine, id: ExchangeId, why: Error) {
+        if let Some(exchange) = self.exchanges.abort(id) {
+            self.conclude(engine, *exchange, ExchangeEnd::Broken(why));
+        }
+    }
+
+    fn conclude(&mut self, engine: &mut Engine, mut exchange: Exchange, end: ExchangeEnd) {
+        let state = core::mem::replace(&mut exchange.state, State::Started);
+        let cause = match (end, &state) {
+            (ExchangeEnd::NotSent(cause), State::Started) => Some(cause.with_delivery(Delivery::NotSent)),
+            (ExchangeEnd::NotSent(cause) | ExchangeEnd::Broken(cause), _) => {
+                Some(cause.with_delivery(Delivery::MaybeRan))
+            }
+            (ExchangeEnd::Complete, _) => None,
+        };
+        let ended = |what: &str| Error::new(ErrorKind::Disconnected, what).with_delivery(Delivery::MaybeRan);
+        let error = match state {
+            State::Responding(response) if !response.is_success() => {
+                refusal::read(engine, &exchange, response)
+            }
+            State::Responding(Response { body: Body::Events(parser), since, was_fruitful, .. }) => {
+                let is_healthy = was_fruitful || engine.now - since >= HEALTHY_LIFETIME;
+                note_position(&mut exchange, &parser, is_healthy);
+                cause.unwrap_or_else(|| ended("the server ended the stream before its reply"))
+            }
+            State::Responding(Response { body, status, .. }) => {
+                let body = body.into_bytes();
+                match (exchange.purpose, cause) {
+                    // With HTTP+SSE the reply comes on the stream, whatever becomes of this body.
+                    (Purpose::Call(wire), _) if engine.link == Link::LegacySse => {
+                        return drop(read_reply(engine, wire, status, body));
+                    }
+                    (Purpose::Call(wire) | Purpose::Resume(wire), None) => {
+                        match read_reply(engine, wire, status, body) {
+                            Ok(()) => return,
+                            Err(error) => error.with_delivery(Delivery::MaybeRan),
+                        }
+                    }
+                    (Purpose::Call(_), Some(cause)) => cause,
+                    _ => Error::new(
+                        ErrorKind::Protocol,
+                        format!("the server sent no event stream: {}", readable(&body)),
+                    ),
+                }
+            }
+            _ => cause.unwrap_or_else(|| ended("the exchange ended without a response")),
+        };
+        self.on_failure(engine, &exchange, error);
+    }
+
+    pub(super) fn on_failure(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
+        match exchange.purpose {
+            Purpose::Call(wire) | Purpose::Resume(wire) => self.on_call_failed(engine, exchange, wire, error),
+            Purpose::Listen => self.on_listen_ended(engine, exchange, error),
+            Purpose::LegacyStream => self.on_legacy_stream_ended(engine, error),
+            Purpose::Notice => engine.warn(error.reworded(|why| format!("a message was not taken: {why}"))),
+            Purpose::Delete | Purpose::Drain => {}
+        }
+    }
+
+    fn on_call_failed(&mut self, engine: &mut Engine, exchange: &Exchange, wire: WireId, mut error: Error) {
+        let is_resumption = exchange.purpose == Purpose::Resume(wire);
+        let can_resume = engine.link == Link::StreamableHttp && !engine.is_stateless();
+        if can_resume && exchange.resume.last_event_id.is_some() && is_passing(&error) {
+            if exchange.resume.backoff.failures < BARREN_RESUMPTIONS {
+                let mut next = exchange.again(self.url.clone());
+                (next.purpose, next.body) = (Purpose::Resume(wire), Bytes::new());
+                return self.reopen(engine, next);
+            }
+        } else if error.kind() == ErrorKind::SessionLost && exchange.epoch == self.epoch {
+            self.disconnect();
+            engine.lose_session();
+        } else if self.may_be_legacy_sse(engine, wire, &error) {
+            self.post_refusal = Some(error);
+            return engine.switch_to_legacy_sse();
+        }
+        if is_resumption {
+            error = error
+                .reworded(|why| format!("the stream ended before its reply and could not be resumed: {why}"));
+            error = error.with_kind(ErrorKind::Disconnected).with_delivery(Delivery::MaybeRan);
+        }
+        engine.fail(wire, error);
+    }
+
+    fn may_be_legacy_sse(&self, engine: &Engine, wire: WireId, error: &Error) -> bool {
+        let is_unknown_here =
+            matches!(error.status(), Some(400 | 404 | 405 | 406 | 415 | 501)) && !is_stateless_error(error);
+        let names_revisions =
+            error.rpc().and_then(|rpc| rpc.data()?.to_object()).is_some_and(|data| data.has("supported"));
+        self.pinned.is_none()
+            && engine.link == Link::StreamableHttp
+            && engine.is_initialize(wire)
+            && is_unknown_here
+            && !names_revisions
+    }
+
+    fn reopen(&mut self, engine: &mut Engine, mut next: Exchange) {
+        let pause = next.resume.backoff.pause(next.resume.retry, &mut engine.jitter);
+        self.exchanges.schedule(next, engine.now + pause);
+    }
+
+    /// The stream is optional, so a refusal harms no call and is no sign of a lost session.
+    fn on_listen_ended(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
+        if matches!(self.stage, Stage::AwaitingListen(_)) {
+            self.stage = Stage::Open;
+        }
+        let mut next = exchange.again(self.url.clone());
+        // After a refusal or an oversized event, the position is what may be wrong.
+        let tries_afresh = !is_passing(&error) && next.resume.last_event_id.take().is_some();
+        if is_passing(&error) || tries_afresh || error.kind() == ErrorKind::Limit {
+            self.reopen(engine, next);
+        }
+    }
+
+    fn on_legacy_stream_ended(&mut self, engine: &mut Engine, error: Error) {
+        let error = match self.post_refusal.take() {
+            Some(refusal) if error.kind() != ErrorKind::Unauthorized => {
+                refusal.reworded(|post| format!("{post}; and as HTTP+SSE, {error}"))
+            }
+            _ => error,
+        };
+        self.disconnect();
+        engine.lose_link(error);
+    }
+}
+
+/// Whether trying again later could help.
+fn is_passing(error: &Error) -> bool {
+    match error.status() {
+        // 409: the server has not yet noticed that the last stream is gone.
+        Some(status) => matches!(status, 408 | 409 | 429 | 500 | 502..),
+        None => !matches!(error.kind(), ErrorKind::Protocol | ErrorKind::Limit),
+    }
+}
+
+fn note_position(exchange: &mut Exchange, parser: &sse::Parser, is_healthy: bool) {
+    let resume = &mut exchange.resume;
+    let has_moved = parser.last_event_id().is_some_and(|id| Some(id) != resume.last_event_id.as_deref());
+    if has_moved {
+        resume.last_event_id = parser.last_event_id().filter(|id| !id.is_empty()).map(String::from);
+    }
+    resume.retry = parser.retry().or(resume.retry);
+    // A call's deadline bounds its polling. Nothing bounds that of the GET stream.
+    if is_healthy || (has_moved && exchange.purpose != Purpose::Listen) {
+        resume.backoff = Backoff::default();
+    }
+}
+
+/// Reads a successful response that is no event stream, whatever its media type says.
+fn read_reply(engine: &mut Engine, wire: WireId, status: u16, body: Bytes) -> Result<(), Error> {
+    match engine.decode(unwrap_event(body.clone())) {
+        Ok(packet) => engine.receive_packet(packet, Some(wire)),
+        Err(malformed) if malformed.error.kind() == ErrorKind::Limit => return Err(malformed.error),
+        Err(_) if body.trim_ascii().is_empty() => {}
+        Err(malformed) => {
+            let start = readable(engine.secrets.mask_bytes(&body[..body.len().min(4096)]).as_bytes());
+            return Err(malformed
+                .error
+                .reworded(|why| format!("{why}; the server answered HTTP {status}: {start}")));
+        }
+    }
+    if engine.is_waiting_for(wire) {
+        return Err(Error::new(
+            ErrorKind::Protocol,
+            format!("the server answered HTTP {status} without the reply"),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,282 @@
+//! Reading a response: its head, and its body as events or as a whole.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+
+use bytes::Bytes;
+
+use super::exchange::{Exchange, Purpose, State};
+use super::{ExchangeId, Http, LINGER, Stage};
+use crate::base::excerpt;
+use crate::client::engine::{Engine, Link};
+use crate::client::trace_wire;
+use crate::codec::{Frame, Gather, Url, header, is_media_type, sse, too_large};
+use crate::{Error, ErrorKind, Instant};
+
+const REDIRECT_LIMIT: u8 = 5;
+/// Of a body that can only explain a failure.
+const ERROR_BODY_LIMIT: usize = 64 * 1024;
+
+pub(super) struct Response {
+    pub(super) status: u16,
+    pub(super) has_challenge: bool,
+    pub(super) since: Instant,
+    /// Whether it brought a message.
+    pub(super) was_fruitful: bool,
+    pub(super) body: Body,
+    #[cfg(feature = "gzip")]
+    gunzip: Option<crate::codec::gzip::Gunzip>,
+}
+
+pub(super) enum Body {
+    Events(Box<sse::Parser>),
+    Whole(Gather),
+}
+
+/// The headers that matter to us.
+#[derive(Default)]
+struct Head<'a> {
+    is_event_stream: bool,
+    has_challenge: bool,
+    length: Option<usize>,
+    encoding: Option<&'a [u8]>,
+    location: Option<&'a [u8]>,
+    session: Option<&'a [u8]>,
+}
+
+impl<'a> Head<'a> {
+    fn read(headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
+        let mut head = Self::default();
+        for (name, value) in headers {
+            let (is, value) = (|wanted| name.eq_ignore_ascii_case(wanted), value.trim_ascii());
+            if is(header::CONTENT_TYPE) {
+                head.is_event_stream = is_media_type(value, "text/event-stream");
+            } else if is("content-length") {
+                head.length = core::str::from_utf8(value).ok().and_then(|digits| digits.parse().ok());
+            } else if is("content-encoding") && !value.is_empty() && !value.eq_ignore_ascii_case(b"identity")
+            {
+                head.encoding = Some(value);
+            } else if is("location") {
+                head.location = Some(value);
+            } else if is(header::SESSION_ID) && !value.is_empty() {
+                head.session = Some(value);
+            } else if is("www-authenticate") {
+                head.has_challenge = true;
+            }
+        }
+        head
+    }
+}
+
+impl Body {
+    /// What was gathered, unless it was too much.
+    pub(super) fn into_bytes(self) -> Bytes {
+        let Self::Whole(mut whole) = self else { return Bytes::new() };
+        if let Frame::Whole(body) = whole.finish() { body } else { Bytes::new() }
+    }
+}
+
+impl Response {
+    pub(super) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
+impl Http {
+    pub(in crate::client) fn handle_head<'a>(
+        &mut self,
+        engine: &mut Engine,
+        id: ExchangeId,
+        status: u16,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) {
+        let Some(exchange @ Exchange { state: State::Started, .. }) = self.exchanges.get_mut(id) else {
+            return;
+        };
+        trace_wire!("<- #{} HTTP {status}", id.0);
+        let (head, purpose, is_success) =
+            (Head::read(headers), exchange.purpose, (200..300).contains(&status));
+        match purpose {
+            _ if status < 200 => return,
+            Purpose::Drain => return,
+            _ if (300..400).contains(&status) => return self.redirect(engine, id, status, head.location),
+            Purpose::Delete => return drop(self.exchanges.abort(id)),
+            Purpose::Notice if is_success => return self.exchanges.drain(id, engine.now + LINGER),
+            Purpose::Listen if matches!(self.stage, Stage::AwaitingListen(_)) => self.stage = Stage::Open,
+            // Some servers hand out a session with every answer. Only that of `initialize` counts.
+            Purpose::Call(wire)
+                if is_success && engine.is_initialize(wire) && engine.link == Link::StreamableHttp =>
+            {
+                self.session = head.session.map(Bytes::copy_from_slice);
+                exchange.session = self.session.clone();
+            }
+            _ => {}
+        }
+
+        let limit = if is_success { engine.config.limits.message_size } else { ERROR_BODY_LIMIT };
+        let is_events = is_success && head.is_event_stream;
+        let mut whole = Gather::new(limit);
+        whole.expect(head.length.filter(|_| head.encoding.is_none()).unwrap_or(0));
+        let is_gzip =
+            |name: &[u8]| name.eq_ignore_ascii_case(b"gzip") || name.eq_ignore_ascii_case(b"x-gzip");
+        exchange.state = State::Responding(Response {
+            status,
+            has_challenge: head.has_challenge,
+            since: engine.now,
+            was_fruitful: false,
+            body: if is_events { Body::Events(sse::Parser::new(limit).into()) } else { Body::Whole(whole) },
+            #[cfg(feature = "gzip")]
+            gunzip: head.encoding.is_some_and(is_gzip).then(crate::codec::gzip::Gunzip::new),
+        });
+        if let Some(encoding) = head.encoding.filter(|name| !(cfg!(feature = "gzip") && is_gzip(name))) {
+            let message =
+                format!("the server used the encoding {:?}, which we did not ask for", excerpt(encoding));
+            self.give_up(engine, id, Error::new(ErrorKind::Protocol, message));
+        } else if !is_events && head.length.is_some_and(|length| length > limit) {
+            self.give_up(engine, id, too_large(limit));
+        } else if !is_success || (!is_events && purpose.method() == "GET") {
+            self.exchanges.set_timer(id, Some(engine.now + LINGER));
+        }
+    }
+
+    fn redirect(&mut self, engine: &mut Engine, id: ExchangeId, status: u16, location: Option<&[u8]>) {
+        let Some(exchange) = self.exchanges.get_mut(id) else { return };
+        let target = location.ok_or_else(|| String::from("with no Location")).and_then(|location| {
+            let url = exchange
+                .url
+                .join(&String::from_utf8_lossy(location))
+                .map_err(|error| format!("to an {error}"))?;
+            if url.origin() != exchange.url.origin() {
+                Err(format!("to another origin, {}; connect there if you trust it", url.origin()))
+            } else if !matches!(status, 307 | 308) && exchange.purpose.method() != "GET" {
+                Err(format!("to {}, which would lose the message; connect there instead", url.path()))
+            } else if exchange.redirects == REDIRECT_LIMIT {
+                Err(format!("past the limit of {REDIRECT_LIMIT} redirects"))
+            } else {
+                Ok(url)
+            }
+        });
+        match target {
+            Ok(url) => {
+                let only_adds_slash =
+                    url.path().trim_end_matches('/') == exchange.url.path().trim_end_matches('/');
+                if exchange.url == self.url
+                    && (status == 308 || (only_adds_slash && url.query() == self.url.query()))
+                {
+                    self.url = url.clone();
+                }
+                let mut next = exchange.again(url);
+                next.redirects = exchange.redirects + 1;
+                self.exchanges.drain(id, engine.now + LINGER);
+                self.exchanges.insert(next);
+            }
+            Err(why) => {
+                // After a 303, the server has acted on the request.
+                let delivery =
+                    if status == 303 { crate::Delivery::MaybeRan } else { crate::Delivery::Refused };
+                let error =
+                    Error::new(ErrorKind::Http, format!("the server redirects (HTTP {status}) {why}"));
+                if let Some(exchange) = self.exchanges.abort(id) {
+                    self.on_failure(engine, &exchange, error.with_status(status).with_delivery(delivery));
+                }
+            }
+        }
+    }
+
+    fn response(&mut self, id: ExchangeId) -> Option<&mut Response> {
+        if let State::Responding(response) = &mut self.exchanges.get_mut(id)?.state {
+            Some(response)
+        } else {
+            None
+        }
+    }
+
+    #[cfg_attr(not(feature = "gzip"), expect(unused_mut))]
+    pub(in crate::client) fn handle_body(&mut self, engine: &mut Engine, id: ExchangeId, mut input: Bytes) {
+        #[cfg(feature = "gzip")]
+        while let Some(gunzip) = self.response(id).and_then(|response| response.gunzip.as_mut()) {
+            match gunzip.next(&mut input) {
+                Ok(Some(piece)) => self.read_body(engine, id, piece),
+                Ok(None) => return,
+                Err(error) => return self.give_up(engine, id, error),
+            }
+        }
+        self.read_body(engine, id, input);
+    }
+
+    fn read_body(&mut self, engine: &mut Engine, id: ExchangeId, mut input: Bytes) {
+        while let Some(response) = self.response(id) {
+            match &mut response.body {
+                Body::Whole(whole) => {
+                    if whole.push(input).is_some() {
+                        self.give_up(engine, id, too_large(engine.config.limits.message_size));
+                    }
+                    return;
+                }
+                Body::Events(parser) => {
+                    let Some(event) = parser.next(&mut input) else { return };
+                    self.on_event(engine, id, event);
+                    self.sync(engine);
+                }
+            }
+        }
+    }
+
+    fn on_event(&mut self, engine: &mut Engine, id: ExchangeId, event: sse::Event) {
+        let Some(&mut Exchange { purpose, ref url, .. }) = self.exchanges.get_mut(id) else { return };
+        let (url, is_endpoint, is_message) =
+            (url.clone(), event.name() == "endpoint", event.name() == "message");
+        let origin = purpose.wire().filter(|_| engine.link == Link::StreamableHttp);
+        match event.into_data() {
+            Frame::Whole(data) if data.trim_ascii().is_empty() => {}
+            Frame::Whole(data) if is_endpoint => self.on_endpoint(engine, id, purpose, &url, &data),
+            // Some servers name their events after what they carry.
+            Frame::Whole(data) if !is_message && !is_json_rpc(&data) => {}
+            Frame::TooLarge(_) if purpose == Purpose::Listen => {
+                self.give_up(engine, id, too_large(engine.config.limits.message_size));
+            }
+            frame => {
+                let is_message = engine.receive(frame, origin);
+                self.response(id).into_iter().for_each(|response| response.was_fruitful |= is_message);
+            }
+        }
+    }
+
+    fn on_endpoint(
+        &mut self,
+        engine: &mut Engine,
+        id: ExchangeId,
+        purpose: Purpose,
+        base: &Url,
+        data: &[u8],
+    ) {
+        if purpose != Purpose::LegacyStream {
+            // An HTTP+SSE server that opens its stream for any method.
+            if engine.is_connecting() && self.pinned.is_none() && engine.link != Link::LegacySse {
+                self.session = None;
+                engine.switch_to_legacy_sse();
+            }
+            return;
+        }
+        let announced = base.join(&String::from_utf8_lossy(data)).and_then(|url| match &self.message_url {
+            Some(own) => url.query().map_or(Ok(own.clone()), |query| own.join(&format!("?{query}"))),
+            None if url.origin() == base.origin() => Ok(url),
+            None => {
+                let message = format!("the server wants messages posted to another origin, {}", url.origin());
+                Err(Error::new(ErrorKind::Protocol, message + "; set a message URL if that is right"))
+            }
+        });
+        match announced {
+            Ok(url) => (self.legacy_url, self.post_refusal) = (Some(url), None),
+            Err(error) => {
+                self.post_refusal = None;
+                self.give_up(engine, id, error.with_kind(ErrorKind::Protocol));
+            }
+        }
+    }
+}
+
+fn is_json_rpc(data: &[u8]) -> bool {
+    data.starts_with(b"{") && memchr::memmem::find(data, br#""jsonrpc""#).is_some()
+}

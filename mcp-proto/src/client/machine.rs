@@ -1,0 +1,276 @@
+use core::fmt;
+use core::time::Duration;
+
+use bytes::Bytes;
+
+use super::engine::{Engine, Link};
+#[cfg(feature = "http")]
+use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction};
+use super::secrets::Secrets;
+use super::stream::Stream;
+use super::{CallId, Command, Config, Event, InputId, ProcessAction, Request};
+use crate::model::ServerInfo;
+use crate::{Error, ErrorKind, Instant, Json, RpcError};
+
+/// A client with no IO, clock or thread. Commands and `handle_*` go in, and `poll_*` comes out.
+///
+/// After putting anything in, poll until nothing is left, and wake up at
+/// [`poll_timeout`](Self::poll_timeout). Besides that, each transport has its own few methods:
+///
+/// | Made by | Out | In |
+/// |---|---|---|
+/// | [`over_stream`](Self::over_stream), bytes | `poll_transmit` | `handle_input`, `handle_disconnect` |
+/// | [`over_stream`](Self::over_stream), whole messages | `poll_message` | `handle_message`, `handle_disconnect` |
+/// | [`over_process`](Self::over_process) | those, and `poll_process` | those, and `handle_stderr` |
+/// | `over_http` | `poll_http` | `handle_head`, `handle_body`, `handle_end` |
+///
+/// Methods may be called in any order. Stale ids and the methods of another transport are ignored, and
+/// time that runs backwards stands still. The client connects when the first call needs it, and again
+/// when the connection is lost.
+///
+/// ```
+/// use mcp_proto::client::{Client, Config, Event, Request};
+/// use mcp_proto::model::ListToolsResult;
+/// use mcp_proto::Instant;
+///
+/// let (mut client, now) = (Client::over_stream(Config::new()), Instant::ZERO);
+/// let call = client.call(now, Request::list_tools())?;
+/// for reply in [
+///     r#"{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{}}}"#,
+///     r#"{"jsonrpc":"2.0","id":2,"result":{"tools":[{"name":"add"}]}}"#,
+/// ] {
+///     let _to_write = client.poll_transmit().unwrap();
+///     client.handle_input(now, format!("{reply}\n"));
+/// }
+/// let Some(Event::Finished(id, result)) = client.poll_event() else { panic!() };
+/// assert_eq!(id, call);
+/// assert_eq!(ListToolsResult::from(result?).tools()[0].name(), "add");
+/// # Ok::<(), mcp_proto::Error>(())
+/// ```
+pub struct Client {
+    engine: Engine,
+    binding: Binding,
+}
+
+enum Binding {
+    Stream(Stream),
+    #[cfg(feature = "http")]
+    Http(Http),
+}
+
+/// Runs the same code on whichever binding there is.
+macro_rules! either {
+    ($binding:expr, $name:ident => $body:expr) => {
+        match $binding {
+            Binding::Stream($name) => $body,
+            #[cfg(feature = "http")]
+            Binding::Http($name) => $body,
+        }
+    };
+}
+
+impl Client {
+    /// A client on a stream that is open already, and is gone for good when it ends.
+    pub fn over_stream(config: Config) -> Self {
+        let engine = Engine::new(config, Link::Stream, Secrets::default());
+        Self { binding: Binding::Stream(Stream::new(&engine)), engine }
+    }
+
+    /// A client that has its driver start, stop and restart the server's process.
+    pub fn over_process(config: Config, command: &Command) -> Self {
+        let engine = Engine::new(config, Link::Process, command.secrets());
+        Self { binding: Binding::Stream(Stream::new(&engine)), engine }
+    }
+
+    /// A client on HTTP. It fails if a setting of the endpoint is wrong.
+    #[cfg(feature = "http")]
+    pub fn over_http(config: Config, endpoint: &Endpoint) -> Result<Self, Error> {
+        let http = Http::new(endpoint)?;
+        Ok(Self {
+            engine: Engine::new(config, http.first_link(), endpoint.secrets.clone()),
+            binding: Binding::Http(http),
+        })
+    }
+
+    /// Starts a call, which ends with one [`Event::Finished`]. If it is refused here, it has no event.
+    pub fn call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
+        self.step(now, |engine, _| engine.call(request.action?, request.options))
+    }
+
+    /// Ends a call now, and tells the server if the request was sent.
+    pub fn cancel(&mut self, now: Instant, call: CallId) {
+        self.step(now, |engine, _| engine.abort(call, ErrorKind::Cancelled, "was cancelled"));
+    }
+
+    /// Answers an [`Event::InputRequested`].
+    pub fn answer(&mut self, now: Instant, input: InputId, answer: Result<Json, RpcError>) {
+        self.step(now, |engine, _| engine.answer(input, answer));
+    }
+
+    /// Fails all calls and takes leave of the server, within `timeout` or else the configured time.
+    /// Keep driving the client until [`is_closed`](Self::is_closed).
+    pub fn close(&mut self, now: Instant, timeout: Option<Duration>) {
+        self.step(now, |engine, binding| {
+            engine.end(Error::new(ErrorKind::Closed, "the client is closed"));
+            let deadline = engine.now + timeout.unwrap_or(engine.config.close_timeout);
+            either!(binding, binding => binding.close(engine, deadline));
+        });
+    }
+
+    /// Whether the client has ended. Poll it one last time before dropping it.
+    pub fn is_closed(&self) -> bool {
+        either!(&self.binding, binding => binding.is_closed())
+    }
+
+    /// Whether no call, request for input or unsent message is left.
+    pub fn is_idle(&self) -> bool {
+        self.engine.is_idle()
+    }
+
+    /// What the server said of itself in the last handshake that succeeded.
+    pub fn server(&self) -> Option<&ServerInfo> {
+        self.engine.server()
+    }
+
+    /// The next thing that the application may want to know.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.engine.poll_event()
+    }
+
+    /// When [`handle_timeout`](Self::handle_timeout) is next needed.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        either!(&self.binding, binding => binding.poll_timeout())
+            .into_iter()
+            .chain(self.engine.poll_timeout())
+            .min()
+    }
+
+    /// Lets time pass. Calling it early does no harm.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.step(now, |_, _| {});
+    }
+
+    /// Moves the clock, deals with what fell due, and only then does `work`.
+    fn step<T>(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Binding) -> T) -> T {
+        self.engine.now = self.engine.now.max(now);
+        if self.poll_timeout().is_some_and(|at| at <= self.engine.now) {
+            self.engine.handle_timeout();
+            either!(&mut self.binding, binding => {
+                binding.sync(&mut self.engine);
+                binding.handle_timeout(&mut self.engine);
+                binding.sync(&mut self.engine);
+            });
+        }
+        let result = work(&mut self.engine, &mut self.binding);
+        either!(&mut self.binding, binding => binding.sync(&mut self.engine));
+        result
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.engine.secrets
+    }
+}
+
+/// For streams and processes.
+#[cfg_attr(not(feature = "http"), expect(irrefutable_let_patterns))]
+impl Client {
+    /// The next lines to write. Ask only when you can write: until then, a call can end unsent.
+    pub fn poll_transmit(&mut self) -> Option<Bytes> {
+        let Binding::Stream(stream) = &mut self.binding else { return None };
+        stream.poll_transmit(&mut self.engine).map(Bytes::from)
+    }
+
+    /// Like [`poll_transmit`](Self::poll_transmit), but one message at a time and with no line end.
+    pub fn poll_message(&mut self) -> Option<Bytes> {
+        let Binding::Stream(stream) = &mut self.binding else { return None };
+        stream.poll_message(&mut self.engine).map(Bytes::from)
+    }
+
+    /// Whether it is worth waking a writer to call one of those two.
+    pub fn wants_write(&self) -> bool {
+        matches!(&self.binding, Binding::Stream(stream) if stream.has_transmit(&self.engine))
+    }
+
+    /// The next thing to do to the server's process.
+    pub fn poll_process(&mut self) -> Option<ProcessAction> {
+        let Binding::Stream(stream) = &mut self.binding else { return None };
+        stream.poll_process()
+    }
+
+    /// Takes bytes that were read, cut anywhere. None at all do not mean the end.
+    pub fn handle_input(&mut self, now: Instant, input: impl Into<Bytes>) {
+        self.on_stream(now, |engine, stream| stream.handle_input(engine, input.into()));
+    }
+
+    /// Takes one whole message.
+    pub fn handle_message(&mut self, now: Instant, message: impl Into<Bytes>) {
+        self.on_stream(now, |engine, stream| stream.handle_message(engine, message.into()));
+    }
+
+    /// Takes the process's stderr, whose tail explains a crash.
+    pub fn handle_stderr(&mut self, now: Instant, output: &[u8]) {
+        self.on_stream(now, |_, stream| stream.handle_stderr(output));
+    }
+
+    /// The stream or the process has ended. `cause` is usually of the kind [`ErrorKind::Disconnected`].
+    pub fn handle_disconnect(&mut self, now: Instant, cause: Error) {
+        self.on_stream(now, |engine, stream| stream.handle_disconnect(engine, cause));
+    }
+
+    fn on_stream(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Stream)) {
+        self.step(now, |engine, binding| {
+            if let Binding::Stream(stream) = binding {
+                work(engine, stream);
+            }
+        });
+    }
+}
+
+/// For HTTP. The driver reports what it got, and never reads a status or a header itself.
+#[cfg(feature = "http")]
+impl Client {
+    /// The next exchange to start or abort.
+    pub fn poll_http(&mut self) -> Option<HttpAction> {
+        let Binding::Http(http) = &mut self.binding else { return None };
+        http.poll_action(&mut self.engine)
+    }
+
+    /// Takes a response's status and headers.
+    pub fn handle_head<'a>(
+        &mut self,
+        now: Instant,
+        exchange: ExchangeId,
+        status: u16,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) {
+        self.on_http(now, |engine, http| http.handle_head(engine, exchange, status, headers));
+    }
+
+    /// Takes a piece of a response's body, cut anywhere and without the framing of chunks.
+    pub fn handle_body(&mut self, now: Instant, exchange: ExchangeId, piece: impl Into<Bytes>) {
+        self.on_http(now, |engine, http| http.handle_body(engine, exchange, piece.into()));
+    }
+
+    /// Takes the end of an exchange.
+    pub fn handle_end(&mut self, now: Instant, exchange: ExchangeId, end: ExchangeEnd) {
+        self.on_http(now, |engine, http| http.handle_end(engine, exchange, end));
+    }
+
+    fn on_http(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Http)) {
+        self.step(now, |engine, binding| {
+            if let Binding::Http(http) = binding {
+                work(engine, http);
+            }
+        });
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Client");
+        fields
+            .field("link", &self.engine.link)
+            .field("version", &self.engine.version())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,265 @@
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::string::String;
+use core::fmt;
+use core::marker::PhantomData;
+use core::time::Duration;
+
+use serde::Serialize;
+
+use crate::model::names::method;
+use crate::model::{
+    CallToolResult, CompleteRequest, CompleteResult, GetPromptResult, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, LogLevel, ReadResourceResult,
+    ServerInfo, Subscription,
+};
+use crate::{Error, ErrorKind, Json, Object};
+
+/// Something to ask of a server, with its options. `T` is the type of the result.
+///
+/// A request means the same in every revision; the client picks the messages.
+///
+/// ```
+/// # use core::time::Duration;
+/// # use mcp_proto::{client::Request, json};
+/// let request = Request::call_tool("search", json!({ "query": "rust" }))
+///     .with_timeout(Duration::from_secs(5))
+///     .with_progress();
+/// ```
+#[must_use = "a request does nothing until a client sends it"]
+pub struct Request<T> {
+    /// Bad arguments are reported when the request is sent, so that options chain without `?`.
+    pub(super) action: Result<Action, Error>,
+    pub(super) options: Options,
+    result: PhantomData<fn() -> T>,
+}
+
+#[derive(Clone)]
+pub(super) enum Action {
+    Send(Cow<'static, str>, Object),
+    Notify(Cow<'static, str>, Object),
+    Connect,
+    Ping,
+    SetLogLevel(LogLevel),
+    Subscribe(Subscription),
+    Unsubscribe(Subscription),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    pub(super) timeout: Option<Duration>,
+    pub(super) max_timeout: Option<Duration>,
+    pub(super) progress: bool,
+    pub(super) idempotent: bool,
+    pub(super) all_pages: bool,
+    pub(super) meta: Object,
+}
+
+impl<T> Request<T> {
+    fn new(action: Result<Action, Error>) -> Self {
+        Self { action, options: Options::default(), result: PhantomData }
+    }
+
+    fn send(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) -> Self {
+        Self::new(params.map(|params| Action::Send(method.into(), params)))
+    }
+
+    fn list(method: &'static str) -> Self {
+        let mut request = Self::send(method, Ok(Object::new())).idempotent();
+        request.options.all_pages = true;
+        request
+    }
+
+    /// How long the call may take in all, waiting for the connection and for input included.
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout);
+        self
+    }
+
+    /// Lets each progress report start the timeout afresh, up to this much time in all.
+    pub fn with_max_timeout(mut self, ceiling: Duration) -> Self {
+        self.options.max_timeout = Some(ceiling);
+        self.with_progress()
+    }
+
+    /// Asks the server for progress reports.
+    pub fn with_progress(mut self) -> Self {
+        self.options.progress = true;
+        self
+    }
+
+    /// Allows one more try after an unknown outcome, such as a cut stream or HTTP 502.
+    ///
+    /// Requests that only read have this already. Say it of a tool only if running twice does no harm.
+    pub fn idempotent(mut self) -> Self {
+        self.options.idempotent = true;
+        self
+    }
+
+    /// Adds a member to `_meta`, such as `traceparent`.
+    pub fn with_meta(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
+        self.options.meta.insert(name, value);
+        self
+    }
+
+    /// Fetches one page of a list instead of all: the first, or the one at `cursor`.
+    pub fn page(mut self, cursor: Option<&str>) -> Self {
+        self.options.all_pages = false;
+        if let (Ok(Action::Send(_, params)), Some(cursor)) = (&mut self.action, cursor) {
+            params.insert("cursor", cursor);
+        }
+        self
+    }
+}
+
+impl Request<ServerInfo> {
+    /// Connects unless connected, and gives what the server said of itself. Other calls do so unasked.
+    pub fn connect() -> Self {
+        Self::new(Ok(Action::Connect))
+    }
+}
+
+impl Request<ListToolsResult> {
+    /// Lists the tools, over all pages.
+    pub fn list_tools() -> Self {
+        Self::list(method::LIST_TOOLS)
+    }
+}
+
+impl Request<CallToolResult> {
+    /// Calls a tool. The arguments must serialize as an object; `()` stands for none.
+    pub fn call_tool(name: &str, arguments: impl Serialize) -> Self {
+        let arguments = Json::encode(&arguments).and_then(|json| match json.as_bytes() {
+            b"null" => Ok(Json::literal("{}")),
+            [b'{', ..] => Ok(json),
+            _ => {
+                Err(Error::new(ErrorKind::Invalid, format!("the arguments of {name} must be a JSON object")))
+            }
+        });
+        Self::send(
+            method::CALL_TOOL,
+            arguments.map(|json| Object::new().with("name", name).with("arguments", json)),
+        )
+    }
+}
+
+impl Request<ListResourcesResult> {
+    /// Lists the resources, over all pages.
+    pub fn list_resources() -> Self {
+        Self::list(method::LIST_RESOURCES)
+    }
+}
+
+impl Request<ListResourceTemplatesResult> {
+    /// Lists the resource templates, over all pages.
+    pub fn list_resource_templates() -> Self {
+        Self::list(method::LIST_TEMPLATES)
+    }
+}
+
+impl Request<ReadResourceResult> {
+    /// Reads a resource.
+    pub fn read_resource(uri: &str) -> Self {
+        Self::send(method::READ_RESOURCE, Ok(Object::new().with("uri", uri))).idempotent()
+    }
+}
+
+impl Request<ListPromptsResult> {
+    /// Lists the prompts, over all pages.
+    pub fn list_prompts() -> Self {
+        Self::list(method::LIST_PROMPTS)
+    }
+}
+
+impl Request<GetPromptResult> {
+    /// Fills in a prompt. Its arguments are strings, so any other value is sent as its JSON text.
+    pub fn get_prompt(name: &str, arguments: impl Serialize) -> Self {
+        let params = Object::encode(&arguments).map(|arguments| {
+            let given = arguments.iter().filter(|(_, value)| !value.is_null());
+            let strings = given.map(|(key, value)| {
+                (String::from(key), Json::from(&*value.to_str().unwrap_or_else(|| value.as_text().into())))
+            });
+            Object::new().with("name", name).with("arguments", strings.collect::<Object>())
+        });
+        Self::send(method::GET_PROMPT, params).idempotent()
+    }
+}
+
+impl Request<CompleteResult> {
+    /// Asks what a half-typed argument could be.
+    pub fn complete(request: CompleteRequest) -> Self {
+        Self::send(method::COMPLETE, Json::from(request).try_into()).idempotent()
+    }
+}
+
+impl Request<Subscription> {
+    /// Adds to the changes that the client hears of, also after a reconnection. The result says which of
+    /// all that it has asked for the server will report.
+    pub fn subscribe(changes: Subscription) -> Self {
+        Self::new(Ok(Action::Subscribe(changes)))
+    }
+
+    /// Takes away from them. A server with sessions may report changes to its lists all the same.
+    pub fn unsubscribe(changes: Subscription) -> Self {
+        Self::new(Ok(Action::Unsubscribe(changes)))
+    }
+}
+
+impl Request<()> {
+    /// Checks that the server answers.
+    pub fn ping() -> Self {
+        Self::new(Ok(Action::Ping)).idempotent()
+    }
+
+    /// Asks for the server's log messages from this severity up.
+    pub fn set_log_level(level: LogLevel) -> Self {
+        Self::new(Ok(Action::SetLogLevel(level)))
+    }
+
+    /// Says that the roots changed. Stateless servers ask each time, and are not told.
+    pub fn roots_changed() -> Self {
+        Self::notification(method::ROOTS_CHANGED, ())
+    }
+
+    /// A notification of an extension. It finishes once it is queued, as nothing answers it.
+    pub fn notification(method: impl Into<Cow<'static, str>>, params: impl Serialize) -> Self {
+        Self::new(Object::encode(&params).map(|params| Action::Notify(method.into(), params)))
+    }
+}
+
+impl Request<Object> {
+    /// A method of an extension. Read the result with [`Object::decode`].
+    pub fn custom(method: impl Into<Cow<'static, str>>, params: impl Serialize) -> Self {
+        let mut request = Self::send(method, Object::encode(&params));
+        if let Ok(Action::Send(_, params)) = &mut request.action {
+            request.options.meta = params.take("_meta").unwrap_or_default();
+        }
+        request
+    }
+}
+
+impl<T> Clone for Request<T> {
+    fn clone(&self) -> Self {
+        Self { action: self.action.clone(), options: self.options.clone(), result: PhantomData }
+    }
+}
+
+/// Arguments may be secret, so only the method shows.
+impl<T> fmt::Debug for Request<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Request").field(&self.action.as_ref().map(Action::name)).finish()
+    }
+}
+
+impl Action {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Send(method, _) | Self::Notify(method, _) => method,
+            Self::Connect => "connecting",
+            Self::Ping => method::PING,
+            Self::SetLogLevel(_) => method::SET_LOG_LEVEL,
+            Self::Subscribe(_) => "subscribing",
+            Self::Unsubscribe(_) => "unsubscribing",
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The binding for one stream that carries every message: stdio, a socket, a UART or a WebSocket.
+
+mod command;
+mod process;
+
+use alloc::format;
+use alloc::vec::Vec;
+
+use bytes::Bytes;
+pub use command::Command;
+use process::Process;
+pub use process::ProcessAction;
+
+use super::engine::{Engine, Link, Signal};
+use crate::codec::{Frame, Gather, Lines};
+use crate::{Error, ErrorKind, Instant};
+
+/// Waiting lines are joined up to this size, for fewer writes.
+const WRITE_SIZE: usize = 16 * 1024;
+
+pub(super) struct Stream {
+    lines: Lines,
+    /// Missing if the stream is not ours to start and stop.
+    process: Option<Process>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Open,
+    /// Cancellations are still to be written, until this moment.
+    Flushing(Instant),
+    Closed,
+}
+
+impl Stream {
+    pub(super) fn new(engine: &Engine) -> Self {
+        let process = (engine.link == Link::Process).then(Process::default);
+        Self { lines: Lines::new(engine.config.limits.message_size), process, state: State::Open }
+    }
+
+    fn is_up(&self) -> bool {
+        self.state != State::Closed && self.process.as_ref().is_none_or(Process::is_running)
+    }
+
+    pub(super) fn handle_input(&mut self, engine: &mut Engine, mut input: Bytes) {
+        while self.is_up()
+            && let Some(line) = self.lines.next(&mut input)
+        {
+            self.receive(engine, line);
+        }
+    }
+
+    pub(super) fn handle_message(&mut self, engine: &mut Engine, message: Bytes) {
+        let mut gather = Gather::new(engine.config.limits.message_size);
+        let frames = gather.push(message).into_iter().chain([gather.finish()]);
+        for frame in frames.filter(|_| self.is_up()) {
+            engine.receive(frame, None);
+        }
+    }
+
+    fn receive(&mut self, engine: &mut Engine, line: Frame) {
+        // Programs print their usage and their last words on stdout too.
+        if !engine.receive(line.clone(), None)
+            && let (Frame::Whole(noise), Some(process)) = (line, &mut self.process)
+        {
+            process.note_output(&noise);
+            process.note_output(b"\n");
+        }
+    }
+
+    pub(super) fn handle_stderr(&mut self, output: &[u8]) {
+        self.process.iter_mut().for_each(|process| process.note_output(output));
+    }
+
+    pub(super) fn handle_disconnect(&mut self, engine: &mut Engine, cause: Error) {
+        if let Some(line) = self.lines.finish().filter(|_| self.is_up()) {
+            self.receive(engine, line);
+        }
+        match &mut self.process {
+            Some(process) => process.handle_exit(engine, cause),
+            None => {
+                engine.end(cause);
+                self.state = State::Closed;
+            }
+        }
+    }
+
+    pub(super) fn has_transmit(&self, engine: &Engine) -> bool {
+        self.is_up() && (engine.has_outgoing() || self.state != State::Open)
+    }
+
+    pub(super) fn poll_message(&mut self, engine: &mut Engine) -> Option<Vec<u8>> {
+        let message = self.next_message(engine);
+        // The driver asks again only when it has written all that it got.
+        if message.is_none() && matches!(self.state, State::Flushing(_)) {
+            self.shut_down();
+        }
+        message
+    }
+
+    pub(super) fn poll_transmit(&mut self, engine: &mut Engine) -> Option<Vec<u8>> {
+        let mut lines = self.poll_message(engine)?;
+        lines.push(b'\n');
+        while lines.len() < WRITE_SIZE
+            && let Some(message) = self.next_message(engine)
+        {
+            lines.extend_from_slice(&message);
+            lines.push(b'\n');
+        }
+        Some(lines)
+    }
+
+    fn next_message(&self, engine: &mut Engine) -> Option<Vec<u8>> {
+        let outgoing = self.is_up().then(|| engine.poll_notice().or_else(|| engine.poll_request()));
+        Some(outgoing??.body)
+    }
+
+    pub(super) fn poll_process(&mut self) -> Option<ProcessAction> {
+        self.process.as_mut()?.poll_action()
+    }
+
+    pub(super) fn close(&mut self, engine: &Engine, deadline: Instant) {
+        if self.state == State::Open {
+            self.state = State::Flushing(engine.now + (deadline - engine.now) / 5);
+            self.process.iter_mut().for_each(|process| process.stop_by(engine.now, deadline));
+            if !self.is_up() {
+                self.shut_down();
+            }
+        }
+    }
+
+    fn shut_down(&mut self) {
+        self.state = State::Closed;
+        self.process.iter_mut().for_each(Process::close_input);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.state == State::Closed && self.process.as_ref().is_none_or(Process::is_gone)
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let flushing = if let State::Flushing(until) = self.state { Some(until) } else { None };
+        flushing.into_iter().chain(self.process.as_ref().and_then(Process::poll_timeout)).min()
+    }
+
+    pub(super) fn handle_timeout(&mut self, engine: &mut Engine) {
+        if matches!(self.state, State::Flushing(until) if until <= engine.now) {
+            self.shut_down();
+        }
+        self.process.iter_mut().for_each(|process| process.handle_timeout(engine.now));
+    }
+
+    /// Catches up with what the engine decided.
+    pub(super) fn sync(&mut self, engine: &mut Engine) {
+        let Some(process) = &mut self.process else { return engine.signals.clear() };
+        if engine.signals.drain(..).any(|signal| signal == Signal::Reset) {
+            process.kill(engine.now);
+        }
+        if engine.is_connecting() && process.is_gone() {
+            self.lines = Lines::new(engine.config.limits.message_size);
+            if let Err(last_exit) = process.start(engine) {
+                let limit = engine.config.limits.restarts;
+                let message = format!("the limit of {limit} restarts a minute is reached");
+                engine.fail_handshake(
+                    last_exit.into_iter().fold(Error::new(ErrorKind::Limit, message), Error::with_source),
+                );
+                engine.signals.clear();
+            }
+        }
+    }
+}
