@@ -1,1 +1,21 @@
-//! Model Context Protocol clients and servers.
+//! Model Context Protocol clients and servers on plain threads, with no async runtime.
+//!
+//! ```no_run
+//! use mcp_transport_blocking::{Client, json};
+//!
+//! let client = Client::connect("http://127.0.0.1:9382/mcp")?;
+//! for tool in client.list_tools()? {
+//!     println!("{}", tool.name());
+//! }
+//! println!("{}", client.call_tool("add", json!({ "a": 1, "b": 2 }))?.text());
+//! # Ok::<(), mcp_transport_blocking::Error>(())
+//! ```
+
+mod client;
+mod park;
+
+pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
+pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+pub use mcp_proto::driver::Canceller;
+pub use mcp_proto::tool_session::SessionConfig;
+pub use mcp_proto::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};

@@ -1,1 +1,22 @@
-//! Model Context Protocol clients and servers.
+//! Model Context Protocol clients and servers on tokio and hyper.
+//!
+//! ```no_run
+//! use mcp_transport_tokio::{Client, json};
+//!
+//! # async fn run() -> Result<(), mcp_transport_tokio::Error> {
+//! let client = Client::connect("http://127.0.0.1:9382/mcp").await?;
+//! for tool in client.list_tools().await? {
+//!     println!("{}", tool.name());
+//! }
+//! println!("{}", client.call_tool("add", json!({ "a": 1, "b": 2 })).await?.text());
+//! client.close().await;
+//! # Ok(()) }
+//! ```
+
+mod client;
+
+pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
+pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+pub use mcp_proto::driver::Canceller;
+pub use mcp_proto::tool_session::SessionConfig;
+pub use mcp_proto::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};

@@ -1,0 +1,128 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use mcp_transport_blocking::Transport;
+use mcp_transport_blocking::model::Version;
+
+const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is split into words without a shell.
+
+Examples:
+  mcpctl tools http://127.0.0.1:9382/mcp
+  mcpctl tools "npx -y @modelcontextprotocol/server-everything" --openai
+  mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
+
+Exit status: 0 for success, 1 for a failed call or a tool's error, 2 for wrong usage."#;
+
+/// Lists and calls the tools, resources and prompts of MCP servers.
+#[derive(Parser)]
+#[command(name = "mcpctl", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub action: Action,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Show a server's name, revision, capabilities and instructions
+    Info {
+        /// A URL or a command line
+        server: String,
+    },
+    /// List the tools
+    Tools {
+        /// A URL or a command line
+        server: String,
+        /// Print them as OpenAI functions
+        #[arg(long, conflicts_with = "json")]
+        openai: bool,
+    },
+    /// Call a tool and print its text
+    Call {
+        /// A URL or a command line
+        server: String,
+        /// The tool's name
+        tool: String,
+        /// Its arguments as a JSON object, or - to read them from stdin
+        #[arg(value_name = "JSON")]
+        arguments: Option<String>,
+    },
+    /// List the resources and their templates, or read one
+    Resources {
+        /// A URL or a command line
+        server: String,
+        /// The resource to read
+        uri: Option<String>,
+    },
+    /// List the prompts, or fill one in
+    Prompts {
+        /// A URL or a command line
+        server: String,
+        /// The prompt to fill in
+        name: Option<String>,
+        /// Its arguments as a JSON object, or - to read them from stdin
+        #[arg(value_name = "JSON")]
+        arguments: Option<String>,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Options {
+    /// Print the server's own JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// How long to wait for the result, connecting included
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Send this header to a URL; may be repeated
+    #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// Set this variable for a command, or pass NAME on from here; may be repeated
+    #[arg(short, long, global = true, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
+    /// auto, streamable-http, sse or stdio
+    #[arg(long, global = true, default_value = "auto", value_parser = route)]
+    pub transport: Route,
+    /// Speak this revision only, such as 2025-11-25
+    #[arg(long, global = true, value_name = "REVISION", value_parser = revision)]
+    pub protocol: Option<Version>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+    /// Show the wire exchange and the server's stderr, with secrets masked
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Auto,
+    Http(Transport),
+    Stdio,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds above zero, such as 30 or 0.5")
+}
+
+fn route(text: &str) -> Result<Route, &'static str> {
+    match &*text.to_ascii_lowercase() {
+        "auto" => Ok(Route::Auto),
+        "stdio" => Ok(Route::Stdio),
+        http => http.parse().map(Route::Http).map_err(|_| "use auto, streamable-http, sse or stdio"),
+    }
+}
+
+fn revision(text: &str) -> Result<Version, String> {
+    Some(Version::from(text))
+        .filter(Version::is_known)
+        .ok_or_else(|| format!("use one of {:?}", Version::KNOWN))
+}

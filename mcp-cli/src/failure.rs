@@ -1,0 +1,70 @@
+//! How the program ends when something goes wrong.
+
+use std::io;
+use std::process::ExitCode;
+
+use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind};
+
+use crate::output;
+
+pub enum Failure {
+    /// The command line is wrong.
+    Usage(String),
+    /// The server could not be reached, or said no.
+    Call(Error),
+    /// Anything else, in words.
+    Other(String),
+    Output(io::Error),
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            // As in `mcpctl tools SERVER | head`.
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+            Self::Output(error) => (1, format!("cannot write the output: {error}")),
+            Self::Usage(message) => (2, message),
+            Self::Other(message) => (1, message),
+            Self::Call(error) => {
+                if let Some(advice) = advice(&error) {
+                    output::note(&format!("hint: {advice}"));
+                }
+                (1, error.to_string())
+            }
+        };
+        output::note(&format!("error: {message}"));
+        ExitCode::from(status)
+    }
+}
+
+fn advice(error: &Error) -> Option<&'static str> {
+    Some(match error.kind() {
+        ErrorKind::Dns | ErrorKind::Connect => "check the URL, and that the server is running",
+        ErrorKind::Tls => "for a private authority, pass its certificate with --ca-cert FILE",
+        ErrorKind::Spawn => {
+            "SERVER is a URL with http:// or https://, or a program on the PATH; set variables with --env"
+        }
+        ErrorKind::Timeout => "allow more time with --timeout SECONDS",
+        ErrorKind::Unauthorized => "pass credentials with -H 'Authorization: Bearer TOKEN'",
+        ErrorKind::Disconnected if error.delivery() == Delivery::MaybeRan => {
+            "the request may have run; -v shows the exchange"
+        }
+        ErrorKind::Http if error.status() == Some(404) => "check the URL's path, which is often /mcp or /sse",
+        ErrorKind::Rpc if error.rpc()?.code() == ErrorCode::METHOD_NOT_FOUND => {
+            "`mcpctl info SERVER` shows what the server offers"
+        }
+        _ => return None,
+    })
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        if error.kind() == ErrorKind::Invalid { Self::Usage(error.to_string()) } else { Self::Call(error) }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}

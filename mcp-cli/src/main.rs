@@ -1,0 +1,20 @@
+//! `mcpctl`: lists and calls the tools, resources and prompts of MCP servers.
+
+mod arguments;
+mod commands;
+mod connect;
+mod failure;
+mod log;
+mod openai;
+mod output;
+
+use std::process::ExitCode;
+
+use arguments::Arguments;
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let Arguments { action, options } = Arguments::parse();
+    log::start(options.verbose);
+    commands::run(action, &options).map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

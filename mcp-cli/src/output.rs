@@ -1,0 +1,121 @@
+//! Printing. A server's text reaches a pipe unchanged, and a terminal with its control characters escaped.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
+
+use mcp_transport_blocking::Json;
+
+use crate::failure::Failure;
+
+/// Longer cells push the rest of their own row along, instead of widening the whole table.
+const COLUMN_WIDTH: usize = 40;
+const DESCRIPTION_LENGTH: usize = 100;
+
+/// Prints a line on stdout.
+pub fn text(text: &str) -> Result<(), Failure> {
+    Ok(write_line(&mut io::stdout().lock(), text)?)
+}
+
+/// Prints a line on stderr.
+pub fn note(text: &str) {
+    let _nowhere_left_to_complain = write_line(&mut io::stderr().lock(), text);
+}
+
+fn write_line(stream: &mut (impl Write + IsTerminal), text: &str) -> io::Result<()> {
+    let text = if stream.is_terminal() { escape(text) } else { text.into() };
+    write!(stream, "{text}{}", if text.ends_with('\n') { "" } else { "\n" })
+}
+
+/// Writes escapes as JSON does, so that printed JSON stays valid.
+fn escape(text: &str) -> Cow<'_, str> {
+    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let shown = |c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// Prints indented JSON, with the order of members and the digits of numbers as they came.
+pub fn json(value: impl Into<Json>) -> Result<(), Failure> {
+    let mut indented = String::new();
+    indent(&value.into(), "\n", &mut indented);
+    text(&indented)
+}
+
+fn indent(value: &Json, margin: &str, out: &mut String) {
+    let (brackets, entries): (_, Vec<(String, Json)>) = match (value.to_object(), value.to_array()) {
+        (Some(members), _) => {
+            let labelled =
+                members.iter().map(|(name, value)| (format!("{}: ", Json::from(name)), value.clone()));
+            (['{', '}'], labelled.collect())
+        }
+        (_, Some(items)) => (['[', ']'], items.into_iter().map(|item| (String::new(), item)).collect()),
+        _ => return out.push_str(value.as_text()),
+    };
+    let inner = format!("{margin}  ");
+    out.push(brackets[0]);
+    for (index, (label, value)) in entries.iter().enumerate() {
+        out.extend([if index == 0 { "" } else { "," }, &inner, label]);
+        indent(value, &inner, out);
+    }
+    out.push_str(if entries.is_empty() { "" } else { margin });
+    out.push(brackets[1]);
+}
+
+/// Prints rows under a heading. The last column is a description, and is cut to one line.
+pub fn list<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    what: &str,
+) -> Result<(), Failure> {
+    let mut rows: Vec<_> = rows.collect();
+    if rows.is_empty() {
+        note(&format!("the server has no {what}"));
+        return Ok(());
+    }
+    rows.iter_mut()
+        .filter_map(|row| row.last_mut())
+        .for_each(|last| *last = shorten(last, DESCRIPTION_LENGTH));
+    table([heading].into_iter().chain(rows.iter().map(|row| row.each_ref().map(String::as_str))))
+}
+
+pub fn table<'a, const N: usize>(rows: impl IntoIterator<Item = [&'a str; N]>) -> Result<(), Failure> {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| shorten(cell, usize::MAX))).collect();
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).filter(|&width| width <= COLUMN_WIDTH).max()
+    };
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        text(cells.collect::<String>().trim_end())
+    })
+}
+
+/// One line of at most `length` characters.
+pub fn shorten(text: &str, length: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(length) {
+        Some(_) => line.chars().take(length - 1).chain(['…']).collect(),
+        None => line,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_cannot_steer_a_terminal() {
+        assert_eq!(escape("a\u{1b}[2J\rb\u{9b}\u{202e}"), r"a\u001b[2J\u000db\u009b\u202e");
+        assert_eq!(escape("lines\r\nand\ttabs 世界\n"), "lines\nand\ttabs 世界\n");
+    }
+
+    #[test]
+    fn indenting_keeps_order_and_digits() {
+        let mut out = String::new();
+        indent(&r#"{"b":[1.50,{}],"a":12345678901234567890123}"#.parse().unwrap(), "\n", &mut out);
+        assert_eq!(out, "{\n  \"b\": [\n    1.50,\n    {}\n  ],\n  \"a\": 12345678901234567890123\n}");
+    }
+}

@@ -1,0 +1,65 @@
+use std::future::poll_fn;
+use std::time::Duration;
+
+use mcp_proto::driver::{Listener, Pending};
+
+use super::Client;
+use crate::model::{Notification, Progress};
+use crate::park::{block_for, block_on};
+use crate::{Canceller, Error, Object};
+
+/// A call in flight. Dropping it cancels the call.
+///
+/// ```no_run
+/// # use mcp_transport_blocking::{Client, Request};
+/// # let client = Client::connect("http://127.0.0.1:9382/mcp")?;
+/// let mut call = client.start(Request::call_tool("reindex", ()).with_progress())?;
+/// while let Some(report) = call.progress() {
+///     eprintln!("{} done", report.progress());
+/// }
+/// println!("{}", call.wait()?.text());
+/// # Ok::<(), mcp_transport_blocking::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping a call cancels it"]
+pub struct Call<T> {
+    pub(super) pending: Pending<T>,
+    pub(super) _client: Client,
+}
+
+impl<T: From<Object>> Call<T> {
+    /// Waits for the next progress report. `None` means that the call has ended.
+    pub fn progress(&mut self) -> Option<Progress> {
+        block_on(self.pending.progress())
+    }
+
+    /// A handle that cancels the call from another thread.
+    pub fn canceller(&self) -> Canceller {
+        self.pending.canceller()
+    }
+
+    /// Waits for the result.
+    pub fn wait(self) -> Result<T, Error> {
+        block_on(self.pending)
+    }
+}
+
+/// A server's notifications, in order, until the client closes. A reader that falls behind by more than
+/// [the limit](crate::Limits::with_events) loses the oldest.
+#[derive(Debug)]
+pub struct Notifications(pub(super) Listener);
+
+impl Notifications {
+    /// Like `next`, but also gives `None` when the time is up.
+    pub fn next_within(&mut self, timeout: Duration) -> Option<Notification> {
+        block_for(timeout, poll_fn(|cx| self.0.poll_next(cx)))?
+    }
+}
+
+impl Iterator for Notifications {
+    type Item = Notification;
+
+    fn next(&mut self) -> Option<Notification> {
+        block_on(poll_fn(|cx| self.0.poll_next(cx)))
+    }
+}

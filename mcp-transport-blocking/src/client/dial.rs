@@ -1,0 +1,140 @@
+//! Sets ureq up to do no more than move bytes. All use of its `unversioned` API is here and in `tls`.
+
+use std::io;
+use std::net::ToSocketAddrs;
+
+use mcp_proto::codec::Url;
+use mcp_proto::driver::{DIAL_TIMEOUT, IDLE_TIMEOUT, Network, Proxy, errors};
+use ureq::config::Config;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport};
+use ureq::{Agent, ProxyProtocol};
+
+use crate::Error;
+
+/// As many as ureq takes.
+const ADDRESSES: usize = 16;
+
+pub(super) struct Dialer {
+    network: Network,
+    #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+    tls: super::tls::Tls,
+}
+
+impl Dialer {
+    pub(super) fn new(network: Network) -> Result<Self, Error> {
+        Ok(Self {
+            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+            tls: super::tls::Tls::new(&network)?,
+            network,
+        })
+    }
+
+    /// An agent for the origin of `url`.
+    pub(super) fn agent(&self, url: &Url) -> Result<Agent, Error> {
+        let proxy = self.network.proxy_for(url, |name| std::env::var(name).ok())?;
+        let config = Config::builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .accept_encoding("")
+            .timeout_connect(Some(DIAL_TIMEOUT))
+            .max_idle_age(IDLE_TIMEOUT)
+            .proxy(proxy.as_ref().map(tunnel_through).transpose()?);
+        let config = match url.is_https() || proxy.is_some_and(|proxy| proxy.url().is_https()) {
+            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+            true => config.tls_config(self.tls.config()),
+            #[cfg(not(any(feature = "ring", feature = "aws-lc-rs")))]
+            true => return Err(errors::no_tls()),
+            false => config,
+        };
+        let connector = ResolvingConnector { network: self.network.clone(), inner: DefaultConnector::new() };
+        Ok(Agent::with_parts(config.build(), connector, NoLookup))
+    }
+}
+
+fn tunnel_through(proxy: &Proxy) -> Result<ureq::Proxy, Error> {
+    let url = proxy.url();
+    let host = if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
+    let protocol = if url.is_https() { ProxyProtocol::Https } else { ProxyProtocol::Http };
+    let builder = ureq::Proxy::builder(protocol).host(&host).port(url.port());
+    let builder = proxy
+        .credentials()
+        .iter()
+        .fold(builder, |builder, (user, password)| builder.username(user).password(password));
+    builder.build().map_err(|cause| errors::tunnel(url.host(), cause))
+}
+
+/// Gives the error back unless it arose before the request was written.
+pub(super) fn not_sent(error: ureq::Error) -> Result<Error, ureq::Error> {
+    match error {
+        ureq::Error::Other(cause) => cause.downcast().map(|error| *error).map_err(ureq::Error::Other),
+        other => Err(other),
+    }
+}
+
+/// ureq resolves the host for every request, even on a pooled connection. We do when connecting.
+#[derive(Debug)]
+struct NoLookup;
+
+impl Resolver for NoLookup {
+    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        Ok(self.empty())
+    }
+}
+
+/// Resolves, connects, and marks its errors as ours so that [`not_sent`] knows them.
+#[derive(Debug)]
+struct ResolvingConnector {
+    network: Network,
+    inner: DefaultConnector,
+}
+
+impl Connector for ResolvingConnector {
+    type Out = Box<dyn Transport>;
+
+    fn connect(
+        &self,
+        details: &ConnectionDetails<'_>,
+        _: Option<()>,
+    ) -> Result<Option<Self::Out>, ureq::Error> {
+        self.dial(details).map_err(|error| ureq::Error::Other(error.into()))
+    }
+}
+
+impl ResolvingConnector {
+    fn dial(&self, details: &ConnectionDetails<'_>) -> Result<Option<Box<dyn Transport>>, Error> {
+        let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let port = details.uri.port_u16().unwrap_or(if details.needs_tls() { 443 } else { 80 });
+        let mut addrs = NoLookup.empty();
+        // With a proxy, ureq comes back here to connect to that.
+        if details.config.proxy().is_none() {
+            let found = self.network.resolve(host, port, |name| name.to_socket_addrs())?;
+            found.into_iter().take(ADDRESSES).for_each(|address| addrs.push(address));
+        }
+        let resolved = ConnectionDetails {
+            addrs,
+            current_time: details.current_time.clone(),
+            run_connector: details.run_connector.clone(),
+            register_shutdown: details.register_shutdown.clone(),
+            ..*details
+        };
+        self.inner.connect(&resolved, None).map_err(|error| match not_sent(error) {
+            Ok(of_proxy) => of_proxy,
+            Err(ureq::Error::ConnectProxyFailed(why)) => errors::tunnel(host, why),
+            Err(ureq::Error::Io(cause)) if details.needs_tls() && is_after_connecting(&cause) => {
+                errors::tls(host, cause)
+            }
+            Err(cause @ (ureq::Error::Io(_) | ureq::Error::Timeout(_))) => {
+                errors::connect(host, port, cause.into_io())
+            }
+            Err(cause) if details.needs_tls() => errors::tls(host, cause),
+            Err(cause) => errors::connect(host, port, cause),
+        })
+    }
+}
+
+fn is_after_connecting(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(error.kind(), InvalidData | UnexpectedEof | ConnectionReset | BrokenPipe)
+}

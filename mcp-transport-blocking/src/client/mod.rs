@@ -1,0 +1,142 @@
+//! The client. The decisions are the core's; the modules below move its bytes.
+
+mod builder;
+mod call;
+mod dial;
+mod duties;
+mod http;
+#[cfg(feature = "process")]
+mod process;
+mod stream;
+#[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+mod tls;
+mod tool_session;
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builder::ClientBuilder;
+pub use call::{Call, Notifications};
+use mcp_proto::driver::Hub;
+use serde::Serialize;
+pub use tool_session::ToolCallSession;
+
+use crate::model::{
+    CallToolResult, GetPromptResult, Prompt, ReadResourceResult, Resource, ResourceTemplate, ServerInfo, Tool,
+};
+use crate::park::block_on;
+use crate::{Error, Object, Request, Target};
+
+/// A connection to one server.
+///
+/// Clones are cheap and share the connection. Their calls run side by side, each with its own deadline.
+/// Dropping the last one [closes](Self::close) it, and waits for that.
+#[derive(Clone, Debug)]
+pub struct Client(Arc<Owner>);
+
+#[derive(Debug)]
+struct Owner(Hub);
+
+impl Client {
+    /// Connects to a URL, an [`Endpoint`](crate::Endpoint) or a [`Command`](crate::Command).
+    pub fn connect(target: impl Into<Target>) -> Result<Self, Error> {
+        Self::builder().connect(target)
+    }
+
+    /// Connects over a byte stream; see [`ClientBuilder::connect_stream`].
+    pub fn connect_stream(
+        reader: impl Read + Send + 'static,
+        writer: impl Write + Send + 'static,
+    ) -> Result<Self, Error> {
+        Self::builder().connect_stream(reader, writer)
+    }
+
+    /// For a configuration, and handlers of the server's requests.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// What the server said of itself, once connected.
+    pub fn server(&self) -> Option<ServerInfo> {
+        self.hub().server()
+    }
+
+    /// Lists the tools, over all pages.
+    pub fn list_tools(&self) -> Result<Vec<Tool>, Error> {
+        Ok(self.send(Request::list_tools())?.into_tools())
+    }
+
+    /// Calls a tool. A tool that ran and failed gives `Ok`; see [`CallToolResult::is_error`].
+    pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Result<CallToolResult, Error> {
+        self.send(Request::call_tool(name, arguments))
+    }
+
+    /// Lists the resources, over all pages.
+    pub fn list_resources(&self) -> Result<Vec<Resource>, Error> {
+        Ok(self.send(Request::list_resources())?.into_resources())
+    }
+
+    /// Lists the resource templates, over all pages.
+    pub fn list_resource_templates(&self) -> Result<Vec<ResourceTemplate>, Error> {
+        Ok(self.send(Request::list_resource_templates())?.into_templates())
+    }
+
+    /// Reads a resource.
+    pub fn read_resource(&self, uri: &str) -> Result<ReadResourceResult, Error> {
+        self.send(Request::read_resource(uri))
+    }
+
+    /// Lists the prompts, over all pages.
+    pub fn list_prompts(&self) -> Result<Vec<Prompt>, Error> {
+        Ok(self.send(Request::list_prompts())?.into_prompts())
+    }
+
+    /// Fills in a prompt.
+    pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Result<GetPromptResult, Error> {
+        self.send(Request::get_prompt(name, arguments))
+    }
+
+    /// Sends any request, with its options, and waits for the result.
+    pub fn send<T: From<Object>>(&self, request: Request<T>) -> Result<T, Error> {
+        block_on(self.hub().start(request)?)
+    }
+
+    /// Sends a request without waiting, to follow its progress, cancel it or run it beside others.
+    pub fn start<T: From<Object>>(&self, request: Request<T>) -> Result<Call<T>, Error> {
+        Ok(Call { pending: self.hub().start(request)?, _client: self.clone() })
+    }
+
+    /// The notifications from now on. Ask for them with [`Request::subscribe`] and
+    /// [`Request::set_log_level`].
+    pub fn notifications(&self) -> Notifications {
+        Notifications(self.hub().listen())
+    }
+
+    /// Fails the calls in flight, and ends the session or the process, for all clones.
+    pub fn close(&self) {
+        self.0.close(None);
+    }
+
+    /// Like [`close`](Self::close), within this time instead of the configured one.
+    pub fn close_within(&self, timeout: Duration) {
+        self.0.close(Some(timeout));
+    }
+
+    fn hub(&self) -> &Hub {
+        &self.0.0
+    }
+}
+
+impl Owner {
+    fn close(&self, timeout: Option<Duration>) {
+        self.0.close(timeout);
+        block_on(self.0.closed());
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.close(None);
+    }
+}
