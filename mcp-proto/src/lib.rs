@@ -14,6 +14,7 @@ pub mod codec;
 #[doc(hidden)]
 pub mod driver;
 pub mod model;
+pub mod server;
 
 #[cfg(feature = "http")]
 pub mod tool_session;

@@ -9,6 +9,8 @@ mod glimpse;
 pub(crate) mod gzip;
 #[cfg(feature = "http")]
 mod headers;
+#[cfg(feature = "http1")]
+pub mod http1;
 pub mod jsonrpc;
 mod lines;
 #[cfg(feature = "http")]

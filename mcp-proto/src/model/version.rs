@@ -25,6 +25,12 @@ pub enum Feature {
     Audio,
     /// Hints on tools.
     ToolAnnotations,
+    /// The `completions` capability.
+    Completions,
+    /// A `message` in progress notifications.
+    ProgressMessages,
+    /// `lastModified` in annotations.
+    LastModified,
     /// Forms for the user.
     Elicitation,
     /// `resource_link` blocks.
@@ -77,8 +83,8 @@ impl Version {
         match feature {
             Sessions => *self < Self::V2026_07_28,
             Batches => *self == Self::V2025_03_26,
-            Audio | ToolAnnotations => *self >= Self::V2025_03_26,
-            Elicitation | ResourceLinks | StructuredContent | Titles => *self >= Self::V2025_06_18,
+            Audio | ToolAnnotations | Completions | ProgressMessages => *self >= Self::V2025_03_26,
+            Elicitation | ResourceLinks | StructuredContent | Titles | LastModified => *self >= Self::V2025_06_18,
             Icons | PrimingEvents | SamplingTools | UrlElicitation => *self >= Self::V2025_11_25,
             Stateless | AnyStructuredContent => *self >= Self::V2026_07_28,
         }

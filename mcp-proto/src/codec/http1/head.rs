@@ -1,0 +1,256 @@
+use alloc::borrow::Cow;
+use alloc::format;
+use core::fmt;
+
+use bytes::{Bytes, BytesMut};
+
+use super::refusal;
+use crate::Error;
+use crate::codec::{Headers, header};
+
+const HEADER_COUNT: usize = 100;
+
+/// How a message's body ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::exhaustive_enums, reason = "HTTP/1.1 has no other ways")]
+pub enum Framing {
+    /// After this many bytes.
+    Length(u64),
+    /// With an empty chunk.
+    Chunked,
+    /// With the connection. Only a response can.
+    UntilClose,
+}
+
+/// A [`RequestHead`] or a [`ResponseHead`].
+#[expect(private_bounds, reason = "seals the trait")]
+pub trait Head: Parse {}
+
+pub(super) trait Parse: Sized {
+    /// Reads a whole head. An interim response gives `None`.
+    fn parse(text: &[u8]) -> Result<Option<(Self, Framing)>, Error>;
+}
+
+/// A request without its body.
+///
+/// `Debug` shows neither the query nor the headers' values, as they hold secrets.
+#[derive(Clone, PartialEq)]
+pub struct RequestHead {
+    method: Bytes,
+    target: Bytes,
+    pub(crate) headers: Headers,
+    is_http_1_0: bool,
+}
+
+/// A response without its body.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResponseHead {
+    pub(crate) status: u16,
+    pub(crate) headers: Headers,
+    is_http_1_0: bool,
+}
+
+impl RequestHead {
+    /// A head that an HTTP library has read. `target` is the path with its query.
+    pub fn new<'a>(method: &str, target: &str, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
+        let mut arena = Arena::new();
+        let (method, target) = (arena.keep(method.as_bytes()), arena.keep(target.as_bytes()));
+        Self { method, target, headers: arena.headers(headers), is_http_1_0: false }
+    }
+
+    /// The method, such as `POST`.
+    pub fn method(&self) -> &str {
+        core::str::from_utf8(&self.method).unwrap_or_default()
+    }
+
+    /// The path, with its escapes as they came.
+    pub fn path(&self) -> &str {
+        let path = self.target().split('?').next().unwrap_or_default();
+        match path.split_once("://").filter(|_| !path.starts_with('/')) {
+            // A proxy may name the whole URL.
+            Some((_, rest)) => rest.find('/').map_or("/", |start| &rest[start..]),
+            None => path,
+        }
+    }
+
+    /// What follows the `?`, with its escapes as they came.
+    pub fn query(&self) -> Option<&str> {
+        Some(self.target().split_once('?')?.1)
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &Headers {
+        &self.headers
+    }
+
+    /// The token of an `Authorization: Bearer` header.
+    pub fn bearer_token(&self) -> Option<&str> {
+        let (scheme, token) = self.headers.get(header::AUTHORIZATION)?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+    }
+
+    /// Whether another request may follow on this connection.
+    pub fn keeps_alive(&self) -> bool {
+        keeps_alive(&self.headers, self.is_http_1_0)
+    }
+
+    /// Whether the client waits for `100 Continue` before it sends the body.
+    pub fn expects_continue(&self) -> bool {
+        !self.is_http_1_0 && list(&self.headers, "expect").any(|item| item.eq_ignore_ascii_case(b"100-continue"))
+    }
+
+    /// How to frame a response of unknown length for this client.
+    pub fn stream_framing(&self) -> Framing {
+        if self.is_http_1_0 { Framing::UntilClose } else { Framing::Chunked }
+    }
+
+    fn target(&self) -> &str {
+        core::str::from_utf8(&self.target).unwrap_or_default()
+    }
+}
+
+impl ResponseHead {
+    /// A head to send.
+    pub fn new(status: u16, headers: Headers) -> Self {
+        Self { status, headers, is_http_1_0: false }
+    }
+
+    /// The status.
+    pub fn status(&self) -> u16 {
+        self.status
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &Headers {
+        &self.headers
+    }
+
+    /// The headers alone.
+    pub fn into_headers(self) -> Headers {
+        self.headers
+    }
+
+    /// Whether another request may follow on this connection, unless the body ends by closing it.
+    pub fn keeps_alive(&self) -> bool {
+        keeps_alive(&self.headers, self.is_http_1_0)
+    }
+}
+
+impl Head for RequestHead {}
+
+impl Parse for RequestHead {
+    fn parse(text: &[u8]) -> Result<Option<(Self, Framing)>, Error> {
+        let mut fields = [httparse::EMPTY_HEADER; HEADER_COUNT];
+        let mut parsed = httparse::Request::new(&mut fields);
+        check(parsed.parse(text))?;
+        let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
+        let mut head = Self::new(method, target, parsed.headers.iter().map(|field| (field.name, field.value)));
+        head.is_http_1_0 = parsed.version == Some(0);
+        let framing = framing(&head.headers, head.is_http_1_0)?.unwrap_or(Framing::Length(0));
+        Ok(Some((head, framing)))
+    }
+}
+
+impl Head for ResponseHead {}
+
+impl Parse for ResponseHead {
+    fn parse(text: &[u8]) -> Result<Option<(Self, Framing)>, Error> {
+        let mut fields = [httparse::EMPTY_HEADER; HEADER_COUNT];
+        let mut parsed = httparse::Response::new(&mut fields);
+        check(parsed.parse(text))?;
+        let headers = Arena::new().headers(parsed.headers.iter().map(|field| (field.name, field.value)));
+        let head = Self { status: parsed.code.unwrap_or_default(), headers, is_http_1_0: parsed.version == Some(0) };
+        let framing = match head.status {
+            101 => return Err(refusal(400, "the server switched to another protocol")),
+            100..200 => return Ok(None),
+            204 | 304 => Framing::Length(0),
+            _ => framing(&head.headers, head.is_http_1_0)?.unwrap_or(Framing::UntilClose),
+        };
+        Ok(Some((head, framing)))
+    }
+}
+
+impl fmt::Debug for RequestHead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {:?}", self.method(), self.path(), self.headers)
+    }
+}
+
+fn check(parsed: httparse::Result<usize>) -> Result<(), Error> {
+    match parsed {
+        Ok(httparse::Status::Complete(_)) => Ok(()),
+        Ok(httparse::Status::Partial) => Err(refusal(400, "the HTTP head is incomplete")),
+        Err(httparse::Error::TooManyHeaders) => {
+            Err(refusal(431, format!("the head is past the limit of {HEADER_COUNT} headers")))
+        }
+        Err(cause) => Err(refusal(400, format!("the HTTP head is malformed: {cause}"))),
+    }
+}
+
+/// What the headers say of the body, if anything.
+fn framing(headers: &Headers, is_http_1_0: bool) -> Result<Option<Framing>, Error> {
+    let (mut codings, mut lengths) = (list(headers, "transfer-encoding"), list(headers, "content-length"));
+    match (codings.next(), lengths.next()) {
+        (None, None) => Ok(None),
+        (Some(_), Some(_)) => Err(refusal(400, "the message has both a Content-Length and a Transfer-Encoding")),
+        (Some(_), None) if is_http_1_0 => Err(refusal(400, "HTTP/1.0 has no Transfer-Encoding")),
+        (Some(coding), None) if coding.eq_ignore_ascii_case(b"chunked") && codings.next().is_none() => {
+            Ok(Some(Framing::Chunked))
+        }
+        (Some(_), None) => Err(refusal(501, "chunked is the only Transfer-Encoding that is understood")),
+        (None, Some(length)) => Some(length)
+            .filter(|digits| digits.iter().all(u8::is_ascii_digit) && lengths.all(|other| other == *digits))
+            .and_then(|digits| core::str::from_utf8(digits).ok()?.parse().ok())
+            .map(|length| Some(Framing::Length(length)))
+            .ok_or_else(|| refusal(400, "the Content-Length is not one number")),
+    }
+}
+
+fn keeps_alive(headers: &Headers, is_http_1_0: bool) -> bool {
+    !is_http_1_0 && !list(headers, "connection").any(|item| item.eq_ignore_ascii_case(b"close"))
+}
+
+/// The comma-separated items of every header of this name.
+pub(crate) fn list<'a>(headers: &'a Headers, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let values = headers.iter().filter(move |(other, _)| *other == name);
+    values.flat_map(|(_, value)| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+}
+
+/// Copies the parts of a head into one buffer, so that a head costs three allocations and not thirty.
+struct Arena(BytesMut);
+
+impl Arena {
+    const USUAL_NAMES: &[&str] = &[
+        header::ACCEPT,
+        header::AUTHORIZATION,
+        header::CONTENT_TYPE,
+        header::METHOD,
+        header::NAME,
+        header::SESSION_ID,
+        header::VERSION,
+        "accept-encoding",
+        "connection",
+        "content-length",
+        "host",
+        "user-agent",
+    ];
+
+    fn new() -> Self {
+        Self(BytesMut::with_capacity(384))
+    }
+
+    fn keep(&mut self, part: &[u8]) -> Bytes {
+        self.0.extend_from_slice(part);
+        self.0.split().freeze()
+    }
+
+    fn headers<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Headers {
+        let mut headers = Headers::with_capacity(12);
+        for (name, value) in fields.into_iter().filter(|(name, _)| crate::codec::is_token(name)) {
+            let usual = Self::USUAL_NAMES.iter().find(|usual| usual.eq_ignore_ascii_case(name));
+            let name = usual.map_or_else(|| Cow::Owned(name.to_ascii_lowercase()), |&usual| usual.into());
+            headers.push(name, self.keep(value.trim_ascii()));
+        }
+        headers
+    }
+}

@@ -1,0 +1,206 @@
+//! What can be decided from a request's head: whether to serve it at all, and how.
+
+use alloc::format;
+use alloc::string::String;
+use core::net::IpAddr;
+
+use super::{EVENT_STREAM, HttpResponse, JSON};
+use crate::base::excerpt;
+use crate::codec::http1::{RequestHead, list};
+use crate::codec::{Headers, header, is_loopback, is_media_type, too_large};
+use crate::server::options::same_path;
+use crate::server::service::contain;
+use crate::server::{Limits, Replies, ServerOptions};
+
+/// Where requests come in. It decides whether a foreign `Host` is a sign of DNS rebinding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// On a loopback address.
+    Loopback,
+    /// On an address that other machines reach, under names that the server cannot know.
+    Network,
+    /// Inside another application, on an unknown address that may be loopback. The point where it is mounted
+    /// is an MCP endpoint too.
+    Mounted,
+}
+
+impl From<IpAddr> for Placement {
+    fn from(bound: IpAddr) -> Self {
+        if bound.to_canonical().is_loopback() { Self::Loopback } else { Self::Network }
+    }
+}
+
+/// What an admitted request asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Route {
+    Post,
+    Get,
+    Delete,
+    LegacyStream,
+    LegacyMessage,
+}
+
+/// Finds the route, or gives the response that settles the request without a caller or a body.
+pub(super) fn route(options: &ServerOptions, placement: Placement, head: &RequestHead) -> Result<Route, HttpResponse> {
+    check_size(&options.limits, head)?;
+    check_host(options, placement, head.headers())?;
+    check_origin(options, head.headers())?;
+
+    let path = head.path();
+    let is_endpoint = |ours: &String| same_path(ours, path) || placement == Placement::Mounted && same_path("/", path);
+    let (stream, messages) = options.legacy_paths.as_ref().map(|(stream, messages)| (stream, messages)).unzip();
+    let (route, allowed) = if options.path.as_ref().is_some_and(is_endpoint) {
+        match head.method() {
+            "POST" => (Some(Route::Post), ""),
+            _ if !options.has_sessions => (None, "POST"),
+            "GET" => (Some(Route::Get), ""),
+            method => ((method == "DELETE").then_some(Route::Delete), "GET, POST, DELETE"),
+        }
+    } else if stream.is_some_and(|ours| same_path(ours, path)) {
+        ((head.method() == "GET").then_some(Route::LegacyStream), "GET")
+    } else if messages.is_some_and(|ours| same_path(ours, path)) {
+        ((head.method() == "POST").then_some(Route::LegacyMessage), "POST")
+    } else if let Some((_, handler)) = options.routes.iter().find(|(ours, _)| same_path(ours, path)) {
+        if matches!(head.method(), "GET" | "HEAD") {
+            return Err(contain(|| handler(head)).unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked")));
+        }
+        (None, "GET, HEAD")
+    } else {
+        let endpoint = options.path.as_ref().or(stream).map(|path| format!("; MCP is at {path}"));
+        return Err(HttpResponse::refusal(404, format!("nothing is at this path{}", endpoint.unwrap_or_default())));
+    };
+    route.ok_or_else(|| match head.headers().get("access-control-request-method") {
+        Some(_) if head.method() == "OPTIONS" => preflight(head.headers(), allowed),
+        _ => not_allowed(allowed),
+    })
+}
+
+pub(super) fn not_allowed(allowed: &str) -> HttpResponse {
+    HttpResponse::refusal(405, format!("this path takes only {allowed}")).with_header("allow", allowed)
+}
+
+/// A driver's own buffer may be larger than the limit.
+fn check_size(limits: &Limits, head: &RequestHead) -> Result<(), HttpResponse> {
+    let headers = head.headers().iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>();
+    let limit = limits.head_size;
+    if head.path().len() + head.query().map_or(0, str::len) + headers > limit {
+        return Err(HttpResponse::refusal(431, format!("the HTTP head is past the limit of {limit} bytes")));
+    }
+    Ok(())
+}
+
+fn check_host(options: &ServerOptions, placement: Placement, headers: &Headers) -> Result<(), HttpResponse> {
+    let mut hosts = list(headers, "host");
+    let (Some(Ok(host)), None) = (hosts.next().map(core::str::from_utf8), hosts.next()) else {
+        return Err(HttpResponse::refusal(400, "the request must have one Host header"));
+    };
+    let name = without_port(host);
+    let is_listed = |ours: &String| {
+        ours == "*" || ours.eq_ignore_ascii_case(host) || ours.trim_matches(['[', ']']).eq_ignore_ascii_case(name)
+    };
+    let is_open = placement == Placement::Network && options.hosts.is_empty();
+    if is_open || is_loopback(name) || options.hosts.iter().any(is_listed) {
+        return Ok(());
+    }
+    Err(foreign("host", host.as_bytes()))
+}
+
+fn check_origin(options: &ServerOptions, headers: &Headers) -> Result<(), HttpResponse> {
+    let is_local = |origin: &[u8]| {
+        let authority = core::str::from_utf8(origin).ok().and_then(|origin| origin.split_once("://"));
+        authority.is_some_and(|(_, authority)| is_loopback(without_port(authority)))
+    };
+    match list(headers, "origin").find(|origin| !is_local(origin) && !is_listed_origin(options, origin)) {
+        Some(origin) => Err(foreign("origin", origin)),
+        None => Ok(()),
+    }
+}
+
+fn is_listed_origin(options: &ServerOptions, origin: &[u8]) -> bool {
+    let is_it = |ours: &String| ours == "*" || ours.trim_end_matches('/').as_bytes().eq_ignore_ascii_case(origin);
+    options.origins.iter().any(is_it)
+}
+
+fn foreign(what: &str, value: &[u8]) -> HttpResponse {
+    let value = excerpt(value);
+    HttpResponse::refusal(403, format!("the {what} {value} is not allowed; ServerOptions::with_allowed_{what} allows it"))
+}
+
+/// Gives the whole text if what follows the name is no port, so that it matches nothing.
+fn without_port(authority: &str) -> &str {
+    let name = match authority.rsplit_once(':') {
+        Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
+        _ => authority,
+    };
+    name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name)
+}
+
+/// The headers that let a listed origin's pages read the response.
+pub(super) fn cors(options: &ServerOptions, request: &Headers) -> Headers {
+    let mut headers = Headers::new();
+    if let Some(origin) = request.get("origin").filter(|origin| is_listed_origin(options, origin.as_bytes())) {
+        headers.push("access-control-allow-origin", String::from(origin));
+        headers.push("access-control-expose-headers", "mcp-session-id, www-authenticate, retry-after");
+        headers.push("vary", "origin");
+    }
+    headers
+}
+
+/// Without the headers from [`cors`], a browser takes this for a no.
+fn preflight(request: &Headers, allowed: &str) -> HttpResponse {
+    HttpResponse::new(204)
+        .with_header("access-control-allow-methods", allowed)
+        .with_header("access-control-allow-headers", request.get("access-control-request-headers").unwrap_or_default())
+        .with_header("access-control-max-age", "600")
+}
+
+/// Checks what a request says of its body, and gives the announced length.
+pub(super) fn check_body(limits: &Limits, headers: &Headers) -> Result<usize, HttpResponse> {
+    if !headers.get(header::CONTENT_TYPE).is_some_and(|kind| is_media_type(kind.as_bytes(), JSON)) {
+        return Err(HttpResponse::refusal(415, "the Content-Type must be application/json"));
+    }
+    if list(headers, "content-encoding").any(|coding| !coding.eq_ignore_ascii_case(b"identity")) {
+        return Err(HttpResponse::refusal(415, "the body must have no Content-Encoding"));
+    }
+    match headers.get("content-length").and_then(|length| length.parse::<u64>().ok()).unwrap_or(0).try_into() {
+        Ok(length) if length <= limits.message_size => Ok(length),
+        _ => Err(oversized(limits)),
+    }
+}
+
+pub(super) fn oversized(limits: &Limits) -> HttpResponse {
+    HttpResponse::refusal(413, format!("{}", too_large(limits.message_size)))
+}
+
+/// The form of the reply: the `preferred` one, as far as the client accepts it.
+pub(super) fn negotiate(headers: &Headers, preferred: Replies) -> Result<Replies, HttpResponse> {
+    match (accepts(headers, JSON), accepts(headers, EVENT_STREAM)) {
+        (true, true) => Ok(preferred),
+        (true, false) => Ok(Replies::Json),
+        (false, true) => Ok(Replies::Sse),
+        (false, false) => Err(HttpResponse::refusal(406, format!("Accept must allow {JSON} or {EVENT_STREAM}"))),
+    }
+}
+
+pub(super) fn require_stream(headers: &Headers) -> Result<(), HttpResponse> {
+    if accepts(headers, EVENT_STREAM) {
+        return Ok(());
+    }
+    Err(HttpResponse::refusal(406, format!("Accept must allow {EVENT_STREAM}")))
+}
+
+/// The most specific range that covers the type decides. No range at all allows everything.
+fn accepts(headers: &Headers, media_type: &str) -> bool {
+    let family = if media_type == JSON { "application/*" } else { "text/*" };
+    let ranges = || list(headers, header::ACCEPT).filter(|range| !range.is_empty());
+    let deciding = [media_type, family, "*/*"].into_iter().find_map(|name| ranges().find(|it| is_media_type(it, name)));
+    let is_refusal = |parameter: &[u8]| match parameter.trim_ascii() {
+        [b'q' | b'Q', b'=', weight @ ..] => weight.iter().all(|digit| matches!(digit, b'0' | b'.')),
+        _ => false,
+    };
+    match deciding {
+        Some(range) => !range.split(|&byte| byte == b';').any(is_refusal),
+        None => ranges().next().is_none(),
+    }
+}

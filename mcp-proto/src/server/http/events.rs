@@ -1,0 +1,86 @@
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::task::{self, Poll};
+use core::time::Duration;
+
+use crate::codec::sse;
+use crate::model::Feature;
+use crate::server::Service;
+use crate::server::machine::Lane;
+use crate::server::service::{Link, LinkKind, Reader};
+use crate::{Bytes, Instant};
+
+/// With no blank line after it: some parsers take one for an empty event once they have seen an id.
+const HEARTBEAT: &[u8] = b": keep-alive\n";
+/// How long a client should wait before it resumes.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// The body of a response that is a stream of server-sent events.
+///
+/// While [`poll_next`](Self::poll_next) is pending, wait for the waker or the [`deadline`](Self::deadline).
+/// When the client hangs up, drop it.
+#[derive(Debug)]
+pub struct EventStream {
+    reader: Reader,
+    /// What goes out before any message.
+    opening: Option<Bytes>,
+    /// The first one is due at once, so that a quiet stream still makes proxies pass its head on.
+    deadline: Instant,
+}
+
+impl EventStream {
+    pub(super) fn new(reader: Reader, now: Instant) -> Self {
+        let start = (reader.link.kind == LinkKind::Session).then(|| reader.start_history()).flatten();
+        // Older clients fail on an event without data.
+        let is_primed = reader.link.lock().session.version().is_some_and(|it| it.has(Feature::PrimingEvents));
+        let opening = start.filter(|_| is_primed).map(|number| {
+            let mut out = Vec::new();
+            sse::write_retry(&mut out, RETRY);
+            sse::write_event(&mut out, None, Some(&event_id(reader.lane, number)), b"");
+            out.into()
+        });
+        Self { reader, opening, deadline: now }
+    }
+
+    pub(super) fn resume(service: Service, link: Arc<Link>, last_event_id: &str, now: Instant) -> Option<Self> {
+        let (lane, number) = last_event_id.split_once('-')?;
+        let reader = Reader::attach(service, link, Lane(lane.parse().ok()?), Some(number.parse().ok()?))?;
+        Some(Self { reader, opening: None, deadline: now })
+    }
+
+    pub(super) fn legacy(reader: Reader, endpoint: &str, now: Instant) -> Self {
+        let mut out = Vec::new();
+        sse::write_event(&mut out, Some("endpoint"), None, endpoint.as_bytes());
+        Self { reader, opening: Some(out.into()), deadline: now }
+    }
+
+    /// The next bytes to send at once, or `None` at the end of the body.
+    pub fn poll_next(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
+        let (lane, has_ids) = (self.reader.lane, self.reader.link.kind == LinkKind::Session);
+        let frame = |out: &mut Vec<u8>, number, message: &[u8]| {
+            sse::write_event(out, Some("message"), has_ids.then(|| event_id(lane, number)).as_deref(), message);
+        };
+        let next = match self.opening.take() {
+            Some(opening) => Some(opening),
+            None => match self.reader.poll_read(task.waker(), frame) {
+                Poll::Ready(events) => events.map(Into::into),
+                Poll::Pending if now >= self.deadline => Some(HEARTBEAT.into()),
+                Poll::Pending => return Poll::Pending,
+            },
+        };
+        self.deadline = now + self.reader.service.0.options.heartbeat;
+        Poll::Ready(next)
+    }
+
+    /// When to poll again at the latest.
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+}
+
+/// Names the stream too, so that resuming never replays another's events.
+fn event_id(lane: Lane, number: u64) -> String {
+    format!("{}-{number}", lane.0)
+}

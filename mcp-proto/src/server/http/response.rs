@@ -1,0 +1,86 @@
+use alloc::string::{String, ToString};
+
+use super::JSON;
+use crate::codec::http1::ResponseHead;
+use crate::codec::jsonrpc::RequestId;
+use crate::codec::{Headers, header};
+use crate::server::machine::Response;
+use crate::server::{Failure, machine::FailureKind};
+use crate::{Bytes, Error, ErrorCode, Json, RpcError};
+
+/// A whole HTTP response, as an authentication hook or an extra route gives it.
+#[derive(Clone, Debug)]
+pub struct HttpResponse {
+    pub(super) head: ResponseHead,
+    body: Bytes,
+}
+
+impl HttpResponse {
+    /// A response without a body. A status that is not from 200 to 599 becomes 500.
+    pub fn new(status: u16) -> Self {
+        let status = if (200..600).contains(&status) { status } else { 500 };
+        Self { head: ResponseHead::new(status, Headers::new()), body: Bytes::new() }
+    }
+
+    /// A response with a JSON body.
+    pub fn json(status: u16, body: impl Into<Json>) -> Self {
+        Self::new(status).with_body(JSON, body.into().bytes().clone())
+    }
+
+    /// A response with a body of plain text.
+    pub fn text(status: u16, body: impl Into<String>) -> Self {
+        Self::new(status).with_body("text/plain; charset=utf-8", body.into())
+    }
+
+    /// Sets the body and its `Content-Type`.
+    #[must_use]
+    pub fn with_body(mut self, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+        self.head.headers.remove(header::CONTENT_TYPE);
+        self.head.headers.push(header::CONTENT_TYPE, content_type);
+        Self { body: body.into(), ..self }
+    }
+
+    /// Adds a header. One that HTTP cannot carry turns the response into a 500 that says why.
+    #[must_use]
+    pub fn with_header(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
+        match self.head.headers.append(name, value) {
+            Ok(()) => self,
+            Err(error) => Self::refusal(500, error.to_string()),
+        }
+    }
+
+    /// The head and the body, for a driver to write.
+    pub fn into_parts(self) -> (ResponseHead, Bytes) {
+        let has_body = !matches!(self.head.status, 204 | 304);
+        (self.head, if has_body { self.body } else { Bytes::new() })
+    }
+
+    /// Says no in a JSON-RPC error, which is what clients know how to show.
+    pub(super) fn refusal(status: u16, why: impl Into<String>) -> Self {
+        let code = if status < 500 { ErrorCode::INVALID_REQUEST } else { ErrorCode::INTERNAL_ERROR };
+        Self::of(Response::error(None, &RpcError::new(code, why), status))
+    }
+
+    /// For a failure that turns a request away before it reaches a session.
+    pub(super) fn refusal_of(id: Option<&RequestId>, failure: Failure) -> Self {
+        match *failure.0 {
+            FailureKind::Refusal(error, status) => Self::of(Response::error(id, &error, status)),
+            _ => Self::refusal(500, "the request was refused"),
+        }
+    }
+
+    pub(super) fn of(Response { text, status }: Response) -> Self {
+        let mut response = Self::new(status).with_body(JSON, text);
+        if matches!(status, 429 | 503) {
+            response.head.headers.push("retry-after", "1");
+        }
+        response
+    }
+}
+
+/// The answer to a request that a driver turns away itself: with the error's status, or else with 503.
+impl From<Error> for HttpResponse {
+    fn from(error: Error) -> Self {
+        Self::refusal(error.status().unwrap_or(503), error.to_string())
+    }
+}

@@ -1,0 +1,75 @@
+use core::time::Duration;
+
+/// Declares each limit once: its field, its default and its builder.
+macro_rules! limits {
+    ($($(#[doc = $doc:literal])* $(@$feature:literal)? $field:ident / $setter:ident: $type:ty = $default:expr,)*) => {
+        /// What a client may cost the server. Past a limit it gets an error that names the limit.
+        #[derive(Clone, Debug)]
+        pub struct Limits {
+            $($(#[cfg(feature = $feature)])? pub(crate) $field: $type,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($(#[cfg(feature = $feature)])? $field: $default,)* }
+            }
+        }
+
+        impl Limits {$(
+            $(#[doc = $doc])*
+            $(#[cfg(feature = $feature)])?
+            #[must_use]
+            pub fn $setter(mut self, limit: $type) -> Self {
+                self.$field = limit;
+                self
+            }
+        )*}
+    };
+}
+
+limits! {
+    /// The bytes of one request. The default is 16 MiB.
+    message_size / with_message_size: usize = 16 << 20,
+    /// The levels of nesting in a request. The default is 128.
+    nesting / with_nesting: usize = 128,
+    /// The messages of one batch. The default is 128.
+    batch_size / with_batch_size: usize = 128,
+    /// The calls in flight. The default is 1,024.
+    calls / with_calls: usize = 1024,
+    /// The bytes kept of what a client says of itself, and again of its subscriptions. The default is
+    /// 64 KiB.
+    client_state / with_client_state: usize = 64 << 10,
+    /// How often one call may ask a client for input. The default is 32.
+    input_rounds / with_input_rounds: usize = 32,
+    /// How long a client may take to give that input. The default is 10 minutes.
+    input_timeout / with_input_timeout: Duration = Duration::from_secs(600),
+    /// The bytes of an HTTP request's line and headers. The default is 64 KiB.
+    @"router" head_size / with_head_size: usize = 64 << 10,
+    /// The open sessions. The default is 16,384.
+    @"router" sessions / with_sessions: usize = 16_384,
+    /// How long a session lives without a request or an open stream. The default is 30 minutes.
+    @"router" session_timeout / with_session_timeout: Duration = Duration::from_secs(1800),
+    /// The open `subscriptions/listen` streams over HTTP. The default is 16,384.
+    @"router" listeners / with_listeners: usize = 16_384,
+    /// The bytes that may wait for a slow reader, past which notifications are dropped, and the bytes that
+    /// a session keeps for resumption. The default is 4 MiB.
+    @"router" backlog / with_backlog: usize = 4 << 20,
+    /// How long a session keeps a finished call's stream for resumption. The default is 5 minutes.
+    @"router" resume_timeout / with_resume_timeout: Duration = Duration::from_secs(300),
+    /// How long an HTTP peer may keep the server waiting: for a request's head, for more of its body, or to
+    /// read the reply. A body must also average 16 KiB a second after this long. The default is 30 seconds.
+    @"router" io_timeout / with_io_timeout: Duration = Duration::from_secs(30),
+}
+
+#[cfg(feature = "router")]
+impl Limits {
+    /// See [`with_head_size`](Self::with_head_size). A driver enforces it.
+    pub fn head_size(&self) -> usize {
+        self.head_size
+    }
+
+    /// See [`with_io_timeout`](Self::with_io_timeout). A driver enforces it on heads and on writes.
+    pub fn io_timeout(&self) -> Duration {
+        self.io_timeout
+    }
+}

@@ -1,0 +1,54 @@
+use alloc::string::String;
+
+use super::downgrade::Downgrade;
+use crate::model::{Capabilities, Feature, Implementation, Version};
+use crate::{Json, Object};
+
+/// What a server says of itself.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    implementation: Implementation,
+    /// The name and version, written once, as every stateless result repeats them.
+    pub(super) signature: Json,
+    pub(super) capabilities: Capabilities,
+    instructions: Option<String>,
+}
+
+impl Identity {
+    /// A server with these capabilities, such as `Capabilities::default().with_tools(Object::new())`.
+    pub fn new(implementation: Implementation, capabilities: Capabilities) -> Self {
+        let signature = Implementation::new(implementation.name(), implementation.version()).into();
+        Self { implementation, signature, capabilities, instructions: None }
+    }
+
+    /// Says how to use the server, in words for a model.
+    #[must_use]
+    pub fn with_instructions(self, instructions: impl Into<String>) -> Self {
+        Self { instructions: Some(instructions.into()), ..self }
+    }
+
+    /// The result of `server/discover` or of `initialize`, as `version` has the one or the other.
+    pub(super) fn introduction(&self, version: &Version, can_notify: bool) -> Object {
+        let (mut implementation, mut capabilities) = (self.implementation.clone(), self.capabilities.clone());
+        implementation.downgrade(version);
+        capabilities.downgrade(version);
+        if !can_notify {
+            let Capabilities { tools, prompts, resources, .. } = &mut capabilities;
+            for settings in [tools, prompts, resources].into_iter().flatten() {
+                settings.remove("listChanged");
+                settings.remove("subscribe");
+            }
+        }
+        let mut result = if version.has(Feature::Stateless) {
+            let meta = Object::new().with(crate::model::names::meta::SERVER_INFO, implementation);
+            Object::new().with("supportedVersions", Json::of(Version::KNOWN)).with("_meta", meta)
+        } else {
+            Object::new().with("protocolVersion", version.clone()).with("serverInfo", implementation)
+        };
+        result.insert("capabilities", capabilities);
+        if let Some(instructions) = &self.instructions {
+            result.insert("instructions", instructions.as_str());
+        }
+        result
+    }
+}

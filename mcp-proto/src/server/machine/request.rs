@@ -1,0 +1,281 @@
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::vec;
+
+use serde::de::DeserializeOwned;
+
+use super::{Failure, FailureKind, status};
+use crate::base::{FromJson, Text, excerpt};
+use crate::codec::jsonrpc::{Invocation, RequestId};
+use crate::model::names::{meta, method};
+use crate::model::{
+    Capabilities, ElicitRequest, ElicitResult, Feature, Implementation, InputRequest, ListRootsResult, LogLevel,
+    SamplingRequest, SamplingResult, Version,
+};
+use crate::{ErrorCode, Json, Object, RpcError};
+
+/// Names a call on its connection. Unlike the id on the wire, the client does not choose it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallId(pub(super) u64);
+
+/// A client's request, in the same shape for every revision.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(crate) call: CallId,
+    pub(crate) id: RequestId,
+    method: Text,
+    params: Object,
+    meta: Object,
+    pub(super) client: Client,
+    /// Whether the request names its own revision, and so needs no session.
+    pub(crate) is_stateless: bool,
+    /// Whether a question can reach the client and its answer can come back.
+    pub(super) can_ask: bool,
+    /// The client's input so far, by key.
+    pub(crate) answers: Object,
+}
+
+/// What `_meta` says on each stateless request, and what a session remembers in its place.
+#[derive(Clone, Debug)]
+pub(super) struct Client {
+    pub(super) version: Version,
+    pub(super) capabilities: Json,
+    pub(super) info: Json,
+    /// The mildest severity that the client wants to hear of.
+    pub(super) log_level: Option<u8>,
+}
+
+impl Request {
+    /// The call that this request belongs to. It stays the same while a session's client is asked for input.
+    pub fn call_id(&self) -> CallId {
+        self.call
+    }
+
+    /// The method, such as `tools/call`.
+    pub fn method(&self) -> &str {
+        self.method.as_str()
+    }
+
+    /// The parameters.
+    pub fn params(&self) -> &Object {
+        &self.params
+    }
+
+    /// The `_meta` of the parameters, where trace context and extensions put theirs.
+    pub fn meta(&self) -> &Object {
+        &self.meta
+    }
+
+    /// The name of the tool or the prompt. Empty for other methods.
+    pub fn name(&self) -> Cow<'_, str> {
+        self.text("name")
+    }
+
+    /// The URI of the resource. Empty for other methods.
+    pub fn uri(&self) -> Cow<'_, str> {
+        self.text("uri")
+    }
+
+    /// The arguments of the tool or the prompt. Missing ones read as `{}`, and `()` takes any.
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        decode_arguments(self.raw_arguments()).map_err(|why| self.bad_arguments(&why))
+    }
+
+    /// The revision in use. Handlers need not care: what they return is fitted to it.
+    pub fn protocol_version(&self) -> &Version {
+        &self.client.version
+    }
+
+    /// The name and version that the client claims.
+    pub fn client_info(&self) -> Option<Implementation> {
+        Implementation::from_json(&self.client.info)
+    }
+
+    /// What the client can be asked.
+    pub fn client_capabilities(&self) -> Capabilities {
+        Capabilities::from_json(&self.client.capabilities).unwrap_or_default()
+    }
+
+    /// The user's answer to a question, which `key` names within this call.
+    ///
+    /// Until there is one this fails. Respond with that failure: the client is asked, and the request comes
+    /// again with the answer.
+    pub fn elicit(&self, key: &str, question: ElicitRequest) -> Result<ElicitResult, Failure> {
+        self.answer(key, InputRequest::Elicitation(question), "action").map(Into::into)
+    }
+
+    /// What the client's model says. See [`elicit`](Self::elicit) for how it arrives.
+    pub fn sample(&self, key: &str, request: SamplingRequest) -> Result<SamplingResult, Failure> {
+        self.answer(key, InputRequest::Sampling(request), "content").map(Into::into)
+    }
+
+    /// The client's folders. See [`elicit`](Self::elicit) for how they arrive.
+    pub fn roots(&self, key: &str) -> Result<ListRootsResult, Failure> {
+        self.answer(key, InputRequest::Roots(Object::new()), "roots").map(Into::into)
+    }
+
+    /// Reads what a request says of itself. A session then fills in the rest.
+    pub(crate) fn new(id: RequestId, Invocation { method, params }: Invocation) -> Self {
+        let meta: Object = params.read("_meta").unwrap_or_default();
+        let version: Option<Version> = meta.read(meta::VERSION);
+        let is_stateless = version.as_ref().is_some_and(|version| !is_session_version(version));
+        let client = Client::anonymous(version.unwrap_or(Version::V2026_07_28));
+        let answers = Object::new();
+        Self { call: CallId(0), id, method, params, meta, client, is_stateless, can_ask: false, answers }
+    }
+
+    /// Takes the client's description and answers from a stateless request.
+    pub(super) fn describe_itself(&mut self) -> Result<(), Failure> {
+        let malformed = |why| Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why);
+        if !self.is_stateless {
+            return Err(malformed(format!("_meta lacks {}, and no initialize came first", meta::VERSION)));
+        }
+        if !self.client.version.is_known() {
+            return Err(Self::unsupported(&self.client.version));
+        }
+        let capabilities = self.meta.get(meta::CLIENT_CAPABILITIES).filter(|json| is_object(json));
+        let lacking = || malformed(format!("_meta lacks the object {}", meta::CLIENT_CAPABILITIES));
+        self.client.capabilities = capabilities.ok_or_else(lacking)?.clone();
+        self.client.info = self.meta.get(meta::CLIENT_INFO).cloned().unwrap_or_default();
+        if self.meta.has(meta::LOG_LEVEL) {
+            let level = self.meta.read(meta::LOG_LEVEL).as_ref().and_then(severity);
+            let unknown = || malformed(format!("{} is no known level", meta::LOG_LEVEL));
+            self.client.log_level = Some(level.ok_or_else(unknown)?);
+        }
+        if self.params.has("inputResponses") {
+            let answers = self.params.read("inputResponses");
+            self.answers = answers.ok_or_else(|| Failure::invalid_params("inputResponses is no object"))?;
+        }
+        self.can_ask = true;
+        Ok(())
+    }
+
+    /// Checks what every handler of the method relies on.
+    pub(super) fn check_params(&self) -> Result<(), Failure> {
+        let subject = match self.method() {
+            method::CALL_TOOL | method::GET_PROMPT => "name",
+            method::READ_RESOURCE => "uri",
+            _ => return Ok(()),
+        };
+        if !self.params.get(subject).is_some_and(|json| json.as_bytes().starts_with(b"\"")) {
+            return Err(Failure::invalid_params(format!("params.{subject} must be a string")));
+        }
+        if !is_object(self.raw_arguments()) {
+            return Err(Failure::invalid_params("params.arguments must be an object"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unsupported(version: &Version) -> Failure {
+        let data = Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", version.clone());
+        let error = RpcError::new(ErrorCode::UNSUPPORTED_VERSION, "Unsupported protocol version");
+        Failure::of(FailureKind::Refusal(error.with_data(data), status::BAD_REQUEST))
+    }
+
+    pub(crate) fn raw_arguments(&self) -> &Json {
+        static NONE: Json = Json::literal("{}");
+        self.params.get("arguments").filter(|json| !json.is_null()).unwrap_or(&NONE)
+    }
+
+    /// Only a tool's caller is a model that can try again.
+    pub(crate) fn bad_arguments(&self, why: &str) -> Failure {
+        let message = format!("Input validation error: {why}");
+        if self.is_tool_call() { Failure::new(message) } else { Failure::invalid_params(message) }
+    }
+
+    pub(super) fn is_tool_call(&self) -> bool {
+        self.method == *method::CALL_TOOL
+    }
+
+    pub(super) fn progress_token(&self) -> Option<RequestId> {
+        self.meta.read(meta::PROGRESS_TOKEN)
+    }
+
+    fn text(&self, name: &str) -> Cow<'_, str> {
+        self.params.get(name).and_then(Json::to_str).unwrap_or_default()
+    }
+
+    /// `essential` is the member without which an answer is none.
+    fn answer(&self, key: &str, question: InputRequest, essential: &str) -> Result<Object, Failure> {
+        if let Some(answer) = self.answers.get(key) {
+            let malformed = || Failure::invalid_params(format!("the answer to {key:?} lacks {essential:?}"));
+            return answer.to_object().filter(|answer| answer.has(essential)).ok_or_else(malformed);
+        }
+        if !matches!(self.method(), method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE) {
+            return Err(Failure::new("only tools, prompts and resources can ask the client for input"));
+        }
+        if !self.can_ask {
+            return Err(Failure::new(format!(
+                "this call needs {} from the client, which on revision {} can be asked only on a session, \
+                 over an event stream or a byte stream",
+                question.method(),
+                self.client.version
+            )));
+        }
+        let (feature, capability) = needs(&question);
+        let is_known = feature.is_none_or(|feature| self.client.version.has(feature));
+        Err(Failure::of(if is_known && question.is_offered_by(&self.client_capabilities()) {
+            FailureKind::Input { questions: vec![(key.into(), question)], state: None }
+        } else {
+            FailureKind::MissingCapability(Json::literal(capability).to_object().unwrap_or_default())
+        }))
+    }
+}
+
+impl Client {
+    pub(super) fn anonymous(version: Version) -> Self {
+        Self { version, capabilities: Json::NULL, info: Json::NULL, log_level: None }
+    }
+}
+
+/// What a revision must have, and what a client must declare, to be asked this.
+fn needs(question: &InputRequest) -> (Option<Feature>, &'static str) {
+    match question {
+        InputRequest::Elicitation(form) if form.url().is_none() => {
+            (Some(Feature::Elicitation), r#"{"elicitation":{"form":{}}}"#)
+        }
+        InputRequest::Elicitation(_) => (Some(Feature::UrlElicitation), r#"{"elicitation":{"url":{}}}"#),
+        InputRequest::Sampling(plain) if plain.tools().is_empty() => (None, r#"{"sampling":{}}"#),
+        InputRequest::Sampling(_) => (Some(Feature::SamplingTools), r#"{"sampling":{"tools":{}}}"#),
+        InputRequest::Roots(_) => (None, r#"{"roots":{}}"#),
+        InputRequest::Custom(..) => (None, "{}"),
+    }
+}
+
+pub(crate) fn is_session_version(version: &Version) -> bool {
+    version.is_known() && version.has(Feature::Sessions)
+}
+
+/// `None` for a level that RFC 5424 does not have.
+pub(super) fn severity(level: &LogLevel) -> Option<u8> {
+    use LogLevel::*;
+    let mildest_first = [Debug, Info, Notice, Warning, Error, Critical, Alert, Emergency];
+    (0..).zip(&mildest_first).find_map(|(severity, known)| (known == level).then_some(severity))
+}
+
+fn is_object(json: &Json) -> bool {
+    json.as_bytes().starts_with(b"{")
+}
+
+/// Decodes an object, or says in a model's terms what is wrong with it.
+pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, alloc::string::String> {
+    // serde reads `()` from `null` alone.
+    if size_of::<T>() == 0
+        && let Ok(nothing) = serde_json::from_slice(b"null")
+    {
+        return Ok(nothing);
+    }
+    serde_json::from_slice(json.as_bytes()).map_err(|cause| {
+        let why = format!("{cause}");
+        // The position is in text that the model never sees. The member's name serves it better.
+        let why = excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes());
+        #[cfg(feature = "router")]
+        if let Err(located) =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json.as_bytes()))
+            && located.path().iter().next().is_some()
+        {
+            return format!("{}: {why}", excerpt(format!("{}", located.path()).as_bytes()));
+        }
+        why
+    })
+}

@@ -1,0 +1,126 @@
+//! Input rounds on a session. The client is sent requests, and the handler runs again with their results,
+//! just as it does when a stateless client repeats its request.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::downgrade::Downgrade;
+use super::session::Call;
+use super::{Ending, Event, Failure, Identity, Output, Request, Session};
+use crate::codec::jsonrpc::{RequestId, encode};
+use crate::model::InputRequest;
+use crate::model::names::method;
+use crate::server::Limits;
+use crate::{Instant, Object, RpcError};
+
+#[derive(Debug)]
+pub(super) struct Round {
+    request: Request,
+    /// The wire id and the key of each question that has no answer yet.
+    open: Vec<(u64, String)>,
+    deadline: Instant,
+}
+
+impl Session {
+    pub(super) fn ask(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        request: Request,
+        questions: Vec<(String, InputRequest)>,
+    ) {
+        let is_running = |call: &Call| call.id == request.call && call.round.is_none();
+        let Some(mut call) = self.calls.take(is_running) else { return };
+        call.rounds += 1;
+        if self.is_input_closed {
+            return self.give_up(identity, call, &request, "the client left without giving the input".into());
+        }
+        if call.rounds > limits.input_rounds {
+            let why = format!("the call is past the limit of {} input rounds", limits.input_rounds);
+            return self.give_up(identity, call, &request, why);
+        }
+        let mut open = Vec::new();
+        for (key, mut question) in questions {
+            let id = self.next_serial();
+            match &mut question {
+                InputRequest::Sampling(sampling) => sampling.downgrade(request.protocol_version()),
+                InputRequest::Elicitation(page) if page.url().is_some() && !page.extra.has("elicitationId") => {
+                    page.extra.insert("elicitationId", format!("{key}-{id}"));
+                }
+                _ => {}
+            }
+            let text = encode::message(0, |message| {
+                message.member("id", &id);
+                question.write_members(message);
+            });
+            self.output.push((call.lane, Output::Question(text)));
+            open.push((id, key));
+        }
+        call.round = Some(Box::new(Round { request, open, deadline: self.now + limits.input_timeout }));
+        self.calls.push(call);
+    }
+
+    pub(super) fn handle_answer(
+        &mut self,
+        identity: &Identity,
+        id: Option<&RequestId>,
+        answer: Result<Object, RpcError>,
+    ) {
+        let Some(id) = id.and_then(RequestId::as_number) else { return };
+        let place = |round: &Round| round.open.iter().position(|(open, _)| *open == id);
+        let Some(mut call) = self.calls.take(|call| call.round.as_deref().and_then(place).is_some()) else {
+            return;
+        };
+        let Some((index, mut round)) = call.round.take().and_then(|round| Some((place(&round)?, round))) else {
+            return;
+        };
+        let (_, key) = round.open.swap_remove(index);
+        match answer {
+            Ok(answer) => round.request.answers.insert(key, answer),
+            Err(error) => {
+                let (request, why) = (round.request.clone(), format!("the client gave no {key:?}: {error}"));
+                call.round = Some(round);
+                return self.give_up(identity, call, &request, why);
+            }
+        }
+        if round.open.is_empty() {
+            self.events.push(Event::Request(round.request));
+        } else {
+            call.round = Some(round);
+        }
+        self.calls.push(call);
+    }
+
+    pub(crate) fn poll_timeout(&self) -> Option<Instant> {
+        self.calls.iter().filter_map(|call| Some(call.round.as_ref()?.deadline)).min()
+    }
+
+    pub(crate) fn handle_timeout(&mut self, identity: &Identity, now: Instant) {
+        self.set_time(now);
+        let why = "the client did not give the input within the time limit";
+        self.fail_rounds(identity, why, |round| round.deadline <= now);
+    }
+
+    pub(super) fn fail_rounds(&mut self, identity: &Identity, why: &str, is_over: impl Fn(&Round) -> bool) {
+        while let Some(call) = self.calls.take(|call| call.round.as_deref().is_some_and(&is_over)) {
+            if let Some(request) = call.round.as_ref().map(|round| round.request.clone()) {
+                self.give_up(identity, call, &request, why.into());
+            }
+        }
+    }
+
+    fn give_up(&mut self, identity: &Identity, call: Call, request: &Request, why: String) {
+        if let Ending::Respond(response) = request.fail(identity, Failure::new(why)) {
+            self.abandon(call, Some(response));
+        }
+    }
+
+    /// Lets the client close the forms that nobody waits for any more.
+    pub(super) fn withdraw_questions(&mut self, call: &mut Call) {
+        for (id, _) in call.round.take().into_iter().flat_map(|round| round.open) {
+            self.notice(call.lane, method::CANCELLED, |params| params.member("requestId", &id));
+        }
+    }
+}

@@ -1,0 +1,409 @@
+//! The calls of one client, whatever carries its messages.
+//!
+//! A byte stream has one `Session`, an HTTP session has one, and so has each stateless HTTP request for as
+//! long as it lasts. Every message comes in on a [`Lane`], and what it causes goes out on that lane, which
+//! ends exactly once. Nothing is ever routed by a wire id alone.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use super::downgrade::Downgrade;
+use super::request::{Client, is_session_version, severity};
+use super::rounds::Round;
+use super::subscriptions::Listener;
+use super::{CallId, Ending, Event, Failure, Few, Identity, Request, Response, status};
+use crate::base::ObjectWriter;
+use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId, encode};
+use crate::codec::{Frame, Glimpse, too_large};
+use crate::model::names::method;
+use crate::model::{Feature, LogLevel, LogMessage, Progress, Record, Version};
+use crate::server::Limits;
+use crate::{Bytes, ErrorCode, Instant, Json, Object, RpcError};
+
+/// Ties output to the message that caused it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lane(pub(crate) u64);
+
+impl Lane {
+    /// For output that no message caused.
+    pub(crate) const MAIN: Self = Self(0);
+}
+
+#[derive(Debug)]
+pub(crate) enum Output {
+    /// A notification. A slow reader may miss it.
+    Notice(Vec<u8>),
+    /// A request to the client.
+    Question(Vec<u8>),
+    /// The last output of a lane. Notifications, responses and cancelled calls have no response.
+    End(Option<Response>),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Session {
+    pub(crate) events: Few<Event>,
+    pub(crate) output: Few<(Lane, Output)>,
+    /// Whether the session ends with its one message, so that it can neither ask nor notify later.
+    is_fleeting: bool,
+    pub(super) is_winding_down: bool,
+    pub(super) is_input_closed: bool,
+    pub(crate) now: Instant,
+    serial: u64,
+    /// Known after `initialize`.
+    pub(super) client: Option<Box<Client>>,
+    pub(super) calls: Few<Call>,
+    batches: Vec<Batch>,
+    pub(super) listeners: Vec<Listener>,
+    /// What `resources/subscribe` named.
+    pub(super) uris: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Call {
+    pub(super) id: CallId,
+    pub(super) wire_id: RequestId,
+    pub(super) lane: Lane,
+    progress: f64,
+    pub(super) rounds: usize,
+    /// Set while the call waits for its client's answers.
+    pub(super) round: Option<Box<Round>>,
+}
+
+#[derive(Debug)]
+struct Batch {
+    lane: Lane,
+    unfinished: usize,
+    responses: Vec<u8>,
+}
+
+impl Limits {
+    pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
+        Decoder::new(self.nesting, self.batch_size).strict().decode(message)
+    }
+}
+
+impl Session {
+    /// A session for one HTTP request. An older one has only its header to say which revision it speaks.
+    #[cfg(feature = "router")]
+    pub(crate) fn fleeting(older: Option<Version>) -> Self {
+        let client = |version| Client { log_level: severity(&LogLevel::Info), ..Client::anonymous(version) };
+        Self { is_fleeting: true, client: older.map(|version| Box::new(client(version))), ..Self::default() }
+    }
+
+    /// The revision that `initialize` agreed on.
+    pub(crate) fn version(&self) -> Option<&Version> {
+        Some(&self.client.as_ref()?.version)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    pub(crate) fn set_time(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+    }
+
+    pub(crate) fn open_lane(&mut self) -> Lane {
+        Lane(self.next_serial())
+    }
+
+    pub(super) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// Takes one line of a byte stream.
+    pub(crate) fn handle_frame(&mut self, identity: &Identity, limits: &Limits, frame: Frame) {
+        let lane = self.open_lane();
+        match frame {
+            Frame::Whole(message) => match limits.decode(message) {
+                Ok(packet) => self.handle_packet(identity, limits, lane, packet, true),
+                Err(malformed) => self.handle_malformed(identity, lane, &malformed),
+            },
+            // The id may be the last member, so the refusal waits for the end of the line.
+            Frame::TooLarge(_) => {}
+            Frame::Skipped(glimpse) => {
+                let error = RpcError::new(ErrorCode::INVALID_REQUEST, too_large(limits.message_size).to_string());
+                self.handle_unreadable(identity, lane, &glimpse, error);
+            }
+        }
+    }
+
+    /// `can_stream` says whether the lane can carry anything before its end.
+    pub(crate) fn handle_packet(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        lane: Lane,
+        packet: Packet,
+        can_stream: bool,
+    ) {
+        let (messages, is_batch) = match packet {
+            Packet::Single(message) => (Some(Ok(message)).into_iter().chain(Vec::new()), false),
+            Packet::Batch(_) if !self.version().is_some_and(|version| version.has(Feature::Batches)) => {
+                return self.refuse(lane, None, "only revision 2025-03-26 has batches, after initialize");
+            }
+            Packet::Batch(messages) => {
+                self.batches.push(Batch { lane, unfinished: messages.len(), responses: Vec::new() });
+                (None.into_iter().chain(messages), true)
+            }
+        };
+        for message in messages {
+            match message {
+                Ok(Message::Request(id, invocation)) => {
+                    let request = Request::new(id, invocation);
+                    if is_batch && (request.is_stateless || request.method() == method::INITIALIZE) {
+                        self.refuse(lane, Some(&request.id), "this request cannot be part of a batch");
+                    } else {
+                        self.handle_request(identity, limits, lane, request, can_stream);
+                    }
+                }
+                Ok(Message::Notification(invocation)) => {
+                    self.handle_notification(invocation);
+                    self.end_lane(lane, None);
+                }
+                Ok(Message::Response(id, answer)) => {
+                    self.handle_answer(identity, id.as_ref(), answer);
+                    self.end_lane(lane, None);
+                }
+                Err(malformed) => self.handle_malformed(identity, lane, &malformed),
+            }
+        }
+    }
+
+    pub(crate) fn handle_request(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        lane: Lane,
+        mut request: Request,
+        can_stream: bool,
+    ) {
+        request.call = CallId(self.next_serial());
+        let outcome = match self.admit(identity, limits, &mut request, can_stream) {
+            Ok(None) if request.method() == method::LISTEN => match self.listen(identity, limits, lane, &request) {
+                Ok(()) => return,
+                Err(failure) => Err(failure),
+            },
+            Ok(None) => {
+                let (id, wire_id) = (request.call, request.id.clone());
+                self.calls.push(Call { id, wire_id, lane, progress: f64::MIN, rounds: 0, round: None });
+                return self.events.push(Event::Request(request));
+            }
+            Ok(Some(result)) => Ok(result),
+            Err(failure) => Err(failure),
+        };
+        if let Ending::Respond(response) = request.conclude(identity, outcome) {
+            self.end_lane(lane, Some(response));
+        }
+    }
+
+    /// Completes the request, and gives its result if the protocol itself has one.
+    fn admit(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        request: &mut Request,
+        can_stream: bool,
+    ) -> Result<Option<Object>, Failure> {
+        if self.is_winding_down {
+            return Err(Failure::shutting_down());
+        }
+        match (&self.client, request.method()) {
+            _ if request.is_stateless => request.describe_itself()?,
+            (_, method::INITIALIZE) => return self.initialize(identity, limits, request).map(Some),
+            (_, method::PING) => return Ok(Some(Object::new())),
+            (None, _) => request.describe_itself()?,
+            (Some(client), _) => {
+                request.client = Client::clone(client);
+                request.can_ask = can_stream && !self.is_fleeting;
+            }
+        }
+        match (request.method(), request.is_stateless) {
+            (method::DISCOVER, true) => Ok(Some(identity.introduction(request.protocol_version(), true))),
+            (method::SET_LOG_LEVEL, false) => self.set_log_level(request).map(Some),
+            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => self.subscribe(identity, limits, request).map(Some),
+            (name @ (method::DISCOVER | method::LISTEN), false)
+            | (name @ (method::INITIALIZE | method::PING | method::SET_LOG_LEVEL), true)
+            | (name @ (method::SUBSCRIBE | method::UNSUBSCRIBE), true) => Err(Failure::method_not_found(name)),
+            _ if self.calls.len() + self.listeners.len() >= limits.calls => {
+                Err(Failure::busy("calls in flight", limits.calls))
+            }
+            _ => request.check_params().map(|()| None),
+        }
+    }
+
+    fn initialize(&mut self, identity: &Identity, limits: &Limits, request: &Request) -> Result<Object, Failure> {
+        let params = request.params();
+        let object = |name| params.get(name).filter(|json| json.as_bytes().starts_with(b"{"));
+        let (Some(wanted), Some(capabilities), Some(info)) =
+            (params.read("protocolVersion"), object("capabilities"), object("clientInfo"))
+        else {
+            return Err(Failure::invalid_params("initialize needs protocolVersion, capabilities and clientInfo"));
+        };
+        if capabilities.as_bytes().len() + info.as_bytes().len() > limits.client_state {
+            let limit = limits.client_state;
+            let message = format!("capabilities and clientInfo are past the limit of {limit} bytes");
+            return Err(Failure::invalid_params(message));
+        }
+        // A serial line outlives its clients. What the last one left must not reach the next.
+        while let Some(call) = self.calls.pop() {
+            self.abandon(call, None);
+        }
+        self.uris.clear();
+        self.listeners.clear();
+
+        let version = Some(wanted).filter(is_session_version).unwrap_or(Version::V2025_11_25);
+        let result = identity.introduction(&version, !self.is_fleeting);
+        // Copies, so that the session does not hold on to the buffer that the request came in.
+        let (capabilities, info) = (Json::of(capabilities), Json::of(info));
+        self.client = Some(Box::new(Client { version, capabilities, info, log_level: severity(&LogLevel::Info) }));
+        Ok(result)
+    }
+
+    fn set_log_level(&mut self, request: &Request) -> Result<Object, Failure> {
+        let level = request.params().read("level").as_ref().and_then(severity);
+        let level = level.ok_or_else(|| Failure::invalid_params("params.level is no known level"))?;
+        self.client.iter_mut().for_each(|client| client.log_level = Some(level));
+        Ok(Object::new())
+    }
+
+    fn handle_notification(&mut self, notification: Invocation) {
+        match (notification.method(), notification.params().read::<RequestId>("requestId")) {
+            (method::CANCELLED, Some(id)) => {
+                if let Some(call) = self.calls.take(|call| call.wire_id == id) {
+                    self.abandon(call, None);
+                } else {
+                    self.stop_listening(&id);
+                }
+            }
+            (method::CANCELLED | method::INITIALIZED, _) => {}
+            _ => self.events.push(Event::Notification(notification)),
+        }
+    }
+
+    fn handle_malformed(&mut self, identity: &Identity, lane: Lane, malformed: &Malformed) {
+        let error = RpcError::new(malformed.code(), malformed.error().to_string());
+        self.handle_unreadable(identity, lane, malformed.glimpse(), error);
+    }
+
+    fn handle_unreadable(&mut self, identity: &Identity, lane: Lane, glimpse: &Glimpse, error: RpcError) {
+        // Answering a response could set two peers answering each other for ever.
+        if glimpse.has_outcome() && !glimpse.has_method() {
+            self.handle_answer(identity, glimpse.id(), Err(error));
+            return self.end_lane(lane, None);
+        }
+        self.end_lane(lane, Some(Response::error(glimpse.id(), &error, status::BAD_REQUEST)));
+    }
+
+    fn refuse(&mut self, lane: Lane, id: Option<&RequestId>, why: &str) {
+        let error = RpcError::new(ErrorCode::INVALID_REQUEST, why);
+        self.end_lane(lane, Some(Response::error(id, &error, status::BAD_REQUEST)));
+    }
+
+    /// Ends a handler's run. For a call that is over, nothing happens.
+    pub(crate) fn finish(&mut self, identity: &Identity, limits: &Limits, id: CallId, ending: Ending) {
+        match ending {
+            Ending::Ask(request, questions) => self.ask(identity, limits, *request, questions),
+            Ending::Respond(response) => {
+                if let Some(mut call) = self.calls.take(|call| call.id == id) {
+                    self.withdraw_questions(&mut call);
+                    self.end_lane(call.lane, Some(response));
+                }
+            }
+        }
+    }
+
+    /// Ends a call that its handler has not ended.
+    pub(super) fn abandon(&mut self, mut call: Call, response: Option<Response>) {
+        self.withdraw_questions(&mut call);
+        // A request that nobody has seen yet need not run at all.
+        self.events.take(|event| matches!(event, Event::Request(request) if request.call == call.id));
+        self.events.push(Event::Cancelled(call.id));
+        self.end_lane(call.lane, response);
+    }
+
+    /// Ends one message's share of a lane.
+    pub(super) fn end_lane(&mut self, lane: Lane, mut response: Option<Response>) {
+        if let Some(index) = self.batches.iter().position(|batch| batch.lane == lane) {
+            let batch = &mut self.batches[index];
+            if let Some(Response { text, .. }) = response {
+                batch.responses.push(if batch.responses.is_empty() { b'[' } else { b',' });
+                batch.responses.extend(text);
+            }
+            batch.unfinished -= 1;
+            if batch.unfinished > 0 {
+                return;
+            }
+            let mut text = self.batches.swap_remove(index).responses;
+            text.push(b']');
+            response = (text.len() > 1).then_some(Response { text, status: status::OK });
+        }
+        self.output.push((lane, Output::End(response)));
+    }
+
+    pub(crate) fn progress(&mut self, request: &Request, mut progress: Progress) {
+        let Some(token) = request.progress_token() else { return };
+        // Progress has to rise, also when a handler starts over with its client's answers.
+        let rises = |call: &Call| progress.progress.is_finite() && progress.progress > call.progress;
+        let Some(call) = self.calls.find(|call| call.id == request.call && rises(call)) else { return };
+        call.progress = progress.progress;
+        progress.total.take_if(|total| !total.is_finite());
+        progress.downgrade(request.protocol_version());
+        self.notice_of(request, method::PROGRESS, |params| {
+            params.member("progressToken", &token);
+            progress.write_members(params, &|_| true);
+        });
+    }
+
+    pub(crate) fn log(&mut self, request: &Request, message: &LogMessage) {
+        let client = self.client.as_deref().filter(|_| !request.is_stateless).unwrap_or(&request.client);
+        if client.log_level.is_some_and(|mildest| severity(message.level()) >= Some(mildest)) {
+            self.notice_of(request, method::LOG, |params| message.write_members(params, &|_| true));
+        }
+    }
+
+    /// Sends a notification that belongs to a call, unless the call is over.
+    pub(crate) fn notice_of(&mut self, request: &Request, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
+        if let Some(lane) = self.lane_of(request.call) {
+            self.notice(lane, name, params);
+        }
+    }
+
+    pub(crate) fn lane_of(&self, id: CallId) -> Option<Lane> {
+        Some(self.calls.iter().find(|call| call.id == id)?.lane)
+    }
+
+    pub(super) fn notice(&mut self, lane: Lane, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
+        let text = encode::message(0, |message| {
+            message.member("method", name);
+            message.object("params", params);
+        });
+        self.output.push((lane, Output::Notice(text)));
+    }
+
+    /// Refuses new requests and ends subscriptions. Calls in flight go on.
+    pub(crate) fn wind_down(&mut self, identity: &Identity) {
+        self.is_winding_down = true;
+        self.end_subscriptions(identity);
+    }
+
+    /// Winds down for a client that can send nothing more, and so can answer no question.
+    pub(crate) fn close_input(&mut self, identity: &Identity) {
+        self.is_input_closed = true;
+        self.wind_down(identity);
+        self.fail_rounds(identity, "the client left without giving the input", |_| true);
+    }
+
+    /// Fails every call in flight.
+    pub(crate) fn close(&mut self, identity: &Identity, why: &str) {
+        self.close_input(identity);
+        while let Some(call) = self.calls.pop() {
+            let error = RpcError::new(ErrorCode::INTERNAL_ERROR, why);
+            let response = Response::error(Some(&call.wire_id), &error, status::OK);
+            self.abandon(call, Some(response));
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Change notifications: `subscriptions/listen`, and a session's standing interest in every list.
+
+use alloc::format;
+use alloc::string::String;
+use core::mem;
+
+use super::reply::end_of_subscription;
+use super::request::severity;
+use super::{Failure, Identity, Lane, Request, Session};
+use crate::base::ObjectWriter;
+use crate::codec::jsonrpc::RequestId;
+use crate::model::names::{meta, method};
+use crate::model::{Capabilities, Notification, Record, Subscription};
+use crate::server::Limits;
+use crate::{Json, Object};
+
+/// One `subscriptions/listen` request.
+#[derive(Debug)]
+pub(super) struct Listener {
+    id: RequestId,
+    lane: Lane,
+    wants: Subscription,
+}
+
+impl Session {
+    pub(super) fn listen(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        lane: Lane,
+        request: &Request,
+    ) -> Result<(), Failure> {
+        let asked: Option<Subscription> = request.params().read("notifications");
+        let asked = asked.ok_or_else(|| Failure::invalid_params("params.notifications must be an object"))?;
+        let Capabilities { tools, prompts, resources, .. } = &identity.capabilities;
+        let offers = |settings: &Option<Object>, what| settings.as_ref().and_then(|it| it.read(what)) == Some(true);
+        let wants = Subscription {
+            tools: asked.tools.filter(|&asked| asked && offers(tools, "listChanged")),
+            prompts: asked.prompts.filter(|&asked| asked && offers(prompts, "listChanged")),
+            resources: asked.resources.filter(|&asked| asked && offers(resources, "listChanged")),
+            uris: asked.uris.filter(|_| offers(resources, "subscribe")),
+            extra: Object::new(),
+        };
+        self.make_room(limits, request.id.as_json().as_bytes().len() + weight(wants.uris()))?;
+        // A copy, so that an idle stream does not hold on to the buffer that its request came in.
+        let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
+        self.notice(lane, method::ACKNOWLEDGED, |params| {
+            tag(params, &id);
+            params.member("notifications", &wants);
+        });
+        self.listeners.reserve_exact(1);
+        self.listeners.push(Listener { id, lane, wants });
+        Ok(())
+    }
+
+    /// `resources/subscribe` and `resources/unsubscribe`.
+    pub(super) fn subscribe(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        request: &Request,
+    ) -> Result<Object, Failure> {
+        if identity.capabilities.resources().is_none() {
+            return Err(Failure::method_not_found(request.method()));
+        }
+        let uri = request.params().read::<String>("uri");
+        let uri = uri.ok_or_else(|| Failure::invalid_params("params.uri must be a string"))?;
+        self.uris.retain(|other| *other != uri);
+        if request.method() == method::SUBSCRIBE {
+            self.make_room(limits, weight(core::slice::from_ref(&uri)))?;
+            self.uris.push(uri);
+        }
+        Ok(Object::new())
+    }
+
+    fn make_room(&self, limits: &Limits, more: usize) -> Result<(), Failure> {
+        let listened = self.listeners.iter().map(|it| it.id.as_json().as_bytes().len() + weight(it.wants.uris()));
+        let limit = limits.client_state;
+        if weight(&self.uris) + listened.sum::<usize>() + more > limit {
+            return Err(Failure::invalid_params(format!("subscriptions are past the limit of {limit} bytes")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop_listening(&mut self, id: &RequestId) {
+        if let Some(index) = self.listeners.iter().position(|listener| listener.id == *id) {
+            let listener = self.listeners.remove(index);
+            self.end_lane(listener.lane, None);
+        }
+    }
+
+    pub(super) fn end_subscriptions(&mut self, identity: &Identity) {
+        for Listener { id, lane, .. } in mem::take(&mut self.listeners) {
+            self.end_lane(lane, Some(end_of_subscription(&id, identity)));
+            // Only a byte stream carries this. An HTTP stream has ended with the response.
+            self.notice(lane, method::CANCELLED, |params| {
+                tag(params, &id);
+                params.member("requestId", &id);
+            });
+        }
+    }
+
+    /// Tells the client, in every way that it has asked to hear of this.
+    pub(crate) fn notify(&mut self, notification: &Notification) {
+        let (name, members) = spell(notification);
+        let is_for_session = self.client.as_ref().is_some_and(|client| match notification {
+            Notification::ResourceUpdated(uri) => self.uris.contains(uri),
+            Notification::Log(message) => severity(message.level()) >= client.log_level,
+            _ => true,
+        });
+        if is_for_session {
+            self.notice(Lane::MAIN, name, &members);
+        }
+        let listeners = mem::take(&mut self.listeners);
+        for Listener { id, lane, wants } in &listeners {
+            let is_wanted = match notification {
+                Notification::ToolsChanged => wants.tools.is_some(),
+                Notification::PromptsChanged => wants.prompts.is_some(),
+                Notification::ResourcesChanged => wants.resources.is_some(),
+                Notification::ResourceUpdated(uri) => wants.uris().contains(uri),
+                Notification::Log(_) | Notification::Custom(..) => false,
+            };
+            if is_wanted {
+                self.notice(*lane, name, |params| {
+                    tag(params, id);
+                    members(params);
+                });
+            }
+        }
+        self.listeners = listeners;
+    }
+}
+
+/// The method of a notification, and what writes its parameters.
+fn spell(notification: &Notification) -> (&str, impl Fn(&mut ObjectWriter<'_>)) {
+    let name = match notification {
+        Notification::ToolsChanged => method::TOOLS_CHANGED,
+        Notification::PromptsChanged => method::PROMPTS_CHANGED,
+        Notification::ResourcesChanged => method::RESOURCES_CHANGED,
+        Notification::ResourceUpdated(_) => method::RESOURCE_UPDATED,
+        Notification::Log(_) => method::LOG,
+        Notification::Custom(name, _) => name,
+    };
+    (name, move |params: &mut ObjectWriter<'_>| match notification {
+        Notification::ResourceUpdated(uri) => params.member("uri", uri),
+        Notification::Log(message) => message.write_members(params, &|_| true),
+        Notification::Custom(_, members) => params.extend(members, |_| true),
+        _ => {}
+    })
+}
+
+fn tag(params: &mut ObjectWriter<'_>, subscription: &RequestId) {
+    params.object("_meta", |object| object.member(meta::SUBSCRIPTION_ID, subscription));
+}
+
+fn weight(uris: &[String]) -> usize {
+    uris.iter().map(|uri| size_of::<String>() + uri.len()).sum()
+}

@@ -1,0 +1,236 @@
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use super::router::BoxFuture;
+use super::{HttpResponse, Limits, Outcome, Principal};
+use crate::codec::http1::RequestHead;
+use crate::model::Implementation;
+use crate::{Error, ErrorKind};
+
+pub(super) type Authentication = BoxFuture<Result<Principal, HttpResponse>>;
+type Hook<T> = Box<dyn Fn(&RequestHead) -> T + Send + Sync>;
+
+/// How a server presents and protects itself. The defaults suit one process on loopback.
+#[must_use]
+pub struct ServerOptions {
+    pub(super) implementation: Option<Implementation>,
+    pub(super) instructions: Option<String>,
+    pub(super) limits: Limits,
+    pub(super) path: Option<String>,
+    pub(super) legacy_paths: Option<(String, String)>,
+    pub(super) public_prefix: Option<String>,
+    pub(super) has_sessions: bool,
+    pub(super) replies: Replies,
+    pub(super) heartbeat: Duration,
+    pub(super) hosts: Vec<String>,
+    pub(super) origins: Vec<String>,
+    pub(super) state_key: Option<Vec<u8>>,
+    pub(super) authenticate: Option<Hook<Authentication>>,
+    pub(super) routes: Vec<(String, Hook<HttpResponse>)>,
+}
+
+/// The form of replies over HTTP, for clients that accept both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Replies {
+    /// A lone quick result is JSON, and anything else an event stream.
+    #[default]
+    Auto,
+    /// Always JSON. Progress and log messages are dropped, a slow call has no heartbeats, and a client from
+    /// before 2026-07-28 cannot be asked for input.
+    Json,
+    /// Always an event stream.
+    Sse,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self {
+            implementation: None,
+            instructions: None,
+            limits: Limits::default(),
+            path: Some("/mcp".into()),
+            legacy_paths: Some(("/sse".into(), "/messages/".into())),
+            public_prefix: None,
+            has_sessions: true,
+            replies: Replies::Auto,
+            heartbeat: Duration::from_secs(15),
+            hosts: Vec::new(),
+            origins: Vec::new(),
+            state_key: None,
+            authenticate: None,
+            routes: Vec::new(),
+        }
+    }
+}
+
+impl ServerOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Replaces the server's name and version by a fuller description, with a title or icons.
+    pub fn with_implementation(self, implementation: Implementation) -> Self {
+        Self { implementation: Some(implementation), ..self }
+    }
+
+    /// Says how to use the server, in words for a model.
+    pub fn with_instructions(self, instructions: impl Into<String>) -> Self {
+        Self { instructions: Some(instructions.into()), ..self }
+    }
+
+    /// Sets what a client may cost.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Moves the Streamable HTTP endpoint from `/mcp`.
+    pub fn with_path(self, path: impl Into<String>) -> Self {
+        Self { path: Some(path.into()), ..self }
+    }
+
+    /// Serves no Streamable HTTP.
+    pub fn without_streamable_http(self) -> Self {
+        Self { path: None, ..self }
+    }
+
+    /// Moves the legacy HTTP+SSE transport from `/sse` and `/messages/`.
+    pub fn with_legacy_paths(self, stream: impl Into<String>, messages: impl Into<String>) -> Self {
+        Self { legacy_paths: Some((stream.into(), messages.into())), ..self }
+    }
+
+    /// Serves no legacy HTTP+SSE.
+    pub fn without_legacy_sse(self) -> Self {
+        Self { legacy_paths: None, ..self }
+    }
+
+    /// Announces the legacy message endpoint as an absolute path under this prefix, which may be empty.
+    ///
+    /// By default it is a relative URL, which is right behind any prefix. This is for clients that cannot
+    /// resolve one.
+    pub fn with_public_prefix(self, prefix: impl Into<String>) -> Self {
+        Self { public_prefix: Some(prefix.into()), ..self }
+    }
+
+    /// Whether Streamable HTTP clients from before 2026-07-28 get a session, as they do by default.
+    ///
+    /// Without one any replica can serve any request, but those clients cannot be asked for input, hear of
+    /// changes or resume a stream.
+    pub fn with_sessions(self, has_sessions: bool) -> Self {
+        Self { has_sessions, ..self }
+    }
+
+    /// Sets the form of replies.
+    pub fn with_replies(self, replies: Replies) -> Self {
+        Self { replies, ..self }
+    }
+
+    /// How long an event stream may be quiet before it gets a comment. The default is 15 seconds.
+    pub fn with_heartbeat(self, heartbeat: Duration) -> Self {
+        Self { heartbeat, ..self }
+    }
+
+    /// Serves this `Host`, such as `mcp.example.com`, with or without a port. `*` stands for any.
+    ///
+    /// Loopback names are always served. Other hosts are refused on a loopback address and in a mounted
+    /// service, and anywhere once one is listed.
+    pub fn with_allowed_host(mut self, host: impl Into<String>) -> Self {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// Serves web pages of this `Origin`, such as `https://app.example.com`, with CORS. `*` stands for any.
+    ///
+    /// Other origins are refused, apart from those on loopback, which get no CORS.
+    pub fn with_allowed_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origins.push(origin.into());
+        self
+    }
+
+    /// The secret that signs a call's earlier answers while the client holds them: 32 random bytes or more.
+    ///
+    /// Replicas must share it. By default each process makes its own.
+    pub fn with_state_key(self, key: impl Into<Vec<u8>>) -> Self {
+        Self { state_key: Some(key.into()), ..self }
+    }
+
+    /// Decides who is calling, on every MCP request over HTTP and before its body is read.
+    ///
+    /// The hook gives a [`Principal`] or the response to refuse with. It may return a future of those, and
+    /// must do so if it has to wait: a plain hook runs in place and must not block.
+    pub fn with_authentication<R, M>(self, hook: impl Fn(&RequestHead) -> R + Send + Sync + 'static) -> Self
+    where
+        R: Outcome<M, HttpResponse, Value = Principal>,
+    {
+        Self { authenticate: Some(Box::new(move |head| Box::pin(hook(head).settle()))), ..self }
+    }
+
+    /// Answers `GET` and `HEAD` at another path, such as `/healthz`, without authentication. The handler must
+    /// not block.
+    pub fn with_route(
+        mut self,
+        path: impl Into<String>,
+        handler: impl Fn(&RequestHead) -> HttpResponse + Send + Sync + 'static,
+    ) -> Self {
+        self.routes.push((path.into(), Box::new(handler)));
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let invalid = |why: String| Err(Error::new(ErrorKind::Invalid, why));
+        let legacy = self.legacy_paths.iter().flat_map(|(stream, messages)| [stream, messages]);
+        let paths: Vec<_> = self.path.iter().chain(legacy).chain(self.routes.iter().map(|(path, _)| path)).collect();
+        for (index, path) in paths.iter().enumerate() {
+            if !is_path(path) {
+                return invalid(format!("the path {path:?} must start with / and need no escapes"));
+            }
+            if paths[..index].iter().any(|other| same_path(other, path)) {
+                return invalid(format!("the path {path:?} is served twice"));
+            }
+        }
+        if let Some(prefix) = self.public_prefix.as_ref().filter(|prefix| !prefix.is_empty() && !is_path(prefix)) {
+            return invalid(format!("the prefix {prefix:?} must start with / and need no escapes"));
+        }
+        if let Some(host) = self.hosts.iter().find(|host| host.is_empty() || host.contains('/')) {
+            return invalid(format!("the allowed host {host:?} must be a name, without a scheme or a path"));
+        }
+        if let Some(origin) = self.origins.iter().find(|it| !matches!(it.as_str(), "*" | "null") && !it.contains("://")) {
+            return invalid(format!("the allowed origin {origin:?} needs a scheme, as in https://example.com"));
+        }
+        if self.state_key.as_ref().is_some_and(|key| key.len() < 32) {
+            return invalid("the state key must have at least 32 bytes".into());
+        }
+        if self.heartbeat.is_zero() {
+            return invalid("the heartbeat interval must be above zero".into());
+        }
+        Ok(())
+    }
+}
+
+fn is_path(path: &str) -> bool {
+    path.starts_with('/') && path.bytes().all(|byte| byte.is_ascii_graphic() && !b"?#".contains(&byte))
+}
+
+/// Clients add and drop a final slash, and some will not follow a redirect.
+pub(super) fn same_path(one: &str, other: &str) -> bool {
+    one.strip_suffix('/').unwrap_or(one) == other.strip_suffix('/').unwrap_or(other)
+}
+
+impl fmt::Debug for ServerOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerOptions")
+            .field("path", &self.path)
+            .field("legacy_paths", &self.legacy_paths)
+            .field("has_sessions", &self.has_sessions)
+            .field("replies", &self.replies)
+            .field("hosts", &self.hosts)
+            .field("origins", &self.origins)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! What handlers may return.
+
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::future::{Future, ready};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Serialize;
+
+use crate::Json;
+use crate::model::{
+    CallToolResult, Content, GetPromptResult, PromptMessage, ReadResourceResult, ResourceContents, Role,
+};
+use crate::server::Failure;
+
+/// A `Result`, or a future of one: what a plain or an async handler returns.
+///
+/// The compiler infers `Marker`, which only tells the two apart.
+pub trait Outcome<Marker, E = Failure>: sealed::Sealed<Marker, E> + Send + 'static {
+    /// What a success holds.
+    type Value;
+
+    #[doc(hidden)]
+    const IS_PLAIN: bool;
+
+    #[doc(hidden)]
+    fn settle(self) -> impl Future<Output = Result<Self::Value, E>> + Send + 'static;
+}
+
+mod sealed {
+    pub trait Sealed<Marker, E> {}
+
+    #[derive(Debug)]
+    pub enum Plain {}
+
+    #[derive(Debug)]
+    pub enum Async {}
+
+    impl<T, E> Sealed<Plain, E> for Result<T, E> {}
+    impl<T, E, F: Future<Output = Result<T, E>>> Sealed<Async, E> for F {}
+}
+
+impl<T: Send + 'static, E: Send + 'static> Outcome<sealed::Plain, E> for Result<T, E> {
+    type Value = T;
+    const IS_PLAIN: bool = true;
+
+    fn settle(self) -> impl Future<Output = Self> + Send + 'static {
+        ready(self)
+    }
+}
+
+impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Outcome<sealed::Async, E> for F {
+    type Value = T;
+    const IS_PLAIN: bool = false;
+
+    fn settle(self) -> impl Future<Output = Result<T, E>> + Send + 'static {
+        self
+    }
+}
+
+/// What a tool can return: text, a number, blocks, [`Structured`] data or a whole result.
+pub trait ToolOutput {
+    /// The result for the client.
+    fn into_result(self) -> Result<CallToolResult, Failure>;
+}
+
+/// Data that goes out as `structuredContent`, and as JSON text for models.
+///
+/// [`Router::tool`](super::Router::tool) derives the tool's output schema from `T`.
+#[derive(Clone, Debug)]
+#[expect(clippy::exhaustive_structs, reason = "it only marks a value")]
+pub struct Structured<T>(pub T);
+
+impl<T: Serialize> ToolOutput for Structured<T> {
+    fn into_result(self) -> Result<CallToolResult, Failure> {
+        Json::encode(&self.0)?.into_result()
+    }
+}
+
+macro_rules! tool_outputs {
+    ($($($type:ty),+ => |$value:pat_param| $result:expr;)*) => {$($(
+        impl ToolOutput for $type {
+            fn into_result(self) -> Result<CallToolResult, Failure> {
+                let $value = self;
+                Ok($result)
+            }
+        }
+
+        #[cfg(feature = "schemars")]
+        impl super::schema::DescribedOutput for $type {}
+    )+)*};
+}
+
+tool_outputs! {
+    CallToolResult => |result| result;
+    () => |()| CallToolResult::default();
+    String, &'static str, Content => |block| CallToolResult::new([block]);
+    Vec<Content> => |blocks| CallToolResult::new(blocks);
+    bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64 => |it| CallToolResult::new([it.to_string()]);
+    Json => |data| CallToolResult::new([data.as_text()]).with_structured_content(data);
+    serde_json::Value => |data| Json::from(data).into_result()?;
+}
+
+/// What a resource's handler can return: text, bytes, contents or a whole result.
+pub trait ResourceOutput {
+    /// The result for the client. `uri` is what it asked for, and `mime_type` what the resource declares.
+    fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult;
+}
+
+impl ResourceOutput for ReadResourceResult {
+    fn into_result(self, _: &str, _: Option<&str>) -> Self {
+        self
+    }
+}
+
+impl ResourceOutput for ResourceContents {
+    fn into_result(mut self, _: &str, mime_type: Option<&str>) -> ReadResourceResult {
+        self.mime_type = self.mime_type.or(mime_type.map(Into::into));
+        ReadResourceResult::new([self])
+    }
+}
+
+impl ResourceOutput for String {
+    fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
+        ResourceContents::from_text(uri, self).into_result(uri, mime_type)
+    }
+}
+
+impl ResourceOutput for &'static str {
+    fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
+        ResourceContents::from_text(uri, self).into_result(uri, mime_type)
+    }
+}
+
+impl ResourceOutput for Vec<u8> {
+    fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
+        ResourceContents::from_blob(uri, STANDARD.encode(self)).into_result(uri, mime_type)
+    }
+}
+
+/// What a prompt's handler can return: the user's text, messages or a whole result.
+pub trait PromptOutput {
+    /// The result for the client.
+    fn into_result(self) -> GetPromptResult;
+}
+
+impl PromptOutput for GetPromptResult {
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+impl PromptOutput for Vec<PromptMessage> {
+    fn into_result(self) -> GetPromptResult {
+        GetPromptResult::new(self)
+    }
+}
+
+impl PromptOutput for String {
+    fn into_result(self) -> GetPromptResult {
+        GetPromptResult::new([PromptMessage::new(Role::User, self)])
+    }
+}
+
+impl PromptOutput for &'static str {
+    fn into_result(self) -> GetPromptResult {
+        GetPromptResult::new([PromptMessage::new(Role::User, self)])
+    }
+}

@@ -1,0 +1,207 @@
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::any::{Any, type_name};
+use core::future::poll_fn;
+use core::{fmt, mem};
+use std::sync::Mutex;
+
+use super::{Link, Service, lock};
+use crate::Object;
+use crate::codec::Headers;
+use crate::model::{
+    ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest, SamplingResult,
+};
+use crate::server::machine::{Ending, FailureKind};
+use crate::server::{Failure, Reply, Request, Router};
+
+/// Who is calling, as the authentication hook decided.
+///
+/// Sessions and signed request state belong to the id, so it must tell callers apart and stay the same when
+/// a caller's token is renewed. `Debug` does not show it, so it may be a key.
+#[derive(Clone)]
+pub struct Principal {
+    id: String,
+    data: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Principal {
+    /// The caller with this id.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), data: None }
+    }
+
+    /// Attaches whatever else handlers should know, such as a token's claims.
+    #[must_use]
+    pub fn with_data(self, data: impl Any + Send + Sync) -> Self {
+        Self { data: Some(Arc::new(data)), ..self }
+    }
+
+    /// The id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What was attached, if it is a `T`.
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.data.as_ref()?.downcast_ref()
+    }
+}
+
+impl fmt::Debug for Principal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Principal").finish_non_exhaustive()
+    }
+}
+
+/// What the transport knows about a message's sender.
+#[derive(Debug, Default)]
+pub(in crate::server) struct Caller {
+    pub(in crate::server) principal: Option<Principal>,
+    pub(in crate::server) headers: Headers,
+}
+
+impl Caller {
+    pub(in crate::server) fn id(&self) -> Option<&str> {
+        self.principal.as_ref().map(Principal::id)
+    }
+}
+
+/// A handler's view of its call. It is cheap to clone, and works from any thread.
+#[derive(Clone)]
+pub struct Context(pub(super) Arc<Inner>);
+
+pub(super) struct Inner {
+    pub(super) service: Service,
+    pub(super) link: Arc<Link>,
+    caller: Arc<Caller>,
+    request: Request,
+    /// What this run has asked for and not got.
+    questions: Mutex<Vec<(String, InputRequest)>>,
+}
+
+impl Context {
+    /// The request, with its parameters and what the client says of itself.
+    pub fn request(&self) -> &Request {
+        &self.0.request
+    }
+
+    /// Who is calling. `None` without an authentication hook, and on byte streams.
+    pub fn principal(&self) -> Option<&Principal> {
+        self.0.caller.principal.as_ref()
+    }
+
+    /// The headers of the HTTP request that started the call. Empty on byte streams.
+    pub fn headers(&self) -> &Headers {
+        &self.0.caller.headers
+    }
+
+    /// The value of this type that [`Router::with_state`] was given.
+    pub fn state<T: Any>(&self) -> Result<&T, Failure> {
+        let missing = || Failure::internal(format!("the router has no state of type {}", type_name::<T>()));
+        self.router().state().ok_or_else(missing)
+    }
+
+    /// Says how far the call has come, if the client asked to know and the amount has risen. It never waits.
+    pub fn progress(&self, progress: Progress) {
+        self.0.link.update(&self.0.service, |state| state.session.progress(self.request(), progress));
+    }
+
+    /// Sends a log message, if the client wants that severity. It never waits.
+    pub fn log(&self, message: LogMessage) {
+        self.0.link.update(&self.0.service, |state| state.session.log(self.request(), &message));
+    }
+
+    /// Sends an extension's notification about this call.
+    pub fn notify(&self, method: &str, params: Object) {
+        self.0.link.update(&self.0.service, |state| {
+            state.session.notice_of(self.request(), method, |members| members.extend(&params, |_| true));
+        });
+    }
+
+    /// Whether nobody waits for the call any more, because it was cancelled or is over.
+    pub fn is_cancelled(&self) -> bool {
+        !self.0.link.is_awaited(self.request().call, None)
+    }
+
+    /// Completes once [`is_cancelled`](Self::is_cancelled) holds, for work that the handler has spawned.
+    pub async fn cancelled(&self) {
+        poll_fn(|cx| match self.0.link.is_awaited(self.request().call, Some(cx.waker())) {
+            true => core::task::Poll::Pending,
+            false => core::task::Poll::Ready(()),
+        })
+        .await;
+    }
+
+    /// The user's answer to a question, which `key` names within this call.
+    ///
+    /// Until there is one this fails. Pass the failure on with `?`: the client is asked, and **the handler
+    /// runs again from its start**, in every revision. So ask before you act. To ask several things in one
+    /// round, make all the calls before the first `?`.
+    ///
+    /// The answer is the client's word. Check it like any argument.
+    pub fn elicit(&self, key: &str, question: ElicitRequest) -> Result<ElicitResult, Failure> {
+        self.note(self.request().elicit(key, question))
+    }
+
+    /// What the client's model says. See [`elicit`](Self::elicit) for how it arrives.
+    pub fn sample(&self, key: &str, request: SamplingRequest) -> Result<SamplingResult, Failure> {
+        self.note(self.request().sample(key, request))
+    }
+
+    /// The client's folders. See [`elicit`](Self::elicit) for how they arrive.
+    pub fn roots(&self, key: &str) -> Result<ListRootsResult, Failure> {
+        self.note(self.request().roots(key))
+    }
+
+    /// Lets go of the HTTP connection while the call goes on, if the client can come back for the rest.
+    ///
+    /// Only a session of revision 2025-11-25 can. Elsewhere this does nothing.
+    pub fn release_connection(&self) {
+        self.0.link.update(&self.0.service, |state| state.release(self.request().call));
+    }
+
+    pub(super) fn new(service: Service, link: Arc<Link>, caller: Arc<Caller>, request: Request) -> Self {
+        Self(Arc::new(Inner { service, link, caller, request, questions: Mutex::default() }))
+    }
+
+    pub(in crate::server) fn router(&self) -> &Router {
+        &self.0.service.0.router
+    }
+
+    pub(in crate::server) fn conclude(&self, mut outcome: Result<impl Reply, Failure>) -> Ending {
+        let Inner { service, caller, request, .. } = &*self.0;
+        if let Err(Failure(kind)) = &mut outcome
+            && let FailureKind::Input { questions, state } = &mut **kind
+        {
+            self.remember(questions);
+            *questions = mem::take(&mut lock(&self.0.questions));
+            *state = request.is_stateless.then(|| service.seal(caller, request));
+        }
+        request.conclude(&service.0.identity, outcome)
+    }
+
+    fn note<T>(&self, answer: Result<T, Failure>) -> Result<T, Failure> {
+        answer.inspect_err(|failure| {
+            if let FailureKind::Input { questions, .. } = &*failure.0 {
+                self.remember(questions);
+            }
+        })
+    }
+
+    fn remember(&self, new: &[(String, InputRequest)]) {
+        let mut questions = lock(&self.0.questions);
+        for question in new {
+            if questions.iter().all(|(key, _)| *key != question.0) {
+                questions.push(question.clone());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("method", &self.request().method()).finish_non_exhaustive()
+    }
+}

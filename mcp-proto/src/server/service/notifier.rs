@@ -1,0 +1,45 @@
+use alloc::sync::{Arc, Weak};
+use alloc::vec::Vec;
+use std::sync::Mutex;
+
+use super::{Core, Link, Service, lock};
+use crate::model::Notification;
+
+/// Tells clients of changes, from anywhere in the program. Clones share it.
+///
+/// Give a clone to [`Router::with_notifier`](crate::server::Router::with_notifier). Each client hears only
+/// what it has subscribed to, and only from the process that it is connected to.
+#[derive(Clone, Debug, Default)]
+pub struct Notifier(Arc<Mutex<Vec<Weak<Core>>>>);
+
+impl Notifier {
+    /// A notifier that no router has yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Tells every client. It never waits for one.
+    pub fn notify(&self, notification: Notification) {
+        self.send(&notification, |_| true);
+    }
+
+    /// Tells the clients whose [`Principal`](super::Principal) has this id.
+    pub fn notify_caller(&self, principal_id: &str, notification: Notification) {
+        self.send(&notification, |link| link.owner.as_deref() == Some(principal_id));
+    }
+
+    pub(super) fn attach(&self, service: Weak<Core>) {
+        let mut services = lock(&self.0);
+        services.retain(|service| service.strong_count() > 0);
+        services.push(service);
+    }
+
+    fn send(&self, notification: &Notification, is_for: impl Fn(&Link) -> bool) {
+        let services: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).map(Service).collect();
+        for service in services {
+            for link in service.0.registry.all().into_iter().filter(|link| is_for(link)) {
+                link.update(&service, |state| state.session.notify(notification));
+            }
+        }
+    }
+}
