@@ -13,6 +13,8 @@
 
 mod client;
 mod park;
+#[cfg(feature = "server")]
+pub mod server;
 
 pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
 pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};

@@ -11,6 +11,8 @@ mod hub;
 mod link;
 mod network;
 mod process;
+#[cfg(feature = "driver-server")]
+mod server;
 mod setup;
 mod tool_session;
 
@@ -23,6 +25,8 @@ pub use hub::{Duty, Hub, Io};
 pub use link::Link;
 pub use network::{DIAL_TIMEOUT, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy};
 pub use process::{EXIT_PATIENCE, ProcessDuty, std_command};
+#[cfg(feature = "driver-server")]
+pub use server::{io_failure, start_service};
 pub use setup::Setup;
 pub use tool_session::{ToolSession, close_all, open_sessions};
 

@@ -84,7 +84,9 @@ impl Version {
             Sessions => *self < Self::V2026_07_28,
             Batches => *self == Self::V2025_03_26,
             Audio | ToolAnnotations | Completions | ProgressMessages => *self >= Self::V2025_03_26,
-            Elicitation | ResourceLinks | StructuredContent | Titles | LastModified => *self >= Self::V2025_06_18,
+            Elicitation | ResourceLinks | StructuredContent | Titles | LastModified => {
+                *self >= Self::V2025_06_18
+            }
             Icons | PrimingEvents | SamplingTools | UrlElicitation => *self >= Self::V2025_11_25,
             Stateless | AnyStructuredContent => *self >= Self::V2026_07_28,
         }

@@ -43,6 +43,12 @@ limits! {
     input_rounds / with_input_rounds: usize = 32,
     /// How long a client may take to give that input. The default is 10 minutes.
     input_timeout / with_input_timeout: Duration = Duration::from_secs(600),
+    /// How long calls in flight get to finish once a byte stream's input has ended. The default is 5 seconds.
+    @"router" exit_timeout / with_exit_timeout: Duration = Duration::from_secs(5),
+    /// The open connections of a stand-alone HTTP server. The default is 32,768.
+    @"router" connections / with_connections: usize = 32_768,
+    /// The open connections of a server that spends a thread on each. The default is 512.
+    @"router" connection_threads / with_connection_threads: usize = 512,
     /// The bytes of an HTTP request's line and headers. The default is 64 KiB.
     @"router" head_size / with_head_size: usize = 64 << 10,
     /// The open sessions. The default is 16,384.
@@ -63,6 +69,16 @@ limits! {
 
 #[cfg(feature = "router")]
 impl Limits {
+    /// See [`with_connections`](Self::with_connections). A driver enforces it.
+    pub fn connections(&self) -> usize {
+        self.connections
+    }
+
+    /// See [`with_connection_threads`](Self::with_connection_threads). A driver enforces it.
+    pub fn connection_threads(&self) -> usize {
+        self.connection_threads
+    }
+
     /// See [`with_head_size`](Self::with_head_size). A driver enforces it.
     pub fn head_size(&self) -> usize {
         self.head_size

@@ -23,12 +23,25 @@ mod router;
 #[cfg(feature = "router")]
 mod service;
 
-#[cfg(feature = "schemars")]
-pub use router::{DescribedOutput, schema_for};
 #[cfg(feature = "router")]
 pub use {
-    http::{Duty, EventStream, Exchange, Placement, HttpResponse},
-    options::{Replies, ServerOptions},
-    router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
-    service::{Context, Housekeeper, Job, Notifier, Pipe, PipeDuty, PipeOutput, Principal, Service},
+    api::*,
+    http::{Duty, EventStream, Exchange, Placement},
+    service::{Housekeeper, Job, Pipe, PipeDuty, PipeOutput, Service},
 };
+
+/// What an application needs, as opposed to a driver. Both drivers export it whole.
+#[cfg(feature = "router")]
+#[doc(hidden)]
+pub mod api {
+    pub use super::http::HttpResponse;
+    pub use super::limits::Limits;
+    pub use super::machine::{CallId, Failure, Reply, Request};
+    pub use super::options::{Replies, ServerOptions};
+    #[cfg(feature = "schemars")]
+    pub use super::router::{DescribedOutput, schema_for};
+    pub use super::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput};
+    pub use super::service::{Context, Notifier, Principal};
+    pub use crate::codec::http1::RequestHead;
+    pub use crate::codec::jsonrpc::Invocation;
+}

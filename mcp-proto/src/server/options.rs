@@ -181,10 +181,16 @@ impl ServerOptions {
         self
     }
 
+    /// Where a client starts.
+    pub(super) fn main_path(&self) -> Option<&str> {
+        self.path.as_deref().or(self.legacy_paths.as_ref().map(|(stream, _)| stream.as_str()))
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
         let invalid = |why: String| Err(Error::new(ErrorKind::Invalid, why));
         let legacy = self.legacy_paths.iter().flat_map(|(stream, messages)| [stream, messages]);
-        let paths: Vec<_> = self.path.iter().chain(legacy).chain(self.routes.iter().map(|(path, _)| path)).collect();
+        let paths: Vec<_> =
+            self.path.iter().chain(legacy).chain(self.routes.iter().map(|(path, _)| path)).collect();
         for (index, path) in paths.iter().enumerate() {
             if !is_path(path) {
                 return invalid(format!("the path {path:?} must start with / and need no escapes"));
@@ -193,14 +199,20 @@ impl ServerOptions {
                 return invalid(format!("the path {path:?} is served twice"));
             }
         }
-        if let Some(prefix) = self.public_prefix.as_ref().filter(|prefix| !prefix.is_empty() && !is_path(prefix)) {
+        if let Some(prefix) =
+            self.public_prefix.as_ref().filter(|prefix| !prefix.is_empty() && !is_path(prefix))
+        {
             return invalid(format!("the prefix {prefix:?} must start with / and need no escapes"));
         }
         if let Some(host) = self.hosts.iter().find(|host| host.is_empty() || host.contains('/')) {
             return invalid(format!("the allowed host {host:?} must be a name, without a scheme or a path"));
         }
-        if let Some(origin) = self.origins.iter().find(|it| !matches!(it.as_str(), "*" | "null") && !it.contains("://")) {
-            return invalid(format!("the allowed origin {origin:?} needs a scheme, as in https://example.com"));
+        if let Some(origin) =
+            self.origins.iter().find(|it| !matches!(it.as_str(), "*" | "null") && !it.contains("://"))
+        {
+            return invalid(format!(
+                "the allowed origin {origin:?} needs a scheme, as in https://example.com"
+            ));
         }
         if self.state_key.as_ref().is_some_and(|key| key.len() < 32) {
             return invalid("the state key must have at least 32 bytes".into());

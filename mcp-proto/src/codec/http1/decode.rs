@@ -88,7 +88,8 @@ impl<H: Head> Decoder<H> {
                     return Ok(Some(Part::Head(head)));
                 }
                 State::ChunkSize => match self.lines(input, false)? {
-                    Some(line) => chunk_size(&line).map(|size| if size == 0 { State::Trailers } else { State::Chunk(size) })?,
+                    Some(line) => chunk_size(&line)
+                        .map(|size| if size == 0 { State::Trailers } else { State::Chunk(size) })?,
                     None => continue,
                 },
                 State::ChunkEnd => match self.lines(input, false)? {
@@ -146,7 +147,9 @@ impl<H: Head> Decoder<H> {
 fn chunk_size(line: &[u8]) -> Result<u64, Error> {
     match httparse::parse_chunk_size(line) {
         // httparse reads a line without digits as zero.
-        Ok(httparse::Status::Complete((_, size))) if line.first().is_some_and(u8::is_ascii_hexdigit) => Ok(size),
+        Ok(httparse::Status::Complete((_, size))) if line.first().is_some_and(u8::is_ascii_hexdigit) => {
+            Ok(size)
+        }
         _ => Err(refusal(400, "a chunk's size is no hexadecimal number")),
     }
 }

@@ -41,7 +41,9 @@ pub fn write_last_chunk(out: &mut Vec<u8>) {
 
 fn write_fields(out: &mut Vec<u8>, headers: &Headers, framing: Option<Framing>) {
     // Framing is this codec's alone: a second opinion would let a reader split the stream elsewhere.
-    for (name, value) in headers.iter().filter(|(name, _)| !matches!(*name, "content-length" | "transfer-encoding")) {
+    for (name, value) in
+        headers.iter().filter(|(name, _)| !matches!(*name, "content-length" | "transfer-encoding"))
+    {
         for part in [name.as_bytes(), b": ", value, b"\r\n"] {
             out.extend_from_slice(part);
         }

@@ -52,7 +52,11 @@ pub struct ResponseHead {
 
 impl RequestHead {
     /// A head that an HTTP library has read. `target` is the path with its query.
-    pub fn new<'a>(method: &str, target: &str, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
+    pub fn new<'a>(
+        method: &str,
+        target: &str,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) -> Self {
         let mut arena = Arena::new();
         let (method, target) = (arena.keep(method.as_bytes()), arena.keep(target.as_bytes()));
         Self { method, target, headers: arena.headers(headers), is_http_1_0: false }
@@ -96,7 +100,8 @@ impl RequestHead {
 
     /// Whether the client waits for `100 Continue` before it sends the body.
     pub fn expects_continue(&self) -> bool {
-        !self.is_http_1_0 && list(&self.headers, "expect").any(|item| item.eq_ignore_ascii_case(b"100-continue"))
+        !self.is_http_1_0
+            && list(&self.headers, "expect").any(|item| item.eq_ignore_ascii_case(b"100-continue"))
     }
 
     /// How to frame a response of unknown length for this client.
@@ -144,7 +149,8 @@ impl Parse for RequestHead {
         let mut parsed = httparse::Request::new(&mut fields);
         check(parsed.parse(text))?;
         let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
-        let mut head = Self::new(method, target, parsed.headers.iter().map(|field| (field.name, field.value)));
+        let mut head =
+            Self::new(method, target, parsed.headers.iter().map(|field| (field.name, field.value)));
         head.is_http_1_0 = parsed.version == Some(0);
         let framing = framing(&head.headers, head.is_http_1_0)?.unwrap_or(Framing::Length(0));
         Ok(Some((head, framing)))
@@ -159,7 +165,8 @@ impl Parse for ResponseHead {
         let mut parsed = httparse::Response::new(&mut fields);
         check(parsed.parse(text))?;
         let headers = Arena::new().headers(parsed.headers.iter().map(|field| (field.name, field.value)));
-        let head = Self { status: parsed.code.unwrap_or_default(), headers, is_http_1_0: parsed.version == Some(0) };
+        let head =
+            Self { status: parsed.code.unwrap_or_default(), headers, is_http_1_0: parsed.version == Some(0) };
         let framing = match head.status {
             101 => return Err(refusal(400, "the server switched to another protocol")),
             100..200 => return Ok(None),
@@ -192,7 +199,9 @@ fn framing(headers: &Headers, is_http_1_0: bool) -> Result<Option<Framing>, Erro
     let (mut codings, mut lengths) = (list(headers, "transfer-encoding"), list(headers, "content-length"));
     match (codings.next(), lengths.next()) {
         (None, None) => Ok(None),
-        (Some(_), Some(_)) => Err(refusal(400, "the message has both a Content-Length and a Transfer-Encoding")),
+        (Some(_), Some(_)) => {
+            Err(refusal(400, "the message has both a Content-Length and a Transfer-Encoding"))
+        }
         (Some(_), None) if is_http_1_0 => Err(refusal(400, "HTTP/1.0 has no Transfer-Encoding")),
         (Some(coding), None) if coding.eq_ignore_ascii_case(b"chunked") && codings.next().is_none() => {
             Ok(Some(Framing::Chunked))

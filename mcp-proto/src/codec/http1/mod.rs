@@ -26,9 +26,9 @@ mod head;
 
 pub use decode::{Decoder, Part};
 pub use encode::{write_chunk, write_last_chunk, write_request_head, write_response_head};
-pub use head::{Framing, Head, RequestHead, ResponseHead};
 #[cfg(feature = "router")]
 pub(crate) use head::list;
+pub use head::{Framing, Head, RequestHead, ResponseHead};
 
 use crate::{Error, ErrorKind};
 

@@ -42,14 +42,20 @@ pub(super) enum Route {
 }
 
 /// Finds the route, or gives the response that settles the request without a caller or a body.
-pub(super) fn route(options: &ServerOptions, placement: Placement, head: &RequestHead) -> Result<Route, HttpResponse> {
+pub(super) fn route(
+    options: &ServerOptions,
+    placement: Placement,
+    head: &RequestHead,
+) -> Result<Route, HttpResponse> {
     check_size(&options.limits, head)?;
     check_host(options, placement, head.headers())?;
     check_origin(options, head.headers())?;
 
     let path = head.path();
-    let is_endpoint = |ours: &String| same_path(ours, path) || placement == Placement::Mounted && same_path("/", path);
-    let (stream, messages) = options.legacy_paths.as_ref().map(|(stream, messages)| (stream, messages)).unzip();
+    let is_endpoint =
+        |ours: &String| same_path(ours, path) || placement == Placement::Mounted && same_path("/", path);
+    let (stream, messages) =
+        options.legacy_paths.as_ref().map(|(stream, messages)| (stream, messages)).unzip();
     let (route, allowed) = if options.path.as_ref().is_some_and(is_endpoint) {
         match head.method() {
             "POST" => (Some(Route::Post), ""),
@@ -63,12 +69,17 @@ pub(super) fn route(options: &ServerOptions, placement: Placement, head: &Reques
         ((head.method() == "POST").then_some(Route::LegacyMessage), "POST")
     } else if let Some((_, handler)) = options.routes.iter().find(|(ours, _)| same_path(ours, path)) {
         if matches!(head.method(), "GET" | "HEAD") {
-            return Err(contain(|| handler(head)).unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked")));
+            return Err(
+                contain(|| handler(head)).unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked"))
+            );
         }
         (None, "GET, HEAD")
     } else {
-        let endpoint = options.path.as_ref().or(stream).map(|path| format!("; MCP is at {path}"));
-        return Err(HttpResponse::refusal(404, format!("nothing is at this path{}", endpoint.unwrap_or_default())));
+        let endpoint = options.main_path().map(|path| format!("; MCP is at {path}"));
+        return Err(HttpResponse::refusal(
+            404,
+            format!("nothing is at this path{}", endpoint.unwrap_or_default()),
+        ));
     };
     route.ok_or_else(|| match head.headers().get("access-control-request-method") {
         Some(_) if head.method() == "OPTIONS" => preflight(head.headers(), allowed),
@@ -97,7 +108,9 @@ fn check_host(options: &ServerOptions, placement: Placement, headers: &Headers) 
     };
     let name = without_port(host);
     let is_listed = |ours: &String| {
-        ours == "*" || ours.eq_ignore_ascii_case(host) || ours.trim_matches(['[', ']']).eq_ignore_ascii_case(name)
+        ours == "*"
+            || ours.eq_ignore_ascii_case(host)
+            || ours.trim_matches(['[', ']']).eq_ignore_ascii_case(name)
     };
     let is_open = placement == Placement::Network && options.hosts.is_empty();
     if is_open || is_loopback(name) || options.hosts.iter().any(is_listed) {
@@ -118,13 +131,17 @@ fn check_origin(options: &ServerOptions, headers: &Headers) -> Result<(), HttpRe
 }
 
 fn is_listed_origin(options: &ServerOptions, origin: &[u8]) -> bool {
-    let is_it = |ours: &String| ours == "*" || ours.trim_end_matches('/').as_bytes().eq_ignore_ascii_case(origin);
+    let is_it =
+        |ours: &String| ours == "*" || ours.trim_end_matches('/').as_bytes().eq_ignore_ascii_case(origin);
     options.origins.iter().any(is_it)
 }
 
 fn foreign(what: &str, value: &[u8]) -> HttpResponse {
     let value = excerpt(value);
-    HttpResponse::refusal(403, format!("the {what} {value} is not allowed; ServerOptions::with_allowed_{what} allows it"))
+    HttpResponse::refusal(
+        403,
+        format!("the {what} {value} is not allowed; ServerOptions::with_allowed_{what} allows it"),
+    )
 }
 
 /// Gives the whole text if what follows the name is no port, so that it matches nothing.
@@ -139,7 +156,8 @@ fn without_port(authority: &str) -> &str {
 /// The headers that let a listed origin's pages read the response.
 pub(super) fn cors(options: &ServerOptions, request: &Headers) -> Headers {
     let mut headers = Headers::new();
-    if let Some(origin) = request.get("origin").filter(|origin| is_listed_origin(options, origin.as_bytes())) {
+    if let Some(origin) = request.get("origin").filter(|origin| is_listed_origin(options, origin.as_bytes()))
+    {
         headers.push("access-control-allow-origin", String::from(origin));
         headers.push("access-control-expose-headers", "mcp-session-id, www-authenticate, retry-after");
         headers.push("vary", "origin");
@@ -151,7 +169,10 @@ pub(super) fn cors(options: &ServerOptions, request: &Headers) -> Headers {
 fn preflight(request: &Headers, allowed: &str) -> HttpResponse {
     HttpResponse::new(204)
         .with_header("access-control-allow-methods", allowed)
-        .with_header("access-control-allow-headers", request.get("access-control-request-headers").unwrap_or_default())
+        .with_header(
+            "access-control-allow-headers",
+            request.get("access-control-request-headers").unwrap_or_default(),
+        )
         .with_header("access-control-max-age", "600")
 }
 
@@ -163,7 +184,8 @@ pub(super) fn check_body(limits: &Limits, headers: &Headers) -> Result<usize, Ht
     if list(headers, "content-encoding").any(|coding| !coding.eq_ignore_ascii_case(b"identity")) {
         return Err(HttpResponse::refusal(415, "the body must have no Content-Encoding"));
     }
-    match headers.get("content-length").and_then(|length| length.parse::<u64>().ok()).unwrap_or(0).try_into() {
+    match headers.get("content-length").and_then(|length| length.parse::<u64>().ok()).unwrap_or(0).try_into()
+    {
         Ok(length) if length <= limits.message_size => Ok(length),
         _ => Err(oversized(limits)),
     }
@@ -179,7 +201,9 @@ pub(super) fn negotiate(headers: &Headers, preferred: Replies) -> Result<Replies
         (true, true) => Ok(preferred),
         (true, false) => Ok(Replies::Json),
         (false, true) => Ok(Replies::Sse),
-        (false, false) => Err(HttpResponse::refusal(406, format!("Accept must allow {JSON} or {EVENT_STREAM}"))),
+        (false, false) => {
+            Err(HttpResponse::refusal(406, format!("Accept must allow {JSON} or {EVENT_STREAM}")))
+        }
     }
 }
 
@@ -194,7 +218,8 @@ pub(super) fn require_stream(headers: &Headers) -> Result<(), HttpResponse> {
 fn accepts(headers: &Headers, media_type: &str) -> bool {
     let family = if media_type == JSON { "application/*" } else { "text/*" };
     let ranges = || list(headers, header::ACCEPT).filter(|range| !range.is_empty());
-    let deciding = [media_type, family, "*/*"].into_iter().find_map(|name| ranges().find(|it| is_media_type(it, name)));
+    let deciding =
+        [media_type, family, "*/*"].into_iter().find_map(|name| ranges().find(|it| is_media_type(it, name)));
     let is_refusal = |parameter: &[u8]| match parameter.trim_ascii() {
         [b'q' | b'Q', b'=', weight @ ..] => weight.iter().all(|digit| matches!(digit, b'0' | b'.')),
         _ => false,

@@ -46,7 +46,6 @@ pub(super) struct Arrival<'a> {
     pub(super) reply_headers: &'a mut Headers,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack, for a moment")]
 enum Posted {
     Request(Request),
     Other(Packet),
@@ -102,13 +101,20 @@ impl Arrival<'_> {
                 link
             }
             _ if !is_older => check_version(headers).map(|()| fleeting(None))?,
-            _ if options.has_sessions => self.session(caller, LinkKind::Session, headers.get(header::SESSION_ID))?,
+            _ if options.has_sessions => {
+                self.session(caller, LinkKind::Session, headers.get(header::SESSION_ID))?
+            }
             _ => fleeting(Some(version.unwrap_or(Version::V2025_03_26))),
         };
         Ok(Answer::Awaited(self.submit(link, caller, posted, form), form))
     }
 
-    fn initialize(mut self, caller: &Arc<Caller>, posted: Posted, form: Replies) -> Result<Answer, HttpResponse> {
+    fn initialize(
+        mut self,
+        caller: &Arc<Caller>,
+        posted: Posted,
+        form: Replies,
+    ) -> Result<Answer, HttpResponse> {
         let id = if let Posted::Request(request) = &posted { Some(request.id.clone()) } else { None };
         let link = Link::new(LinkKind::Session, caller.id(), Session::default(), self.now);
         let reader = self.submit(link, caller, posted, form);
@@ -122,11 +128,16 @@ impl Arrival<'_> {
     }
 
     fn submit(&mut self, link: Arc<Link>, caller: &Arc<Caller>, posted: Posted, form: Replies) -> Reader {
-        let (identity, limits, can_stream) = (&self.service.0.identity, self.service.limits(), form != Replies::Json);
+        let (identity, limits, can_stream) =
+            (&self.service.0.identity, self.service.limits(), form != Replies::Json);
         let reader = Reader::open(self.service.clone(), link, can_stream);
         *self.jobs = reader.link.receive(self.service, self.now, caller, |state| match posted {
-            Posted::Request(request) => state.session.handle_request(identity, limits, reader.lane, request, can_stream),
-            Posted::Other(packet) => state.session.handle_packet(identity, limits, reader.lane, packet, can_stream),
+            Posted::Request(request) => {
+                state.session.handle_request(identity, limits, reader.lane, request, can_stream)
+            }
+            Posted::Other(packet) => {
+                state.session.handle_packet(identity, limits, reader.lane, packet, can_stream)
+            }
         });
         reader
     }
@@ -136,10 +147,13 @@ impl Arrival<'_> {
         admission::require_stream(&caller.headers)?;
         let service = self.service.clone();
         let events = match caller.headers.get(header::LAST_EVENT_ID).filter(|id| !id.is_empty()) {
-            None => Reader::attach(service, link, Lane::MAIN, None).map(|reader| EventStream::new(reader, self.now)),
+            None => Reader::attach(service, link, Lane::MAIN, None)
+                .map(|reader| EventStream::new(reader, self.now)),
             Some(id) => EventStream::resume(service, link, id, self.now),
         };
-        events.map(Answer::Stream).ok_or_else(|| HttpResponse::refusal(410, "nothing is kept after this Last-Event-ID"))
+        events
+            .map(Answer::Stream)
+            .ok_or_else(|| HttpResponse::refusal(410, "nothing is kept after this Last-Event-ID"))
     }
 
     fn legacy_stream(self, caller: &Caller, path: &str) -> Result<Answer, HttpResponse> {
@@ -156,16 +170,29 @@ impl Arrival<'_> {
             Some(prefix) => format!("{}{messages}", prefix.trim_end_matches('/')),
             None => relative(path, messages),
         };
-        Ok(Answer::Stream(EventStream::legacy(reader, &format!("{endpoint}?session_id={key:032x}"), self.now)))
+        Ok(Answer::Stream(EventStream::legacy(
+            reader,
+            &format!("{endpoint}?session_id={key:032x}"),
+            self.now,
+        )))
     }
 
-    fn legacy_message(self, caller: &Arc<Caller>, query: Option<&str>, body: Bytes) -> Result<Answer, HttpResponse> {
+    fn legacy_message(
+        self,
+        caller: &Arc<Caller>,
+        query: Option<&str>,
+        body: Bytes,
+    ) -> Result<Answer, HttpResponse> {
         let id = query.unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("session_id="));
         let link = self.session(caller, LinkKind::Legacy, id)?;
         if link.lock().is_backed_up(self.service) {
-            return Err(HttpResponse::refusal(429, "the event stream's backlog is at its limit; read it first"));
+            return Err(HttpResponse::refusal(
+                429,
+                "the event stream's backlog is at its limit; read it first",
+            ));
         }
-        let (identity, limits, packet) = (&self.service.0.identity, self.service.limits(), self.decode(body)?);
+        let (identity, limits, packet) =
+            (&self.service.0.identity, self.service.limits(), self.decode(body)?);
         *self.jobs = link.receive(self.service, self.now, caller, |state| {
             let lane = state.session.open_lane();
             state.session.handle_packet(identity, limits, lane, packet, true);
@@ -199,7 +226,9 @@ impl Arrival<'_> {
         let key = u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32);
         key.and_then(|key| self.service.0.registry.get(key))
             .filter(|link| link.kind == kind && link.owner.as_deref() == caller.id())
-            .ok_or_else(|| HttpResponse::refusal(404, "the session is unknown or has expired; start a new one"))
+            .ok_or_else(|| {
+                HttpResponse::refusal(404, "the session is unknown or has expired; start a new one")
+            })
     }
 }
 
@@ -215,7 +244,9 @@ fn relative(from: &str, to: &str) -> String {
 
 fn check_version(headers: &Headers) -> Result<(), HttpResponse> {
     match headers.get(header::VERSION).map(Version::from) {
-        Some(version) if !version.is_known() => Err(HttpResponse::refusal_of(None, Request::unsupported(&version))),
+        Some(version) if !version.is_known() => {
+            Err(HttpResponse::refusal_of(None, Request::unsupported(&version)))
+        }
         _ => Ok(()),
     }
 }

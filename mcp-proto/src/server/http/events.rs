@@ -44,7 +44,12 @@ impl EventStream {
         Self { reader, opening, deadline: now }
     }
 
-    pub(super) fn resume(service: Service, link: Arc<Link>, last_event_id: &str, now: Instant) -> Option<Self> {
+    pub(super) fn resume(
+        service: Service,
+        link: Arc<Link>,
+        last_event_id: &str,
+        now: Instant,
+    ) -> Option<Self> {
         let (lane, number) = last_event_id.split_once('-')?;
         let reader = Reader::attach(service, link, Lane(lane.parse().ok()?), Some(number.parse().ok()?))?;
         Some(Self { reader, opening: None, deadline: now })
@@ -60,7 +65,12 @@ impl EventStream {
     pub fn poll_next(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
         let (lane, has_ids) = (self.reader.lane, self.reader.link.kind == LinkKind::Session);
         let frame = |out: &mut Vec<u8>, number, message: &[u8]| {
-            sse::write_event(out, Some("message"), has_ids.then(|| event_id(lane, number)).as_deref(), message);
+            sse::write_event(
+                out,
+                Some("message"),
+                has_ids.then(|| event_id(lane, number)).as_deref(),
+                message,
+            );
         };
         let next = match self.opening.take() {
             Some(opening) => Some(opening),

@@ -69,7 +69,13 @@ impl Service {
     ///
     /// `principal` is the caller, if the host application has authenticated it. An authentication hook has
     /// the last word all the same.
-    pub fn exchange(&self, now: Instant, placement: Placement, head: RequestHead, principal: Option<Principal>) -> Exchange {
+    pub fn exchange(
+        &self,
+        now: Instant,
+        placement: Placement,
+        head: RequestHead,
+        principal: Option<Principal>,
+    ) -> Exchange {
         let options = &self.0.options;
         let mut exchange = Exchange {
             service: self.clone(),
@@ -99,16 +105,23 @@ impl Exchange {
             }
             let is_late = now >= self.deadline;
             self.stage = match mem::replace(&mut self.stage, Stage::Over) {
-                Stage::Authenticating(head, route, mut verdict) => match contain(|| verdict.as_mut().poll(task)) {
-                    Some(Poll::Ready(Ok(principal))) => self.admit(now, head, route, Some(principal)),
-                    Some(Poll::Ready(Err(response))) => response.into(),
-                    Some(Poll::Pending) if is_late => HttpResponse::refusal(503, "authentication took too long").into(),
-                    Some(Poll::Pending) => return self.stay(Stage::Authenticating(head, route, verdict), Poll::Pending),
-                    None => hook_panicked().into(),
-                },
+                Stage::Authenticating(head, route, mut verdict) => {
+                    match contain(|| verdict.as_mut().poll(task)) {
+                        Some(Poll::Ready(Ok(principal))) => self.admit(now, head, route, Some(principal)),
+                        Some(Poll::Ready(Err(response))) => response.into(),
+                        Some(Poll::Pending) if is_late => {
+                            HttpResponse::refusal(503, "authentication took too long").into()
+                        }
+                        Some(Poll::Pending) => {
+                            return self.stay(Stage::Authenticating(head, route, verdict), Poll::Pending);
+                        }
+                        None => hook_panicked().into(),
+                    }
+                }
                 Stage::Reading(_) if is_late => {
                     let limit = self.service.limits().io_timeout;
-                    HttpResponse::refusal(408, format!("the body came too slowly for the limit of {limit:?}")).into()
+                    HttpResponse::refusal(408, format!("the body came too slowly for the limit of {limit:?}"))
+                        .into()
                 }
                 reading @ Stage::Reading(_) => return self.stay(reading, Poll::Ready(Duty::ReadBody)),
                 Stage::Answering(Answer::Awaited(reader, form)) => {
@@ -154,7 +167,7 @@ impl Exchange {
         }
     }
 
-    /// Notes that the body is complete. If it was cut short, drop the exchange instead.
+    /// Notes that the body is complete.
     pub fn handle_body_end(&mut self, now: Instant) {
         self.stage = match mem::replace(&mut self.stage, Stage::Over) {
             Stage::Reading(Upload { head, route, principal, mut body, .. }) => match body.finish() {
@@ -165,7 +178,19 @@ impl Exchange {
         };
     }
 
-    fn admit(&mut self, now: Instant, head: RequestHead, route: Route, principal: Option<Principal>) -> Stage {
+    /// Ends the exchange for a body that broke off, with a response in case the client still listens.
+    pub fn handle_body_error(&mut self) -> HttpResponse {
+        self.stage = Stage::Over;
+        HttpResponse::refusal(400, "the body is malformed or was cut short")
+    }
+
+    fn admit(
+        &mut self,
+        now: Instant,
+        head: RequestHead,
+        route: Route,
+        principal: Option<Principal>,
+    ) -> Stage {
         if !matches!(route, Route::Post | Route::LegacyMessage) {
             return self.dispatch(now, head, route, principal, Bytes::new());
         }
@@ -181,8 +206,16 @@ impl Exchange {
         Stage::Reading(Upload { head, route, principal, body, started: now, received: 0 })
     }
 
-    fn dispatch(&mut self, now: Instant, head: RequestHead, route: Route, principal: Option<Principal>, body: Bytes) -> Stage {
-        let arrival = Arrival { service: &self.service, now, jobs: &mut self.jobs, reply_headers: &mut self.headers };
+    fn dispatch(
+        &mut self,
+        now: Instant,
+        head: RequestHead,
+        route: Route,
+        principal: Option<Principal>,
+        body: Bytes,
+    ) -> Stage {
+        let arrival =
+            Arrival { service: &self.service, now, jobs: &mut self.jobs, reply_headers: &mut self.headers };
         let answer = arrival.dispatch(head, route, principal, body).unwrap_or_else(Answer::Whole);
         self.deadline = now + answer.patience();
         Stage::Answering(answer)

@@ -43,6 +43,10 @@ impl HttpResponse {
     /// Adds a header. One that HTTP cannot carry turns the response into a 500 that says why.
     #[must_use]
     pub fn with_header(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
+        // The driver frames the body.
+        if ["content-length", "transfer-encoding"].iter().any(|framing| framing.eq_ignore_ascii_case(name)) {
+            return self;
+        }
         match self.head.headers.append(name, value) {
             Ok(()) => self,
             Err(error) => Self::refusal(500, error.to_string()),

@@ -10,7 +10,6 @@ use crate::{Bytes, Instant};
 /// What a [`Connection`] needs from the application.
 #[derive(Debug)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "nearly every event is a request")]
 pub enum Event {
     /// Answer this with [`Connection::respond`], now or later.
     Request(Request),

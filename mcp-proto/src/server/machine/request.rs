@@ -9,8 +9,8 @@ use crate::base::{FromJson, Text, excerpt};
 use crate::codec::jsonrpc::{Invocation, RequestId};
 use crate::model::names::{meta, method};
 use crate::model::{
-    Capabilities, ElicitRequest, ElicitResult, Feature, Implementation, InputRequest, ListRootsResult, LogLevel,
-    SamplingRequest, SamplingResult, Version,
+    Capabilities, ElicitRequest, ElicitResult, Feature, Implementation, InputRequest, ListRootsResult,
+    LogLevel, SamplingRequest, SamplingResult, Version,
 };
 use crate::{ErrorCode, Json, Object, RpcError};
 
@@ -167,7 +167,8 @@ impl Request {
     }
 
     pub(crate) fn unsupported(version: &Version) -> Failure {
-        let data = Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", version.clone());
+        let data =
+            Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", version.clone());
         let error = RpcError::new(ErrorCode::UNSUPPORTED_VERSION, "Unsupported protocol version");
         Failure::of(FailureKind::Refusal(error.with_data(data), status::BAD_REQUEST))
     }
@@ -270,9 +271,9 @@ pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, al
         // The position is in text that the model never sees. The member's name serves it better.
         let why = excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes());
         #[cfg(feature = "router")]
-        if let Err(located) =
-            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json.as_bytes()))
-            && located.path().iter().next().is_some()
+        if let Err(located) = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(json.as_bytes()),
+        ) && located.path().iter().next().is_some()
         {
             return format!("{}: {why}", excerpt(format!("{}", located.path()).as_bytes()));
         }

@@ -46,7 +46,9 @@ impl Session {
             let id = self.next_serial();
             match &mut question {
                 InputRequest::Sampling(sampling) => sampling.downgrade(request.protocol_version()),
-                InputRequest::Elicitation(page) if page.url().is_some() && !page.extra.has("elicitationId") => {
+                InputRequest::Elicitation(page)
+                    if page.url().is_some() && !page.extra.has("elicitationId") =>
+                {
                     page.extra.insert("elicitationId", format!("{key}-{id}"));
                 }
                 _ => {}
@@ -73,7 +75,8 @@ impl Session {
         let Some(mut call) = self.calls.take(|call| call.round.as_deref().and_then(place).is_some()) else {
             return;
         };
-        let Some((index, mut round)) = call.round.take().and_then(|round| Some((place(&round)?, round))) else {
+        let Some((index, mut round)) = call.round.take().and_then(|round| Some((place(&round)?, round)))
+        else {
             return;
         };
         let (_, key) = round.open.swap_remove(index);

@@ -125,7 +125,8 @@ impl Session {
             // The id may be the last member, so the refusal waits for the end of the line.
             Frame::TooLarge(_) => {}
             Frame::Skipped(glimpse) => {
-                let error = RpcError::new(ErrorCode::INVALID_REQUEST, too_large(limits.message_size).to_string());
+                let error =
+                    RpcError::new(ErrorCode::INVALID_REQUEST, too_large(limits.message_size).to_string());
                 self.handle_unreadable(identity, lane, &glimpse, error);
             }
         }
@@ -183,10 +184,12 @@ impl Session {
     ) {
         request.call = CallId(self.next_serial());
         let outcome = match self.admit(identity, limits, &mut request, can_stream) {
-            Ok(None) if request.method() == method::LISTEN => match self.listen(identity, limits, lane, &request) {
-                Ok(()) => return,
-                Err(failure) => Err(failure),
-            },
+            Ok(None) if request.method() == method::LISTEN => {
+                match self.listen(identity, limits, lane, &request) {
+                    Ok(()) => return,
+                    Err(failure) => Err(failure),
+                }
+            }
             Ok(None) => {
                 let (id, wire_id) = (request.call, request.id.clone());
                 self.calls.push(Call { id, wire_id, lane, progress: f64::MIN, rounds: 0, round: None });
@@ -224,10 +227,14 @@ impl Session {
         match (request.method(), request.is_stateless) {
             (method::DISCOVER, true) => Ok(Some(identity.introduction(request.protocol_version(), true))),
             (method::SET_LOG_LEVEL, false) => self.set_log_level(request).map(Some),
-            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => self.subscribe(identity, limits, request).map(Some),
+            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => {
+                self.subscribe(identity, limits, request).map(Some)
+            }
             (name @ (method::DISCOVER | method::LISTEN), false)
             | (name @ (method::INITIALIZE | method::PING | method::SET_LOG_LEVEL), true)
-            | (name @ (method::SUBSCRIBE | method::UNSUBSCRIBE), true) => Err(Failure::method_not_found(name)),
+            | (name @ (method::SUBSCRIBE | method::UNSUBSCRIBE), true) => {
+                Err(Failure::method_not_found(name))
+            }
             _ if self.calls.len() + self.listeners.len() >= limits.calls => {
                 Err(Failure::busy("calls in flight", limits.calls))
             }
@@ -235,13 +242,20 @@ impl Session {
         }
     }
 
-    fn initialize(&mut self, identity: &Identity, limits: &Limits, request: &Request) -> Result<Object, Failure> {
+    fn initialize(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        request: &Request,
+    ) -> Result<Object, Failure> {
         let params = request.params();
         let object = |name| params.get(name).filter(|json| json.as_bytes().starts_with(b"{"));
         let (Some(wanted), Some(capabilities), Some(info)) =
             (params.read("protocolVersion"), object("capabilities"), object("clientInfo"))
         else {
-            return Err(Failure::invalid_params("initialize needs protocolVersion, capabilities and clientInfo"));
+            return Err(Failure::invalid_params(
+                "initialize needs protocolVersion, capabilities and clientInfo",
+            ));
         };
         if capabilities.as_bytes().len() + info.as_bytes().len() > limits.client_state {
             let limit = limits.client_state;
@@ -259,7 +273,8 @@ impl Session {
         let result = identity.introduction(&version, !self.is_fleeting);
         // Copies, so that the session does not hold on to the buffer that the request came in.
         let (capabilities, info) = (Json::of(capabilities), Json::of(info));
-        self.client = Some(Box::new(Client { version, capabilities, info, log_level: severity(&LogLevel::Info) }));
+        self.client =
+            Some(Box::new(Client { version, capabilities, info, log_level: severity(&LogLevel::Info) }));
         Ok(result)
     }
 
@@ -366,7 +381,12 @@ impl Session {
     }
 
     /// Sends a notification that belongs to a call, unless the call is over.
-    pub(crate) fn notice_of(&mut self, request: &Request, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
+    pub(crate) fn notice_of(
+        &mut self,
+        request: &Request,
+        name: &str,
+        params: impl FnOnce(&mut ObjectWriter<'_>),
+    ) {
         if let Some(lane) = self.lane_of(request.call) {
             self.notice(lane, name, params);
         }

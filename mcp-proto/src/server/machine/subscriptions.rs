@@ -33,7 +33,8 @@ impl Session {
         let asked: Option<Subscription> = request.params().read("notifications");
         let asked = asked.ok_or_else(|| Failure::invalid_params("params.notifications must be an object"))?;
         let Capabilities { tools, prompts, resources, .. } = &identity.capabilities;
-        let offers = |settings: &Option<Object>, what| settings.as_ref().and_then(|it| it.read(what)) == Some(true);
+        let offers =
+            |settings: &Option<Object>, what| settings.as_ref().and_then(|it| it.read(what)) == Some(true);
         let wants = Subscription {
             tools: asked.tools.filter(|&asked| asked && offers(tools, "listChanged")),
             prompts: asked.prompts.filter(|&asked| asked && offers(prompts, "listChanged")),
@@ -74,10 +75,13 @@ impl Session {
     }
 
     fn make_room(&self, limits: &Limits, more: usize) -> Result<(), Failure> {
-        let listened = self.listeners.iter().map(|it| it.id.as_json().as_bytes().len() + weight(it.wants.uris()));
+        let listened =
+            self.listeners.iter().map(|it| it.id.as_json().as_bytes().len() + weight(it.wants.uris()));
         let limit = limits.client_state;
         if weight(&self.uris) + listened.sum::<usize>() + more > limit {
-            return Err(Failure::invalid_params(format!("subscriptions are past the limit of {limit} bytes")));
+            return Err(Failure::invalid_params(format!(
+                "subscriptions are past the limit of {limit} bytes"
+            )));
         }
         Ok(())
     }

@@ -60,7 +60,10 @@ impl Router {
     }
 
     /// Computes the list of prompts for each caller, starting from the added ones.
-    pub fn list_prompts<R, M>(self, handler: impl Fn(Vec<Prompt>, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn list_prompts<R, M>(
+        self,
+        handler: impl Fn(Vec<Prompt>, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value = Vec<Prompt>>,
     {
@@ -69,7 +72,10 @@ impl Router {
 
     /// Computes the list of resources for each caller, starting from the added ones. One that is put in is
     /// served by a template that matches it.
-    pub fn list_resources<R, M>(self, handler: impl Fn(Vec<Resource>, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn list_resources<R, M>(
+        self,
+        handler: impl Fn(Vec<Resource>, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value = Vec<Resource>>,
     {
@@ -124,10 +130,17 @@ impl Router {
     }
 
     /// A cursor is the position of its page's first item, so any replica can serve it.
-    fn page<T: Listed>(&self, mut items: Vec<T>, cx: &Context, is_computed: bool) -> Result<T::Page, Failure> {
+    fn page<T: Listed>(
+        &self,
+        mut items: Vec<T>,
+        cx: &Context,
+        is_computed: bool,
+    ) -> Result<T::Page, Failure> {
         let start = match cx.request().params().get("cursor").filter(|cursor| !cursor.is_null()) {
             None => Some(0),
-            Some(cursor) => cursor.to_str().and_then(|text| if text.is_empty() { Some(0) } else { text.parse().ok() }),
+            Some(cursor) => {
+                cursor.to_str().and_then(|text| if text.is_empty() { Some(0) } else { text.parse().ok() })
+            }
         };
         let start: usize = start
             .filter(|&start| start <= items.len())

@@ -106,7 +106,11 @@ impl Router {
     }
 
     /// Adds a resource.
-    pub fn resource<R, M>(mut self, resource: Resource, handler: impl Fn(Context) -> R + Send + Sync + 'static) -> Self
+    pub fn resource<R, M>(
+        mut self,
+        resource: Resource,
+        handler: impl Fn(Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value: ResourceOutput>,
     {
@@ -146,7 +150,11 @@ impl Router {
     }
 
     /// Adds a prompt. The handler gets its arguments as string members of `A`.
-    pub fn prompt<A, R, M>(mut self, prompt: Prompt, handler: impl Fn(A, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn prompt<A, R, M>(
+        mut self,
+        prompt: Prompt,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned,
         R: Outcome<M, Value: PromptOutput>,
@@ -167,7 +175,10 @@ impl Router {
 
     /// Serves the prompts that were not added, such as those of [`list_prompts`](Self::list_prompts). The
     /// handler gets the name.
-    pub fn other_prompts<R, M>(mut self, handler: impl Fn(String, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn other_prompts<R, M>(
+        mut self,
+        handler: impl Fn(String, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value: PromptOutput>,
     {
@@ -177,7 +188,10 @@ impl Router {
     }
 
     /// Suggests values for the arguments of prompts and templates, best first. The first 100 are sent.
-    pub fn completion<R, M>(mut self, handler: impl Fn(CompleteRequest, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn completion<R, M>(
+        mut self,
+        handler: impl Fn(CompleteRequest, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value = Vec<String>>,
     {
@@ -186,8 +200,10 @@ impl Router {
             _ => Err(Failure::invalid_params("completion needs params.ref and params.argument")),
         };
         let id = self.add(request, handler, |values, _| {
-            let completion = Completion::default().with_total(values.len() as u64).with_has_more(values.len() > 100);
-            Ok(CompleteResult::default().with_completion(completion.with_values(values.into_iter().take(100))))
+            let completion =
+                Completion::default().with_total(values.len() as u64).with_has_more(values.len() > 100);
+            Ok(CompleteResult::default()
+                .with_completion(completion.with_values(values.into_iter().take(100))))
         });
         self.methods.insert(method::COMPLETE.into(), id);
         self
@@ -213,7 +229,10 @@ impl Router {
     }
 
     /// Hears the notifications that the protocol does not act on itself. The handler must not block.
-    pub fn on_notification(mut self, handler: impl Fn(&Invocation, Option<&Principal>) + Send + Sync + 'static) -> Self {
+    pub fn on_notification(
+        mut self,
+        handler: impl Fn(&Invocation, Option<&Principal>) + Send + Sync + 'static,
+    ) -> Self {
         self.on_notification = Some(Box::new(handler));
         self
     }
@@ -266,7 +285,9 @@ impl Router {
             return Ok(id);
         }
         match request.method() {
-            method::CALL_TOOL if self.methods.contains_key(method::LIST_TOOLS) => self.route_tool(request, mirror),
+            method::CALL_TOOL if self.methods.contains_key(method::LIST_TOOLS) => {
+                self.route_tool(request, mirror)
+            }
             method::GET_PROMPT if self.methods.contains_key(method::LIST_PROMPTS) => {
                 let name = request.name();
                 let id = self.prompts.get(&name).map(|(_, id)| *id).or(self.prompts.others);
@@ -274,7 +295,8 @@ impl Router {
             }
             method::READ_RESOURCE if self.methods.contains_key(method::LIST_RESOURCES) => {
                 let uri = request.uri();
-                let by_template = || self.templates.iter().find(|(_, pattern, _)| pattern.capture(&uri).is_some());
+                let by_template =
+                    || self.templates.iter().find(|(_, pattern, _)| pattern.capture(&uri).is_some());
                 let id = self.resources.get(&uri).map(|(_, id)| *id).or_else(|| Some(by_template()?.2));
                 id.ok_or_else(|| Failure::resource_not_found(uri))
             }
@@ -315,7 +337,9 @@ impl Router {
         handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
     ) -> HandlerId {
         let mime_type: Option<Arc<str>> = mime_type.map(Into::into);
-        self.add(read, handler, move |output, cx| Ok(output.into_result(&cx.request().uri(), mime_type.as_deref())))
+        self.add(read, handler, move |output, cx| {
+            Ok(output.into_result(&cx.request().uri(), mime_type.as_deref()))
+        })
     }
 
     fn mistaken(mut self, why: String) -> Self {

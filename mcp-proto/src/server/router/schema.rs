@@ -45,7 +45,8 @@ pub fn schema_for<T: JsonSchema + DeserializeOwned>() -> Json {
 fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Schema {
     settings.meta_schema = None;
     settings.inline_subschemas = true;
-    let mut schema = settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<T>();
+    let mut schema =
+        settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<T>();
     // The name of a Rust type tells a model nothing.
     if schema.get("title").is_some_and(|title| *title == *T::schema_name()) {
         schema.remove("title");
@@ -58,7 +59,8 @@ fn tidy(schema: &mut Schema) {
         schema.ensure_object();
     }
     // Formats such as `uint32` are not JSON Schema's, and strict validators refuse them.
-    let is_numeric = |format: &str| ["int", "uint", "float", "double"].iter().any(|it| format.starts_with(it));
+    let is_numeric =
+        |format: &str| ["int", "uint", "float", "double"].iter().any(|it| format.starts_with(it));
     if schema.get("format").and_then(Value::as_str).is_some_and(is_numeric) {
         schema.remove("format");
     }
@@ -70,7 +72,8 @@ fn arrange(schema: Schema, order: &[&str]) -> Json {
     let mut arranged: Object = rest.remove("type").map(|kind| ("type", kind)).into_iter().collect();
     if arranged.read::<String>("type").is_some_and(|kind| kind == "object") {
         let properties: Object = rest.take("properties").unwrap_or_default();
-        let mut properties: Vec<_> = properties.iter().map(|(name, it)| (String::from(name), it.clone())).collect();
+        let mut properties: Vec<_> =
+            properties.iter().map(|(name, it)| (String::from(name), it.clone())).collect();
         properties.sort_by_key(|(name, _)| order.iter().position(|field| field == name));
         arranged.insert("properties", properties.into_iter().collect::<Object>());
     }

@@ -26,8 +26,11 @@ struct Variable {
 
 impl Template {
     pub(super) fn new(text: &str) -> Result<Self, String> {
-        let unsupported =
-            || format!("the template {text:?} may hold only {{name}} and {{+name}} with text between, and a final {{?a,b}}");
+        let unsupported = || {
+            format!(
+                "the template {text:?} may hold only {{name}} and {{+name}} with text between, and a final {{?a,b}}"
+            )
+        };
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
         let mut pieces = text.split('{').peekable();
         let prefix = pieces.next().unwrap_or_default().into();
@@ -37,12 +40,18 @@ impl Template {
             let name = expression.strip_prefix('+').unwrap_or(expression);
             let is_apart = template.variables.last().is_none_or(|previous| !previous.suffix.is_empty());
             match expression.strip_prefix('?') {
-                Some(names) if suffix.is_empty() && pieces.peek().is_none() && names.split(',').all(is_name) => {
+                Some(names)
+                    if suffix.is_empty() && pieces.peek().is_none() && names.split(',').all(is_name) =>
+                {
                     template.query = names.split(',').map(Into::into).collect();
                 }
                 None if is_name(name) && is_apart => {
                     let is_reserved = name != expression;
-                    template.variables.push(Variable { name: name.into(), is_reserved, suffix: suffix.into() });
+                    template.variables.push(Variable {
+                        name: name.into(),
+                        is_reserved,
+                        suffix: suffix.into(),
+                    });
                 }
                 _ => return Err(unsupported()),
             }

@@ -38,19 +38,25 @@ impl Router {
         A: DeserializeOwned + schemars::JsonSchema,
         R: Outcome<M, Value: super::DescribedOutput>,
     {
-        let mut tool = Tool::new(name).with_description(description).with_input_schema(super::schema_for::<A>());
+        let mut tool =
+            Tool::new(name).with_description(description).with_input_schema(super::schema_for::<A>());
         tool.output_schema = <R::Value as super::DescribedOutput>::schema();
         self.tool_with(tool, handler)
     }
 
     /// Adds a tool that you describe yourself: with given schemas, a title, annotations or icons.
-    pub fn tool_with<A, R, M>(mut self, tool: Tool, handler: impl Fn(A, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn tool_with<A, R, M>(
+        mut self,
+        tool: Tool,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned,
         R: Outcome<M, Value: ToolOutput>,
     {
         let index = self.tools.items.len();
-        let arguments = move |cx: &Context| cx.router().check_call(index, cx).and_then(|()| cx.request().arguments());
+        let arguments =
+            move |cx: &Context| cx.router().check_call(index, cx).and_then(|()| cx.request().arguments());
         let id = self.add(arguments, handler, |output, _| output.into_result());
         let name = tool.name().into();
         let entry = Entry {
@@ -76,7 +82,10 @@ impl Router {
 
     /// Decides which of the added tools a caller has. The others are neither listed for it nor run. The
     /// filter must not block.
-    pub fn with_tool_filter(mut self, filter: impl Fn(&Tool, &Context) -> bool + Send + Sync + 'static) -> Self {
+    pub fn with_tool_filter(
+        mut self,
+        filter: impl Fn(&Tool, &Context) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.tool_filter = Some(Box::new(filter));
         self
     }
@@ -93,27 +102,43 @@ impl Router {
         for (entry, _) in &mut self.tools.items {
             let schema = entry.tool.input_schema();
             let mistake = |why: &str| format!("the input schema of the tool {:?} {why}", entry.tool.name());
-            if schema.to_object().and_then(|schema| schema.read::<String>("type")).is_none_or(|it| it != "object") {
-                return Err(mistake(r#"must have "type": "object", so its arguments must be a struct or a map"#));
+            if schema
+                .to_object()
+                .and_then(|schema| schema.read::<String>("type"))
+                .is_none_or(|it| it != "object")
+            {
+                return Err(mistake(
+                    r#"must have "type": "object", so its arguments must be a struct or a map"#,
+                ));
             }
-            entry.mirrored = Mirrored::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
+            entry.mirrored =
+                Mirrored::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
             #[cfg(feature = "jsonschema")]
             if self.validates {
-                let validator = validation::compile(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
+                let validator =
+                    validation::compile(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
                 entry.validator = Some(validator);
             }
         }
         Ok(())
     }
 
-    pub(super) fn route_tool(&self, request: &Request, mirror: Option<&Headers>) -> Result<HandlerId, Failure> {
+    pub(super) fn route_tool(
+        &self,
+        request: &Request,
+        mirror: Option<&Headers>,
+    ) -> Result<HandlerId, Failure> {
         let name = request.name();
         let Some((entry, id)) = self.tools.get(&name) else {
             return self.tools.others.ok_or_else(|| unknown("tool", &name));
         };
         if let Some(headers) = mirror {
             for parameter in &entry.mirrored {
-                check_mirror(headers, &parameter.header, parameter.value(request.raw_arguments()).as_deref())?;
+                check_mirror(
+                    headers,
+                    &parameter.header,
+                    parameter.value(request.raw_arguments()).as_deref(),
+                )?;
             }
         }
         Ok(*id)
@@ -131,7 +156,8 @@ impl Router {
         #[cfg(feature = "jsonschema")]
         if let Some(validator) = &entry.validator {
             let request = cx.request();
-            validation::check(validator, request.raw_arguments()).map_err(|why| request.bad_arguments(&why))?;
+            validation::check(validator, request.raw_arguments())
+                .map_err(|why| request.bad_arguments(&why))?;
         }
         Ok(())
     }

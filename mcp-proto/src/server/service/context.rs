@@ -11,7 +11,8 @@ use super::{Link, Service, lock};
 use crate::Object;
 use crate::codec::Headers;
 use crate::model::{
-    ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest, SamplingResult,
+    ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest,
+    SamplingResult,
 };
 use crate::server::machine::{Ending, FailureKind};
 use crate::server::{Failure, Reply, Request, Router};

@@ -55,7 +55,9 @@ impl Future for Job {
         }
         let start = || (cx.router().handler(*handler).start)(cx.clone());
         let ending = match contain(|| running.get_or_insert_with(start).as_mut().poll(task)) {
-            Some(Poll::Pending) if cx.0.link.is_awaited(cx.request().call, Some(task.waker())) => return Poll::Pending,
+            Some(Poll::Pending) if cx.0.link.is_awaited(cx.request().call, Some(task.waker())) => {
+                return Poll::Pending;
+            }
             Some(Poll::Pending) => None,
             Some(Poll::Ready(ending)) => Some(ending),
             // The panic's message is for the operator, who has it from the panic hook.

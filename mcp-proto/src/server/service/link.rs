@@ -60,7 +60,12 @@ struct Run {
 }
 
 impl Link {
-    pub(in crate::server) fn new(kind: Kind, owner: Option<&str>, mut session: Session, now: Instant) -> Arc<Self> {
+    pub(in crate::server) fn new(
+        kind: Kind,
+        owner: Option<&str>,
+        mut session: Session,
+        now: Instant,
+    ) -> Arc<Self> {
         session.set_time(now);
         let state = State {
             session,

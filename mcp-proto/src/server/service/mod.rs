@@ -13,8 +13,11 @@ mod registry;
 mod secret;
 mod stream;
 
+use alloc::format;
+use alloc::string::String;
 use alloc::sync::{Arc, Weak};
 use core::fmt;
+use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use core::time::Duration;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -31,7 +34,7 @@ use self::registry::Registry;
 use self::secret::Secret;
 use super::{Failure, Identity, Limits, Router, ServerOptions};
 use crate::model::Implementation;
-use crate::{Error, Instant};
+use crate::{Error, ErrorKind, Instant};
 
 /// A router at work: the part of a server that every driver shares. Clones share it.
 ///
@@ -69,14 +72,24 @@ impl Service {
         unix_time: fn() -> Duration,
     ) -> Result<Self, Error> {
         options.check()?;
-        let mut identity = Identity::new(options.implementation.take().unwrap_or(implementation), router.prepare()?);
+        let mut identity =
+            Identity::new(options.implementation.take().unwrap_or(implementation), router.prepare()?);
         if let Some(instructions) = options.instructions.take() {
             identity = identity.with_instructions(instructions);
         }
         let state_secret = Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?;
         let registry = Registry::new(Secret::new(&seed)?);
         let (calls, is_draining) = Default::default();
-        let core = Arc::new(Core { identity, options, router, registry, state_secret, unix_time, calls, is_draining });
+        let core = Arc::new(Core {
+            identity,
+            options,
+            router,
+            registry,
+            state_secret,
+            unix_time,
+            calls,
+            is_draining,
+        });
         if let Some(notifier) = &core.router.notifier {
             notifier.attach(Arc::downgrade(&core));
         }
@@ -86,6 +99,18 @@ impl Service {
     /// The limits in force.
     pub fn limits(&self) -> &Limits {
         &self.0.options.limits
+    }
+
+    /// The URL that a client on this machine uses when the service listens at `address`.
+    pub fn url(&self, mut address: SocketAddr) -> String {
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        format!("http://{address}{}", self.0.options.main_path().unwrap_or("/"))
     }
 
     /// What expires sessions and unanswered questions. It does not keep the service alive.
@@ -107,10 +132,20 @@ impl Service {
     }
 
     /// Ends every session and pipe, and cancels their calls. A stateless call ends with its exchange.
-    pub fn abort(&self) {
+    ///
+    /// The error says how many calls were still in flight, if any were.
+    pub fn abort(&self) -> Result<(), Error> {
         self.0.is_draining.store(true, Ordering::SeqCst);
+        let calls = self.0.calls.load(Ordering::SeqCst);
         for link in self.0.registry.close() {
             link.close(self, "the server shut down before the call was done");
+        }
+        match calls {
+            0 => Ok(()),
+            _ => Err(Error::new(
+                ErrorKind::Timeout,
+                format!("the shutdown cancelled calls in flight: {calls}"),
+            )),
         }
     }
 

@@ -77,7 +77,9 @@ impl Pipe {
                 return Poll::Ready(PipeDuty::Done);
             }
             self.stalled_since = self.service.is_saturated().then(|| self.stalled_since.unwrap_or(now));
-            if state.is_backed_up(&self.service) || self.stalled_since.is_some_and(|since| now - since < PATIENCE) {
+            if state.is_backed_up(&self.service)
+                || self.stalled_since.is_some_and(|since| now - since < PATIENCE)
+            {
                 state.intake = Some(task.waker().clone());
                 return Poll::Pending;
             }
@@ -87,7 +89,7 @@ impl Pipe {
                 None if self.has_ended => self.link.update(&self.service, |state| {
                     state.session.close_input(&self.service.0.identity);
                     state.wind_down(&self.service.0.identity);
-                    state.closes_at = Some(now + self.service.limits().io_timeout);
+                    state.closes_at = Some(now + self.service.limits().exit_timeout);
                 }),
                 None => return Poll::Ready(PipeDuty::Read),
             }
@@ -100,7 +102,7 @@ impl Pipe {
     }
 
     /// Notes that the input has ended. Calls in flight get the
-    /// [`io_timeout`](crate::server::Limits::with_io_timeout) to finish.
+    /// [`exit_timeout`](crate::server::Limits::with_exit_timeout) to finish.
     pub fn handle_end(&mut self) {
         self.has_ended = true;
     }

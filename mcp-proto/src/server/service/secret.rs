@@ -41,7 +41,9 @@ impl Secret {
 
     fn over<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Hmac<Sha256> {
         // With their lengths, no two lists of parts give the same bytes.
-        let add = |mac: Hmac<Sha256>, part: &[u8]| mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+        let add = |mac: Hmac<Sha256>, part: &[u8]| {
+            mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
+        };
         parts.into_iter().fold(self.0.clone(), add)
     }
 }
@@ -69,14 +71,16 @@ impl Service {
                 "requestState was not made for this caller and request, or by a replica with this state key",
             )
         };
-        let state = state.to_str().and_then(|text| URL_SAFE_NO_PAD.decode(&*text).ok()).ok_or_else(invalid)?;
+        let state =
+            state.to_str().and_then(|text| URL_SAFE_NO_PAD.decode(&*text).ok()).ok_or_else(invalid)?;
         let (payload, tag) = state.split_last_chunk::<TAG_LENGTH>().ok_or_else(invalid)?;
         self.0.state_secret.over_state(payload, caller, request).verify_slice(tag).map_err(|_| invalid())?;
         let (expiry, answers) = payload.split_first_chunk().ok_or_else(invalid)?;
         if (self.0.unix_time)().as_secs() > u64::from_be_bytes(*expiry) {
             return Err(Failure::invalid_params("requestState has expired; start the call again"));
         }
-        let earlier = Json::parse(answers.to_vec()).ok().and_then(|json| json.to_object()).ok_or_else(invalid)?;
+        let earlier =
+            Json::parse(answers.to_vec()).ok().and_then(|json| json.to_object()).ok_or_else(invalid)?;
         let mut seen = alloc::collections::BTreeSet::new();
         let all = earlier.iter().chain(request.answers.iter()).filter(|(key, _)| seen.insert(*key));
         request.answers = all.map(|(key, answer)| (String::from(key), answer.clone())).collect();

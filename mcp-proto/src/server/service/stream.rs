@@ -84,9 +84,12 @@ impl Streams {
     pub(super) fn deliver(&mut self, lane: Lane, output: Output, now: Instant, limits: &Limits) {
         let is_shared = matches!(self.kind, LinkKind::Legacy | LinkKind::Pipe);
         // A question whose own stream is gone can still go out on the session's main one.
-        let is_stray = matches!(output, Output::Question(_)) && self.all.iter().all(|stream| stream.lane != lane);
+        let is_stray =
+            matches!(output, Output::Question(_)) && self.all.iter().all(|stream| stream.lane != lane);
         let target = if is_shared || is_stray { Lane::MAIN } else { lane };
-        let Some(stream) = self.all.find(|stream| stream.lane == target && stream.ended.is_none()) else { return };
+        let Some(stream) = self.all.find(|stream| stream.lane == target && stream.ended.is_none()) else {
+            return;
+        };
         match output {
             Output::Notice(_) if !stream.can_stream || stream.notices > limits.backlog => return,
             Output::Notice(text) => {
@@ -120,7 +123,8 @@ impl Streams {
     }
 
     pub(super) fn expire(&mut self, now: Instant, limits: &Limits) {
-        let is_stale = |stream: &Stream| stream.ended.is_some_and(|ended| now - ended >= limits.resume_timeout);
+        let is_stale =
+            |stream: &Stream| stream.ended.is_some_and(|ended| now - ended >= limits.resume_timeout);
         while self.all.take(|stream| stream.is_left_behind() && is_stale(stream)).is_some() {}
     }
 
@@ -211,13 +215,21 @@ impl Reader {
     }
 
     /// Takes over a stream from any reader that it has, after the event `last` if that is given.
-    pub(in crate::server) fn attach(service: Service, link: Arc<Link>, lane: Lane, last: Option<u64>) -> Option<Self> {
+    pub(in crate::server) fn attach(
+        service: Service,
+        link: Arc<Link>,
+        lane: Lane,
+        last: Option<u64>,
+    ) -> Option<Self> {
         let mut state = link.lock();
         state.streams.readers += 1;
         let ticket = state.streams.readers;
         let stream = state.streams.all.find(|stream| stream.lane == lane)?;
         if let Some(last) = last {
-            if last > stream.sent || stream.history.is_none() || stream.ended.is_some() && stream.backlog == 0 && last == stream.sent {
+            if last > stream.sent
+                || stream.history.is_none()
+                || stream.ended.is_some() && stream.backlog == 0 && last == stream.sent
+            {
                 return None;
             }
             stream.rewind(last);

@@ -1,0 +1,299 @@
+//! One HTTP/1.1 connection: it feeds each request to an exchange and writes what comes out.
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::task::Poll;
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use mcp_proto::codec::Headers;
+use mcp_proto::codec::http1::{self, Decoder, Framing, Part, RequestHead, ResponseHead};
+use mcp_proto::server::{Duty, EventStream, Exchange, HttpResponse, Job};
+use mcp_proto::{Bytes, Error, Instant};
+
+use super::{now, poll_here};
+use super::seats::{Seat, Seats};
+
+const BUFFER_SIZE: usize = 32 << 10;
+/// How often a thread that waits for output looks whether its client is still there.
+const HANG_UP_CHECK: Duration = Duration::from_millis(100);
+/// How long a client may go on sending a request that was refused, so that it gets to read the refusal.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub(super) struct Connection {
+    seats: Arc<Seats>,
+    seat: Arc<Seat>,
+    decoder: Decoder<RequestHead>,
+    buffer: Box<[u8]>,
+    input: Bytes,
+    output: Vec<u8>,
+    /// Kept here while a handler runs, for whichever thread goes on.
+    request: Option<Request>,
+}
+
+struct Request {
+    exchange: Exchange,
+    wants_continue: bool,
+    is_read: bool,
+    is_head: bool,
+    keeps_alive: bool,
+    stream_framing: Framing,
+}
+
+/// Why a connection ends.
+enum End {
+    Closed,
+    /// The client may still be sending.
+    Unread,
+    Malformed(Error),
+}
+
+impl From<io::Error> for End {
+    fn from(_: io::Error) -> Self {
+        Self::Closed
+    }
+}
+
+impl Connection {
+    pub(super) fn new(seats: Arc<Seats>, seat: Arc<Seat>) -> Box<Self> {
+        let (limits, socket) = (seats.service.limits(), &seat.socket);
+        // Reads wake now and then to look at their deadline, which spares a system call for each.
+        let tick = (limits.io_timeout() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
+        let configured = socket
+            .set_nodelay(true)
+            .and_then(|()| socket.set_read_timeout(Some(tick)))
+            .and_then(|()| socket.set_write_timeout(Some(limits.io_timeout().max(tick))));
+        if configured.is_err() {
+            let _may_be_closed = socket.shutdown(Shutdown::Both);
+        }
+        let (decoder, buffer) = (Decoder::new(limits.head_size()), vec![0; BUFFER_SIZE].into());
+        Box::new(Self {
+            seats,
+            seat,
+            decoder,
+            buffer,
+            input: Bytes::new(),
+            output: Vec::new(),
+            request: None,
+        })
+    }
+
+    /// Serves requests until the connection ends or another thread takes it over.
+    pub(super) fn serve(mut self: Box<Self>) {
+        let (seats, seat) = (Arc::clone(&self.seats), Arc::clone(&self.seat));
+        let end = loop {
+            match self.advance() {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(job)) => match seats.run(&seat, self, job) {
+                    Some(connection) => self = connection,
+                    None => return,
+                },
+                Err(end) => break end,
+            }
+        };
+        let _may_have_left = match end {
+            End::Closed => Ok(()),
+            End::Unread => self.linger(),
+            End::Malformed(error) => self.send(error.into(), false, false).and_then(|()| self.linger()),
+        };
+    }
+
+    /// Takes a request as far as its next job, or its end.
+    fn advance(&mut self) -> Result<ControlFlow<Job>, End> {
+        let mut request = match self.request.take() {
+            Some(request) => request,
+            None => self.read_head()?,
+        };
+        loop {
+            match poll_here(|task| request.exchange.poll(now(), task)) {
+                Poll::Pending => self.wait(request.exchange.deadline())?,
+                Poll::Ready(Duty::ReadBody) => self.read_body(&mut request)?,
+                Poll::Ready(Duty::Spawn(job)) => {
+                    self.request = Some(request);
+                    return Ok(ControlFlow::Break(job));
+                }
+                Poll::Ready(Duty::Respond(response)) => {
+                    let keep_alive = self.can_go_on(&mut request);
+                    self.send(response, request.is_head, keep_alive)?;
+                    return self.conclude(&request, keep_alive);
+                }
+                Poll::Ready(Duty::Stream(head, events)) => {
+                    let keep_alive = self.can_go_on(&mut request);
+                    self.stream(head, events, request.stream_framing, keep_alive)?;
+                    return self.conclude(&request, keep_alive);
+                }
+            }
+        }
+    }
+
+    fn read_head(&mut self) -> Result<Request, End> {
+        let deadline = now() + self.seats.service.limits().io_timeout();
+        if self.seats.is_draining() {
+            return Err(End::Closed);
+        }
+        let Some(Part::Head(head)) = self.next_part(deadline)? else { return Err(End::Closed) };
+        if !self.seat.begin_request() {
+            return Err(End::Closed);
+        }
+        Ok(Request {
+            wants_continue: head.expects_continue(),
+            is_read: false,
+            is_head: head.method() == "HEAD",
+            keeps_alive: head.keeps_alive(),
+            stream_framing: head.stream_framing(),
+            exchange: self.seats.service.exchange(now(), self.seats.placement, head, None),
+        })
+    }
+
+    fn read_body(&mut self, request: &mut Request) -> Result<(), End> {
+        if std::mem::take(&mut request.wants_continue) {
+            http1::write_response_head(
+                &mut self.output,
+                &ResponseHead::new(100, Headers::new()),
+                Framing::Length(0),
+                true,
+            );
+            self.flush()?;
+        }
+        match self.next_part(request.exchange.deadline())? {
+            Some(Part::Data(piece)) => request.exchange.handle_body(now(), piece),
+            Some(Part::End | Part::Head(_)) => {
+                request.is_read = true;
+                request.exchange.handle_body_end(now());
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// `None` at the deadline.
+    fn next_part(&mut self, deadline: Instant) -> Result<Option<Part<RequestHead>>, End> {
+        loop {
+            if let Some(part) = self.decoder.next(&mut self.input).map_err(End::Malformed)? {
+                return Ok(Some(part));
+            }
+            if now() >= deadline {
+                return Ok(None);
+            }
+            self.read()?;
+        }
+    }
+
+    /// Adds what has come, which may be nothing.
+    fn read(&mut self) -> io::Result<()> {
+        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
+        match (&self.seat.socket).read(&mut self.buffer) {
+            Ok(0) => return Err(UnexpectedEof.into()),
+            Ok(length) => self.input = [&self.input[..], &self.buffer[..length]].concat().into(),
+            Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Waits for a wake-up, for a while. Fails if the client has hung up.
+    fn wait(&mut self, deadline: Instant) -> io::Result<()> {
+        if self.input.len() < BUFFER_SIZE {
+            self.seat.socket.set_nonblocking(true)?;
+            self.read()?;
+            self.seat.socket.set_nonblocking(false)?;
+        }
+        thread::park_timeout((deadline - now()).min(HANG_UP_CHECK));
+        Ok(())
+    }
+
+    /// Skips what is at hand of an unwanted body, and says whether another request can follow.
+    fn can_go_on(&mut self, request: &mut Request) -> bool {
+        while !request.is_read
+            && let Ok(Some(part)) = self.decoder.next(&mut self.input)
+        {
+            request.is_read = matches!(part, Part::End);
+        }
+        request.is_read && request.keeps_alive && !self.seats.is_draining()
+    }
+
+    fn conclude(&self, request: &Request, keep_alive: bool) -> Result<ControlFlow<Job>, End> {
+        match (keep_alive, request.is_read) {
+            (true, _) => self.seat.await_request(),
+            (false, true) => return Err(End::Closed),
+            (false, false) => return Err(End::Unread),
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn send(&mut self, response: HttpResponse, is_head: bool, keep_alive: bool) -> io::Result<()> {
+        let (head, body) = response.into_parts();
+        self.write_head(head, Framing::Length(body.len() as u64), keep_alive);
+        // A small body shares the head's packet, and a large one is not copied.
+        let (start, rest) =
+            if is_head { Default::default() } else { body.split_at(body.len().min(BUFFER_SIZE)) };
+        self.output.extend_from_slice(start);
+        self.flush()?;
+        (&self.seat.socket).write_all(rest)
+    }
+
+    fn stream(
+        &mut self,
+        head: ResponseHead,
+        mut events: EventStream,
+        framing: Framing,
+        keep_alive: bool,
+    ) -> io::Result<()> {
+        let is_chunked = framing == Framing::Chunked;
+        self.write_head(head, framing, keep_alive);
+        loop {
+            match poll_here(|task| events.poll_next(now(), task)) {
+                Poll::Ready(Some(bytes)) if is_chunked => http1::write_chunk(&mut self.output, &bytes),
+                Poll::Ready(Some(bytes)) => self.output.extend_from_slice(&bytes),
+                Poll::Ready(None) => break,
+                Poll::Pending => self.flush().and_then(|()| self.wait(events.deadline()))?,
+            }
+            if self.output.len() >= BUFFER_SIZE {
+                self.flush()?;
+            }
+        }
+        if is_chunked {
+            http1::write_last_chunk(&mut self.output);
+        }
+        self.flush()
+    }
+
+    fn write_head(&mut self, head: ResponseHead, framing: Framing, keep_alive: bool) {
+        let (status, mut headers) = (head.status(), head.into_headers());
+        let _always_valid = headers.append("date", httpdate::fmt_http_date(SystemTime::now()));
+        http1::write_response_head(
+            &mut self.output,
+            &ResponseHead::new(status, headers),
+            framing,
+            keep_alive,
+        );
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        (&self.seat.socket).write_all(&self.output)?;
+        self.output.clear();
+        self.output.shrink_to(2 * BUFFER_SIZE);
+        Ok(())
+    }
+
+    /// Closing on unread input would reset the connection, and could take the response with it.
+    fn linger(&mut self) -> io::Result<()> {
+        self.seat.socket.shutdown(Shutdown::Write)?;
+        let deadline = now() + LINGER;
+        while now() < deadline {
+            self.input.clear();
+            self.read()?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // A thread that still runs a handler holds the socket too.
+        let _may_be_closed = self.seat.socket.shutdown(Shutdown::Both);
+        self.seats.leave(&self.seat);
+    }
+}

@@ -1,0 +1,92 @@
+//! An MCP server on threads and `std::net`.
+//!
+//! ```no_run
+//! # #[cfg(feature = "schemars")] {
+//! use mcp_transport_blocking::server::{Router, Server};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Add { a: f64, b: f64 }
+//!
+//! let router = Router::new().tool("add", "Add two numbers", |Add { a, b }, _cx| Ok(a + b));
+//! Server::new("calc", "1.0", router).serve_stdio()?;
+//! # }
+//! # Ok::<(), mcp_transport_blocking::Error>(())
+//! ```
+
+mod connection;
+mod listener;
+mod pipe;
+mod pool;
+mod seats;
+
+use std::io::{self, Read, Write};
+use std::net::ToSocketAddrs;
+use std::sync::LazyLock;
+use std::task;
+
+pub use listener::Listener;
+use mcp_proto::model::Implementation;
+use mcp_proto::server::Service;
+pub use mcp_proto::server::api::*;
+use mcp_proto::{Error, Instant};
+use mcp_proto::driver::start_service;
+
+/// Offers a [`Router`] over stdio, any byte stream or HTTP/1.1, to clients of every revision.
+///
+/// Async handlers work too, as long as they need no particular runtime.
+#[derive(Debug)]
+#[must_use]
+pub struct Server {
+    implementation: Implementation,
+    router: Router,
+    options: ServerOptions,
+}
+
+impl Server {
+    /// A server with the name and version that clients are told.
+    pub fn new(name: impl Into<String>, version: impl Into<String>, router: Router) -> Self {
+        Self { implementation: Implementation::new(name, version), router, options: ServerOptions::new() }
+    }
+
+    /// Sets its paths, limits, authentication and the like.
+    pub fn with_options(self, options: ServerOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Serves the process that started this one, until standard input ends. Nothing else may write to
+    /// standard output.
+    pub fn serve_stdio(self) -> Result<(), Error> {
+        self.serve_io(io::stdin(), io::stdout())
+    }
+
+    /// Serves one client over a byte stream, until its input ends and its calls are answered.
+    ///
+    /// If writing fails first, the thread that reads lives until its `read` returns.
+    pub fn serve_io(self, input: impl Read + Send + 'static, output: impl Write) -> Result<(), Error> {
+        pipe::serve(self.start()?, input, output)
+    }
+
+    /// Serves HTTP at an address such as `127.0.0.1:8000`, for as long as the process lives.
+    pub fn serve_http(self, address: impl ToSocketAddrs) -> Result<(), Error> {
+        self.bind(address)?.wait()
+    }
+
+    /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
+    pub fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
+        Listener::new(self.start()?, address)
+    }
+
+    fn start(self) -> Result<Service, Error> {
+        start_service(self.implementation, self.router, self.options)
+    }
+}
+
+fn now() -> Instant {
+    static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+    Instant::ZERO + START.elapsed()
+}
+
+/// Polls once. If that is pending, a wake-up ends this thread's next `park`.
+fn poll_here<T>(poll: impl FnOnce(&mut task::Context<'_>) -> T) -> T {
+    poll(&mut task::Context::from_waker(&crate::park::waker()))
+}

@@ -1,0 +1,142 @@
+//! One request, between the `http` crate's types and the core's.
+
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes};
+use http::header::HOST;
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http_body::{Body, Frame, SizeHint};
+use mcp_proto::codec::http1::{RequestHead, ResponseHead};
+use mcp_proto::server::{Duty, EventStream, HttpResponse, Placement, Principal, Service};
+
+use super::runtime::{self, Alarm, now};
+use super::socket::Busy;
+
+/// Hands the head over at once, so that the future holds none of hyper's buffers. Dropping the future is how
+/// the core learns of a hang-up.
+pub(super) fn answer<B: Body>(
+    service: &Service,
+    placement: Placement,
+    request: Request<B>,
+    mut busy: Option<Busy>,
+) -> impl Future<Output = Result<Response<ResponseBody>, Infallible>> + use<B> {
+    let (mut parts, body) = request.into_parts();
+    // HTTP/2 has the host in the URI.
+    let authority = parts.uri.authority().filter(|_| !parts.headers.contains_key(HOST));
+    let fields = parts.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let fields = fields.chain(authority.map(|authority| ("host", authority.as_str().as_bytes())));
+    let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
+    let head = RequestHead::new(parts.method.as_str(), target, fields);
+    let mut exchange = service.exchange(now(), placement, head, parts.extensions.remove::<Principal>());
+    let mut headers = parts.headers;
+    headers.clear();
+
+    async move {
+        let (mut body, mut alarm) = (pin!(body), Alarm::default());
+        let mut is_read = body.is_end_stream();
+        let whole = |response: HttpResponse| {
+            let (head, bytes) = response.into_parts();
+            (head, Content::Whole(bytes))
+        };
+        let (head, content) = poll_fn(|task| {
+            loop {
+                let now = now();
+                match exchange.poll(now, task) {
+                    Poll::Ready(Duty::ReadBody) => match body.as_mut().poll_frame(task) {
+                        Poll::Ready(Some(Ok(frame))) => {
+                            if let Ok(mut data) = frame.into_data() {
+                                exchange.handle_body(now, data.copy_to_bytes(data.remaining()));
+                            }
+                        }
+                        Poll::Ready(None) => {
+                            is_read = true;
+                            exchange.handle_body_end(now);
+                        }
+                        Poll::Ready(Some(Err(_))) => return Poll::Ready(whole(exchange.handle_body_error())),
+                        Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
+                    },
+                    Poll::Ready(Duty::Spawn(job)) => runtime::start(job),
+                    Poll::Ready(Duty::Respond(response)) => return Poll::Ready(whole(response)),
+                    Poll::Ready(Duty::Stream(head, events)) => {
+                        return Poll::Ready((head, Content::Events(events, Alarm::default())));
+                    }
+                    Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
+                }
+            }
+        })
+        .await;
+        busy.iter_mut().for_each(|busy| busy.set_read(is_read));
+        Ok(respond(head, headers, ResponseBody { content, busy }))
+    }
+}
+
+fn respond(head: ResponseHead, mut headers: HeaderMap, body: ResponseBody) -> Response<ResponseBody> {
+    let mut response = Response::new(body);
+    *response.status_mut() = StatusCode::from_u16(head.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    for (name, value) in head.into_headers() {
+        let name = match name {
+            Cow::Borrowed(name) => Ok(HeaderName::from_static(name)),
+            Cow::Owned(name) => HeaderName::try_from(name),
+        };
+        // The core holds only valid headers.
+        if let (Ok(name), Ok(value)) = (name, HeaderValue::from_maybe_shared(value)) {
+            headers.append(name, value);
+        }
+    }
+    *response.headers_mut() = headers;
+    response
+}
+
+/// The body of a response from an [`HttpService`](super::HttpService).
+#[derive(Debug)]
+pub struct ResponseBody {
+    content: Content,
+    busy: Option<Busy>,
+}
+
+#[derive(Debug)]
+enum Content {
+    Whole(Bytes),
+    Events(EventStream, Alarm),
+}
+
+impl Body for ResponseBody {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let Self { content, busy } = self.get_mut();
+        let next = match content {
+            Content::Whole(bytes) => {
+                Poll::Ready(Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty()))
+            }
+            Content::Events(events, alarm) => loop {
+                let next = events.poll_next(now(), task);
+                if next.is_ready() || alarm.poll(events.deadline(), task).is_pending() {
+                    break next;
+                }
+            },
+        };
+        // Until the body is polled again, it is the client that the response waits for.
+        busy.iter_mut().for_each(|busy| busy.set(next.is_pending()));
+        next.map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(&self.content, Content::Whole(bytes) if bytes.is_empty())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.content {
+            Content::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Content::Events(..) => SizeHint::new(),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! An MCP server on tokio: stand-alone on hyper, as a tower service, or on a byte stream.
+//!
+//! ```no_run
+//! # #[cfg(feature = "schemars")]
+//! # async fn run() -> Result<(), mcp_transport_tokio::Error> {
+//! use mcp_transport_tokio::server::{Router, Server};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Add { a: f64, b: f64 }
+//!
+//! let router = Router::new().tool("add", "Add two numbers", async |Add { a, b }, _cx| Ok(a + b));
+//! Server::new("calc", "1.0", router).serve_http("127.0.0.1:8000").await
+//! # }
+//! ```
+
+mod exchange;
+mod listener;
+mod pipe;
+mod runtime;
+mod socket;
+mod tower;
+
+
+pub use exchange::ResponseBody;
+pub use listener::Listener;
+use mcp_proto::model::Implementation;
+use mcp_proto::server::Service;
+pub use mcp_proto::server::api::*;
+use mcp_proto::Error;
+use mcp_proto::driver::start_service;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::ToSocketAddrs;
+pub use tower::HttpService;
+
+/// Offers a [`Router`] over stdio, any byte stream or HTTP, to clients of every revision.
+///
+/// Async handlers start on their connection's task. Plain ones run on tokio's blocking pool, where they
+/// cannot stall a worker, at the cost of two thread hand-overs a call.
+#[derive(Debug)]
+#[must_use]
+pub struct Server {
+    implementation: Implementation,
+    router: Router,
+    options: ServerOptions,
+}
+
+impl Server {
+    /// A server with the name and version that clients are told.
+    pub fn new(name: impl Into<String>, version: impl Into<String>, router: Router) -> Self {
+        Self { implementation: Implementation::new(name, version), router, options: ServerOptions::new() }
+    }
+
+    /// Sets its paths, limits, authentication and the like.
+    pub fn with_options(self, options: ServerOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Serves the process that started this one, until standard input ends. Nothing else may write to
+    /// standard output.
+    pub async fn serve_stdio(self) -> Result<(), Error> {
+        self.serve_io(tokio::io::stdin(), tokio::io::stdout()).await
+    }
+
+    /// Serves one client over a byte stream, until its input ends and its calls are answered. Dropping the
+    /// future cancels them.
+    pub async fn serve_io(self, input: impl AsyncRead, output: impl AsyncWrite) -> Result<(), Error> {
+        pipe::serve(self.start()?, input, output).await
+    }
+
+    /// Serves HTTP/1.1 and HTTP/2 at an address such as `127.0.0.1:8000`, until the future is dropped.
+    pub async fn serve_http(self, address: impl ToSocketAddrs) -> Result<(), Error> {
+        self.bind(address).await?.wait().await
+    }
+
+    /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
+    pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
+        Listener::new(self.start()?, address).await
+    }
+
+    /// Makes a tower service, to mount under any prefix of an axum application or to put behind TLS.
+    pub fn into_service(self) -> Result<HttpService, Error> {
+        self.start().map(HttpService::new)
+    }
+
+    fn start(self) -> Result<Service, Error> {
+        start_service(self.implementation, self.router, self.options)
+    }
+}

@@ -1,0 +1,65 @@
+//! Gives the core its time and runs its jobs.
+
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use mcp_proto::server::{Housekeeper, Job, Service};
+use mcp_proto::{Error, Instant};
+use tokio::runtime::Handle;
+use tokio::time::{Sleep, sleep};
+
+pub(super) fn now() -> Instant {
+    static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+    Instant::ZERO + tokio::time::Instant::now().into_std().saturating_duration_since(*START)
+}
+
+/// An async handler that has nothing to wait for finishes right here, and costs no task.
+pub(super) fn start(mut job: Job) {
+    if job.may_block() {
+        tokio::task::spawn_blocking(|| Handle::current().block_on(job));
+    } else if Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+        tokio::spawn(job);
+    }
+}
+
+/// Ends when the service is gone.
+pub(super) async fn keep_house(housekeeper: Housekeeper) {
+    while let Some(next) = housekeeper.handle_timeout(now()) {
+        sleep(next - now()).await;
+    }
+}
+
+/// Lets the calls in flight and `connections` finish for at most `grace`, and then cancels what is left.
+pub(super) async fn wind_down(
+    service: &Service,
+    grace: Duration,
+    connections: impl Future,
+) -> Result<(), Error> {
+    service.drain();
+    let finished = async {
+        connections.await;
+        while !service.is_idle() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    };
+    let _judged_by_the_calls_left = tokio::time::timeout(grace, finished).await;
+    service.abort()
+}
+
+/// A timer that exists only once something has to wait.
+#[derive(Debug, Default)]
+pub(super) struct Alarm(Option<(Instant, Pin<Box<Sleep>>)>);
+
+impl Alarm {
+    pub(super) fn poll(&mut self, deadline: Instant, task: &mut Context<'_>) -> Poll<()> {
+        let (set_for, timer) = self.0.get_or_insert_with(|| (deadline, Box::pin(sleep(deadline - now()))));
+        // A timer that rings early costs one poll, which is less than moving it for every event.
+        if deadline < *set_for || timer.is_elapsed() {
+            *set_for = deadline;
+            timer.set(sleep(deadline - now()));
+        }
+        timer.as_mut().poll(task)
+    }
+}

@@ -1,0 +1,153 @@
+//! Tells when a peer keeps its connection waiting, with one slow timer a connection and none a request.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Sleep, sleep};
+
+/// How long a client may go on sending a request that was refused, so that it gets to read the refusal.
+const LINGER: Duration = Duration::from_secs(2);
+/// The timer's ticks within one timeout.
+const TICKS: u32 = 4;
+
+#[derive(Debug, Default)]
+pub(super) struct Activity {
+    /// The requests that wait for the server.
+    busy: AtomicUsize,
+    is_write_blocked: AtomicBool,
+    /// Whether a request has come, or bytes have gone out, since the last tick. Bytes that come in do not
+    /// count, or a head could drip for ever.
+    has_moved: AtomicBool,
+    may_have_unread: AtomicBool,
+}
+
+impl Activity {
+    /// Completes when the peer has for `timeout` neither sent a request nor read a reply that it should.
+    pub(super) async fn stalled(&self, timeout: Duration) {
+        let mut quiet_ticks = 0;
+        while quiet_ticks < TICKS {
+            sleep(timeout / TICKS).await;
+            let is_peers_turn = self.busy.load(Relaxed) == 0 || self.is_write_blocked.load(Relaxed);
+            quiet_ticks =
+                if !self.has_moved.swap(false, Relaxed) && is_peers_turn { quiet_ticks + 1 } else { 0 };
+        }
+    }
+}
+
+/// One request's share of [`Activity`].
+#[derive(Debug)]
+pub(super) struct Busy {
+    activity: Arc<Activity>,
+    is_counted: bool,
+}
+
+impl Busy {
+    pub(super) fn new(activity: Arc<Activity>) -> Self {
+        activity.has_moved.store(true, Relaxed);
+        activity.busy.fetch_add(1, Relaxed);
+        Self { activity, is_counted: true }
+    }
+
+    pub(super) fn set(&mut self, is_busy: bool) {
+        match (std::mem::replace(&mut self.is_counted, is_busy), is_busy) {
+            (false, true) => _ = self.activity.busy.fetch_add(1, Relaxed),
+            (true, false) => _ = self.activity.busy.fetch_sub(1, Relaxed),
+            _ => {}
+        }
+    }
+
+    pub(super) fn set_read(&mut self, is_read: bool) {
+        self.activity.may_have_unread.store(!is_read, Relaxed);
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.set(false);
+    }
+}
+
+pub(super) struct Socket {
+    stream: TcpStream,
+    activity: Arc<Activity>,
+    linger: Option<Pin<Box<Sleep>>>,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream, activity: Arc<Activity>) -> Self {
+        // Otherwise each event of a stream would wait for the last one's acknowledgement.
+        let _only_slower_without = stream.set_nodelay(true);
+        Self { stream, activity, linger: None }
+    }
+
+    fn note<T>(&self, written: Poll<T>) -> Poll<T> {
+        self.activity.is_write_blocked.store(written.is_pending(), Relaxed);
+        if written.is_ready() {
+            self.activity.has_moved.store(true, Relaxed);
+        }
+        written
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = ready!(Pin::new(&mut self.stream).poll_read(task, buffer));
+        self.activity.may_have_unread.store(true, Relaxed);
+        Poll::Ready(read)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(task, bytes);
+        self.note(written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write_vectored(task, parts);
+        self.note(written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(task)
+    }
+
+    /// Closing on unread input would reset the connection, and could take the response with it.
+    fn poll_shutdown(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self { stream, activity, linger } = self.get_mut();
+        if linger.is_none() {
+            ready!(Pin::new(&mut *stream).poll_shutdown(task))?;
+        }
+        let mut discarded = [0; 8 << 10];
+        while activity.may_have_unread.load(Relaxed)
+            && linger.get_or_insert_with(|| Box::pin(sleep(LINGER))).as_mut().poll(task).is_pending()
+        {
+            let mut buffer = ReadBuf::new(&mut discarded);
+            if ready!(Pin::new(&mut *stream).poll_read(task, &mut buffer)).is_err()
+                || buffer.filled().is_empty()
+            {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
