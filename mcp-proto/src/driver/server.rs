@@ -5,10 +5,16 @@ use crate::server::{Router, ServerOptions, Service};
 use crate::{Error, ErrorKind};
 
 /// Starts a service on the system's randomness and calendar.
-pub fn start_service(implementation: Implementation, router: Router, options: ServerOptions) -> Result<Service, Error> {
+pub fn start_service(
+    implementation: Implementation,
+    router: Router,
+    options: ServerOptions,
+) -> Result<Service, Error> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|cause| io_failure("the system gives no random numbers", cause))?;
-    Service::new(implementation, router, options, seed, || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+    Service::new(implementation, router, options, seed, || {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    })
 }
 
 /// What a server could not do, and why.

@@ -13,8 +13,8 @@ use mcp_proto::codec::http1::{self, Decoder, Framing, Part, RequestHead, Respons
 use mcp_proto::server::{Duty, EventStream, Exchange, HttpResponse, Job};
 use mcp_proto::{Bytes, Error, Instant};
 
-use super::{now, poll_here};
 use super::seats::{Seat, Seats};
+use super::{now, poll_here};
 
 const BUFFER_SIZE: usize = 32 << 10;
 /// How often a thread that waits for output looks whether its client is still there.

@@ -25,11 +25,11 @@ use std::sync::LazyLock;
 use std::task;
 
 pub use listener::Listener;
+use mcp_proto::driver::start_service;
 use mcp_proto::model::Implementation;
 use mcp_proto::server::Service;
 pub use mcp_proto::server::api::*;
 use mcp_proto::{Error, Instant};
-use mcp_proto::driver::start_service;
 
 /// Offers a [`Router`] over stdio, any byte stream or HTTP/1.1, to clients of every revision.
 ///

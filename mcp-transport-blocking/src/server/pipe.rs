@@ -10,9 +10,9 @@ use mcp_proto::driver::io_failure;
 use mcp_proto::server::{Pipe, PipeDuty, Service};
 use mcp_proto::{Bytes, Error, Instant};
 
+use super::pool::Pool;
 use super::{now, poll_here};
 use crate::park;
-use super::pool::Pool;
 
 pub(super) fn serve(
     service: Service,

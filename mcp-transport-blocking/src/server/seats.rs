@@ -17,8 +17,8 @@ use mcp_proto::server::{Job, Placement, Service};
 
 use super::connection::Connection;
 use super::now;
-use crate::park;
 use super::pool::Pool;
+use crate::park;
 
 /// How long a connection goes unattended before another thread takes it.
 const ATTENTION: Duration = Duration::from_millis(5);

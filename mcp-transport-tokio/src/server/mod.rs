@@ -20,14 +20,13 @@ mod runtime;
 mod socket;
 mod tower;
 
-
 pub use exchange::ResponseBody;
 pub use listener::Listener;
+use mcp_proto::Error;
+use mcp_proto::driver::start_service;
 use mcp_proto::model::Implementation;
 use mcp_proto::server::Service;
 pub use mcp_proto::server::api::*;
-use mcp_proto::Error;
-use mcp_proto::driver::start_service;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::ToSocketAddrs;
 pub use tower::HttpService;

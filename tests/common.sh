@@ -1,0 +1,57 @@
+# Sourced by the scripts that run other people's programs. Installs them under target/tools, once.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+target=${CARGO_TARGET_DIR:-$PWD/target}
+tools=$target/tools
+scratch=$(mktemp -d)
+started=()
+mkdir -p "$tools"
+trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+
+# need_node: puts Node 22 or later on the PATH.
+need_node() {
+    export PATH=$tools/node/bin:$PATH
+    node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null && return
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/node" --channel conda-forge nodejs=22.22.3 >/dev/null
+        hash -r
+    else
+        echo "Node 22 is missing. Install it, or micromamba, with which this script does." >&2
+        return 1
+    fi
+}
+
+# need_npm NAME PACKAGE@VERSION...: installs the packages in $tools/NAME/node_modules.
+need_npm() {
+    local folder=$tools/$1
+    shift
+    need_node
+    [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return
+    rm -rf "$folder"
+    npm install --silent --no-audit --no-fund --ignore-scripts --save-exact --prefix "$folder" "$@"
+    echo "$*" >"$folder/installed"
+}
+
+# need_python NAME PACKAGE==VERSION...: installs the packages for $tools/NAME/bin/python.
+need_python() {
+    local folder=$tools/$1
+    shift
+    [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+    echo "$*" >"$folder/installed"
+}
+
+# start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.
+start_server() {
+    local output
+    output=$(mktemp -p "$scratch")
+    "$target/debug/$1" 127.0.0.1:0 >"$output" &
+    started+=($!)
+    for _ in {1..300}; do
+        read -r url <"$output" && return
+        sleep 0.1
+    done
+    echo "$1 did not start" >&2
+    return 1
+}
