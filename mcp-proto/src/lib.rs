@@ -10,6 +10,8 @@ extern crate std;
 mod base;
 pub mod client;
 pub mod codec;
+#[cfg(feature = "config")]
+pub mod config;
 #[cfg(feature = "driver")]
 #[doc(hidden)]
 pub mod driver;

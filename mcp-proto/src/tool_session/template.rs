@@ -70,7 +70,8 @@ pub(crate) fn fill_url<'v>(
     Ok(url)
 }
 
-fn escape(value: &str, before: &str, after: &str) -> Result<String, &'static str> {
+/// `value` as it may stand in a URL between `before` and `after`.
+pub(crate) fn escape(value: &str, before: &str, after: &str) -> Result<String, &'static str> {
     let Some((_, after_scheme)) = before.split_once("://") else { return Ok(value.trim().into()) };
     let is_in_authority = !after_scheme.contains(['/', '?', '#']);
     let is_in_user_info =

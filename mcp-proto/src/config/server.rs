@@ -1,0 +1,83 @@
+//! An entry that is ready to connect to.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use crate::Object;
+use crate::client::{Target, Transport};
+use crate::model::Tool;
+
+/// A checked entry with its variables filled in. `Debug` shows no secrets.
+#[derive(Clone, Debug)]
+pub struct Server {
+    name: String,
+    target: Target,
+    /// What the file says, which the target treats as no more than a guess.
+    pub(super) transport: Option<Transport>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) filter: ToolFilter,
+    /// The definitions that RAGFlow stores, by name.
+    pub(super) tools: Object,
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct ToolFilter {
+    pub(super) only: Option<Vec<String>>,
+    pub(super) except: Vec<String>,
+}
+
+impl Server {
+    /// A server that no file describes, as for an export.
+    pub fn new(name: impl Into<String>, target: impl Into<Target>) -> Self {
+        let (transport, timeout, filter, tools, notes) = Default::default();
+        Self { name: name.into(), target: target.into(), transport, timeout, filter, tools, notes }
+    }
+
+    /// The entry's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where it is.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Changes where it is or how it is reached, as to set a proxy or trust roots.
+    #[must_use]
+    pub fn map_target(self, change: impl FnOnce(Target) -> Target) -> Self {
+        Self { target: change(self.target), ..self }
+    }
+
+    /// How long the entry allows a request to take.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// Whether the entry's lists of included and excluded tools let this one through.
+    pub fn allows_tool(&self, name: &str) -> bool {
+        let lists = |names: &Vec<String>| names.iter().any(|listed| listed == name);
+        self.filter.only.as_ref().is_none_or(lists) && !lists(&self.filter.except)
+    }
+
+    /// The tool definitions that RAGFlow's export stores with a server.
+    pub fn stored_tools(&self) -> Vec<Tool> {
+        self.tools
+            .iter()
+            .map(|(name, tool)| Tool::from(tool.to_object().unwrap_or_default()).with_name(name))
+            .collect()
+    }
+
+    /// Sets [`stored_tools`](Self::stored_tools).
+    #[must_use]
+    pub fn with_stored_tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        Self { tools: tools.into_iter().map(|tool| (String::from(tool.name()), tool)).collect(), ..self }
+    }
+
+    /// What was guessed or not applied, in words for the user.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
