@@ -8,11 +8,13 @@ use mcp_transport_blocking::Transport;
 use mcp_transport_blocking::model::Version;
 
 const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is split into words without a shell.
+With --config FILE it may be the name of an entry.
 
 Examples:
   mcpctl tools http://127.0.0.1:9382/mcp
   mcpctl tools "npx -y @modelcontextprotocol/server-everything" --openai
   mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
+  mcpctl servers --config .vscode/mcp.json
 
 Exit status: 0 for success, 1 for a failed call or a tool's error, 2 for wrong usage."#;
 
@@ -37,9 +39,8 @@ pub enum Action {
     Tools {
         /// A URL or a command line
         server: String,
-        /// Print them as OpenAI functions
-        #[arg(long, conflicts_with = "json")]
-        openai: bool,
+        #[command(flatten)]
+        openai: crate::openai::Flags,
     },
     /// Call a tool and print its text
     Call {
@@ -68,6 +69,21 @@ pub enum Action {
         #[arg(value_name = "JSON")]
         arguments: Option<String>,
     },
+    /// Try every server of --config FILE at once, and show each one's state
+    Servers,
+}
+
+impl Action {
+    pub fn server(&self) -> Option<&str> {
+        match self {
+            Self::Info { server }
+            | Self::Tools { server, .. }
+            | Self::Call { server, .. }
+            | Self::Resources { server, .. }
+            | Self::Prompts { server, .. } => Some(server),
+            Self::Servers => None,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -76,9 +92,15 @@ pub struct Options {
     /// Print the server's own JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// How long to wait for the result, connecting included
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    pub timeout: Duration,
+    /// How long to wait for the result, connecting included [default: the entry's, or 60]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Read servers from this mcpServers file; its variables come from the environment
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The product that wrote the file, where that changes its meaning
+    #[arg(long, global = true, requires = "config")]
+    pub dialect: Option<crate::config::Product>,
     /// Send this header to a URL; may be repeated
     #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
     pub headers: Vec<String>,

@@ -6,23 +6,29 @@ use mcp_transport_blocking::model::{Content, Progress, ResourceContents, Tool};
 use mcp_transport_blocking::{Client, ErrorCode, Json, Object, Request};
 
 use crate::arguments::{Action, Options};
-use crate::connect;
 use crate::failure::Failure;
 use crate::output::{self, note};
+use crate::{config, connect, openai, servers};
 
 type Outcome = Result<(), Failure>;
 
 pub fn run(action: Action, options: &Options) -> Outcome {
     let json = options.json;
+    let entry = action.server().map_or(Ok(None), |server| config::find(server, options))?;
+    let allows = |tool: &str| entry.as_ref().is_none_or(|entry| entry.allows_tool(tool));
     let on = |server: &str, command: &dyn Fn(&Client) -> Outcome| {
-        let client = connect::client(server, options)?;
+        let client = connect::client(server, entry.as_ref(), options)?;
         let outcome = command(&client);
         client.close();
         outcome
     };
     match action {
         Action::Info { server } => on(&server, &|client| info(client, json)),
-        Action::Tools { server, openai } => on(&server, &|client| tools(client, json, openai)),
+        Action::Tools { server, openai } => on(&server, &|client| tools(client, &allows, json, openai)),
+        Action::Servers => servers::run(options),
+        Action::Call { tool, .. } if !allows(&tool) => {
+            Err(Failure::Usage(format!("the server's entry in the config excludes the tool {tool}")))
+        }
         Action::Call { server, tool, arguments } => {
             let arguments = read_arguments(arguments)?;
             on(&server, &|client| call(client, &tool, &arguments, json))
@@ -68,10 +74,11 @@ fn info(client: &Client, json: bool) -> Outcome {
     server.instructions().map_or(Ok(()), |instructions| output::text(&format!("\n{instructions}")))
 }
 
-fn tools(client: &Client, json: bool, openai: bool) -> Outcome {
-    let tools = client.list_tools()?;
-    if openai {
-        return crate::openai::print(&tools);
+fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: openai::Flags) -> Outcome {
+    let mut tools = client.list_tools()?;
+    tools.retain(|tool| allows(tool.name()));
+    if flags.openai {
+        return openai::print(tools, flags);
     }
     if json {
         return output::json(Json::encode(&tools)?);

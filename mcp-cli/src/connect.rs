@@ -1,5 +1,9 @@
 //! From the command line to a client.
 
+use std::thread;
+use std::time::Duration;
+
+use mcp_transport_blocking::config::Server;
 use mcp_transport_blocking::model::Implementation;
 use mcp_transport_blocking::{Client, Command, Config, Endpoint, Target};
 
@@ -7,40 +11,64 @@ use crate::arguments::{Options, Route};
 use crate::failure::Failure;
 
 /// A client that connects with its first call, so that one timeout covers both.
-pub fn client(server: &str, options: &Options) -> Result<Client, Failure> {
-    let client = Client::builder().config(config(options)).build(target(server, options)?)?;
-    // The server is in a process group of its own, which Ctrl-C does not reach.
-    let interrupted = client.clone();
-    let _without_it_stdin_still_closes = ctrlc::set_handler(move || interrupted.close());
+pub fn client(server: &str, entry: Option<&Server>, options: &Options) -> Result<Client, Failure> {
+    let target = match entry {
+        Some(entry) => entry.target().clone(),
+        None if server.split_whitespace().next().is_some_and(|word| word.contains("://")) => server.into(),
+        None => Command::parse(server)?.into(),
+    };
+    let config = config(options, entry.and_then(Server::timeout));
+    let client = Client::builder().config(config).build(with_options(target, options)?)?;
+    close_on_interrupt(vec![client.clone()]);
     Ok(client)
 }
 
-fn config(options: &Options) -> Config {
+/// A server is in a process group of its own, which Ctrl-C does not reach.
+pub fn close_on_interrupt(clients: Vec<Client>) {
+    let _without_it_stdin_still_closes = ctrlc::set_handler(move || close_all(&clients));
+}
+
+/// Closes side by side, as each may take its whole timeout.
+pub fn close_all(clients: &[Client]) {
+    thread::scope(|scope| {
+        for client in clients {
+            if thread::Builder::new().spawn_scoped(scope, || client.close()).is_err() {
+                client.close();
+            }
+        }
+    });
+}
+
+pub fn config(options: &Options, entry_timeout: Option<Duration>) -> Config {
+    let timeout = options.timeout.or(entry_timeout).unwrap_or(Duration::from_secs(60));
     let config = Config::new()
         .with_info(Implementation::new("mcpctl", env!("CARGO_PKG_VERSION")))
-        .with_timeout(options.timeout)
-        .with_connect_timeout(options.timeout);
+        .with_timeout(timeout)
+        .with_connect_timeout(timeout);
     options.protocol.iter().cloned().fold(config, Config::with_protocol_version)
 }
 
-fn target(server: &str, options: &Options) -> Result<Target, Failure> {
-    let first_word = server.split_whitespace().next().unwrap_or_default();
-    match (first_word.contains("://"), options.transport) {
-        (true, Route::Stdio) => Err(usage("--transport stdio needs a command line, and SERVER is a URL")),
-        (true, _) if !options.env.is_empty() => Err(usage("--env needs a command line, and SERVER is a URL")),
-        (true, _) => endpoint(server, options).map(Target::from),
-        (false, Route::Http(_)) => {
+fn with_options(target: Target, options: &Options) -> Result<Target, Failure> {
+    match (target, options.transport) {
+        (Target::Http(_), Route::Stdio) => {
+            Err(usage("--transport stdio needs a command line, and SERVER is a URL"))
+        }
+        (Target::Http(_), _) if !options.env.is_empty() => {
+            Err(usage("--env needs a command line, and SERVER is a URL"))
+        }
+        (Target::Http(url), _) => endpoint(url, options).map(Target::from),
+        (_, Route::Http(_)) => {
             Err(usage("this --transport needs a URL that starts with http:// or https://"))
         }
-        (false, _) if !options.headers.is_empty() => {
+        _ if !options.headers.is_empty() => {
             Err(usage("-H needs a URL; give a command its secrets with --env"))
         }
-        (false, _) => command(server, options).map(Target::from),
+        (Target::Process(program), _) => command(program, options).map(Target::from),
+        (other, _) => Ok(other),
     }
 }
 
-fn endpoint(url: &str, options: &Options) -> Result<Endpoint, Failure> {
-    let mut endpoint = Endpoint::new(url);
+fn endpoint(mut endpoint: Endpoint, options: &Options) -> Result<Endpoint, Failure> {
     for header in &options.headers {
         let (name, value) =
             header.split_once(':').ok_or_else(|| usage("write a header as -H 'Name: value'"))?;
@@ -49,16 +77,16 @@ fn endpoint(url: &str, options: &Options) -> Result<Endpoint, Failure> {
     if let Route::Http(transport) = options.transport {
         endpoint = endpoint.transport(transport);
     }
-    if let Some(path) = &options.ca_cert {
-        let pem = std::fs::read(path)
-            .map_err(|error| usage(&format!("cannot read {}: {error}", path.display())))?;
-        endpoint = endpoint.root_certificates(pem);
-    }
-    Ok(endpoint)
+    Ok(certificates(options)?.into_iter().fold(endpoint, Endpoint::root_certificates))
 }
 
-fn command(line: &str, options: &Options) -> Result<Command, Failure> {
-    options.env.iter().try_fold(Command::parse(line)?, |command, variable| match variable.split_once('=') {
+pub fn certificates(options: &Options) -> Result<Option<Vec<u8>>, Failure> {
+    let Some(path) = &options.ca_cert else { return Ok(None) };
+    std::fs::read(path).map(Some).map_err(|error| usage(&format!("cannot read {}: {error}", path.display())))
+}
+
+fn command(command: Command, options: &Options) -> Result<Command, Failure> {
+    options.env.iter().try_fold(command, |command, variable| match variable.split_once('=') {
         Some((name, value)) => Ok(command.env(name, value)),
         None => match std::env::var(variable) {
             Ok(value) => Ok(command.env(variable, value)),

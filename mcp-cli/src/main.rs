@@ -2,11 +2,13 @@
 
 mod arguments;
 mod commands;
+mod config;
 mod connect;
 mod failure;
 mod log;
 mod openai;
 mod output;
+mod servers;
 
 use std::process::ExitCode;
 

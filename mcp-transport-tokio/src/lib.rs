@@ -17,8 +17,12 @@ mod client;
 #[cfg(feature = "server")]
 pub mod server;
 
+#[cfg(feature = "config")]
+pub use client::Connections;
 pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
 pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+#[cfg(feature = "config")]
+pub use mcp_proto::config;
 pub use mcp_proto::driver::Canceller;
 pub use mcp_proto::tool_session::SessionConfig;
 pub use mcp_proto::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};

@@ -6,6 +6,8 @@
 //! waker that unparks a thread. It still does no IO: the driver gives it a clock and takes its duties.
 
 mod call;
+#[cfg(feature = "config")]
+mod connecting;
 pub mod errors;
 mod hub;
 mod link;
@@ -21,6 +23,8 @@ use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use call::{Canceller, Listener, Pending};
+#[cfg(feature = "config")]
+pub use connecting::Connecting;
 pub use hub::{Duty, Hub, Io};
 pub use link::Link;
 pub use network::{DIAL_TIMEOUT, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy};

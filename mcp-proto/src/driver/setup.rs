@@ -47,6 +47,11 @@ impl Setup {
         Self { config, ..self }
     }
 
+    /// Replaces the timeout of calls, if there is a new one.
+    pub fn call_timeout(self, timeout: Option<std::time::Duration>) -> Self {
+        Self { config: timeout.into_iter().fold(self.config, Config::with_timeout), ..self }
+    }
+
     /// Sets the handler of `elicitation/create`.
     pub fn on_elicitation<F>(self, handler: impl Fn(ElicitRequest) -> F + Send + Sync + 'static) -> Self
     where

@@ -2,6 +2,8 @@
 
 mod builder;
 mod call;
+#[cfg(feature = "config")]
+mod config;
 mod dial;
 mod duties;
 mod http;
@@ -18,6 +20,8 @@ use std::time::Duration;
 
 pub use builder::ClientBuilder;
 pub use call::{Call, Notifications};
+#[cfg(feature = "config")]
+pub use config::Connections;
 use mcp_proto::driver::Hub;
 use serde::Serialize;
 pub use tool_session::ToolCallSession;

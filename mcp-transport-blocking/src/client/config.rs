@@ -1,0 +1,58 @@
+//! Connecting from the entries of a config file.
+
+use std::future::poll_fn;
+
+use mcp_proto::driver::Connecting;
+
+use super::{Client, ClientBuilder};
+use crate::Error;
+use crate::config::{ConfigFile, Entry, Server, Variables};
+use crate::park::block_on;
+
+impl ClientBuilder {
+    /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
+    pub fn connect_server(self, server: &Server) -> Result<Client, Error> {
+        self.for_server(server).connect(server.target().clone())
+    }
+
+    /// Starts to connect to every enabled entry at once.
+    ///
+    /// ```no_run
+    /// use mcp_transport_blocking::Client;
+    /// use mcp_transport_blocking::config::{ConfigFile, Variables};
+    ///
+    /// let file = ConfigFile::parse(std::fs::read("mcp.json")?)?;
+    /// for (entry, outcome) in Client::builder().connect_all(&file, &Variables::from_env()) {
+    ///     match outcome {
+    ///         Ok((_server, client)) => println!("{}: {} tools", entry.name(), client.list_tools()?.len()),
+    ///         Err(error) => eprintln!("{}: {error}", entry.name()),
+    ///     }
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn connect_all(self, file: &ConfigFile, variables: &Variables) -> Connections {
+        Connections(Connecting::start(file, variables, |server| {
+            let client = self.clone().for_server(server).build(server.target().clone())?;
+            Ok((client.hub().clone(), client))
+        }))
+    }
+
+    fn for_server(self, server: &Server) -> Self {
+        Self(self.0.call_timeout(server.timeout()))
+    }
+}
+
+/// The outcome for each entry as soon as it is known, so that a dead server holds up no other.
+///
+/// Dropping it gives up on the rest, and waits until their processes and those that failed have ended.
+#[derive(Debug)]
+#[must_use = "dropping it gives up on the connections"]
+pub struct Connections(Connecting<Client>);
+
+impl Iterator for Connections {
+    type Item = (Entry, Result<(Server, Client), Error>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        block_on(poll_fn(|cx| self.0.poll_next(cx)))
+    }
+}
