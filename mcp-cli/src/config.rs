@@ -4,7 +4,7 @@ use std::path::{self, Path};
 
 use clap::ValueEnum;
 use mcp_transport_blocking::Error;
-use mcp_transport_blocking::config::{ConfigFile, Dialect, Entry, Server, Variable, Variables};
+use mcp_transport_blocking::config::{ConfigFile, Dialect, Entry, ServerConfig, Variable, Variables};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -62,7 +62,7 @@ impl Loaded {
     }
 
     /// Resolves an entry, and shows what was guessed.
-    pub fn server(&self, entry: &Entry) -> Result<Server, Error> {
+    pub fn server(&self, entry: &Entry) -> Result<ServerConfig, Error> {
         let server = entry.resolve(&self.variables)?;
         server.notes().iter().for_each(|words| note(&format!("note: {}: {words}", server.name())));
         Ok(server)
@@ -70,7 +70,7 @@ impl Loaded {
 }
 
 /// The entry that SERVER names, if there is a config and SERVER is not plainly a URL or a command line.
-pub fn find(name: &str, options: &Options) -> Result<Option<Server>, Failure> {
+pub fn find(name: &str, options: &Options) -> Result<Option<ServerConfig>, Failure> {
     let Some(path) = &options.config else { return Ok(None) };
     let config = Loaded::read(path, options.dialect)?;
     let entry = match config.file.entry(name) {

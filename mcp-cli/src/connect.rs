@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use mcp_transport_blocking::config::Server;
+use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::model::Implementation;
 use mcp_transport_blocking::{Client, Command, Config, Endpoint, Target};
 
@@ -11,13 +11,13 @@ use crate::arguments::{Options, Route};
 use crate::failure::Failure;
 
 /// A client that connects with its first call, so that one timeout covers both.
-pub fn client(server: &str, entry: Option<&Server>, options: &Options) -> Result<Client, Failure> {
+pub fn client(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Client, Failure> {
     let target = match entry {
         Some(entry) => entry.target().clone(),
         None if server.split_whitespace().next().is_some_and(|word| word.contains("://")) => server.into(),
         None => Command::parse(server)?.into(),
     };
-    let config = config(options, entry.and_then(Server::timeout));
+    let config = config(options, entry.and_then(ServerConfig::timeout));
     let client = Client::builder().config(config).build(with_options(target, options)?)?;
     close_on_interrupt(vec![client.clone()]);
     Ok(client)

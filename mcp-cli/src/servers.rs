@@ -1,6 +1,6 @@
 //! `mcpctl servers`: tries every entry of a config file at once.
 
-use mcp_transport_blocking::config::{Entry, Server};
+use mcp_transport_blocking::config::{Entry, ServerConfig};
 use mcp_transport_blocking::model::ListToolsResult;
 use mcp_transport_blocking::{Call, Client, Error, ErrorCode, Json, Object, Request, Target};
 
@@ -18,7 +18,7 @@ enum State {
 
 /// A server that is being asked for its tools.
 struct Probe {
-    server: Server,
+    server: ServerConfig,
     client: Client,
     tools: Call<ListToolsResult>,
 }

@@ -9,7 +9,7 @@ use core::time::Duration;
 use super::fields::{Fields, scalar};
 use super::server::ToolFilter;
 use super::text::Position;
-use super::{Dialect, Server, Variables, invalid, ragflow, target};
+use super::{Dialect, ServerConfig, Variables, invalid, ragflow, target};
 use crate::{Error, Json, Object};
 
 /// A server as a file describes it, with its variables not yet filled in.
@@ -62,13 +62,13 @@ impl Entry {
 
     /// Fills in the variables and checks the entry, even one that is switched off. An error starts with the
     /// entry's name and position.
-    pub fn resolve(&self, variables: &Variables) -> Result<Server, Error> {
+    pub fn resolve(&self, variables: &Variables) -> Result<ServerConfig, Error> {
         self.server(variables).map_err(|error| {
             error.reworded(|problem| format!("server {:?} at {}: {problem}", self.name, self.position))
         })
     }
 
-    fn server(&self, variables: &Variables) -> Result<Server, Error> {
+    fn server(&self, variables: &Variables) -> Result<ServerConfig, Error> {
         let members = self.members.as_ref().map_err(Error::clone)?;
         let fields = Fields(members);
         is_enabled(fields)?;

@@ -31,7 +31,7 @@ mod variables;
 pub use entry::Entry;
 pub use file::{ConfigFile, Dialect};
 pub use ragflow::RagflowExport;
-pub use server::Server;
+pub use server::ServerConfig;
 pub use variables::{Variable, Variables};
 
 use alloc::string::String;

@@ -5,7 +5,7 @@ use alloc::string::String;
 use core::fmt;
 
 use super::fields::{Fields, scalar};
-use super::{Server, invalid};
+use super::{ServerConfig, invalid};
 use crate::client::{Target, Transport};
 use crate::tool_session::SessionConfig;
 use crate::{Error, Json, Object};
@@ -17,7 +17,7 @@ pub(super) fn is_exported(members: &Object) -> bool {
 }
 
 /// As in RAGFlow, the entry's own members are the variables, and unknown names stay as they are.
-pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<Server, Error> {
+pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<ServerConfig, Error> {
     check_name(name)?;
     let (Some(url), Some(kind)) = (fields.text(&["url"])?, fields.text(&["type"])?) else {
         return Err(invalid("RAGFlow's entries need a `url` and a `type`, and cannot start a program"));
@@ -32,7 +32,7 @@ pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<Server, Error> {
     for (name, value) in fields.pairs(&["headers"], ':')? {
         config = config.header(name, value);
     }
-    let mut server = Server::new(name, config.endpoint()?);
+    let mut server = ServerConfig::new(name, config.endpoint()?);
     server.tools = fields.get(&["tools"]).and_then(Json::to_object).unwrap_or_default();
     if token.starts_with("${") {
         server.notes.push(format!("`{TOKEN}` is sent as it is: RAGFlow's entries take no outside variables"));
@@ -52,10 +52,10 @@ fn check_name(name: &str) -> Result<(), Error> {
 ///
 /// ```
 /// use mcp_proto::client::Endpoint;
-/// use mcp_proto::config::{RagflowExport, Server};
+/// use mcp_proto::config::{RagflowExport, ServerConfig};
 ///
 /// let mut export = RagflowExport::new();
-/// export.add(&Server::new("docs", Endpoint::new("https://example.com/mcp").header("Authorization", "Bearer t")))?;
+/// export.add(&ServerConfig::new("docs", Endpoint::new("https://example.com/mcp").header("Authorization", "Bearer t")))?;
 /// assert_eq!(
 ///     export.to_json().as_text(),
 ///     r#"{"mcpServers":{"docs":{"type":"streamable-http","url":"https://example.com/mcp","name":"docs","authorization_token":"t","tools":{}}}}"#,
@@ -76,7 +76,7 @@ impl RagflowExport {
     /// Adds a server on HTTP. Headers beside a bearer token go into `headers`, which RAGFlow's own export loses.
     ///
     /// RAGFlow needs a transport. Where none was named, a path that ends in `/sse` means SSE.
-    pub fn add(&mut self, server: &Server) -> Result<(), Error> {
+    pub fn add(&mut self, server: &ServerConfig) -> Result<(), Error> {
         let name = server.name();
         let entry = match self.servers.get(name) {
             Some(_) => Err(invalid("the export has that name already")),
@@ -94,7 +94,7 @@ impl RagflowExport {
     }
 }
 
-fn entry(server: &Server) -> Result<Object, Error> {
+fn entry(server: &ServerConfig) -> Result<Object, Error> {
     let Target::Http(endpoint) = server.target() else {
         return Err(invalid("RAGFlow cannot start a program"));
     };

@@ -10,7 +10,7 @@ use crate::model::Tool;
 
 /// A checked entry with its variables filled in. `Debug` shows no secrets.
 #[derive(Clone, Debug)]
-pub struct Server {
+pub struct ServerConfig {
     name: String,
     target: Target,
     /// What the file says, which the target treats as no more than a guess.
@@ -28,7 +28,7 @@ pub(super) struct ToolFilter {
     pub(super) except: Vec<String>,
 }
 
-impl Server {
+impl ServerConfig {
     /// A server that no file describes, as for an export.
     pub fn new(name: impl Into<String>, target: impl Into<Target>) -> Self {
         let (transport, timeout, filter, tools, notes) = Default::default();

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use super::fields::{Fields, TYPE, URL, same_word};
 use super::variables::Piece;
-use super::{Server, Variable, Variables, command_line, invalid};
+use super::{ServerConfig, Variable, Variables, command_line, invalid};
 use crate::client::secrets::is_secret_name;
 use crate::client::{Command, Endpoint, Target, Transport};
 use crate::tool_session::template;
@@ -21,7 +21,7 @@ enum Kind {
     Remote(Option<Transport>),
 }
 
-pub(super) fn read(name: &str, members: &Object, variables: &Variables) -> Result<Server, Error> {
+pub(super) fn read(name: &str, members: &Object, variables: &Variables) -> Result<ServerConfig, Error> {
     let members = flattened(members);
     let mut reader = Reader { fields: Fields(&members), variables, notes: Vec::new() };
     let kind = reader.kind()?;
@@ -47,7 +47,7 @@ pub(super) fn read(name: &str, members: &Object, variables: &Variables) -> Resul
             .notes
             .push("a value that looks like `$NAME` is sent as it is; write a variable as `${NAME}`".into());
     }
-    let mut server = Server::new(name, target);
+    let mut server = ServerConfig::new(name, target);
     server.notes = reader.notes;
     if let Some(Kind::Remote(transport)) = kind {
         server.transport = transport;

@@ -8,7 +8,7 @@ use std::vec::Vec;
 
 use super::{Hub, Pending};
 use crate::client::Request;
-use crate::config::{ConfigFile, Entry, Server, Variables};
+use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
 use crate::model::ServerInfo;
 use crate::{Error, ErrorKind};
 
@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 const MAX_SERVERS: usize = 1024;
 
 /// An entry, and its driver's client `C` or why there is none.
-pub type Connected<C> = (Entry, Result<(Server, C), Error>);
+pub type Connected<C> = (Entry, Result<(ServerConfig, C), Error>);
 
 /// Connections under way. Dropping it closes those that were not handed out.
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub struct Connecting<C> {
 #[derive(Debug)]
 struct Attempt<C> {
     entry: Entry,
-    server: Server,
+    server: ServerConfig,
     pending: Pending<ServerInfo>,
     hub: Hub,
     client: C,
@@ -41,7 +41,7 @@ impl<C> Connecting<C> {
     pub fn start(
         file: &ConfigFile,
         variables: &Variables,
-        build: impl Fn(&Server) -> Result<(Hub, C), Error>,
+        build: impl Fn(&ServerConfig) -> Result<(Hub, C), Error>,
     ) -> Self {
         let mut all = Self { refused: VecDeque::new(), attempts: Vec::new(), failed: Vec::new() };
         for entry in file.entries().iter().filter(|entry| entry.is_enabled()) {

@@ -9,7 +9,7 @@ mod saving;
 mod variables;
 
 use mcp_proto::client::Target;
-use mcp_proto::config::{ConfigFile, Server, Variable, Variables};
+use mcp_proto::config::{ConfigFile, ServerConfig, Variable, Variables};
 
 /// Knows a few variables of each harmless kind.
 fn variables() -> Variables {
@@ -30,7 +30,7 @@ fn variables() -> Variables {
 }
 
 /// Where a server is, on one line.
-fn place(server: &Server) -> String {
+fn place(server: &ServerConfig) -> String {
     let mut words = Vec::new();
     match server.target() {
         Target::Process(command) => {
@@ -65,7 +65,7 @@ fn file_with(entry: &str) -> ConfigFile {
     ConfigFile::parse(format!(r#"{{"mcpServers": {{"s": {entry}}}}}"#)).unwrap()
 }
 
-fn server(entry: &str) -> Server {
+fn server(entry: &str) -> ServerConfig {
     file_with(entry).entries()[0].resolve(&variables()).unwrap()
 }
 

@@ -6,12 +6,12 @@ use mcp_proto::driver::Connecting;
 
 use super::{Client, ClientBuilder};
 use crate::Error;
-use crate::config::{ConfigFile, Entry, Server, Variables};
+use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
 use crate::park::block_on;
 
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
-    pub fn connect_server(self, server: &Server) -> Result<Client, Error> {
+    pub fn connect_server(self, server: &ServerConfig) -> Result<Client, Error> {
         self.for_server(server).connect(server.target().clone())
     }
 
@@ -37,7 +37,7 @@ impl ClientBuilder {
         }))
     }
 
-    fn for_server(self, server: &Server) -> Self {
+    fn for_server(self, server: &ServerConfig) -> Self {
         Self(self.0.call_timeout(server.timeout()))
     }
 }
@@ -50,7 +50,7 @@ impl ClientBuilder {
 pub struct Connections(Connecting<Client>);
 
 impl Iterator for Connections {
-    type Item = (Entry, Result<(Server, Client), Error>);
+    type Item = (Entry, Result<(ServerConfig, Client), Error>);
 
     fn next(&mut self) -> Option<Self::Item> {
         block_on(poll_fn(|cx| self.0.poll_next(cx)))

@@ -6,11 +6,11 @@ use mcp_proto::driver::Connecting;
 
 use super::{Client, ClientBuilder};
 use crate::Error;
-use crate::config::{ConfigFile, Entry, Server, Variables};
+use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
 
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
-    pub async fn connect_server(self, server: &Server) -> Result<Client, Error> {
+    pub async fn connect_server(self, server: &ServerConfig) -> Result<Client, Error> {
         self.for_server(server).connect(server.target().clone()).await
     }
 
@@ -38,7 +38,7 @@ impl ClientBuilder {
         }))
     }
 
-    fn for_server(self, server: &Server) -> Self {
+    fn for_server(self, server: &ServerConfig) -> Self {
         Self(self.0.call_timeout(server.timeout()))
     }
 }
@@ -53,7 +53,7 @@ pub struct Connections(Connecting<Client>);
 impl Connections {
     /// Waits for the next outcome. `None` comes after the last, once the processes that failed have ended.
     /// Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Option<(Entry, Result<(Server, Client), Error>)> {
+    pub async fn next(&mut self) -> Option<(Entry, Result<(ServerConfig, Client), Error>)> {
         let next = poll_fn(|cx| self.0.poll_next(cx)).await;
         if next.is_none() {
             for hub in self.0.closing() {
