@@ -209,7 +209,7 @@ impl Client {
 
     /// Takes the process's stderr, whose tail explains a crash.
     pub fn handle_stderr(&mut self, now: Instant, output: &[u8]) {
-        self.on_stream(now, |_, stream| stream.handle_stderr(output));
+        self.on_stream(now, |engine, _| engine.tail.note(output));
     }
 
     /// The stream or the process has ended. `cause` is usually of the kind [`ErrorKind::Disconnected`].

@@ -257,7 +257,8 @@ impl Engine {
                 // The probe may have wedged an old server, so the next attempt goes without it.
                 self.expects_sessions |= self.link == Link::Process;
                 let message = format!("connecting timed out after {timeout:?}");
-                self.fail_handshake(Error::new(ErrorKind::Timeout, message));
+                let error = self.tail.explain(Error::new(ErrorKind::Timeout, message));
+                self.fail_handshake(error);
             }
         }
     }
@@ -310,7 +311,7 @@ impl Engine {
             Some(_) => self.fail_handshake(error.clone()),
             None => self.lose_session(),
         }
-        for wire in self.calls.wires().collect::<Vec<_>>() {
+        for wire in self.wires() {
             self.fail(wire, error.clone().with_delivery(Delivery::MaybeRan));
         }
         self.connect_if_needed();

@@ -12,6 +12,7 @@ mod paging;
 mod receive;
 mod send;
 mod standing;
+mod tail;
 
 use alloc::collections::VecDeque;
 use alloc::format;
@@ -41,6 +42,7 @@ pub(super) struct Engine {
     pub(super) now: Instant,
     pub(super) jitter: Jitter,
     pub(super) secrets: Secrets,
+    pub(super) tail: tail::Tail,
     pub(super) signals: VecDeque<Signal>,
     phase: Phase,
     /// The last server that we were connected to.
@@ -102,6 +104,7 @@ impl Engine {
             now: Instant::ZERO,
             jitter: Jitter(config.seed.unwrap_or_default()),
             secrets,
+            tail: tail::Tail::default(),
             signals: VecDeque::new(),
             phase: Phase::Idle,
             server: None,
@@ -171,7 +174,10 @@ impl Engine {
     /// Ends a call before its reply, and tells the server if it has seen the request.
     pub(super) fn abort(&mut self, id: CallId, kind: ErrorKind, what_happened: &str) {
         let Some(call) = self.calls.get(id) else { return };
-        let error = Error::new(kind, format!("{} {what_happened}", call.describe()));
+        let mut error = Error::new(kind, format!("{} {what_happened}", call.describe()));
+        if kind == ErrorKind::Timeout && self.is_connecting() {
+            error = self.tail.explain(error);
+        }
         let delivery =
             if matches!(call.stage, Stage::Sent(_)) { Delivery::MaybeRan } else { Delivery::NotSent };
         self.withdraw(id, what_happened);

@@ -105,11 +105,7 @@ impl Engine {
     pub(super) fn on_clogged(&mut self) {
         let error = too_large(self.config.limits.message_size);
         if self.link == Link::Stream {
-            self.calls
-                .wires()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|wire| self.reject_reply(wire, error.clone()));
+            self.wires().into_iter().for_each(|wire| self.reject_reply(wire, error.clone()));
         } else {
             self.signals.push_back(Signal::Reset);
             self.lose_link(error);
@@ -189,6 +185,10 @@ impl Engine {
             self.calls.set_deadline(id, (self.now + call.timeout).min(call.started + ceiling));
         }
         self.emit(Event::Progress(id, params.into()));
+    }
+
+    pub(in crate::client) fn wires(&self) -> Vec<WireId> {
+        self.calls.wires().collect()
     }
 
     pub(in crate::client) fn is_waiting_for(&self, wire: WireId) -> bool {

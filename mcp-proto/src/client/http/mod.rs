@@ -17,6 +17,7 @@ use core::time::Duration;
 
 pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
 use bytes::Bytes;
+#[cfg(feature = "driver")]
 pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};

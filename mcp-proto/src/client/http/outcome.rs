@@ -59,7 +59,10 @@ impl Http {
                 match (exchange.purpose, cause) {
                     // With HTTP+SSE the reply comes on the stream, whatever becomes of this body.
                     (Purpose::Call(wire), _) if engine.link == Link::LegacySse => {
-                        return drop(read_reply(engine, wire, status, body));
+                        if read_reply(engine, wire, status, body).is_ok() || exchange.epoch == self.epoch {
+                            return;
+                        }
+                        stream_gone()
                     }
                     (Purpose::Call(wire) | Purpose::Resume(wire), None) => {
                         match read_reply(engine, wire, status, body) {
@@ -101,6 +104,12 @@ impl Http {
         } else if error.kind() == ErrorKind::SessionLost && exchange.epoch == self.epoch {
             self.disconnect();
             engine.lose_session();
+            // With HTTP+SSE, calls that the server has taken were to be answered on the stream.
+            let taken = engine
+                .wires()
+                .into_iter()
+                .filter(|&other| other != wire && self.exchanges.of_call(other).is_none());
+            taken.for_each(|other| engine.fail(other, stream_gone()));
         } else if self.may_be_legacy_sse(engine, wire, &error) {
             self.post_refusal = Some(error);
             return engine.switch_to_legacy_sse();
@@ -153,6 +162,11 @@ impl Http {
         self.disconnect();
         engine.lose_link(error);
     }
+}
+
+fn stream_gone() -> Error {
+    Error::new(ErrorKind::Disconnected, "the session ended before the reply")
+        .with_delivery(Delivery::MaybeRan)
 }
 
 /// Whether trying again later could help.

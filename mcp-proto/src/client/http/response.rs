@@ -25,6 +25,8 @@ pub(super) struct Response {
     /// Whether it brought a message.
     pub(super) was_fruitful: bool,
     pub(super) body: Body,
+    /// Whether the first byte has yet to show that an event stream is one.
+    is_unconfirmed: bool,
     #[cfg(feature = "gzip")]
     gunzip: Option<crate::codec::gzip::Gunzip>,
 }
@@ -125,6 +127,7 @@ impl Http {
             has_challenge: head.has_challenge,
             since: engine.now,
             was_fruitful: false,
+            is_unconfirmed: is_events && matches!(purpose, Purpose::Call(_)),
             body: if is_events { Body::Events(sse::Parser::new(limit).into()) } else { Body::Whole(whole) },
             #[cfg(feature = "gzip")]
             gunzip: head.encoding.is_some_and(is_gzip).then(crate::codec::gzip::Gunzip::new),
@@ -207,6 +210,9 @@ impl Http {
 
     fn read_body(&mut self, engine: &mut Engine, id: ExchangeId, mut input: Bytes) {
         while let Some(response) = self.response(id) {
+            if !input.is_empty() && core::mem::take(&mut response.is_unconfirmed) && input.starts_with(b"{") {
+                response.body = Body::Whole(Gather::new(engine.config.limits.message_size));
+            }
             match &mut response.body {
                 Body::Whole(whole) => {
                     if whole.push(input).is_some() {

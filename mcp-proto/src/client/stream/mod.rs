@@ -62,15 +62,11 @@ impl Stream {
     fn receive(&mut self, engine: &mut Engine, line: Frame) {
         // Programs print their usage and their last words on stdout too.
         if !engine.receive(line.clone(), None)
-            && let (Frame::Whole(noise), Some(process)) = (line, &mut self.process)
+            && let (Frame::Whole(noise), Some(_)) = (line, &self.process)
         {
-            process.note_output(&noise);
-            process.note_output(b"\n");
+            engine.tail.note(&noise);
+            engine.tail.note(b"\n");
         }
-    }
-
-    pub(super) fn handle_stderr(&mut self, output: &[u8]) {
-        self.process.iter_mut().for_each(|process| process.note_output(output));
     }
 
     pub(super) fn handle_disconnect(&mut self, engine: &mut Engine, cause: Error) {

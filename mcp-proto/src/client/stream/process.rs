@@ -1,15 +1,13 @@
 //! When a server's process is started, asked to stop, and made to.
 
 use alloc::collections::VecDeque;
-use alloc::format;
-use alloc::string::String;
+
 use alloc::vec::Vec;
 use core::time::Duration;
 
 use crate::client::engine::Engine;
 use crate::{Error, Instant};
 
-const TAIL_SIZE: usize = 2048;
 const RESTART_WINDOW: Duration = Duration::from_secs(60);
 /// How long a killed process may take to be reported gone.
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
@@ -38,7 +36,7 @@ pub(super) struct Process {
     /// What is to be done and when, latest first. `None` gives up on hearing of the exit.
     schedule: Vec<(Instant, Option<ProcessAction>)>,
     recent_starts: VecDeque<Instant>,
-    tail: VecDeque<u8>,
+
     last_exit: Option<Error>,
 }
 
@@ -61,21 +59,16 @@ impl Process {
     }
 
     /// Past the limit, gives the reason why the last process ended.
-    pub(super) fn start(&mut self, engine: &Engine) -> Result<(), Option<Error>> {
+    pub(super) fn start(&mut self, engine: &mut Engine) -> Result<(), Option<Error>> {
         self.recent_starts.retain(|&start| engine.now - start < RESTART_WINDOW);
         if self.recent_starts.len() > engine.config.limits.restarts {
             return Err(self.last_exit.clone());
         }
         self.recent_starts.push_back(engine.now);
-        self.tail.clear();
+        engine.tail = Default::default();
         self.state = State::Running;
         self.actions.push_back(ProcessAction::Start);
         Ok(())
-    }
-
-    pub(super) fn note_output(&mut self, output: &[u8]) {
-        self.tail.extend(&output[output.len().saturating_sub(TAIL_SIZE)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_SIZE));
     }
 
     pub(super) fn handle_exit(&mut self, engine: &mut Engine, cause: Error) {
@@ -84,11 +77,7 @@ impl Process {
         if core::mem::take(&mut self.state) != State::Running {
             return;
         }
-        let tail = String::from_utf8_lossy(self.tail.make_contiguous());
-        let error = match tail.trim() {
-            "" => cause,
-            tail => cause.reworded(|cause| format!("{cause}. Its last output:\n{tail}")),
-        };
+        let error = engine.tail.explain(cause);
         self.last_exit = Some(error.clone());
         engine.lose_link(error);
     }

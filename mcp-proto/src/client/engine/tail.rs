@@ -1,0 +1,25 @@
+use alloc::collections::VecDeque;
+use alloc::format;
+use alloc::string::String;
+
+use crate::Error;
+
+const SIZE: usize = 2048;
+
+/// The last of what a server's process printed besides messages. It explains a crash or a silence.
+#[derive(Default)]
+pub(in crate::client) struct Tail(VecDeque<u8>);
+
+impl Tail {
+    pub(in crate::client) fn note(&mut self, output: &[u8]) {
+        self.0.extend(&output[output.len().saturating_sub(SIZE)..]);
+        self.0.drain(..self.0.len().saturating_sub(SIZE));
+    }
+
+    pub(in crate::client) fn explain(&mut self, error: Error) -> Error {
+        match String::from_utf8_lossy(self.0.make_contiguous()).trim() {
+            "" => error,
+            tail => error.reworded(|what| format!("{what}. The server's last output:\n{tail}")),
+        }
+    }
+}

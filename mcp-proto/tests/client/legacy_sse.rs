@@ -1,0 +1,128 @@
+//! The HTTP+SSE transport.
+
+use mcp_proto::client::{Config, Endpoint, ExchangeEnd, Request, Transport};
+use mcp_proto::model::Version;
+use mcp_proto::{Delivery, ErrorKind};
+
+use crate::scene::*;
+
+fn pinned() -> Endpoint {
+    Endpoint::new("http://server.test/prefix/sse").transport(Transport::Sse)
+}
+
+fn announce(scene: &mut Scene, endpoint: &str) -> Sent {
+    let stream = scene.expect("GET");
+    scene.head(&stream, 200, &[SSE]);
+    scene.body(&stream, format!("event: endpoint\r\ndata: {endpoint}\r\n\r\n"));
+    stream
+}
+
+/// Gives the stream, and where `initialize` was posted.
+fn open(scene: &mut Scene, endpoint: &str) -> (Sent, String) {
+    let stream = announce(scene, endpoint);
+    let initialize = scene.accept("initialize");
+    scene.body(&stream, event(&initialize.result(initialized("2024-11-05"))));
+    scene.accept("notifications/initialized");
+    (stream, initialize.url)
+}
+
+#[test]
+fn a_bare_url_falls_back_and_is_never_probed_inside_the_stream() {
+    for status in [400, 404, 405] {
+        let mut scene = Scene::http(Config::new());
+        let call = scene.call(Request::call_tool("greet", ()));
+        for method in ["server/discover", "initialize"] {
+            let request = scene.expect(method);
+            scene.respond(&request, status, &[], "no");
+        }
+        let (stream, _) = open(&mut scene, "/messages/?session_id=1");
+        let request = scene.accept("tools/call");
+        scene.body(&stream, event(&request.result(text("hi"))));
+        assert_eq!((&*scene.text(call), scene.version()), ("hi", Version::V2024_11_05));
+    }
+}
+
+#[test]
+fn a_server_that_opens_its_stream_for_a_post_is_recognised() {
+    let mut scene = Scene::http(Config::new());
+    let connect = scene.call(Request::connect());
+    let probe = scene.expect("server/discover");
+    scene.head(&probe, 200, &[SSE]);
+    scene.body(&probe, "event: endpoint\ndata: /messages\n\n");
+    open(&mut scene, "/messages");
+    scene.result(connect);
+    assert_eq!(scene.aborted, [probe.id()]);
+}
+
+#[test]
+fn a_url_that_is_neither_reports_both_attempts() {
+    let mut scene = Scene::http(Config::new());
+    let connect = scene.call(Request::connect());
+    for (what, status) in [("server/discover", 404), ("initialize", 404), ("GET", 405)] {
+        let request = scene.expect(what);
+        scene.respond(&request, status, &[], "");
+    }
+    scene.failure(connect, ErrorKind::Http, "HTTP 404; and as HTTP+SSE, the server answered HTTP 405");
+    scene.stateless();
+}
+
+#[test]
+fn the_endpoint_is_a_url_reference() {
+    for (announced, url) in [
+        ("/messages?s=1", "http://server.test/messages?s=1"),
+        ("messages?s=1", "http://server.test/prefix/messages?s=1"),
+        ("?s=1", "http://server.test/prefix/sse?s=1"),
+        ("http://server.test:80/m", "http://server.test/m"),
+    ] {
+        let mut scene = Scene::at(pinned(), Config::new());
+        scene.call(Request::connect());
+        assert_eq!(open(&mut scene, announced).1, url);
+    }
+}
+
+#[test]
+fn an_endpoint_on_another_origin_is_refused_unless_it_is_overridden() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let connect = scene.call(Request::connect());
+    announce(&mut scene, "http://internal.test:8000/messages/?s=1");
+    scene.failure(connect, ErrorKind::Protocol, "http://internal.test:8000");
+    scene.expect_silence();
+
+    let mut scene = Scene::at(pinned().message_url("/prefix/messages/"), Config::new());
+    scene.call(Request::connect());
+    assert_eq!(
+        open(&mut scene, "http://internal.test:8000/messages/?s=1").1,
+        "http://server.test/prefix/messages/?s=1"
+    );
+}
+
+#[test]
+fn a_new_stream_is_a_new_session() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let call = scene.call(Request::call_tool("greet", ()));
+    let (stream, _) = open(&mut scene, "/m?s=1");
+    scene.accept("tools/call");
+    scene.end(&stream, ExchangeEnd::Complete);
+    assert_eq!(scene.failure(call, ErrorKind::Disconnected, "").delivery(), Delivery::MaybeRan);
+    scene.expect_silence();
+
+    scene.call(Request::list_tools());
+    open(&mut scene, "/m?s=2");
+    assert_eq!(scene.expect("tools/list").url, "http://server.test/m?s=2");
+}
+
+#[test]
+fn a_forgotten_session_resends_the_refused_call_and_fails_those_that_were_taken() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let taken = scene.call(Request::call_tool("greet", ()));
+    open(&mut scene, "/m?s=1");
+    scene.accept("tools/call");
+    let (refused, request) = scene.call_tool();
+    scene.respond(&request, 404, &[], "Could not find session");
+    assert_eq!(scene.failure(taken, ErrorKind::Disconnected, "").delivery(), Delivery::MaybeRan);
+
+    let (stream, _) = open(&mut scene, "/m?s=2");
+    let request = scene.accept("tools/call");
+    scene.body(&stream, event(&request.result(text("hi"))));
+    assert_eq!(scene.text(refused), "hi");
+}

@@ -1,0 +1,158 @@
+//! The optional GET stream of a session, and subscriptions in both eras.
+
+use mcp_proto::client::{Config, Event, Request};
+use mcp_proto::model::{Capabilities, Notification, Subscription};
+use mcp_proto::{ErrorKind, Object, json};
+
+use crate::scene::*;
+
+fn notifications(scene: &Scene) -> Vec<Notification> {
+    let news = |event: &Event| if let Event::Notification(news) = event { Some(news.clone()) } else { None };
+    scene.events.iter().filter_map(news).collect()
+}
+
+#[test]
+fn neither_calls_nor_closing_wait_for_the_get_stream() {
+    let mut scene = Scene::http(Config::new());
+    let get = scene.open_session().unwrap();
+    scene.call_tool();
+    scene.drive(|client, now| client.close(now, None));
+    scene.accept("notifications/cancelled");
+    scene.accept("DELETE");
+    assert!(scene.client.is_closed() && scene.aborted.contains(&get.id()));
+}
+
+#[test]
+fn a_client_with_handlers_holds_its_first_call_for_the_get_stream_for_a_second() {
+    let config = Config::new().with_capabilities(Capabilities::default().with_roots(Object::new()));
+    for is_answered in [true, false] {
+        let mut scene = Scene::http(config.clone());
+        let get = scene.open_session().unwrap();
+        scene.call(Request::list_tools());
+        scene.expect_silence();
+        if is_answered {
+            scene.head(&get, 200, &[SSE]);
+        }
+        assert_eq!(scene.await_request(), ms(if is_answered { 0 } else { 1000 }));
+        scene.expect("tools/list");
+    }
+}
+
+#[test]
+fn a_refused_get_stream_is_harmless_and_no_expiry() {
+    for status in [200, 204, 400, 401, 404, 405, 501] {
+        let mut scene = Scene::http(Config::new());
+        let get = scene.open_session().unwrap();
+        scene.respond(&get, status, &[JSON], error(json!(null), -32001, "Session not found").to_string());
+        scene.wait(ms(600_000));
+        assert_eq!(scene.call_tool().1.headers.get("mcp-session-id"), Some("s1"), "after {status}");
+    }
+}
+
+#[test]
+fn the_get_stream_resumes_and_backs_off_while_it_brings_nothing() {
+    let mut scene = Scene::http(Config::new());
+    let get = scene.open_session().unwrap();
+    let changed = event(&notification("notifications/tools/list_changed", json!({})));
+    scene.respond(&get, 200, &[SSE], format!("retry: 1\nid: 7\n{changed}"));
+    assert_eq!(notifications(&scene), [Notification::ToolsChanged]);
+
+    let pauses = (0..12).map(|_| {
+        let pause = scene.await_request();
+        let get = scene.expect("GET");
+        assert_eq!(get.headers.get("last-event-id"), Some("7"));
+        scene.respond(&get, 200, &[SSE], "");
+        pause
+    });
+    let pauses: Vec<_> = pauses.collect();
+    assert_eq!(pauses[0], ms(250));
+    assert!(
+        pauses[..8].is_sorted() && pauses[8..].iter().all(|pause| (ms(30_000)..ms(45_000)).contains(pause))
+    );
+    assert!(pauses[8..].windows(2).any(|pair| pair[0] != pair[1]), "no jitter in {pauses:?}");
+
+    // A position that the server no longer knows is given up.
+    scene.await_request();
+    let get = scene.expect("GET");
+    scene.respond(&get, 400, &[], "unknown event id");
+    scene.await_request();
+    assert_eq!(scene.expect("GET").headers.get("last-event-id"), None);
+}
+
+#[test]
+fn a_session_subscribes_to_each_resource_and_reports_what_it_honours() {
+    let mut scene = Scene::stream(Config::new()).in_session();
+    let call = scene.call(Request::subscribe(Subscription::lists().with_uris(["a", "b"])));
+    scene.answer("resources/subscribe", json!({}));
+    assert!(scene.is_pending(call));
+    scene.answer("resources/subscribe", json!({}));
+    assert_eq!(
+        Subscription::from(scene.result(call)),
+        Subscription::default().with_tools(true).with_uris(["a", "b"])
+    );
+
+    let refused = scene.call(Request::subscribe(Subscription::resource("c")));
+    let request = scene.expect("resources/subscribe");
+    scene.line(request.error(-32602, "no such resource"));
+    scene.failure(refused, ErrorKind::Rpc, "no such resource");
+
+    let call = scene.call(Request::unsubscribe(Subscription::resource("a")));
+    assert_eq!(scene.answer("resources/unsubscribe", json!({})).params()["uri"], "a");
+    assert_eq!(Subscription::from(scene.result(call)).uris(), ["b"]);
+}
+
+fn acknowledge(scene: &mut Scene) -> Sent {
+    let listen = scene.expect("subscriptions/listen");
+    let meta = json!({ "io.modelcontextprotocol/subscriptionId": listen.message["id"] });
+    let params = json!({ "_meta": meta, "notifications": listen.params()["notifications"] });
+    scene.head(&listen, 200, &[SSE]);
+    scene.body(&listen, event(&notification("notifications/subscriptions/acknowledged", params)));
+    listen
+}
+
+#[test]
+fn a_stateless_subscription_is_one_listen_that_is_replaced_and_reopened() {
+    let mut scene = Scene::http(Config::new()).stateless();
+    let call = scene.call(Request::subscribe(Subscription::resource("a")));
+    let first = acknowledge(&mut scene);
+    assert_eq!(Subscription::from(scene.result(call)).uris(), ["a"]);
+    scene.wait(ms(3_600_000));
+    scene.body(&first, event(&notification("notifications/resources/updated", json!({ "uri": "a" }))));
+    assert_eq!(notifications(&scene), [Notification::ResourceUpdated("a".into())]);
+
+    scene.call(Request::subscribe(Subscription::default().with_tools(true)));
+    assert!(scene.aborted.is_empty());
+    let second = acknowledge(&mut scene);
+    let both = json!({ "toolsListChanged": true, "resourceSubscriptions": ["a"] });
+    assert_eq!((&second.params()["notifications"], &scene.aborted[..]), (&both, &[first.id()][..]));
+
+    scene.end(&second, mcp_proto::client::ExchangeEnd::Complete);
+    assert_eq!(scene.await_request(), ms(250));
+    let third = acknowledge(&mut scene);
+    assert_eq!(third.params()["notifications"], both);
+
+    let call = scene.call(Request::unsubscribe(Subscription::lists().with_uris(["a"])));
+    scene.result(call);
+    assert!(scene.aborted.contains(&third.id()) && scene.client.is_idle());
+}
+
+#[test]
+fn a_refused_listen_fails_its_call_and_is_not_retried() {
+    let mut scene = Scene::stream(Config::new()).stateless();
+    let call = scene.call(Request::subscribe(Subscription::lists()));
+    let listen = scene.expect("subscriptions/listen");
+    scene.line(listen.error(-32601, "Method not found"));
+    scene.failure(call, ErrorKind::Rpc, "Method not found");
+    assert_eq!(scene.client.poll_timeout(), None);
+}
+
+#[test]
+fn a_subscriber_gets_a_dead_process_back_without_a_call() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    scene.call(Request::subscribe(Subscription::resource("a")));
+    scene.answer("resources/subscribe", json!({}));
+    scene.exit();
+    scene.await_request();
+    scene.accept_initialize("");
+    assert_eq!(scene.expect("resources/subscribe").params()["uri"], "a");
+}

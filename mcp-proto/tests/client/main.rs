@@ -1,0 +1,19 @@
+//! The client machine against scripted servers, on a virtual clock.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod codecs;
+mod deadlines;
+mod detection;
+mod http;
+mod input;
+mod json;
+mod legacy_sse;
+mod limits;
+mod listening;
+mod paging;
+mod process;
+mod resending;
+mod scene;
+mod secrets;
+mod stateless;

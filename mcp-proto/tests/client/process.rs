@@ -1,0 +1,107 @@
+//! A server's process.
+
+use mcp_proto::client::ProcessAction::{CloseInput, Kill, Start, Terminate};
+use mcp_proto::client::{Command, Config, Limits, Request};
+use mcp_proto::{Delivery, ErrorKind};
+
+use crate::scene::*;
+
+#[test]
+fn lines_that_are_no_messages_are_skipped_and_surfaced() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    let (call, request) = scene.call_tool();
+    let log_line = format!(r#"{{"level":30,"id":{},"method":"GET"}}"#, request.message["id"]);
+    for noise in [
+        "╭─ banner ─╮".as_bytes(),
+        b"\xFF\xFEl\0a\0t\0i\0n\xE9",
+        b"[12:00] up",
+        b"42",
+        log_line.as_bytes(),
+        b"  ",
+    ] {
+        scene.drive(|client, now| client.handle_input(now, [noise, b"\n"].concat()));
+    }
+    scene.line(request.result(text("hi")));
+    assert_eq!((&*scene.text(call), scene.warnings().len()), ("hi", 5));
+    assert!(scene.warnings()[0].contains("banner"));
+    scene.expect_silence();
+}
+
+#[test]
+fn a_crash_fails_its_calls_with_the_last_words_and_the_next_call_restarts() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    let (call, _) = scene.call_tool();
+    scene.drive(|client, now| client.handle_stderr(now, &[b'x'; 100_000]));
+    scene.drive(|client, now| client.handle_stderr(now, b"\nfatal: no token\n"));
+    scene.drive(|client, now| client.handle_input(now, "{\"half a line"));
+    scene.exit();
+    let error = scene.failure(call, ErrorKind::Disconnected, "fatal: no token");
+    assert!(error.delivery() == Delivery::MaybeRan && error.to_string().len() < 2200);
+    assert_eq!(scene.duties, [Start]);
+
+    let call = scene.call(Request::call_tool("greet", ()));
+    scene.accept_initialize("");
+    scene.answer("tools/call", text("back"));
+    assert_eq!((&*scene.text(call), &scene.duties[..]), ("back", &[Start, Start][..]));
+}
+
+#[test]
+fn restarts_are_limited_by_the_minute() {
+    let mut scene = Scene::process(Config::new().with_limits(Limits::new().with_restarts(1))).in_session();
+    scene.exit();
+    scene.call(Request::connect());
+    scene.accept_initialize("");
+    scene.exit();
+    let call = scene.call(Request::ping());
+    scene.failure(call, ErrorKind::Limit, "1 restarts a minute is reached: it broke");
+    scene.wait(ms(60_000));
+    scene.call(Request::ping());
+    assert_eq!(scene.duties, [Start; 3]);
+}
+
+#[test]
+fn a_program_that_always_dies_is_tried_with_and_without_the_probe() {
+    let mut scene = Scene::process(Config::new());
+    let connect = scene.call(Request::connect());
+    for _ in 0..2 {
+        scene.line("usage: server FOLDER");
+        scene.exit();
+    }
+    scene.failure(connect, ErrorKind::Disconnected, "usage: server FOLDER");
+    assert_eq!(scene.duties, [Start; 2]);
+}
+
+#[test]
+fn closing_escalates_until_the_process_is_gone() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    scene.call_tool();
+    scene.drive(|client, now| client.close(now, None));
+    scene.expect("notifications/cancelled");
+    for (pause, duty) in [(0, CloseInput), (2000, Terminate), (2000, Kill)] {
+        scene.wait(ms(pause));
+        assert!(scene.duties.last() == Some(&duty) && !scene.client.is_closed());
+    }
+    scene.exit();
+    assert!(scene.client.is_closed() && scene.client.poll_timeout().is_none());
+}
+
+#[test]
+fn a_process_that_never_answers_is_killed() {
+    let mut scene = Scene::process(Config::new().with_connect_timeout(ms(3000)));
+    let connect = scene.call(Request::connect());
+    scene.drive(|client, now| client.handle_stderr(now, b"waiting for a licence key\n"));
+    scene.wait(ms(3000));
+    scene.failure(connect, ErrorKind::Timeout, "waiting for a licence key");
+    assert_eq!(scene.duties, [Start, Kill]);
+}
+
+#[test]
+fn the_environment_is_minimal_unless_asked_otherwise() {
+    let command = Command::new("server");
+    assert!(
+        command.inherits("PATH")
+            && command.inherits("SystemRoot")
+            && !command.inherits("AWS_SECRET_ACCESS_KEY")
+    );
+    assert!(command.inherit_env().inherits("AWS_SECRET_ACCESS_KEY"));
+}
