@@ -224,3 +224,60 @@ impl fmt::Debug for Network {
         f.debug_struct("Network").finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(endpoint: Endpoint, variables: &[(&str, &str)]) -> Option<String> {
+        let variable = |name: &str| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| String::from(*value))
+        };
+        let proxy = endpoint.network.proxy_for(endpoint.url().unwrap(), variable).unwrap();
+        proxy.map(|proxy| proxy.url().host().into())
+    }
+
+    #[test]
+    fn variables_apply_by_scheme_and_never_to_loopback() {
+        let all = [
+            ("HTTPS_PROXY", "secure:3128"),
+            ("http_proxy", "http://plain"),
+            ("HTTP_PROXY", "second"),
+            ("ALL_PROXY", "any"),
+        ];
+        for (url, variables, proxy) in [
+            ("https://a.test", &all[..], Some("secure")),
+            ("http://a.test", &all, Some("plain")),
+            ("https://a.test", &all[1..], Some("any")),
+            ("http://a.test", &all[..1], None),
+            ("http://a.test", &[("HTTP_PROXY", "visitor"), ("REQUEST_METHOD", "GET")], None),
+            ("http://localhost:1", &all, None),
+            ("https://127.8.0.1", &all, None),
+            ("http://[::1]", &all, None),
+        ] {
+            assert_eq!(chosen(Endpoint::new(url), variables).as_deref(), proxy, "{url}");
+        }
+        assert_eq!(chosen(Endpoint::new("http://a.test").no_proxy(), &all), None);
+        assert_eq!(chosen(Endpoint::new("http://a.test").resolver(|_, _| Ok(Vec::new())), &all), None);
+    }
+
+    #[test]
+    fn no_proxy_takes_domains_ports_and_networks() {
+        for (host, list, is_exempt) in [
+            ("api.a.test", "other.test, .A.test", true),
+            ("a.test", "*.a.test", true),
+            ("nota.test", "a.test", false),
+            ("a.test:81", "a.test:81", true),
+            ("a.test", "a.test:81", false),
+            ("a.test", "*", true),
+            ("192.0.2.7", "192.0.2.0/24", true),
+            ("192.0.2.7", "192.0.2.8/30,2.7", false),
+            ("[2001:db8::1]", "2001:db8::/32", true),
+            ("[2001:db8::1]:81", "[2001:db8::1]:81", true),
+        ] {
+            let proxy =
+                chosen(Endpoint::new(&format!("http://{host}")), &[("all_proxy", "p"), ("NO_PROXY", list)]);
+            assert_eq!(proxy.is_none(), is_exempt, "{host} in {list}");
+        }
+    }
+}

@@ -15,5 +15,6 @@ mod paging;
 mod process;
 mod resending;
 mod scene;
+mod schema;
 mod secrets;
 mod stateless;

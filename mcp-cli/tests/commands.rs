@@ -1,0 +1,104 @@
+//! `mcpctl` as its users run it.
+
+#![allow(clippy::unwrap_used)]
+
+use std::process::Command;
+
+use mcp_tests::scripted::Web;
+use serde_json::{Value, json};
+
+/// The exit status, stdout and stderr.
+fn mcpctl(arguments: &[&str]) -> (i32, String, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_mcpctl")).args(arguments).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+fn printed(arguments: &[&str]) -> String {
+    let (status, stdout, stderr) = mcpctl(arguments);
+    assert_eq!(status, 0, "{stderr}");
+    stdout
+}
+
+#[test]
+fn info_and_tools_print_tables_or_json() {
+    let url = Web::start().url("/mcp");
+    let info =
+        "name          scripted\nversion       1\nprotocol      2025-11-25\ncapabilities  tools, logging\n";
+    assert_eq!(printed(&["info", &url]), info);
+    assert_eq!(printed(&["tools", &url]), "NAME  ARGUMENTS  DESCRIPTION\necho\nhang\n");
+    let json = |flag| serde_json::from_str::<Value>(&printed(&["tools", &url, flag])).unwrap();
+    assert_eq!(json("--json"), json!([{ "name": "echo" }, { "name": "hang" }]));
+    assert_eq!(json("--openai")[1]["function"]["name"], "hang");
+}
+
+#[test]
+fn call_prints_text_or_else_structured_content_and_leaves_a_pipe_unescaped() {
+    let url = Web::start().url("/mcp");
+    assert_eq!(printed(&["call", &url, "echo", r#"{"text": "a\u001b[1m"}"#]), "a\u{1b}[1m\n");
+    assert_eq!(printed(&["call", &url, "result", r#"{"structuredContent": {"n": 1}}"#]), "{\"n\":1}\n");
+    assert_eq!(
+        mcpctl(&["call", &url, "report"]),
+        (0, "reported\n".into(), "progress 1\nprogress 2\nprogress 3\n".into())
+    );
+}
+
+#[test]
+fn a_failed_call_exits_with_1_and_names_the_cause() {
+    let web = Web::start();
+    let url = web.url("/mcp");
+    for (arguments, words) in [
+        (
+            &[
+                "call",
+                &url,
+                "result",
+                r#"{"isError": true, "content": [{"type": "text", "text": "no disk"}]}"#,
+            ][..],
+            "no disk",
+        ),
+        (&["call", &url, "nope"], "Unknown tool"),
+        (&["call", &url, "hang", "--timeout", "0.2"], "--timeout"),
+        (&["tools", &web.url("/status/401")], "-H 'Authorization"),
+        (&["tools", &url, "--protocol", "2025-03-26"], "no shared revision"),
+        (&["tools", &url, "--transport", "sse"], "405"),
+        (&["tools", "localhost:1/mcp"], "http://"),
+    ] {
+        let (status, _, stderr) = mcpctl(arguments);
+        assert!(status == 1 && stderr.contains(words), "{arguments:?}: {status} {stderr}");
+    }
+}
+
+#[test]
+fn wrong_usage_exits_with_2_and_says_what_to_do() {
+    let web = Web::start();
+    let url = web.url("/mcp");
+    for (arguments, words) in [
+        (&["call", &url, "echo", "{text: 1}"][..], "JSON object"),
+        (&["call", &url, "echo", "[1]"], "JSON object"),
+        (&["tools", &url, "-H", "no colon"], "Name: value"),
+        (&["tools", &url, "--timeout", "0"], "above zero"),
+        (&["tools", &url, "--protocol", "2020"], "2026-07-28"),
+        (&["tools", "ws://127.0.0.1:1"], "http://"),
+        (&["tools", "server 'unclosed"], "quote"),
+        (&["tools", "server", "--transport", "sse"], "needs a URL"),
+    ] {
+        let (status, _, stderr) = mcpctl(arguments);
+        assert!(status == 2 && stderr.contains(words), "{arguments:?}: {status} {stderr}");
+    }
+    assert!(web.seen.entries().is_empty());
+}
+
+#[test]
+fn verbose_shows_the_exchange_and_no_secret() {
+    let url = Web::start().url("/mcp?key=query-secret");
+    let (status, _, stderr) =
+        mcpctl(&["call", &url, "echo", r#"{"text": "top-secret"}"#, "-v", "-H", "X-Key: Bearer top-secret"]);
+    assert!(status == 0 && !stderr.contains("secret") && !stderr.contains("session-0"), "{stderr}");
+    for words in ["POST http://127.0.0.1:", "x-key: ***", "HTTP 200", r#""method":"tools/call""#] {
+        assert!(stderr.contains(words), "{words} in {stderr}");
+    }
+}

@@ -1,0 +1,24 @@
+mod calls;
+mod network;
+#[cfg(target_os = "linux")]
+mod process;
+mod tool_session;
+
+use std::time::Duration;
+
+use mcp_tests::scripted::{PATIENCE, Web};
+
+use super::driver::{self, *};
+use super::{answer, finish, over_socket, wait, within};
+
+fn command() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_scripted-server"))
+}
+
+fn connect(target: impl Into<Target>) -> Client {
+    wait(Client::connect(target)).unwrap()
+}
+
+fn call(client: &Client, tool: &str, arguments: serde_json::Value) -> String {
+    wait(client.call_tool(tool, arguments)).unwrap().text().into()
+}

@@ -1,0 +1,114 @@
+//! Connections, TLS, proxies and the resolver hook.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener};
+
+use super::*;
+use crate::private_ca;
+
+fn to_loopback(endpoint: Endpoint) -> Endpoint {
+    endpoint.resolver(|_, port| Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))]))
+}
+
+#[track_caller]
+fn refusal(endpoint: Endpoint, kind: ErrorKind, words: &str) {
+    let error = wait(Client::connect(endpoint)).unwrap_err();
+    assert!(
+        error.kind() == kind && error.to_string().contains(words) && error.delivery() == Delivery::NotSent,
+        "{error:?}"
+    );
+}
+
+#[test]
+fn calls_in_a_row_share_a_connection() {
+    let web = Web::start();
+    let client = connect(web.url("/mcp"));
+    (0..50).for_each(|_| drop(call(&client, "echo", json!({}))));
+    let connections: BTreeSet<_> = web.seen.entries().iter().map(|seen| seen.connection).collect();
+    // The handshake's last exchanges overlap with the first call.
+    assert!(connections.len() <= 4, "{connections:?}");
+}
+
+#[test]
+fn https_needs_a_trusted_authority_and_the_right_name() {
+    let (port, pem) = private_ca::front(Web::start().port);
+    for host in ["server.test", "127.0.0.1"] {
+        let endpoint = to_loopback(Endpoint::new(&format!("https://{host}:{port}/mcp")));
+        refusal(endpoint.clone(), ErrorKind::Tls, "UnknownIssuer");
+        assert_eq!(
+            call(&connect(endpoint.root_certificates(pem.clone())), "echo", json!({ "text": "safe" })),
+            "safe"
+        );
+    }
+    let misnamed = to_loopback(Endpoint::new(&format!("https://other.test:{port}/mcp")));
+    refusal(misnamed.clone().root_certificates(pem), ErrorKind::Tls, "other.test");
+    refusal(misnamed.root_certificates("not PEM"), ErrorKind::Invalid, "PEM");
+}
+
+#[test]
+fn a_proxy_tunnels_http_and_https_and_alone_sees_its_credentials() {
+    let (web, proxy) = (Web::start(), Web::start());
+    let (secure_port, pem) = private_ca::front(web.port);
+    let (secure_proxy_port, proxy_pem) = private_ca::front(proxy.port);
+    for proxy_origin in [
+        format!("http://user:p%40ss%2Fword@127.0.0.1:{}", proxy.port),
+        format!("https://user:p%40ss%2Fword@127.0.0.1:{secure_proxy_port}"),
+    ] {
+        for (scheme, port) in [("http", web.port), ("https", secure_port)] {
+            let endpoint = Endpoint::new(&format!("{scheme}://server.test:{port}/mcp")).proxy(&proxy_origin);
+            let client =
+                connect(endpoint.root_certificates(pem.clone()).root_certificates(proxy_pem.clone()));
+            assert_eq!(call(&client, "echo", json!({ "text": "through" })), "through");
+            let tunnel = proxy.seen.wait_for(1, |seen| seen.target == format!("server.test:{port}"));
+            assert_eq!(tunnel.headers["proxy-authorization"], "Basic dXNlcjpwQHNzL3dvcmQ=");
+        }
+    }
+    assert!(web.seen.entries().iter().all(|seen| !seen.headers.contains_key("proxy-authorization")));
+    refusal(Endpoint::new("http://forbidden.test/mcp").proxy(&proxy.url("")), ErrorKind::Connect, "403");
+    refusal(Endpoint::new(&web.url("/mcp")).proxy("socks5://127.0.0.1:1"), ErrorKind::Invalid, "HTTP proxy");
+}
+
+#[test]
+fn the_resolver_pins_names_and_vets_addresses_too() {
+    let web = Web::start();
+    connect(to_loopback(Endpoint::new(&format!("http://server.test:{}/mcp", web.port))));
+    assert_eq!(web.wait_for(1, "initialize").headers["host"], format!("server.test:{}", web.port));
+
+    let web = Web::start();
+    let vetted = Endpoint::new(&web.url("/mcp"))
+        .resolver(|host, _| Err(io::Error::other(format!("{host} is private"))));
+    refusal(vetted.clone(), ErrorKind::Dns, "127.0.0.1 is private");
+    refusal(vetted.proxy(&web.url("")), ErrorKind::Invalid, "only one");
+    assert!(web.seen.entries().is_empty());
+}
+
+#[test]
+fn errors_tell_their_causes_apart() {
+    let web = Web::start();
+    // A port that is ours for the whole test, and on which nothing listens.
+    let unheard = tokio::net::TcpSocket::new_v4().unwrap();
+    unheard.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    refusal(
+        Endpoint::new(&format!("http://{}/mcp", unheard.local_addr().unwrap())),
+        ErrorKind::Connect,
+        "refused",
+    );
+    refusal(
+        Endpoint::new(&web.url("/mcp")).resolver(|_, _| Ok(Vec::new())),
+        ErrorKind::Dns,
+        "cannot resolve",
+    );
+    refusal(Endpoint::new(&web.url("/status/401")), ErrorKind::Unauthorized, "401");
+    refusal(Endpoint::new(&web.url("/status/503")), ErrorKind::Http, "503");
+
+    let plain = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/mcp", plain.local_addr().unwrap());
+    std::thread::spawn(move || {
+        plain.incoming().take(2).for_each(|socket| drop(socket.unwrap().write_all(b"HTTP/1.1 400 X\r\n\r\n")))
+    });
+    refusal(Endpoint::new(&url), ErrorKind::Tls, "TLS");
+
+    let hasty = Client::builder().config(Config::new().with_connect_timeout(Duration::from_millis(50)));
+    assert_eq!(wait(hasty.connect(web.url("/silent"))).unwrap_err().kind(), ErrorKind::Timeout);
+}
