@@ -1,0 +1,48 @@
+//! Tells a success from the many forms of failure. RAGFlow reports most errors with HTTP 200.
+
+use bytes::Bytes;
+use hyper::Response;
+use hyper::header::LOCATION;
+use mcp_transport_tokio::Json;
+use serde::Deserialize;
+
+use super::{Error, Key, tidy};
+
+#[derive(Deserialize)]
+struct Verdict {
+    code: i64,
+    #[serde(default)]
+    message: Json,
+}
+
+/// Gives the tidied JSON of a success. The words of an [`Error::Failed`] lack their subject, RAGFlow.
+pub fn judge(response: &Response<Bytes>, key: &Key) -> Result<Vec<u8>, Error> {
+    let (status, json) = (response.status(), tidy::tidy(response.body()));
+    match serde_json::from_slice(&json) {
+        Ok(Verdict { code: 0, .. }) if status.is_success() => Ok(json),
+        Ok(Verdict { code, message }) if code != 0 => {
+            let message = key.censor(&message.to_str().unwrap_or_else(|| message.as_text().into()));
+            Err(Error::Refused { code, message })
+        }
+        _ => Err(Error::Failed(format!("answered HTTP {status} with {}", key.censor(&describe(response))))),
+    }
+}
+
+fn describe(response: &Response<Bytes>) -> String {
+    if let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+        let location = String::from_utf8_lossy(location.as_bytes());
+        // A query can repeat the request in escapes that would hide the key from the censor.
+        let location = location.split('?').next().unwrap_or_default();
+        return format!("a redirect to {location}, which is not followed; check the base URL");
+    }
+    let text = String::from_utf8_lossy(response.body());
+    match text.trim() {
+        "" => "an empty body".into(),
+        page if page.starts_with('<') => {
+            let title = page.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+            let title = title.map(|(title, _)| format!(" ({})", title.trim())).unwrap_or_default();
+            format!("an HTML page{title} instead of JSON")
+        }
+        other => format!("a body that is not its JSON: {other}"),
+    }
+}

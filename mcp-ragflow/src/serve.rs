@@ -1,0 +1,120 @@
+//! Puts the tools on stdio or HTTP, until a signal stops them.
+
+use std::error::Error;
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use mcp_transport_tokio::json;
+use mcp_transport_tokio::server::{HttpResponse, Principal, Replies, RequestHead, Server, ServerOptions};
+
+use crate::backend::{Backend, Key, causes};
+use crate::settings::{Http, Settings};
+use crate::tools;
+
+/// How long calls in flight get after a signal. Docker kills after ten seconds.
+const GRACE: Duration = Duration::from_secs(8);
+
+pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
+    let Settings { base_url, backend_timeout, key, http } = settings;
+    let stop = stop_signal()?;
+    let is_self_host = key.is_some();
+    let router = tools::router(Backend::new(base_url.clone(), backend_timeout)?, key);
+    let server = Server::new("ragflow-mcp-server", env!("CARGO_PKG_VERSION"), router);
+
+    let Some(http) = http else {
+        tracing::info!("serving RAGFlow at {base_url} on stdio");
+        return tokio::select! {
+            ended = server.serve_stdio() => Ok(ended.map_err(|error| causes(&error))?),
+            () = stop => Ok(()),
+        };
+    };
+    let bound = server.with_options(options(&http, is_self_host)).bind((http.host.as_str(), http.port)).await;
+    let listener =
+        bound.map_err(|error| format!("cannot serve at {}:{}: {}", http.host, http.port, causes(&error)))?;
+    if let Some(warning) = exposure(listener.local_addr(), is_self_host) {
+        tracing::warn!("{warning}");
+    }
+    let mode = if is_self_host { "self-host" } else { "host" };
+    tracing::info!("serving RAGFlow at {base_url} in {mode} mode on {}", listener.url());
+
+    stop.await;
+    tracing::info!("stopping");
+    if let Err(error) = listener.shutdown(GRACE).await {
+        tracing::warn!("{error}");
+    }
+    Ok(())
+}
+
+fn exposure(address: SocketAddr, is_self_host: bool) -> Option<String> {
+    (is_self_host && !address.ip().to_canonical().is_loopback()).then(|| {
+        format!(
+            "self-host mode on {address}: anyone who can connect uses the configured key. \
+             Use --mode=host, or keep the port private"
+        )
+    })
+}
+
+fn options(http: &Http, is_self_host: bool) -> ServerOptions {
+    let mut options = ServerOptions::new()
+        .with_sessions(false)
+        .with_replies(if http.has_json_replies { Replies::Json } else { Replies::Sse })
+        .with_public_prefix(&http.public_prefix)
+        .with_route("/healthz", |_| HttpResponse::json(200, json!({ "status": "ok" })));
+    options = http.allowed_hosts.iter().fold(options, ServerOptions::with_allowed_host);
+    options = http.allowed_origins.iter().fold(options, ServerOptions::with_allowed_origin);
+    if !http.has_sse {
+        options = options.without_legacy_sse();
+    }
+    if !http.has_streamable {
+        options = options.without_streamable_http();
+    }
+    if is_self_host { options } else { options.with_authentication(authenticate) }
+}
+
+/// Only the backend judges a key. As the caller's id, it also ties an event stream to whoever opened it.
+fn authenticate(head: &RequestHead) -> Result<Principal, HttpResponse> {
+    let others = ["api_key", "x-api-key", "api-key"].into_iter().filter_map(|name| head.headers().get(name));
+    let key = head.bearer_token().into_iter().chain(others).find_map(Key::new).ok_or_else(|| {
+        HttpResponse::json(401, json!({ "error": "Missing or invalid authorization header" }))
+            .with_header("www-authenticate", "Bearer")
+    })?;
+    Ok(Principal::new(key.reveal()).with_data(key))
+}
+
+/// Listens from now on, so that no signal is missed while the server starts.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn warns_of_self_host_mode_beyond_loopback() {
+        let exposure = |address: &str, is_self_host| super::exposure(address.parse().unwrap(), is_self_host);
+        for public in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
+            assert!(
+                exposure(public, true).unwrap().contains("anyone who can connect uses the configured key")
+            );
+            assert_eq!(exposure(public, false), None);
+        }
+        for local in ["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
+            assert_eq!(exposure(local, true), None);
+        }
+    }
+}

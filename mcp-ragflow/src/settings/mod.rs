@@ -1,0 +1,185 @@
+//! What the operator asked for. As in the original, the environment beats `.env`, which beats flags.
+
+mod dotenv;
+mod flags;
+
+use std::collections::HashMap;
+use std::time::Duration;
+use std::{env, fs};
+
+use self::flags::Flags;
+use crate::backend::{BaseUrl, Key};
+
+const PREFIX: &str = "RAGFLOW_MCP_";
+
+type Variables = HashMap<String, String>;
+
+pub struct Settings {
+    pub base_url: BaseUrl,
+    pub backend_timeout: Duration,
+    /// The key of self-host mode. In host mode there is none, and each caller brings one.
+    pub key: Option<Key>,
+    /// `None` stands for stdio.
+    pub http: Option<Http>,
+}
+
+pub struct Http {
+    pub host: String,
+    pub port: u16,
+    pub has_sse: bool,
+    pub has_streamable: bool,
+    pub has_json_replies: bool,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub public_prefix: String,
+}
+
+impl Settings {
+    pub fn load() -> Result<Self, String> {
+        let flags = Flags::read()?;
+        let environment = env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+            .collect();
+        Self::merge(flags, &with_dotenv(environment)?)
+    }
+
+    fn merge(flags: Flags, variables: &Variables) -> Result<Self, String> {
+        let variable = |name: &str| variables.get(&format!("{PREFIX}{name}"));
+        let text = |name: &str, flag: &str| variable(name).map_or(flag, String::as_str).trim().to_owned();
+        let switch = |name: &str, on: &Option<String>, off: bool| {
+            let flag = on.as_deref().unwrap_or(if off { "false" } else { "true" });
+            matches!(text(name, flag).to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+        };
+        let list = |name: &str, flags: &[String]| -> Vec<String> {
+            let items = text(name, &flags.join(","));
+            items.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
+        };
+        let wrong = |flag: &str, name: &str, why: &str| match variable(name) {
+            Some(_) => format!("{PREFIX}{name} {why}"),
+            None => format!("{flag} {why}"),
+        };
+
+        let key = match text("LAUNCH_MODE", &flags.mode).as_str() {
+            "self-host" => {
+                let key = Key::new(&text("HOST_API_KEY", flags.api_key.as_deref().unwrap_or_default()));
+                let why = "must hold a RAGFlow key in self-host mode";
+                Some(key.ok_or_else(|| wrong("--api-key", "HOST_API_KEY", why))?)
+            }
+            "host" if flags.stdio => {
+                let why = "must be self-host with --stdio, where a caller cannot send a key";
+                return Err(wrong("--mode", "LAUNCH_MODE", why));
+            }
+            "host" => None,
+            _ => return Err(wrong("--mode", "LAUNCH_MODE", "must be self-host or host, in lower case")),
+        };
+        let base_url = BaseUrl::new(&text("BASE_URL", &flags.base_url))
+            .map_err(|why| wrong("--base-url", "BASE_URL", why))?;
+        let seconds = text("BACKEND_TIMEOUT", &flags.backend_timeout).parse().ok();
+        let backend_timeout = seconds
+            .filter(|seconds| (0.001..=86_400.0).contains(seconds))
+            .map(Duration::from_secs_f64)
+            .ok_or_else(|| wrong("--backend-timeout", "BACKEND_TIMEOUT", "must be 0.001 to 86400 seconds"))?;
+
+        let has_sse =
+            switch("TRANSPORT_SSE_ENABLED", &flags.transport_sse_enabled, flags.no_transport_sse_enabled);
+        let has_streamable = switch(
+            "TRANSPORT_STREAMABLE_ENABLED",
+            &flags.transport_streamable_http_enabled,
+            flags.no_transport_streamable_http_enabled,
+        );
+        let http = Http {
+            host: match text("HOST", &flags.host).trim_matches(['[', ']']) {
+                // Python's sockets read an empty host as every interface.
+                "" => "0.0.0.0".into(),
+                host => host.into(),
+            },
+            port: text("PORT", &flags.port)
+                .parse()
+                .map_err(|_| wrong("--port", "PORT", "must be a number from 0 to 65535"))?,
+            has_sse,
+            // With both transports off the original serves /mcp anyway, as event streams.
+            has_streamable: has_streamable || !has_sse,
+            has_json_replies: has_streamable
+                && switch("JSON_RESPONSE", &flags.json_response, flags.no_json_response),
+            allowed_hosts: list("ALLOWED_HOSTS", &flags.allowed_host),
+            allowed_origins: list("ALLOWED_ORIGINS", &flags.allowed_origin),
+            public_prefix: text("PUBLIC_PREFIX", flags.public_prefix.as_deref().unwrap_or_default()),
+        };
+        Ok(Self { base_url, backend_timeout, key, http: (!flags.stdio).then_some(http) })
+    }
+}
+
+/// Adds what the `.env` nearest to the program sets and the environment does not.
+fn with_dotenv(environment: Variables) -> Result<Variables, String> {
+    let program = env::current_exe().unwrap_or_default();
+    let Some(path) = program.ancestors().skip(1).map(|folder| folder.join(".env")).find(|it| it.is_file())
+    else {
+        return Ok(environment);
+    };
+    let fault = |why: String| format!("cannot read {}: {why}", path.display());
+    let text = fs::read(&path).map_err(|error| fault(error.to_string()))?;
+    let mut variables = dotenv::parse(&String::from_utf8_lossy(&text), &environment).map_err(fault)?;
+    tracing::info!("read {}", path.display());
+    variables.extend(environment);
+    Ok(variables)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    fn merge(flags: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
+        let flags = Flags::try_parse_from(["program"].into_iter().chain(flags.split_whitespace())).unwrap();
+        let variables = variables.iter().map(|(name, value)| (format!("{PREFIX}{name}"), value.to_string()));
+        Settings::merge(flags, &variables.collect())
+    }
+
+    fn switches(flags: &str, variables: &[(&str, &str)]) -> [bool; 3] {
+        let http = merge(&format!("--mode host {flags}"), variables).unwrap().http.unwrap();
+        [http.has_sse, http.has_streamable, http.has_json_replies]
+    }
+
+    #[test]
+    fn the_defaults_are_the_originals() {
+        let Settings { base_url, backend_timeout, key, http } = merge("--api-key k", &[]).unwrap();
+        let http = http.unwrap();
+        assert_eq!(base_url.to_string(), "http://127.0.0.1:9380");
+        assert_eq!((http.host.as_str(), http.port, backend_timeout.as_secs()), ("127.0.0.1", 9382, 60));
+        assert_eq!(key.unwrap().reveal(), "k");
+        assert_eq!(switches("", &[]), [true; 3]);
+    }
+
+    #[test]
+    fn takes_the_containers_command_line() {
+        let flags = "--host=0.0.0.0 --port=9382 --base-url=http://127.0.0.1:9380 --mode=host --api-key= \
+                     --transport-sse-enabled --transport-streamable-http-enabled --json-response";
+        assert!(merge(flags, &[]).unwrap().key.is_none());
+        assert_eq!(switches(flags, &[]), [true; 3]);
+    }
+
+    #[test]
+    fn the_last_form_of_a_switch_counts() {
+        assert_eq!(switches("--json-response --no-json-response", &[]), [true, true, false]);
+        assert_eq!(switches("--no-json-response --json-response", &[]), [true; 3]);
+        assert_eq!(switches("--transport-sse-enabled=false", &[]), [false, true, true]);
+    }
+
+    #[test]
+    fn a_variable_beats_its_flag_even_when_empty() {
+        for (value, expected) in [("1", true), ("TRUE", true), ("Yes", true), ("on", true), ("y", false)] {
+            let variables = [("TRANSPORT_SSE_ENABLED", value)];
+            assert_eq!(switches("--no-transport-sse-enabled", &variables)[0], expected, "{value}");
+        }
+        assert_eq!(switches("--json-response", &[("JSON_RESPONSE", "")]), [true, true, false]);
+        assert_eq!(switches("", &[("TRANSPORT_STREAMABLE_ENABLED", "0")]), [true, false, false]);
+        let why = merge("--api-key k", &[("HOST_API_KEY", "")]).err().unwrap();
+        assert!(why.starts_with("RAGFLOW_MCP_HOST_API_KEY must"), "{why}");
+
+        let variables = [("HOST", ""), ("PORT", "1"), ("ALLOWED_HOSTS", "a, b,")];
+        let http = merge("--api-key k --port 2 --allowed-host c", &variables).unwrap().http.unwrap();
+        assert_eq!((http.host.as_str(), http.port), ("0.0.0.0", 1));
+        assert_eq!(http.allowed_hosts, ["a", "b"]);
+    }
+}
