@@ -43,7 +43,7 @@ impl Work {
     }
 
     pub(crate) fn copy(&mut self, value: &Value) -> Result<Value> {
-        self.spend(value.weight())?;
+        self.spend(value.weight() + 64)?;
         Ok(value.clone())
     }
 

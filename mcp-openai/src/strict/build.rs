@@ -2,10 +2,10 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::shape::{Id, Kind, Literals, Shapes};
+use super::conjunction::{Conjunction, admits_anything};
+use super::shape::{Id, Kind, Literals, ROOT, Shapes};
 use crate::report::ChangeKind::{Dropped, Encoded, Loosened, Narrowed, Repaired};
 use crate::schema::inline::inline;
 use crate::schema::keyword::{Role, map_subschemas, role, validates};
@@ -21,8 +21,8 @@ const FORMATS: [&str; 9] =
 pub(super) fn build(root: &Value, work: &mut Work) -> Result<Shapes> {
     let mut builder = Builder { root, work, shapes: Shapes::default(), known: BTreeMap::new() };
     let root = builder.conjunction(Vec::from([Located::root(root)]))?;
-    builder.shapes.root = builder.shape_of(&root)?;
-    if builder.shapes.is_never(builder.shapes.root) {
+    builder.shape_of(&root)?;
+    if builder.shapes.is_never(ROOT) {
         return Err(Refusal("no arguments can satisfy the schema".into()));
     }
     Ok(builder.shapes)
@@ -34,89 +34,6 @@ pub(super) struct Builder<'a, 'w> {
     pub(super) shapes: Shapes,
     /// Each conjunction is built once, which also ties the knot of a recursive schema.
     known: BTreeMap<(Vec<usize>, Vec<usize>, usize), Id>,
-}
-
-/// Schemas that must all hold for one value.
-#[derive(Clone, Default)]
-pub(super) struct Conjunction<'a> {
-    pub(super) parts: Vec<Located<'a>>,
-    /// The `anyOf` and `oneOf` lists of which a branch is already among the parts.
-    decided: Vec<usize>,
-    /// How many of the first parts have their annotations on an enclosing union.
-    annotated: usize,
-    pub(super) path: String,
-}
-
-impl<'a> Conjunction<'a> {
-    pub(super) fn has(&self, keyword: &str) -> bool {
-        self.parts.iter().any(|part| part.schema.has(keyword))
-    }
-
-    pub(super) fn each(&self, keyword: &str) -> impl Iterator<Item = Located<'a>> {
-        self.parts.iter().filter_map(move |part| part.child(keyword))
-    }
-
-    fn keywords(&self) -> impl Iterator<Item = (&Located<'a>, &'a str, &'a Value)> {
-        self.parts.iter().flat_map(|part| {
-            part.schema.members().iter().map(move |(key, value)| (part, key.as_str(), value))
-        })
-    }
-
-    /// The `anyOf` and `oneOf` lists that are still open, with the part that each is in.
-    pub(super) fn choices(&self) -> impl Iterator<Item = (&Located<'a>, &'static str)> {
-        let lists = self.parts.iter().flat_map(|part| [(part, "anyOf"), (part, "oneOf")]);
-        lists.filter(|(part, keyword)| {
-            part.child(keyword).is_some_and(|list| !self.decided.contains(&list.identity()))
-        })
-    }
-
-    pub(super) fn declares_properties(&self) -> bool {
-        self.parts.iter().any(|part| !part.schema.entries("properties").is_empty())
-    }
-
-    /// Whether a choice only says which of the object's keys go together, and so gives it no other form.
-    fn is_condition(&self, part: &Located<'_>, keyword: &str) -> bool {
-        fn only_about_keys(schema: &Value) -> bool {
-            schema.members().iter().all(|(keyword, value)| match keyword.as_str() {
-                "required" | "not" | "minProperties" | "maxProperties" | "dependentRequired" => true,
-                "type" => value.as_str() == Some("object"),
-                "anyOf" | "oneOf" | "allOf" => schema.list(keyword).iter().all(only_about_keys),
-                other => !validates(other),
-            })
-        }
-        self.declares_properties() && part.schema.list(keyword).iter().all(only_about_keys)
-    }
-
-    /// `false`, or `{"not": {}}` as zod writes it.
-    fn is_unsatisfiable(&self) -> bool {
-        let never =
-            |schema: &Value| *schema == Value::Bool(false) || schema.get("not").is_some_and(admits_anything);
-        self.parts.iter().any(|part| never(part.schema))
-    }
-
-    /// The types that every part allows, if any part says.
-    fn declared_types(&self) -> Option<Types> {
-        let declared = |part: &Located<'_>| {
-            let nullable = part.schema.get("nullable") == Some(&Value::Bool(true));
-            Some(
-                Types::declared(part.schema.get("type")?)? | if nullable { Types::NULL } else { Types::NONE },
-            )
-        };
-        self.parts.iter().filter_map(declared).reduce(|a, b| a & b)
-    }
-
-    /// The types that the keywords of a schema without `type` are about.
-    fn implied_types(&self) -> Types {
-        let implied =
-            |keywords: &[&str], types| keywords.iter().any(|keyword| self.has(keyword)).then_some(types);
-        let object = implied(&["properties", "patternProperties"], Types::OBJECT);
-        let array = implied(&["items", "prefixItems"], Types::ARRAY);
-        object.into_iter().chain(array).reduce(|a, b| a | b).unwrap_or(Types::ANY)
-    }
-}
-
-pub(super) fn admits_anything(schema: &Value) -> bool {
-    *schema != Value::Bool(false) && !schema.members().iter().any(|(keyword, _)| validates(keyword))
 }
 
 impl<'a> Builder<'a, '_> {
@@ -181,7 +98,7 @@ impl<'a> Builder<'a, '_> {
             self.known.insert(key, id);
         }
         self.annotate(id, &all.parts[all.annotated..])?;
-        self.shapes[id].kind = match all.choices().find(|(part, keyword)| !all.is_condition(part, keyword)) {
+        self.shapes[id].kind = match all.next_choice(id == ROOT) {
             _ if all.is_unsatisfiable() => Kind::Never,
             Some((part, keyword)) => self.choice(all, part, keyword)?,
             None => self.typed(id, all)?,

@@ -5,8 +5,9 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::build::{Builder, Conjunction, admits_anything};
-use super::shape::{Field, Id, Kind, Record};
+use super::build::Builder;
+use super::conjunction::{Conjunction, admits_anything};
+use super::shape::{Field, Id, Kind, ROOT, Record};
 use crate::report::ChangeKind::{Dropped, Encoded, Loosened, Narrowed};
 use crate::schema::pointer::{self, Located};
 use crate::schema::types::Types;
@@ -28,10 +29,9 @@ impl<'a> Builder<'a, '_> {
             |keyword| all.each(keyword).filter_map(|bound| bound.schema.as_f64()).map(|n| n as usize);
         let (least, most) =
             (bounds("minItems").max().unwrap_or(0), bounds("maxItems").min().unwrap_or(usize::MAX));
-        let sealed = !all.has("contains") && all.each("unevaluatedItems").any(|rest| is_false(&rest));
+
         let items: Vec<_> = all.each("items").collect();
-        let ends =
-            prefix > 0 && (most <= prefix || (sealed && items.iter().all(|at| admits_anything(at.schema))));
+        let ends = prefix > 0 && most <= prefix;
         let item = if ends { None } else { Some(self.shape(items, &pointer::join(&all.path, "items"))?) };
         let item = item.filter(|&item| !self.shapes.is_never(item));
         if let (0, Some(item)) = (prefix, item) {
@@ -69,8 +69,8 @@ impl<'a> Builder<'a, '_> {
 
     pub(super) fn object(&mut self, id: Id, all: &Conjunction<'a>) -> Result<Kind> {
         let others = other_keys(all);
-        // The root is the first shape. It has to be a record, and without properties it takes no arguments.
-        if id != 0 && !all.declares_properties() {
+        // The root has to be a record, and without properties it takes no arguments.
+        if id != ROOT && !all.has_fields() {
             match &others {
                 OtherKeys::Forbidden => {}
                 OtherKeys::Allowed(lists) if lists.iter().flatten().any(|at| !admits_anything(at.schema)) => {
@@ -84,7 +84,9 @@ impl<'a> Builder<'a, '_> {
         let Some(mut fields) = self.fields(all, &others)? else { return Ok(Kind::Never) };
         let mut rest = None;
         match &others {
-            OtherKeys::Forbidden => {}
+            OtherKeys::Forbidden if all.has("additionalProperties") => {}
+            // `unevaluatedProperties` lets through what conditions declare.
+            OtherKeys::Forbidden => self.conditional_fields(all, &mut fields)?,
             OtherKeys::Unstated => {
                 self.conditional_fields(all, &mut fields)?;
                 self.work.report(Narrowed, &all.path, "the object was closed to undeclared keys")?;
@@ -125,7 +127,7 @@ impl<'a> Builder<'a, '_> {
         let mut fields = Vec::new();
         for (name, declared) in group(names) {
             let path = pointer::join(&pointer::join(&all.path, "properties"), name);
-            self.work.spend(path.len() + 8 * all.parts.len())?;
+            self.work.spend(path.len() + 64 * all.parts.len())?;
             let shape = match others {
                 OtherKeys::Allowed(lists) if !declared[0] => self.other_values(lists, &path)?,
                 _ => Some(self.shape(property_schemas(all, name), &path)?),

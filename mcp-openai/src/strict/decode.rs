@@ -6,7 +6,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::mismatch::{Effort, Mismatch, Outcome, Problem, each_item, first_fit, scalar};
-use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, Record, Shapes, VALUE};
+use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, ROOT, Record, Shapes, VALUE};
 use crate::schema::types::Types;
 use crate::value::{Members, Value};
 use crate::words::shortened;
@@ -34,12 +34,12 @@ struct Decoder<'s> {
 impl Decoder<'_> {
     fn root(&mut self, arguments: &Value) -> Outcome {
         if !self.shapes.is_wrapped() {
-            return self.value(self.shapes.root, arguments);
+            return self.value(ROOT, arguments);
         }
         let inner = only_member(arguments, ARGUMENTS);
         let inner =
             inner.ok_or_else(|| Problem::Other(format!("must be an object with only `{ARGUMENTS}`")))?;
-        self.value(self.shapes.root, inner).map_err(|m| m.in_key(ARGUMENTS))
+        self.value(ROOT, inner).map_err(|m| m.in_key(ARGUMENTS))
     }
 
     fn value(&mut self, id: Id, value: &Value) -> Outcome {

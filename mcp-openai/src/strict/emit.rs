@@ -5,15 +5,15 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, Literals, Shapes, VALUE};
+use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, Literals, ROOT, Shapes, VALUE};
 use crate::Options;
 use crate::report::ChangeKind::Encoded;
 use crate::schema::{Names, Refusal, Result, Work, describe, pointer};
 use crate::value::{Members, Value, object, set, take};
 
 pub(super) fn emit(shapes: &Shapes, options: &Options, work: &mut Work) -> Result<Value> {
-    let mut uses = BTreeMap::from([(shapes.root, 1)]);
-    for id in shapes.reachable(shapes.root).into_iter().flat_map(|id| shapes[id].kind.children()) {
+    let mut uses = BTreeMap::from([(ROOT, 1)]);
+    for id in shapes.reachable(ROOT).into_iter().flat_map(|id| shapes[id].kind.children()) {
         *uses.entry(id).or_insert(0) += 1;
     }
     let (names, defined, pending) = Default::default();
@@ -22,9 +22,9 @@ pub(super) fn emit(shapes: &Shapes, options: &Options, work: &mut Work) -> Resul
         let detail =
             format!("the root has to be a plain object, so the arguments are written inside `{ARGUMENTS}`");
         emitter.work.report(Encoded, "#", detail)?;
-        closed_object(Members::from([(ARGUMENTS.into(), Value::from_members(emitter.use_of(shapes.root)?))]))
+        closed_object(Members::from([(ARGUMENTS.into(), Value::from_members(emitter.use_of(ROOT)?))]))
     } else {
-        emitter.schema(shapes.root)?
+        emitter.schema(ROOT)?
     };
     let mut definitions = Members::new();
     while let Some((name, id)) = emitter.pending.pop_front() {
@@ -56,15 +56,11 @@ impl Emitter<'_> {
         if small || self.options.inline_refs || self.uses.get(&id) == Some(&1) {
             return self.schema(id);
         }
-        if id == self.shapes.root && !self.shapes.is_wrapped() {
+        if id == ROOT && !self.shapes.is_wrapped() {
             return Ok(object! {"$ref": "#"}.into_members());
         }
         let name = self.defined.entry(id).or_insert_with(|| {
-            let name = self.names.fresh(if id == self.shapes.root {
-                ARGUMENTS
-            } else {
-                pointer::last_step(&shape.path)
-            });
+            let name = self.names.fresh(if id == ROOT { ARGUMENTS } else { pointer::last_step(&shape.path) });
             self.pending.push_back((name.clone(), id));
             name
         });

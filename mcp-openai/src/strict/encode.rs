@@ -4,13 +4,13 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use super::mismatch::{Effort, Mismatch, Outcome, Problem, each_item, first_fit, scalar};
-use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, Record, Shapes, VALUE};
+use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, ROOT, Record, Shapes, VALUE};
 use crate::value::{Members, Value};
 
 impl Shapes {
     pub(crate) fn encode(&self, arguments: &Value) -> Result<Value, String> {
         let mut encoder = Encoder { shapes: self, effort: Effort::for_value(arguments) };
-        let outcome = encoder.value(self.root, arguments);
+        let outcome = encoder.value(ROOT, arguments);
         let encoded = encoder.effort.conclude(outcome, self)?;
         Ok(if self.is_wrapped() { wrapped(ARGUMENTS, encoded) } else { encoded })
     }

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use super::shape::{Kind, Shapes};
+use super::shape::{Kind, ROOT, Shapes};
 use crate::Options;
 use crate::report::ChangeKind::Repaired;
 use crate::schema::keyword::map_subschemas;
@@ -19,7 +19,7 @@ const LARGE_ENUM: (usize, usize) = (250, 15_000);
 /// Moves into descriptions the literals that the API refuses, and the largest enums until the others fit.
 /// Decoding still checks them.
 pub(super) fn fit_enums(shapes: &mut Shapes, options: &Options, work: &mut Work) -> Result<()> {
-    let mut ids = Vec::from_iter(shapes.reachable(shapes.root));
+    let mut ids = Vec::from_iter(shapes.reachable(ROOT));
     ids.sort_by_key(|&id| match &shapes[id].kind {
         Kind::Scalar(_, Some(literals)) => literals.values.len(),
         _ => 0,

@@ -2,6 +2,7 @@
 //! arguments come from that graph, so the two cannot disagree.
 
 mod build;
+mod conjunction;
 mod containers;
 mod decode;
 mod emit;

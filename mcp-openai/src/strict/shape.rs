@@ -16,11 +16,14 @@ pub(super) const ARGUMENTS: &str = "arguments";
 
 pub(super) type Id = usize;
 
+/// The shape of the arguments as a whole, which is the first to be built.
+pub(super) const ROOT: Id = 0;
+
 /// The shapes of one tool. They refer to each other by [`Id`], in cycles if the schema is recursive.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shapes {
     pub(super) all: Vec<Shape>,
-    pub(super) root: Id,
+
     /// `{null_key: null}` stands for null where null itself stands for an omitted field.
     pub(super) null_key: String,
     /// The field for an object's undeclared keys.
@@ -135,7 +138,7 @@ impl Shapes {
 
     /// Whether the arguments go inside the field [`ARGUMENTS`], as the root has to be an object.
     pub(super) fn is_wrapped(&self) -> bool {
-        !matches!(self[self.root].kind, Kind::Object(_))
+        !matches!(self[ROOT].kind, Kind::Object(_))
     }
 
     /// The name and the shape of the field for what follows a record's own fields.

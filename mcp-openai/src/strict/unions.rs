@@ -4,7 +4,7 @@ use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::vec::Vec;
 
-use super::shape::{ARGUMENTS, Branch, Id, KEY, Kind, Record, Shapes, VALUE};
+use super::shape::{ARGUMENTS, Branch, Id, KEY, Kind, ROOT, Record, Shapes, VALUE};
 use crate::report::ChangeKind::Encoded;
 use crate::schema::types::Types;
 use crate::schema::{Names, Refusal, Result, Work};
@@ -24,7 +24,7 @@ pub(super) fn settle(shapes: &mut Shapes, work: &mut Work) -> Result<()> {
     shapes.more_keys = names.fresh("additional_properties");
 
     let mut settler = Settler { shapes, work, names, open: BTreeSet::new(), done: BTreeSet::new() };
-    let all = settler.shapes.reachable(settler.shapes.root);
+    let all = settler.shapes.reachable(ROOT);
     all.iter().try_for_each(|&id| settler.visit(id))?;
     all.iter().try_for_each(|&id| settler.loosen_rivals(id))
 }

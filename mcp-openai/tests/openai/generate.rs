@@ -63,10 +63,11 @@ fn object(inner: BoxedStrategy<Value>) -> impl Strategy<Value = Value> {
 /// Objects that are combined from parts.
 fn combined(inner: BoxedStrategy<Value>) -> impl Strategy<Value = Value> {
     let part = |name: &str, schema: &Value| json!({"properties": {name: schema}, "required": [name]});
-    (inner.clone(), inner.clone(), inner, 0..5).prop_map(move |(a, b, c, kind)| match kind {
+    (inner.clone(), inner.clone(), inner, 0..6).prop_map(move |(a, b, c, kind)| match kind {
         0 => json!({"type": "object", "allOf": [part("a", &a), {"properties": {"b": b}}]}),
         1 => json!({"type": "object", "properties": {"a": a}, "oneOf": [part("b", &b), part("c", &c)]}),
         2 => json!({"type": "object", "properties": {"a": a, "b": b}, "anyOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+        4 => json!({"type": "object", "properties": {"a": a}, "anyOf": [part("b", &b), part("c", &c)]}),
         3 => json!({"type": "object", "allOf": [{"$ref": "#/$defs/Mixin"}, part("b", &b)]}),
         _ => json!({"type": "object", "properties": {"a": {"type": "boolean"}},
             "if": part("a", &json!({"const": true})), "then": part("b", &b), "else": {"properties": {"c": c}}}),
@@ -205,6 +206,9 @@ impl Values<'_> {
         let mut parts: Vec<&Value> = schema["allOf"].as_array().into_iter().flatten().collect();
         parts.extend(["anyOf", "oneOf"].iter().filter_map(|key| Some(self.pick(schema[key].as_array()?))));
         parts.extend(schema.get(self.pick(&["then", "else"])));
+        if schema.get("properties").is_some() {
+            parts.extend(schema["anyOf"].as_array().map(|groups| self.pick(groups)));
+        }
         let own = (parts.is_empty() || schema.get("properties").is_some()).then(|| self.typed(schema, depth));
         let values = own.into_iter().chain(parts.into_iter().map(|part| self.value(part, depth + 1)));
         values.reduce(merge).unwrap()

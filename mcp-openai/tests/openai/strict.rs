@@ -143,6 +143,19 @@ fn root_combinators_keep_their_meaning() {
 }
 
 #[test]
+fn groups_of_keys_in_any_of_can_be_given_together() {
+    let group = |name: &str| json!({"properties": {name: {"type": "integer"}}, "required": [name]});
+    let cases =
+        [(json!({"a": 1, "b": 2}), json!({"a": 1, "b": 2})), (json!({"a": null, "b": 2}), json!({"b": 2}))];
+    for beside in ["deprecated", "unevaluatedProperties"] {
+        let schema = json!({"type": "object", "anyOf": [group("a"), group("b")], beside: false});
+        assert!(parameters(&strict(&schema))["description"].as_str().unwrap().contains("anyOf: [{"));
+        assert_written_as(schema.clone(), &cases);
+        assert_x_written_as(schema, &cases);
+    }
+}
+
+#[test]
 fn the_idioms_of_zod_mean_what_zod_means() {
     let optional = json!({"anyOf": [{"not": {}}, {"type": "string"}]});
     assert_eq!(parameters(&strict(with_x(optional)))["properties"]["x"], json!({"type": "string"}));
@@ -197,7 +210,7 @@ fn a_tool_that_cannot_be_strict_is_plain_and_says_why() {
     assert!(why_not_strict(circular, Options::new()).contains("its own branches"));
 
     let choice =
-        |n| json!({"anyOf": [{"properties": {format!("a{n}"): {}}}, {"properties": {format!("b{n}"): {}}}]});
+        |n| json!({"oneOf": [{"properties": {format!("a{n}"): {}}}, {"properties": {format!("b{n}"): {}}}]});
     let product = with_x(json!({"allOf": (0..40).map(choice).collect::<Value>()}));
     assert!(why_not_strict(product, Options::new()).contains("too large"));
 }

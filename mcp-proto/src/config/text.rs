@@ -161,6 +161,7 @@ fn hint(json: &str, words: &str, rest: &str) -> Option<&'static str> {
         Some(':') if start.starts_with('"') => "put { and } around the whole text",
         Some('"' | '{') if words.starts_with("expected `,`") => "a comma is missing before this",
         _ if !start.starts_with(['{', '[']) => "only JSON is read, and it starts with {",
+        Some(letter) if letter.is_alphabetic() => "this is no JSON value; put text in double quotes",
         _ => return None,
     })
 }

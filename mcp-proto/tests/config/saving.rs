@@ -61,6 +61,7 @@ fn what_cannot_be_read_gets_its_cause_and_place() {
         ("{\"é\": {}\n \"b\": {}}".as_bytes(), "line 2, column 2", "a comma is missing before this"),
         ("{\"é\": “x”}".as_bytes(), "line 1, column 7", "only straight double quotes"),
         (b"{'a': {}}", "line 1, column 2", "only straight double quotes"),
+        (br#"{"a": NaN}"#, "line 1, column 7", "put text in double quotes"),
         (b"{\n# note\n}", "line 2, column 1", "comments start with //"),
         (b"{ /* note }", "line 1, column 3", "never closed"),
         (b"{\"a\": \"x\n}", "line 1", "a closing quote is missing, or a tab is inside quotes"),
