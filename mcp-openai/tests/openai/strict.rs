@@ -234,9 +234,9 @@ fn arguments_that_would_take_forever_to_match_are_refused() {
 fn bad_arguments_get_a_message_that_names_the_place() {
     let variant = |kind: &str| json!({"properties": {"kind": {"const": kind}, kind: {"type": "integer"}}, "required": ["kind", kind]});
     let function = strict(json!({"required": ["id"], "properties": {
-        "id": {"type": "integer"},
         "body": {"type": "object"},
-        "steps": {"type": "array", "items": {"oneOf": [variant("a"), variant("b")]}},
+        "id": {"type": "integer"},
+        "steps": {"type": "array", "items": {"oneOf": [variant("x"), variant("y")]}},
         "map": {"type": "object", "additionalProperties": {"type": "integer"}},
         "pair": {"type": "array", "prefixItems": [{"type": "integer"}, {"type": "integer"}], "items": false},
     }}));
@@ -246,10 +246,10 @@ fn bad_arguments_get_a_message_that_names_the_place() {
         (r#"{"id": 1, "di": 1}"#, "`di` is unknown: expected an object with `body`, `id`"),
         (r#"{"id": 1, "body": "{"}"#, "`body` must hold JSON text"),
         (r#"{"id": 1, "body": "[]"}"#, "`body` must hold a JSON object"),
-        (r#"{"id": 1, "steps": [{"kind": "b", "b": "1"}]}"#, "`steps[0].b` must be an integer"),
+        (r#"{"id": 1, "steps": [{"kind": "y", "y": "1"}]}"#, "`steps[0].y` must be an integer"),
         (
             r#"{"id": 1, "steps": [{"kind": "c"}]}"#,
-            r#"`steps[0]` must be an object with `a`, `kind`: "a", or an object"#,
+            r#"`steps[0]` must be an object with `kind`: "x", `x`, or an object with `kind`: "y", `y`"#,
         ),
         (
             r#"{"id": 1, "map": [{"key": "k", "value": 1}, {"key": "k", "value": 2}]}"#,
