@@ -119,6 +119,8 @@ pub(super) struct Calls {
     wakes: BTreeSet<(Instant, CallId)>,
     last_id: u64,
     last_wire: WireId,
+    /// The last that was sent before a session was lost.
+    lost_wire: WireId,
 }
 
 impl Calls {
@@ -180,6 +182,14 @@ impl Calls {
         self.last_wire += 1;
         self.set_stage(id, Stage::Sent(self.last_wire));
         self.last_wire
+    }
+
+    pub(super) fn end_session(&mut self) {
+        self.lost_wire = self.last_wire;
+    }
+
+    pub(super) fn predates_session(&self, wire: WireId) -> bool {
+        wire <= self.lost_wire
     }
 
     pub(super) fn on_wire(&self, wire: WireId) -> Option<CallId> {

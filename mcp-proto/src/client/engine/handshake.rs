@@ -289,6 +289,7 @@ impl Engine {
     }
 
     fn forget_session(&mut self) {
+        self.calls.end_session();
         self.notices.clear();
         self.withdraw_inputs(|call| call.is_none());
         self.suspend_standing();

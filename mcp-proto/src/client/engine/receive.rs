@@ -115,6 +115,7 @@ impl Engine {
     fn on_message(&mut self, message: Message, origin: Option<WireId>) {
         match message {
             _ if matches!(self.phase, Phase::Ended(_)) => {}
+            Message::Request(..) if self.is_of_lost_session(origin) => {}
             Message::Request(id, request) => self.on_request(id, request),
             Message::Notification(notification) => self.on_notification(notification, origin),
             Message::Response(id, outcome) => {
@@ -136,6 +137,11 @@ impl Engine {
                 }
             }
         }
+    }
+
+    /// Each session numbers its requests afresh, so a late one would be taken for one of the next session.
+    fn is_of_lost_session(&self, origin: Option<WireId>) -> bool {
+        origin.is_some_and(|wire| self.calls.predates_session(wire))
     }
 
     /// The call that an error without a usable id is about.
@@ -174,6 +180,7 @@ impl Engine {
                     self.settle(wire, Ok(Object::new()));
                 }
             }
+            method::CANCELLED if self.is_of_lost_session(origin) => {}
             method::CANCELLED => self.on_request_cancelled(params.read("requestId")),
             name => self.emit(Event::Notification(Notification::new(name, params))),
         }
