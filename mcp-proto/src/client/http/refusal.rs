@@ -47,6 +47,8 @@ pub(super) fn read(engine: &Engine, exchange: &Exchange, response: Response) -> 
         _ => ErrorKind::Http,
     };
     let delivery = match rpc.clone().filter(|_| kind == ErrorKind::Rpc) {
+        // JSON-RPC has no code for a busy server, so only the status says that nothing ran.
+        Some(_) if status == 429 => Delivery::Refused,
         Some(rpc) => Error::from(rpc).delivery(),
         None if status < 500 => Delivery::Refused,
         None => Delivery::MaybeRan,
