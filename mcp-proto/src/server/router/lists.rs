@@ -2,6 +2,7 @@
 
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
+use core::convert::identity;
 use core::future::ready;
 use core::time::Duration;
 
@@ -13,11 +14,11 @@ use crate::model::{
 };
 use crate::server::{Context, Failure, Reply};
 
-pub(super) trait Listed: Sized + Send + 'static {
+pub(super) trait Listed: Clone + Send + 'static {
     const METHOD: &str;
     type Page: Reply;
 
-    fn added(router: &Router, cx: &Context) -> Vec<Self>;
+    fn added<'a>(router: &'a Router, cx: &Context) -> impl Iterator<Item = &'a Self>;
     fn page(items: Vec<Self>, next_cursor: Option<String>, ttl_ms: u64, scope: CacheScope) -> Self::Page;
 }
 
@@ -27,8 +28,8 @@ macro_rules! listed {
             const METHOD: &str = method::$method;
             type Page = $page;
 
-            fn added($router: &Router, $cx: &Context) -> Vec<Self> {
-                $added.cloned().collect()
+            fn added<'a>($router: &'a Router, $cx: &Context) -> impl Iterator<Item = &'a Self> {
+                $added
             }
 
             fn page($field: Vec<Self>, next_cursor: Option<String>, ttl_ms: u64, scope: CacheScope) -> $page {
@@ -56,7 +57,7 @@ impl Router {
     where
         R: Outcome<M, Value = Vec<Tool>>,
     {
-        self.list(handler, true)
+        self.list(handler)
     }
 
     /// Computes the list of prompts for each caller, starting from the added ones.
@@ -67,7 +68,7 @@ impl Router {
     where
         R: Outcome<M, Value = Vec<Prompt>>,
     {
-        self.list(handler, true)
+        self.list(handler)
     }
 
     /// Computes the list of resources for each caller, starting from the added ones. One that is put in is
@@ -79,7 +80,7 @@ impl Router {
     where
         R: Outcome<M, Value = Vec<Resource>>,
     {
-        self.list(handler, true).offer_resources()
+        self.list(handler).offer_resources()
     }
 
     /// Computes the list of resource templates for each caller, starting from the added ones.
@@ -90,7 +91,7 @@ impl Router {
     where
         R: Outcome<M, Value = Vec<ResourceTemplate>>,
     {
-        self.list(handler, true).offer_resources()
+        self.list(handler).offer_resources()
     }
 
     /// Sends lists in pages of this many items. By default they are whole, as some clients read one page only.
@@ -107,11 +108,15 @@ impl Router {
     }
 
     /// Makes sure that the list is served, which also declares its capability.
-    pub(super) fn offer<T: Listed>(self) -> Self {
+    pub(super) fn offer<T: Listed>(mut self) -> Self {
         if self.methods.contains_key(T::METHOD) {
             return self;
         }
-        self.list(|added: Vec<T>, _| ready(Ok(added)), false)
+        // Only the page is copied, or reading a long list would cost the square of its length.
+        let page = |(), cx: &Context| cx.router().page(T::added(cx.router(), cx), T::clone, cx, false);
+        let id = self.add(|_| Ok(()), |(), _| ready(Ok(())), page);
+        self.methods.insert(T::METHOD.into(), id);
+        self
     }
 
     pub(super) fn offer_resources(self) -> Self {
@@ -121,18 +126,19 @@ impl Router {
     fn list<T: Listed, R: Outcome<M, Value = Vec<T>>, M>(
         mut self,
         handler: impl Fn(Vec<T>, Context) -> R + Send + Sync + 'static,
-        is_computed: bool,
     ) -> Self {
-        let added = |cx: &Context| Ok(T::added(cx.router(), cx));
-        let id = self.add(added, handler, move |items, cx| cx.router().page(items, cx, is_computed));
+        let added = |cx: &Context| Ok(T::added(cx.router(), cx).cloned().collect());
+        let id =
+            self.add(added, handler, |items, cx| cx.router().page(items.into_iter(), identity, cx, true));
         self.methods.insert(T::METHOD.into(), id);
         self
     }
 
     /// A cursor is the position of its page's first item, so any replica can serve it.
-    fn page<T: Listed>(
+    fn page<I, T: Listed>(
         &self,
-        mut items: Vec<T>,
+        mut all: impl Iterator<Item = I>,
+        own: impl Fn(I) -> T,
         cx: &Context,
         is_computed: bool,
     ) -> Result<T::Page, Failure> {
@@ -143,12 +149,10 @@ impl Router {
             }
         };
         let start: usize = start
-            .filter(|&start| start <= items.len())
+            .filter(|&start| start == 0 || all.nth(start - 1).is_some())
             .ok_or_else(|| Failure::invalid_params("the cursor is invalid; list again from the start"))?;
-        let end = start.saturating_add(self.page_size.unwrap_or(usize::MAX));
-        let next_cursor = (end < items.len()).then(|| end.to_string());
-        items.truncate(end);
-        items.drain(..start);
+        let items: Vec<T> = all.by_ref().take(self.page_size.unwrap_or(usize::MAX)).map(own).collect();
+        let next_cursor = all.next().map(|_| (start + items.len()).to_string());
 
         let is_personal = is_computed || T::METHOD == method::LIST_TOOLS && self.tool_filter.is_some();
         let (ttl, scope) = self.cache_hint.clone().unwrap_or_default();
