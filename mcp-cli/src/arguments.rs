@@ -11,6 +11,7 @@ const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is s
 With --config FILE it may be the name of an entry.
 
 Examples:
+  mcpctl demo
   mcpctl tools http://127.0.0.1:9382/mcp
   mcpctl tools "npx -y @modelcontextprotocol/server-everything" --openai
   mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
@@ -30,6 +31,12 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Action {
+    /// Start a small built-in server and try it out; needs nothing installed
+    Demo {
+        /// Keep the server up at this address instead, such as 127.0.0.1:8000
+        #[arg(long, value_name = "ADDRESS")]
+        serve: Option<String>,
+    },
     /// Show a server's name, revision, capabilities and instructions
     Info {
         /// A URL or a command line
@@ -81,7 +88,7 @@ impl Action {
             | Self::Call { server, .. }
             | Self::Resources { server, .. }
             | Self::Prompts { server, .. } => Some(server),
-            Self::Servers => None,
+            Self::Servers | Self::Demo { .. } => None,
         }
     }
 }

@@ -23,6 +23,8 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         outcome
     };
     match action {
+        Action::Demo { serve: None } => crate::demo::tour(options),
+        Action::Demo { serve: Some(address) } => crate::demo::serve(&address),
         Action::Info { server } => on(&server, &|client| info(client, json)),
         Action::Tools { server, openai } => on(&server, &|client| tools(client, &allows, json, openai)),
         Action::Servers => servers::run(options),
@@ -57,7 +59,7 @@ fn read_arguments(text: Option<String>) -> Result<Object, Failure> {
     Json::parse(text).and_then(Object::try_from).map_err(|error| wrong(&error))
 }
 
-fn info(client: &Client, json: bool) -> Outcome {
+pub fn info(client: &Client, json: bool) -> Outcome {
     let server = client.send(Request::connect())?;
     if json {
         return output::json(server.as_object().clone());
@@ -74,7 +76,7 @@ fn info(client: &Client, json: bool) -> Outcome {
     server.instructions().map_or(Ok(()), |instructions| output::text(&format!("\n{instructions}")))
 }
 
-fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: openai::Flags) -> Outcome {
+pub fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: openai::Flags) -> Outcome {
     let mut tools = client.list_tools()?;
     tools.retain(|tool| allows(tool.name()));
     if flags.openai {
@@ -103,7 +105,7 @@ fn signature<'a>(arguments: impl Iterator<Item = (&'a str, bool)>) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-fn call(client: &Client, tool: &str, arguments: &Object, json: bool) -> Outcome {
+pub fn call(client: &Client, tool: &str, arguments: &Object, json: bool) -> Outcome {
     let mut call = client.start(Request::call_tool(tool, arguments).with_progress())?;
     while let Some(progress) = call.progress() {
         note(&describe_progress(&progress));

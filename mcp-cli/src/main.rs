@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod config;
 mod connect;
+mod demo;
 mod failure;
 mod log;
 mod openai;

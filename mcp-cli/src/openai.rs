@@ -7,7 +7,7 @@ use mcp_transport_blocking::model::Tool;
 use crate::failure::Failure;
 use crate::output::{self, note};
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 pub struct Flags {
     /// Print them as OpenAI functions, and on stderr what had to change
     #[arg(long, conflicts_with = "json")]

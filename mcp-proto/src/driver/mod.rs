@@ -30,7 +30,7 @@ pub use link::Link;
 pub use network::{DIAL_TIMEOUT, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy};
 pub use process::{EXIT_PATIENCE, ProcessDuty, std_command};
 #[cfg(feature = "driver-server")]
-pub use server::{io_failure, start_service};
+pub use server::{bind_failure, io_failure, start_service};
 pub use setup::Setup;
 pub use tool_session::{ToolSession, close_all, open_sessions};
 

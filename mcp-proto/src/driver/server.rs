@@ -1,3 +1,4 @@
+use std::io;
 use std::time::SystemTime;
 
 use crate::model::Implementation;
@@ -15,6 +16,17 @@ pub fn start_service(
     Service::new(implementation, router, options, seed, || {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     })
+}
+
+/// Why a server cannot listen. An address that does not parse is the caller's mistake.
+pub fn bind_failure(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidInput => {
+            Error::new(ErrorKind::Invalid, "the address must be a host and a port, such as 127.0.0.1:8000")
+                .with_source(cause)
+        }
+        _ => io_failure("cannot listen at the address", cause),
+    }
 }
 
 /// What a server could not do, and why.

@@ -15,7 +15,12 @@ macro_rules! limits {
             }
         }
 
-        impl Limits {$(
+        impl Limits {
+            /// The defaults.
+            pub fn new() -> Self {
+                Self::default()
+            }
+        $(
             $(#[doc = $doc])*
             $(#[cfg(feature = $feature)])?
             #[must_use]
@@ -31,9 +36,9 @@ limits! {
     /// The bytes of one request. The default is 16 MiB.
     message_size / with_message_size: usize = 16 << 20,
     /// The levels of nesting in a request. The default is 128.
-    nesting / with_nesting: usize = 128,
+    depth / with_depth: usize = 128,
     /// The messages of one batch. The default is 128.
-    batch_size / with_batch_size: usize = 128,
+    batch / with_batch: usize = 128,
     /// The calls in flight. The default is 1,024.
     calls / with_calls: usize = 1024,
     /// The bytes kept of what a client says of itself, and again of its subscriptions. The default is

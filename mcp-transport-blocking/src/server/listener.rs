@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use mcp_proto::codec::http1::{Framing, write_response_head};
-use mcp_proto::driver::io_failure;
+use mcp_proto::driver::{bind_failure, io_failure};
 use mcp_proto::server::{HttpResponse, Service};
 use mcp_proto::{Error, ErrorKind};
 
@@ -29,7 +29,7 @@ pub struct Listener {
 impl Listener {
     pub(super) fn new(service: Service, address: impl ToSocketAddrs) -> Result<Self, Error> {
         let bound = TcpListener::bind(address).and_then(|socket| Ok((socket.local_addr()?, socket)));
-        let (address, socket) = bound.map_err(|cause| io_failure("cannot listen at the address", cause))?;
+        let (address, socket) = bound.map_err(bind_failure)?;
         let seats = Arc::new(Seats::new(service, address.ip().into()));
         let mut listener = Self { seats, address, acceptor: None };
         listener.start("mcp-server-watch", |seats| seats.watch())?;

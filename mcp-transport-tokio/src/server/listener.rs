@@ -6,7 +6,7 @@ use std::time::Duration;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
-use mcp_proto::driver::io_failure;
+use mcp_proto::driver::bind_failure;
 use mcp_proto::server::{Placement, Service};
 use mcp_proto::{Error, ErrorKind};
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
@@ -30,7 +30,7 @@ pub struct Listener {
 impl Listener {
     pub(super) async fn new(service: Service, address: impl ToSocketAddrs) -> Result<Self, Error> {
         let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
-        let (address, socket) = bound.map_err(|cause| io_failure("cannot listen at the address", cause))?;
+        let (address, socket) = bound.map_err(bind_failure)?;
         let (drain, draining) = watch::channel(());
         let acceptor = tokio::spawn(accept(socket, service.clone(), address.ip().into(), draining));
         Ok(Self { service, address, drain, acceptor })

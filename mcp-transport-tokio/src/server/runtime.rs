@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use mcp_proto::server::{Housekeeper, Job, Service};
 use mcp_proto::{Error, Instant};
-use tokio::runtime::Handle;
 use tokio::time::{Sleep, sleep};
 
 pub(super) fn now() -> Instant {
@@ -17,11 +16,14 @@ pub(super) fn now() -> Instant {
 
 /// An async handler that has nothing to wait for finishes right here, and costs no task.
 pub(super) fn start(mut job: Job) {
-    if job.may_block() {
-        tokio::task::spawn_blocking(|| Handle::current().block_on(job));
-    } else if Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-        tokio::spawn(job);
-    }
+    let may_block = job.may_block();
+    // No `block_on` here: inside one, a plain handler could not use a blocking client that has its own.
+    let begin = move || {
+        if Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            tokio::spawn(job);
+        }
+    };
+    if may_block { drop(tokio::task::spawn_blocking(begin)) } else { begin() }
 }
 
 /// Ends when the service is gone.

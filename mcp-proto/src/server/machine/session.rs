@@ -80,7 +80,7 @@ struct Batch {
 
 impl Limits {
     pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
-        Decoder::new(self.nesting, self.batch_size).strict().decode(message)
+        Decoder::new(self.depth, self.batch).strict().decode(message)
     }
 }
 

@@ -1,0 +1,97 @@
+//! `mcpctl demo`: a small server inside this process, and a client's walk through it.
+
+use std::time::Duration;
+
+use mcp_transport_blocking::model::Progress;
+use mcp_transport_blocking::server::{Context, Failure as ToolFailure, Listener, Router, Server, Structured};
+use mcp_transport_blocking::{Client, Json, Object};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::arguments::Options;
+use crate::failure::Failure;
+use crate::{commands, connect, openai, output};
+
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, JsonSchema)]
+struct Add {
+    /// The first number.
+    a: f64,
+    /// The second number.
+    b: f64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Text {
+    /// Any text.
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Counts {
+    words: usize,
+    characters: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Countdown {
+    /// How long to count.
+    seconds: u8,
+}
+
+/// Starts the server on a free port, and uses it as any client would.
+pub fn tour(options: &Options) -> Result<(), Failure> {
+    let server = start("127.0.0.1:0")?;
+    let client = connect::client(&server.url(), None, options)?;
+    let outcome = show(&client, &server.url());
+    client.close();
+    outcome?;
+    server.shutdown(GRACE)?;
+    output::text("\nClosed. To keep this server up for other clients: mcpctl demo --serve 127.0.0.1:8000")
+}
+
+/// Serves until the process is stopped.
+pub fn serve(address: &str) -> Result<(), Failure> {
+    let server = start(address)?;
+    let (stop, stopped) = std::sync::mpsc::channel();
+    ctrlc::set_handler(move || _ = stop.send(())).map_err(|error| Failure::Other(error.to_string()))?;
+    output::text(&format!("Serving {0} until Ctrl-C. Try: mcpctl tools {0}", server.url()))?;
+    let _either_way_it_is_over = stopped.recv();
+    server.shutdown(GRACE).map_err(|error| Failure::Other(error.to_string()))
+}
+
+fn show(client: &Client, url: &str) -> Result<(), Failure> {
+    output::text(&format!("Started a server in this process.\n\n$ mcpctl info {url}"))?;
+    commands::info(client, false)?;
+    output::text(&format!("\n$ mcpctl tools {url}"))?;
+    commands::tools(client, &|_| true, false, openai::Flags::default())?;
+    output::text("\nThe first of them as an OpenAI function, as --openai prints it:")?;
+    openai::print(client.list_tools()?.into_iter().take(1).collect(), openai::Flags::default())?;
+    let arguments = Object::new().with("a", 2).with("b", 3);
+    output::text(&format!("\n$ mcpctl call {url} add '{}'", Json::from(arguments.clone())))?;
+    commands::call(client, "add", &arguments, false)
+}
+
+fn start(address: &str) -> Result<Listener, Failure> {
+    let router = Router::new()
+        .tool("add", "Add two numbers", |Add { a, b }, _| Ok(a + b))
+        .tool("echo", "Send a text back", |Text { text }, _| Ok(text))
+        .tool("count", "Count the words and characters of a text", |Text { text }, _| {
+            Ok(Structured(Counts {
+                words: text.split_whitespace().count(),
+                characters: text.chars().count(),
+            }))
+        })
+        .tool("countdown", "Count down, reporting progress", countdown);
+    Ok(Server::new("mcpctl-demo", env!("CARGO_PKG_VERSION"), router).bind(address)?)
+}
+
+fn countdown(Countdown { seconds }: Countdown, cx: Context) -> Result<&'static str, ToolFailure> {
+    for elapsed in (0..seconds).take_while(|_| !cx.is_cancelled()) {
+        let progress = Progress::new(elapsed.into()).with_total(seconds.into());
+        cx.progress(progress.with_message(format!("{} to go", seconds - elapsed)));
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    Ok("Lift-off")
+}
