@@ -101,6 +101,11 @@ impl Session {
         self.calls.is_empty()
     }
 
+    #[cfg(feature = "router")]
+    pub(crate) fn calls_in_flight(&self) -> usize {
+        self.calls.len()
+    }
+
     pub(crate) fn set_time(&mut self, now: Instant) {
         self.now = self.now.max(now);
     }

@@ -110,7 +110,10 @@ impl Pipe {
     fn receive(&mut self, now: Instant, frame: Frame) {
         let service = &self.service;
         self.jobs = self.link.receive(service, now, &self.caller, |state| {
+            let calls = state.session.calls_in_flight();
             state.session.handle_frame(&service.0.identity, service.limits(), frame);
+            // A cancelled call frees its place in a moment, which is worth waiting for.
+            self.stalled_since.take_if(|_| state.session.calls_in_flight() < calls);
         });
     }
 }

@@ -1,0 +1,16 @@
+//! The server's core, driven by hand on a virtual clock.
+
+#![cfg(feature = "schemars")]
+#![allow(clippy::unwrap_used)]
+
+mod admission;
+mod connection;
+mod harness;
+mod http1;
+mod legacy;
+mod pipe;
+mod revisions;
+mod rounds;
+mod router;
+mod sessions;
+mod stateless;
