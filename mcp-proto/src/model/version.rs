@@ -45,6 +45,8 @@ pub enum Feature {
     PrimingEvents,
     /// Tools, and several blocks a message, in sampling.
     SamplingTools,
+    /// Form fields with several choices, and choices with titles in `oneOf`.
+    RichChoices,
     /// Sending the user to a URL.
     UrlElicitation,
     /// `structuredContent` and `outputSchema` of any JSON type.
@@ -87,7 +89,9 @@ impl Version {
             Elicitation | ResourceLinks | StructuredContent | Titles | LastModified => {
                 *self >= Self::V2025_06_18
             }
-            Icons | PrimingEvents | SamplingTools | UrlElicitation => *self >= Self::V2025_11_25,
+            Icons | PrimingEvents | SamplingTools | RichChoices | UrlElicitation => {
+                *self >= Self::V2025_11_25
+            }
             Stateless | AnyStructuredContent => *self >= Self::V2026_07_28,
         }
     }

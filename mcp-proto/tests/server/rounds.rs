@@ -182,3 +182,24 @@ fn questions_are_fitted_to_the_revision() {
         server.send(Http::post(call("visit")).on(&session)).last()["params"]["elicitationId"].is_string()
     );
 }
+
+#[test]
+fn the_first_revision_with_forms_gets_only_the_fields_that_it_knows() {
+    let choice = json!({ "type": "string", "oneOf": [{ "const": "a", "title": "A" }] });
+    let list = json!({ "type": "array", "items": { "type": "string", "enum": ["a"] } });
+    let older_choice = json!({ "type": "string", "enum": ["a"], "enumNames": ["A"] });
+    for (version, field, expected) in [
+        (SESSIONS, &choice, Some(&choice)),
+        (SESSIONS, &list, Some(&list)),
+        ("2025-06-18", &choice, Some(&older_choice)),
+        ("2025-06-18", &list, None),
+    ] {
+        let form = ElicitRequest::form("", json!({ "type": "object", "properties": { "field": field } }));
+        let mut server =
+            Harness::of(Router::new().tool("t", "", move |(), cx| cx.elicit("key", form.clone()).map(drop)));
+        let session = server.open_session(version);
+        let message = server.send(Http::post(call("t")).on(&session)).last();
+        assert_eq!(message.pointer("/params/requestedSchema/properties/field"), expected);
+        assert!(expected.is_some() || text_of(&message).contains("2025-06-18 lacks"));
+    }
+}

@@ -4,6 +4,7 @@
 //! stays: it is meant to be ignored by those who do not know it.
 
 use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 
@@ -105,6 +106,31 @@ impl Downgrade for Content {
             Self::ToolUse(_) | Self::ToolResult(_) | Self::Other(_) => {}
         }
     }
+}
+
+impl Downgrade for ElicitRequest {
+    fn downgrade(&mut self, version: &Version) {
+        let Some(schema) = self.requested_schema.as_ref().and_then(Json::to_object) else { return };
+        if !version.has(Feature::RichChoices) {
+            let fields = fields(self);
+            let fields = fields
+                .iter()
+                .map(|(name, it)| (String::from(name), with_enum_names(it).unwrap_or_else(|| it.clone())));
+            self.requested_schema = Some(schema.with("properties", fields.collect::<Object>()).into());
+        }
+    }
+}
+
+pub(super) fn fields(form: &ElicitRequest) -> Object {
+    form.requested_schema().and_then(|schema| schema.to_object()?.read("properties")).unwrap_or_default()
+}
+
+/// Rewrites a choice with titles in the form that came before `oneOf`.
+fn with_enum_names(field: &Json) -> Option<Json> {
+    let mut field = field.to_object()?;
+    let choices: Vec<Object> = field.take("oneOf")?;
+    let column = |name| choices.iter().map(|choice| choice.get(name).cloned()).collect::<Option<Vec<Json>>>();
+    Some(field.with("enum", column("const")?).with("enumNames", column("title")?).into())
 }
 
 impl Downgrade for SamplingRequest {

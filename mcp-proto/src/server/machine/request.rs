@@ -1,9 +1,11 @@
 use alloc::borrow::Cow;
 use alloc::format;
+use alloc::string::String;
 use alloc::vec;
 
 use serde::de::DeserializeOwned;
 
+use super::downgrade::fields;
 use super::{Failure, FailureKind, status};
 use crate::base::{FromJson, Text, excerpt};
 use crate::codec::jsonrpc::{Invocation, RequestId};
@@ -214,8 +216,13 @@ impl Request {
             )));
         }
         let (feature, capability) = needs(&question);
-        let is_known = feature.is_none_or(|feature| self.client.version.has(feature));
-        Err(Failure::of(if is_known && question.is_offered_by(&self.client_capabilities()) {
+        if feature.is_some_and(|feature| !self.client.version.has(feature)) {
+            let (method, version) = (question.method(), &self.client.version);
+            return Err(Failure::new(format!(
+                "this call needs a kind of {method} that revision {version} lacks"
+            )));
+        }
+        Err(Failure::of(if question.is_offered_by(&self.client_capabilities()) {
             FailureKind::Input { questions: vec![(key.into(), question)], state: None }
         } else {
             FailureKind::MissingCapability(Json::literal(capability).to_object().unwrap_or_default())
@@ -233,7 +240,14 @@ impl Client {
 fn needs(question: &InputRequest) -> (Option<Feature>, &'static str) {
     match question {
         InputRequest::Elicitation(form) if form.url().is_none() => {
-            (Some(Feature::Elicitation), r#"{"elicitation":{"form":{}}}"#)
+            let is_list = |field: &Json| {
+                field.to_object().and_then(|it| it.read::<String>("type")).is_some_and(|it| it == "array")
+            };
+            let has_list = fields(form).iter().any(|(_, field)| is_list(field));
+            (
+                Some(if has_list { Feature::RichChoices } else { Feature::Elicitation }),
+                r#"{"elicitation":{"form":{}}}"#,
+            )
         }
         InputRequest::Elicitation(_) => (Some(Feature::UrlElicitation), r#"{"elicitation":{"url":{}}}"#),
         InputRequest::Sampling(plain) if plain.tools().is_empty() => (None, r#"{"sampling":{}}"#),
@@ -259,7 +273,7 @@ fn is_object(json: &Json) -> bool {
 }
 
 /// Decodes an object, or says in a model's terms what is wrong with it.
-pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, alloc::string::String> {
+pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, String> {
     // serde reads `()` from `null` alone.
     if size_of::<T>() == 0
         && let Ok(nothing) = serde_json::from_slice(b"null")

@@ -51,6 +51,7 @@ impl Session {
                 {
                     page.extra.insert("elicitationId", format!("{key}-{id}"));
                 }
+                InputRequest::Elicitation(form) => form.downgrade(request.protocol_version()),
                 _ => {}
             }
             let text = encode::message(0, |message| {
