@@ -55,3 +55,17 @@ start_server() {
     echo "$1 did not start" >&2
     return 1
 }
+
+free_port() {
+    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+# await_port PORT: waits until something listens there.
+await_port() {
+    for _ in {1..600}; do
+        (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
+        sleep 0.1
+    done
+    echo "nothing listens on port $1" >&2
+    return 1
+}
