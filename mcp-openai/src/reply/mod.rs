@@ -179,7 +179,7 @@ impl Assembler {
             return Ok(());
         }
         let event = Value::parse(data).map_err(|cause| {
-            failure(ErrorKind::Protocol, "cannot read the model's reply").with_source(cause)
+            failure(ErrorKind::Protocol, format!("cannot read the model's reply: {cause}"))
         })?;
         let response = event.get("response").unwrap_or(&event);
         let error = response.get("error").filter(|error| **error != Value::Null);

@@ -166,13 +166,7 @@ impl Reader<'_> {
     fn command(&mut self) -> Result<Command, Error> {
         let env = self.env()?;
         // A variable that only the entry's `env` sets is for the program to fill in, as `mcp-remote` does.
-        let (outer, own) = (self.variables.clone(), Vec::from_iter(env.iter().map(|(name, _)| name.clone())));
-        let for_args = self.variables.clone().with(move |variable| match variable {
-            Variable::Env(name) if own.iter().any(|own| own == name) => {
-                outer.get(variable).or_else(|| Some(format!("${{{name}}}")))
-            }
-            _ => None,
-        });
+        let for_args = self.variables.clone().leaving(env.iter().map(|(name, _)| name.clone()).collect());
         let mut words = self.words()?.into_iter();
         let program = self.fill("command", &words.next().unwrap_or_default())?;
         if program.trim().is_empty() {

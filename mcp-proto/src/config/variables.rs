@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::fmt;
 
 use super::invalid;
@@ -32,9 +33,10 @@ pub enum Variable<'a> {
 type Resolver = dyn Fn(Variable<'_>) -> Option<String> + Send + Sync;
 
 /// Where the values of variables come from. The default knows none.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Variables {
-    resolver: Shared<Resolver>,
+    /// The last is asked first.
+    resolvers: Vec<Shared<Resolver>>,
     pub(super) bare_names: bool,
 }
 
@@ -54,8 +56,7 @@ struct Reference<'t> {
 impl Variables {
     /// Values from a function. A file is read, or a helper run, only if the function does so.
     pub fn new(resolver: impl Fn(Variable<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
-        let resolver: alloc::boxed::Box<Resolver> = alloc::boxed::Box::new(resolver);
-        Self { resolver: resolver.into(), bare_names: false }
+        Self::default().with(resolver)
     }
 
     /// Values from this process's environment, for a file that its user wrote.
@@ -83,9 +84,9 @@ impl Variables {
 
     /// Asks `resolver` first, and the earlier source for what that does not know.
     #[must_use]
-    pub fn with(self, resolver: impl Fn(Variable<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
-        let Self { resolver: earlier, bare_names } = self;
-        Self::new(move |variable| resolver(variable).or_else(|| earlier(variable))).bare_names(bare_names)
+    pub fn with(mut self, resolver: impl Fn(Variable<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
+        self.resolvers.push(Shared::new(resolver));
+        self
     }
 
     /// Whether `$NAME` without braces is a variable too. It is off by default, as passwords hold dollar signs.
@@ -94,8 +95,18 @@ impl Variables {
         Self { bare_names, ..self }
     }
 
+    /// Leaves these environment variables as they are written if no resolver knows them.
+    pub(super) fn leaving(mut self, names: Vec<String>) -> Self {
+        let leave = move |variable: Variable<'_>| match variable {
+            Variable::Env(name) if names.iter().any(|left| left == name) => Some(format!("${{{name}}}")),
+            _ => None,
+        };
+        self.resolvers.insert(0, Shared::new(leave));
+        self
+    }
+
     pub(super) fn get(&self, variable: Variable<'_>) -> Option<String> {
-        (self.resolver)(variable)
+        self.resolvers.iter().rev().find_map(|resolver| resolver(variable))
     }
 
     pub(super) fn fill(&self, template: &str) -> Result<String, Error> {
@@ -192,12 +203,6 @@ pub(super) fn closing_brace(text: &str) -> Option<usize> {
         open += i32::from(byte == b'{') - i32::from(byte == b'}');
         open == 0
     })
-}
-
-impl Default for Variables {
-    fn default() -> Self {
-        Self::new(|_| None)
-    }
 }
 
 impl fmt::Debug for Variables {
