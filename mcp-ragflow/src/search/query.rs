@@ -43,7 +43,7 @@ pub struct Query {
     pub rerank_id: String,
     /// Read dataset names and document metadata anew. Otherwise they may be five minutes old.
     #[serde(default, skip_serializing)]
-    #[schemars(extend("default" = false))]
+    #[schemars(!skip_serializing)]
     pub force_refresh: bool,
     /// Search only documents whose meta_fields match. It has no effect together with document_ids.
     #[serde(default, skip_serializing_if = "MetadataFilter::is_empty")]

@@ -15,6 +15,7 @@ async fn the_tools_are_read_only_and_keep_the_originals_parameters() {
 
     let schemas: Vec<Value> = tools.iter().map(|tool| tool.input_schema().decode().unwrap()).collect();
     assert_eq!(schemas[0]["required"], json!(["question"]));
+    assert!(schemas[0]["properties"]["force_refresh"].get("writeOnly").is_none());
     for (tool, name, expected) in [
         (0, "dataset_ids", json!(["array", null, null, null])),
         (0, "document_ids", json!(["array", null, null, null])),
