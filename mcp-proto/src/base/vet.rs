@@ -76,6 +76,27 @@ pub(crate) fn check_depth(text: &[u8], limit: usize) -> Result<(), Error> {
     Ok(())
 }
 
+/// Refuses more than `limit` members and array items. Each takes many times its text once it is read.
+pub(crate) fn check_items(text: &[u8], limit: usize) -> Result<(), Error> {
+    let (mut items, mut at) = (0, 0);
+    while text.len() > limit
+        && let Some(byte) = text.get(at)
+    {
+        at += 1;
+        match byte {
+            b'"' => at = end_of_string(text, at),
+            b'[' | b'{' if matches!(text[at..].trim_ascii_start(), [b']' | b'}', ..]) => {}
+            b'[' | b'{' | b',' if items == limit => {
+                let message = format!("the message is past the limit of {limit} members and array items");
+                return Err(Error::new(ErrorKind::Limit, message));
+            }
+            b'[' | b'{' | b',' => items += 1,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 fn end_of_string(text: &[u8], mut at: usize) -> usize {
     while let Some(offset) = text.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         if text[at + offset] == b'"' {

@@ -21,6 +21,7 @@ pub struct Config {
 pub struct Limits {
     pub(crate) message_size: usize,
     pub(crate) depth: usize,
+    pub(crate) items: usize,
     pub(crate) batch: usize,
     pub(crate) pages: usize,
     pub(crate) input_rounds: usize,
@@ -51,6 +52,7 @@ impl Default for Limits {
         Self {
             message_size: 64 << 20,
             depth: 128,
+            items: usize::MAX,
             batch: 256,
             pages: 1000,
             input_rounds: 16,
@@ -109,6 +111,9 @@ impl Limits {
         with_message_size => message_size: usize,
         /// Levels of nesting in a message. The default is 128.
         with_depth => depth: usize,
+        /// Object members and array items in a message, at all levels together. Once read, each takes many
+        /// times its text, so a small heap needs this limit. By default there is none.
+        with_items => items: usize,
         /// Messages in a batch. The default is 256.
         with_batch => batch: usize,
         /// Pages of one list. The default is 1,000.

@@ -90,6 +90,23 @@ fn nesting_is_limited_to_128_levels() {
 }
 
 #[test]
+fn members_and_array_items_are_limited_together() {
+    let mut scene = Scene::stream(limited(Limits::new().with_items(50))).stateless();
+    for (zeros, fits) in [(41, true), (42, false)] {
+        let (call, request) = scene.call_tool();
+        // Nine items besides the zeros. Strings and empty brackets hold none.
+        let result = json!({ "content": [{ "type": "text", "text": "[\",{," }], "a": [[]] });
+        let reply = request.result(result).to_string();
+        scene.reply(&request, reply.replace("[[]]", &format!("[{}{{ }}]", "0,".repeat(zeros))));
+        if fits {
+            assert_eq!(scene.text(call), "[\",{,");
+        } else {
+            scene.failure(call, ErrorKind::Limit, "limit of 50 members and array items");
+        }
+    }
+}
+
+#[test]
 fn a_batch_is_limited() {
     let mut scene = Scene::http(limited(Limits::new().with_batch(2))).in_session();
     let (call, request) = scene.call_tool();

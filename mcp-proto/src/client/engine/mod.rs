@@ -20,8 +20,10 @@ use alloc::vec::Vec;
 
 use call::{Call, Calls, Owner, Stage};
 use handshake::Handshake;
+#[cfg(feature = "http")]
 pub(super) use handshake::is_stateless_error;
 use input::Inputs;
+#[cfg(feature = "http")]
 pub(super) use send::Outgoing;
 use standing::Standing;
 

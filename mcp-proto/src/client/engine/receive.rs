@@ -25,7 +25,8 @@ const CLOG_PATIENCE: Duration = Duration::from_secs(1);
 impl Engine {
     pub(in crate::client) fn decode(&self, text: Bytes) -> Result<Packet, Malformed> {
         trace_wire!("<- {}", self.secrets.mask_bytes(&text));
-        Decoder::new(self.config.limits.depth, self.config.limits.batch).decode(text)
+        let limits = &self.config.limits;
+        Decoder::new(limits.depth, limits.batch).with_items(limits.items).decode(text)
     }
 
     /// Says whether the frame was JSON-RPC at all.

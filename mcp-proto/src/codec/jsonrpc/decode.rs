@@ -17,6 +17,7 @@ use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 pub struct Decoder {
     depth: usize,
     batch: usize,
+    items: usize,
     strict: bool,
 }
 
@@ -64,13 +65,19 @@ impl Decoder {
     ///
     /// It forgives bytes that are not UTF-8, and a response without `"jsonrpc": "2.0"`.
     pub fn new(depth: usize, batch: usize) -> Self {
-        Self { depth, batch, strict: false }
+        Self { depth, batch, items: usize::MAX, strict: false }
     }
 
     /// Refuses both of those, as a server should: it must not act on a guess.
     #[must_use]
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
+    }
+
+    /// Refuses a frame with more object members and array items than this, at all levels together.
+    #[must_use]
+    pub fn with_items(self, items: usize) -> Self {
+        Self { items, ..self }
     }
 
     /// Reads one frame. A byte-order mark is dropped, and a lone surrogate becomes U+FFFD.
@@ -83,6 +90,7 @@ impl Decoder {
             Err(_) => return self.decode(vet::mend_encoding(&frame)),
         };
         vet::check_depth(&frame, self.depth).map_err(unreadable)?;
+        vet::check_items(&frame, self.items).map_err(unreadable)?;
         if !text.trim_ascii_start().starts_with('[') {
             return self.message(&frame, text).map(Packet::Single);
         }

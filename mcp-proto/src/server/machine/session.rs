@@ -80,7 +80,7 @@ struct Batch {
 
 impl Limits {
     pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
-        Decoder::new(self.depth, self.batch).strict().decode(message)
+        Decoder::new(self.depth, self.batch).with_items(self.items).strict().decode(message)
     }
 }
 
