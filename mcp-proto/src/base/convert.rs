@@ -58,7 +58,8 @@ impl FromJson for bool {
 
 impl FromJson for f64 {
     fn from_json(json: &Json) -> Option<Self> {
-        serde_json::from_slice(json.as_bytes()).ok()
+        // The error for a string would quote all of it, at up to six times its size.
+        if json.as_bytes().starts_with(b"\"") { None } else { serde_json::from_slice(json.as_bytes()).ok() }
     }
 }
 

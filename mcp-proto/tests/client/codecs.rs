@@ -87,6 +87,14 @@ fn events_by_the_book(stream: &[u8]) -> Parsed {
     (events, last_id, retry)
 }
 
+#[test]
+fn a_string_in_place_of_a_message_is_not_quoted() {
+    let line = format!("\"{}\"", "\x7f".repeat(1000));
+    let malformed = Decoder::new(128, 1).decode(line.into()).unwrap_err();
+    let words = malformed.error().to_string();
+    assert!(words.contains("string, expected an object") && words.len() < 100, "{words}");
+}
+
 proptest! {
     #[test]
     fn events_are_the_same_however_they_are_cut(stream in soup(SSE_WORDS), at in cuts(), limit in 0..40_usize) {

@@ -121,9 +121,7 @@ fn read<'de, S: DeserializeSeed<'de>>(text: &'de str, seed: S) -> Result<S::Valu
             Ok(_) => (ErrorCode::INVALID_REQUEST, "the message is not JSON-RPC"),
             Err(_) => (ErrorCode::PARSE_ERROR, "the message is not valid JSON"),
         };
-        // serde quotes a misplaced string in full, however long it is.
-        let why = crate::base::excerpt(format!("{cause}").as_bytes());
-        Malformed::new(code, fault(format!("{what}: {why}")), text.as_bytes())
+        Malformed::new(code, fault(format!("{what}: {cause}")), text.as_bytes())
     })
 }
 
@@ -191,7 +189,7 @@ impl<'de> DeserializeSeed<'de> for EnvelopeSeed<'de> {
     type Value = Envelope;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Envelope, D::Error> {
-        deserializer.deserialize_map(self)
+        deserializer.deserialize_any(self)
     }
 }
 
@@ -200,6 +198,11 @@ impl<'de> Visitor<'de> for EnvelopeSeed<'de> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
+    }
+
+    /// serde would quote all of the string, at up to six times its size.
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<Envelope, E> {
+        Err(E::invalid_type(de::Unexpected::Other("string"), &self))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Envelope, A::Error> {

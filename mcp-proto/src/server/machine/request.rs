@@ -169,8 +169,8 @@ impl Request {
     }
 
     pub(crate) fn unsupported(version: &Version) -> Failure {
-        let data =
-            Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", version.clone());
+        let requested = excerpt(version.as_str().as_bytes());
+        let data = Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", requested);
         let error = RpcError::new(ErrorCode::UNSUPPORTED_VERSION, "Unsupported protocol version");
         Failure::of(FailureKind::Refusal(error.with_data(data), status::BAD_REQUEST))
     }
