@@ -18,8 +18,9 @@ pub use rpc_error::{ErrorCode, RpcError};
 pub(crate) use text::{Text, TextSeed, excerpt};
 pub use time::Instant;
 
-// Chips without atomics have no `Arc`, so this name never appears in a public signature.
-#[cfg(not(target_has_atomic = "ptr"))]
-pub(crate) use alloc::rc::Rc as Shared;
+// Chips without atomics have another `Arc`, so this name never appears in a public signature. That one does
+// not coerce: make a `Shared<dyn Trait>` from a `Box`.
 #[cfg(target_has_atomic = "ptr")]
 pub(crate) use alloc::sync::Arc as Shared;
+#[cfg(not(target_has_atomic = "ptr"))]
+pub(crate) use portable_atomic_util::Arc as Shared;

@@ -27,9 +27,9 @@ pub use target::Target;
 /// Logs a line of the wire exchange. The arguments are evaluated only if someone listens.
 macro_rules! trace_wire {
     ($($argument:tt)+) => {{
-        #[cfg(feature = "tracing")]
+        #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
         tracing::trace!(target: "mcp::wire", $($argument)+);
-        #[cfg(not(feature = "tracing"))]
+        #[cfg(not(all(feature = "tracing", target_has_atomic = "ptr")))]
         let _unused = || drop(alloc::format!($($argument)+));
     }};
 }

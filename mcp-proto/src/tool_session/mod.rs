@@ -5,6 +5,7 @@
 mod render;
 pub(crate) mod template;
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -97,7 +98,8 @@ impl SessionConfig {
     /// Changes the endpoint once it is filled in, to set a proxy, trust roots or a resolver.
     #[must_use]
     pub fn adjust_endpoint(self, adjust: impl Fn(Endpoint) -> Endpoint + Send + Sync + 'static) -> Self {
-        Self { adjust: Some(Shared::new(adjust)), ..self }
+        let adjust: Box<dyn Fn(Endpoint) -> Endpoint + Send + Sync> = Box::new(adjust);
+        Self { adjust: Some(adjust.into()), ..self }
     }
 
     /// Fills in the variables.
