@@ -1,5 +1,6 @@
 //! `${…}` in an entry, filled in once from the caller's resolver.
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -85,7 +86,7 @@ impl Variables {
     /// Asks `resolver` first, and the earlier source for what that does not know.
     #[must_use]
     pub fn with(mut self, resolver: impl Fn(Variable<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
-        self.resolvers.push(Shared::new(resolver));
+        self.resolvers.push(Shared::from(Box::new(resolver) as Box<Resolver>));
         self
     }
 
@@ -101,7 +102,7 @@ impl Variables {
             Variable::Env(name) if names.iter().any(|left| left == name) => Some(format!("${{{name}}}")),
             _ => None,
         };
-        self.resolvers.insert(0, Shared::new(leave));
+        self.resolvers.insert(0, Shared::from(Box::new(leave) as Box<Resolver>));
         self
     }
 
