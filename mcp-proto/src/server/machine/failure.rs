@@ -69,6 +69,7 @@ impl Failure {
         Self::of(Kind::Refusal(RpcError::new(code, message), status))
     }
 
+    #[cfg(feature = "router")]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
         Self::of(Kind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
     }
