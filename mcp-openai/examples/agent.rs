@@ -110,6 +110,8 @@ fn connect(config: &Path, toolbox: &mut Toolbox) -> Result<BTreeMap<String, Clie
 }
 
 fn post(task: &Task, key: Option<&str>, body: &Json) -> Result<impl Read> {
+    #[allow(deprecated, reason = "ring is the drivers' provider too")]
+    let _installed_already = rustls::crypto::ring::default_provider().install_default();
     let path = if task.responses { "responses" } else { "chat/completions" };
     let url: ureq::http::Uri = format!("{}/{path}", task.url.trim_end_matches('/')).parse()?;
     let is_local = matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
