@@ -29,7 +29,7 @@ fn a_message_of_exactly_the_limit_is_taken() {
 #[test]
 fn a_large_response_is_refused_before_it_ends() {
     let zeros = crate::http::gzip(&vec![b' '; 1 << 22]);
-    let cases: [(&[(&str, &str)], &[u8]); 4] = [
+    let cases: [(&[_], &[u8]); 4] = [
         (&[JSON, ("Content-Length", "1001")], b""),
         (&[JSON], &[b' '; 1001]),
         (&[SSE], &[b"data: ".as_slice(), &[b'a'; 1001]].concat()),

@@ -28,6 +28,16 @@ fn lines_that_are_no_messages_are_skipped_and_surfaced() {
 }
 
 #[test]
+fn what_noise_leaves_before_a_message_does_not_hide_it() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    for noise in ["u\0p\0\r\0\n\0", "\x1b[32mready\n\x1b[0m\x1b[?25h"] {
+        let (call, request) = scene.call_tool();
+        scene.line(format!("{noise}{}", request.result(text("hi"))));
+        assert_eq!(scene.text(call), "hi");
+    }
+}
+
+#[test]
 fn a_crash_fails_its_calls_with_the_last_words_and_the_next_call_restarts() {
     let mut scene = Scene::process(Config::new()).in_session();
     let (call, _) = scene.call_tool();

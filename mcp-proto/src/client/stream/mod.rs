@@ -59,7 +59,10 @@ impl Stream {
         }
     }
 
-    fn receive(&mut self, engine: &mut Engine, line: Frame) {
+    fn receive(&mut self, engine: &mut Engine, mut line: Frame) {
+        if let Frame::Whole(text) = &mut line {
+            *text = text.slice_ref(without_residue(text));
+        }
         // Programs print their usage and their last words on stdout too.
         if !engine.receive(line.clone(), None)
             && let (Frame::Whole(noise), Some(_)) = (line, &self.process)
@@ -164,5 +167,20 @@ impl Stream {
                 engine.signals.clear();
             }
         }
+    }
+}
+
+/// What an earlier line can leave at the start of a message: the NUL of a UTF-16 line end, or a
+/// terminal's escape sequence.
+fn without_residue(mut line: &[u8]) -> &[u8] {
+    loop {
+        line = match line {
+            [0x1B, b'[', rest @ ..] => {
+                let end = rest.iter().position(u8::is_ascii_alphabetic);
+                &rest[end.map_or(rest.len(), |end| end + 1)..]
+            }
+            [0..0x20, rest @ ..] => rest,
+            _ => return line,
+        };
     }
 }
