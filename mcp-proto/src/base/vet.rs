@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use bytes::{Buf, Bytes};
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr2, memmem};
 
 use super::{Error, ErrorKind};
 
@@ -16,18 +16,18 @@ pub(crate) fn mend_escapes(mut text: Bytes) -> Bytes {
     if text.starts_with(b"\xEF\xBB\xBF") {
         text.advance(3);
     }
-    let mut mended: Option<Vec<u8>> = None;
-    let mut at = 0;
-    while let Some(offset) = text.get(at..).and_then(|rest| memchr(b'\\', rest)) {
-        at += offset;
-        at += match surrogate_at(&text, at) {
-            None => 2,
-            Some(Half::High) if surrogate_at(&text, at + 6) == Some(Half::Low) => 12,
-            Some(_) => {
-                mended.get_or_insert_with(|| text.to_vec())[at + 2..at + 6].copy_from_slice(b"fffd");
-                6
-            }
-        };
+    if memchr(b'\\', &text).is_none() {
+        return text;
+    }
+    let (mut mended, mut pair_end) = (None::<Vec<u8>>, 0);
+    for at in memmem::find_iter(&text, b"\\u") {
+        let is_escaped = || text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+        match surrogate_at(&text, at) {
+            None => {}
+            Some(_) if at < pair_end || is_escaped() => {}
+            Some(Half::High) if surrogate_at(&text, at + 6) == Some(Half::Low) => pair_end = at + 12,
+            Some(_) => mended.get_or_insert_with(|| text.to_vec())[at + 2..at + 6].copy_from_slice(b"fffd"),
+        }
     }
     mended.map_or(text, Bytes::from)
 }
