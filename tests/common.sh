@@ -1,8 +1,8 @@
-# Sourced by the scripts that run other people's programs. Installs them under target/tools, once.
+# Sourced by the scripts that run other people's programs. Installs them under $MCP_TOOLS, once.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 target=${CARGO_TARGET_DIR:-$PWD/target}
-tools=$target/tools
+tools=${MCP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/mcp-rust-tools}
 scratch=$(mktemp -d)
 started=()
 mkdir -p "$tools"

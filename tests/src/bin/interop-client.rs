@@ -1,6 +1,6 @@
-//! Lists and calls the tools of somebody else's server with both drivers, for `tests/interop/clients`.
+//! Lists and calls the tools of somebody else's server, for `tests/interop/servers/run`.
 //!
-//! Arguments: the server's URL or command line, the revision to expect, and `pinned` to insist on it.
+//! Arguments: the driver, a URL or command line, the revision to expect, and `pinned` to insist on it.
 
 use mcp_transport_blocking::model::{CallToolResult, ServerInfo, Tool};
 use mcp_transport_blocking::{self as blocking, Command, Config, Error, Target, json};
@@ -10,17 +10,18 @@ const MESSAGE: &str = "héllo \"世界\" 🚀\n";
 
 fn main() -> Result<(), Error> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (server, revision) = (&arguments[0], &*arguments[1]);
+    let (server, revision) = (&arguments[1], &*arguments[2]);
     let target: Target =
         if server.starts_with("http://") { server.into() } else { Command::parse(server)?.into() };
     let config =
-        arguments.get(2).map_or_else(Config::new, |_| Config::new().with_protocol_version(revision.into()));
+        arguments.get(3).map_or_else(Config::new, |_| Config::new().with_protocol_version(revision.into()));
     let echo = json!({ "message": MESSAGE });
 
-    let client = blocking::Client::builder().config(config.clone()).connect(target.clone())?;
-    judge(revision, client.server(), &client.list_tools()?, &client.call_tool("echo", &echo)?);
-    client.close();
-
+    if arguments[0] == "blocking" {
+        let client = blocking::Client::builder().config(config).connect(target)?;
+        judge(revision, client.server(), &client.list_tools()?, &client.call_tool("echo", &echo)?);
+        return Ok(());
+    }
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let client = on_tokio::Client::builder().config(config).connect(target).await?;
         judge(

@@ -110,7 +110,7 @@ fn call(params: &Value, heard: &Log<Value>, send: &dyn Fn(Value)) -> Result<Opti
         }
         "pid" => process::id().to_string(),
         "environment" => json!(std::env::vars().collect::<std::collections::BTreeMap<_, _>>()).to_string(),
-        #[expect(clippy::zombie_processes, reason = "the client is to end it")]
+
         "grandchild" => {
             Command::new("sleep").arg("60").stdin(Stdio::null()).spawn().unwrap().id().to_string()
         }
