@@ -8,7 +8,7 @@ use mcp_transport_blocking::Json;
 use crate::failure::Failure;
 
 /// Longer cells push the rest of their own row along, instead of widening the whole table.
-const COLUMN_WIDTH: usize = 40;
+const COLUMN_WIDTH: usize = 60;
 const DESCRIPTION_LENGTH: usize = 100;
 
 /// Prints a line on stdout.

@@ -1,7 +1,17 @@
-//! The Model Context Protocol as state machines that do no IO.
+//! The Model Context Protocol as state machines with no IO, clock, thread or randomness of their own.
+//!
+//! Most programs want `mcp-transport-tokio` or `mcp-transport-blocking`, which drive these machines and
+//! re-export what they need. Use this crate for a transport of your own, or where there is no `std`:
+//!
+//! - [`client::Client`] calls any server, over a byte stream, a process or HTTP.
+//! - [`server::Connection`] serves one client over a byte stream, and needs no router.
+//! - [`model`] has the types that both use, the same for all five revisions.
+//!
+//! Commands and `handle_*` go in, `poll_*` comes out, and the time is an argument.
 
 #![no_std]
-#![allow(dead_code)]
+// The layers share helpers, and a smaller set of features leaves some of them unused.
+#![cfg_attr(not(all(feature = "driver", feature = "router")), allow(dead_code, unused_imports))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]

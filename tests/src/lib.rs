@@ -2,3 +2,8 @@
 
 pub mod fixture;
 pub mod scripted;
+
+/// The README's code has to compile.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
