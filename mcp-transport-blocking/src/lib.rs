@@ -11,6 +11,8 @@
 //! # Ok::<(), mcp_transport_blocking::Error>(())
 //! ```
 
+#[cfg(feature = "auth")]
+pub mod auth;
 mod client;
 mod park;
 #[cfg(feature = "server")]

@@ -13,6 +13,8 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(feature = "auth")]
+pub mod auth;
 mod client;
 #[cfg(feature = "server")]
 pub mod server;

@@ -14,6 +14,8 @@ pub struct Config {
     pub(crate) close_timeout: Duration,
     pub(crate) limits: Limits,
     pub(crate) seed: Option<u64>,
+    #[cfg(feature = "tasks")]
+    pub(crate) follows_tasks: bool,
 }
 
 /// What a server can make a client hold or do. Past a limit, a call fails with an error that names it.
@@ -43,6 +45,8 @@ impl Default for Config {
             close_timeout: Duration::from_secs(5),
             limits: Limits::default(),
             seed: None,
+            #[cfg(feature = "tasks")]
+            follows_tasks: true,
         }
     }
 }
@@ -102,6 +106,9 @@ impl Config {
         with_limits => limits: Limits,
         /// Seeds the jitter of reconnections, which nothing secret depends on. The drivers pick a seed.
         with_seed => seed: u64,
+        /// Whether a server that has the tasks extension may turn calls into tasks. The default is yes.
+        #[cfg(feature = "tasks")]
+        with_tasks => follows_tasks: bool,
     }
 }
 

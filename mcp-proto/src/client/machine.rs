@@ -3,6 +3,8 @@ use core::time::Duration;
 
 use bytes::Bytes;
 
+#[cfg(feature = "auth")]
+use super::auth::{AuthAction, AuthAnswer, AuthStep};
 use super::engine::{Engine, Link};
 #[cfg(feature = "http")]
 use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction};
@@ -23,6 +25,7 @@ use crate::{Error, ErrorKind, Instant, Json, RpcError};
 /// | [`over_stream`](Self::over_stream), whole messages | `poll_message` | `handle_message`, `handle_disconnect` |
 /// | [`over_process`](Self::over_process) | those, and `poll_process` | those, and `handle_stderr` |
 /// | `over_http` | `poll_http` | `handle_head`, `handle_body`, `handle_end` |
+/// | `over_http`, with OAuth | those, and `poll_auth` | those, and `handle_auth` |
 ///
 /// Methods may be called in any order. Stale ids and the methods of another transport are ignored, and
 /// time that runs backwards stands still. The client connects when the first call needs it, and again
@@ -86,6 +89,8 @@ impl Client {
     #[cfg(feature = "http")]
     pub fn over_http(config: Config, endpoint: &Endpoint) -> Result<Self, Error> {
         let http = Http::new(endpoint)?;
+        #[cfg(feature = "auth")]
+        let config = endpoint.oauth.iter().fold(config, |config, oauth| oauth.declare(config));
         Ok(Self {
             engine: Engine::new(config, http.first_link(), endpoint.secrets.clone()),
             binding: Binding::Http(http),
@@ -262,6 +267,21 @@ impl Client {
                 work(engine, http);
             }
         });
+    }
+}
+
+/// For an [`Endpoint`] with OAuth.
+#[cfg(feature = "auth")]
+impl Client {
+    /// The next thing that authorization needs of the application.
+    pub fn poll_auth(&mut self) -> Option<AuthAction> {
+        let Binding::Http(http) = &mut self.binding else { return None };
+        http.poll_auth()
+    }
+
+    /// Takes the answer to that, or the reason why there is none.
+    pub fn handle_auth(&mut self, now: Instant, step: AuthStep, answer: Result<AuthAnswer, Error>) {
+        self.on_http(now, |engine, http| http.handle_auth(engine, step, answer));
     }
 }
 

@@ -3,6 +3,8 @@
 //! Most programs use it through `mcp-transport-tokio` or `mcp-transport-blocking`, and need only
 //! [`Request`], [`Config`] and [`Target`] from here. [`Client`] is for writing a transport.
 
+#[cfg(feature = "auth")]
+pub mod auth;
 mod backoff;
 mod config;
 mod engine;
@@ -14,6 +16,8 @@ mod request;
 pub(crate) mod secrets;
 mod stream;
 mod target;
+#[cfg(feature = "tasks")]
+mod tasks;
 
 pub use config::{Config, Limits};
 pub use event::{CallId, Event, InputId};

@@ -53,6 +53,8 @@ pub(super) struct Options {
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
     pub(super) meta: Object,
+    #[cfg(feature = "tasks")]
+    pub(super) following: super::tasks::Following,
 }
 
 impl<T> Request<T> {
@@ -60,8 +62,13 @@ impl<T> Request<T> {
         Self { action, options: Options::default(), result: PhantomData }
     }
 
-    fn send(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) -> Self {
+    pub(super) fn send(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) -> Self {
         Self::new(params.map(|params| Action::Send(method.into(), params)))
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(super) fn expecting<U>(self) -> Request<U> {
+        Request { action: self.action, options: self.options, result: PhantomData }
     }
 
     fn list(method: &'static str) -> Self {

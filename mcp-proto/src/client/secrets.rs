@@ -10,22 +10,46 @@ const SHORTEST: usize = 6;
 
 /// The caller's credentials, which servers echo in error pages, replies and their stderr.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets {
+    /// The longest first.
+    all: Vec<String>,
+    /// Those that came from OAuth, the oldest first.
+    #[cfg(feature = "auth")]
+    learned: Vec<String>,
+}
 
 impl Secrets {
     /// Adds a value, and its last word for the sake of `Bearer token`.
     pub(crate) fn add(&mut self, value: &str) {
         for secret in [value.trim(), value.split_whitespace().last().unwrap_or_default()] {
-            if secret.len() >= SHORTEST && !self.0.iter().any(|known| known == secret) {
-                self.0.push(secret.into());
+            if secret.len() >= SHORTEST && !self.all.iter().any(|known| known == secret) {
+                self.all.push(secret.into());
             }
         }
         // One secret may hold another, and must not be left half masked.
-        self.0.sort_by_key(|secret| core::cmp::Reverse(secret.len()));
+        self.all.sort_by_key(|secret| core::cmp::Reverse(secret.len()));
+    }
+
+    /// Adds a token. As they come without end, only the latest are remembered.
+    #[cfg(feature = "auth")]
+    pub(crate) fn learn(&mut self, secret: &str) {
+        const REMEMBERED: usize = 32;
+        match self.learned.iter().position(|known| known == secret) {
+            Some(at) => self.learned[at..].rotate_left(1),
+            None if secret.len() < SHORTEST || self.all.iter().any(|known| known == secret) => {}
+            None => {
+                self.learned.push(secret.into());
+                self.all.insert(self.all.partition_point(|known| known.len() > secret.len()), secret.into());
+            }
+        }
+        if self.learned.len() > REMEMBERED {
+            let oldest = self.learned.remove(0);
+            self.all.retain(|known| *known != oldest);
+        }
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text: String, secret| text.replace(secret, MASK))
+        self.all.iter().fold(text.into(), |text: String, secret| text.replace(secret, MASK))
     }
 
     pub(crate) fn mask_bytes(&self, text: &[u8]) -> String {

@@ -32,6 +32,8 @@ pub enum Duty {
     Process(ProcessDuty),
     /// Runs an application's handler.
     Run(Task),
+    /// Runs an application's code that may block.
+    Block(Box<dyn FnOnce() + Send>),
 }
 
 /// A client that many threads or tasks share.
@@ -170,6 +172,11 @@ impl State {
             } else if let Some(event) = self.client.poll_event() {
                 self.on_event(hub, event);
             } else {
+                #[cfg(feature = "driver-auth")]
+                if let Some(action) = self.client.poll_auth() {
+                    self.on_auth(hub, action);
+                    continue;
+                }
                 break;
             }
         }

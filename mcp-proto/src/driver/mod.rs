@@ -5,6 +5,8 @@
 //! A [`Hub`] puts a client behind a lock and hands out futures, which the blocking driver polls with a
 //! waker that unparks a thread. It still does no IO: the driver gives it a clock and takes its duties.
 
+#[cfg(feature = "driver-auth")]
+pub mod auth;
 mod call;
 #[cfg(feature = "config")]
 mod connecting;

@@ -26,6 +26,8 @@ type Handler = Arc<dyn Fn(InputRequest) -> Option<Task<Result<Json, RpcError>>> 
 pub struct Setup {
     config: Config,
     handlers: BTreeMap<String, Handler>,
+    #[cfg(feature = "driver-auth")]
+    pub(super) auth: super::auth::Helpers,
 }
 
 /// The handlers, and those of their runs that have not ended.
@@ -33,6 +35,8 @@ pub(super) struct Answering {
     handlers: BTreeMap<String, Handler>,
     running: BTreeMap<InputId, Run>,
     limit: usize,
+    #[cfg(feature = "driver-auth")]
+    pub(super) auth: super::auth::Authorizing,
 }
 
 #[derive(Default)]
@@ -156,7 +160,13 @@ impl Setup {
 
     fn hub(self, client: Client, io: impl Io) -> Hub {
         let limits = &self.config.limits;
-        let answering = Answering { handlers: self.handlers, running: BTreeMap::new(), limit: limits.inputs };
+        let answering = Answering {
+            handlers: self.handlers,
+            running: BTreeMap::new(),
+            limit: limits.inputs,
+            #[cfg(feature = "driver-auth")]
+            auth: self.auth.into(),
+        };
         Hub::new(client, Box::new(io), answering, limits.events)
     }
 }
@@ -170,13 +180,16 @@ impl Answering {
     }
 
     pub(super) fn take_handlers(&mut self) -> impl Sized + use<> {
-        std::mem::take(&mut self.handlers)
+        let handlers = std::mem::take(&mut self.handlers);
+        #[cfg(feature = "driver-auth")]
+        let handlers = (handlers, std::mem::take(&mut self.auth));
+        handlers
     }
 }
 
 impl State {
     pub(super) fn start_answering(&mut self, hub: &Hub, id: InputId, request: InputRequest) {
-        let Answering { handlers, running, limit } = &mut self.answering;
+        let Answering { handlers, running, limit, .. } = &mut self.answering;
         let started = match handlers.get(request.method()).cloned() {
             None => Err(no_handler(request.method())),
             // A plain function cannot be stopped, so runs outlive the requests that the core counts.

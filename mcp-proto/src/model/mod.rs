@@ -15,6 +15,8 @@ mod prompt;
 mod record;
 mod resource;
 mod sampling;
+#[cfg(feature = "tasks")]
+pub(crate) mod task;
 mod tool;
 mod version;
 
@@ -34,5 +36,7 @@ pub use resource::{
     ResourceTemplate,
 };
 pub use sampling::{ModelPreferences, SamplingMessage, SamplingRequest, SamplingResult};
+#[cfg(feature = "tasks")]
+pub use task::{Task, TaskStatus, ToolOutcome};
 pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
 pub use version::{Feature, Version};

@@ -77,6 +77,20 @@ impl Implementation {
     }
 }
 
+impl Capabilities {
+    /// Whether the extension with this identifier is offered.
+    pub fn has_extension(&self, id: &str) -> bool {
+        self.extensions.as_ref().is_some_and(|extensions| extensions.has(id))
+    }
+
+    /// Offers one more extension, with its settings.
+    #[must_use]
+    pub fn with_extension(mut self, id: &str, settings: Object) -> Self {
+        self.extensions.get_or_insert_default().insert(String::from(id), settings);
+        self
+    }
+}
+
 impl Icon {
     /// The picture at `src`.
     pub fn new(src: impl Into<String>) -> Self {

@@ -12,7 +12,7 @@ use crate::{Config, Error, Object, Request, RpcError, Target};
 /// Makes clients. Each handler runs on a thread of its own, and the client declares its capability.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct ClientBuilder(pub(super) Setup);
+pub struct ClientBuilder(pub(crate) Setup);
 
 impl ClientBuilder {
     /// Sets timeouts, limits, the revision and the client's name.

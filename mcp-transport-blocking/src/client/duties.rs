@@ -41,6 +41,7 @@ impl Io for Duties {
                 self.workers.abort(id);
                 Ok(())
             }
+            Duty::Block(work) => spawn("mcp-handler", work),
             Duty::Run(task) => spawn("mcp-handler", move || block_on(task)),
             #[cfg(feature = "process")]
             Duty::Process(duty) => self.process.as_mut().map_or(Ok(()), |process| process.perform(duty)),

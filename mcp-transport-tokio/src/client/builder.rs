@@ -14,7 +14,7 @@ use crate::{Config, Error, Object, Request, RpcError, Target};
 /// the capability of each.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct ClientBuilder(pub(super) Setup);
+pub struct ClientBuilder(pub(crate) Setup);
 
 impl ClientBuilder {
     /// Sets timeouts, limits, the revision and the client's name.

@@ -46,6 +46,7 @@ impl Io for Duties {
                 self.exchanges.start(&self.runtime, hub, id, request)
             }
             Duty::Http(HttpAction::Abort(id)) => self.exchanges.abort(id),
+            Duty::Block(work) => drop(self.runtime.spawn_blocking(work)),
             Duty::Run(task) => drop(self.runtime.spawn(task)),
             #[cfg(feature = "process")]
             Duty::Process(duty) => {

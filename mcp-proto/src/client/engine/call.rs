@@ -31,6 +31,8 @@ pub(super) struct Call {
     pub(super) pages: Option<Box<Pages>>,
     /// What this call added to the subscription, to be taken back if it fails.
     pub(super) undo: Option<Box<Subscription>>,
+    #[cfg(feature = "tasks")]
+    pub(super) task: Option<Box<super::tasks::Followed>>,
 }
 
 /// Each reason for another attempt counts once.
@@ -39,6 +41,8 @@ pub(super) struct Retried {
     pub(super) session: bool,
     pub(super) headers: bool,
     pub(super) outcome: bool,
+    /// For its token, since its last answer.
+    pub(super) refusals: u8,
 }
 
 /// Who hears of a call's end. Calls are sent in the order of these variants.
@@ -46,7 +50,7 @@ pub(super) struct Retried {
 pub(super) enum Owner {
     Probe,
     Initialize,
-    /// Repeats a setting to a new session.
+    /// Nobody waits for it: it repeats a setting to a new session, or cancels a task.
     Restore,
     Listen,
     Parent(CallId),
@@ -62,6 +66,9 @@ pub(super) enum Stage {
     /// For children, for input or for an acknowledgement.
     Waiting,
     Sleeping(Instant),
+    /// It was refused, and waits for another token.
+    #[cfg(feature = "auth")]
+    Unauthorized,
 }
 
 impl Owner {
@@ -90,6 +97,8 @@ impl Call {
             round: Round::default(),
             pages: None,
             undo: None,
+            #[cfg(feature = "tasks")]
+            task: None,
             action,
             options,
         }
@@ -97,6 +106,10 @@ impl Call {
 
     /// The subject of an error message, such as `tools/call "search"`.
     pub(super) fn describe(&self) -> String {
+        #[cfg(feature = "tasks")]
+        if let Some(task) = &self.task {
+            return task.subject.clone();
+        }
         match &self.action {
             Action::Send(method, params) => match params.get("name") {
                 Some(name) => format!("{method} {name}"),

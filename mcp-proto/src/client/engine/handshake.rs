@@ -37,12 +37,38 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    pub(super) fn wake(&self) -> Instant {
-        self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))
+    pub(super) fn wake(&self, pause: Pause) -> Option<Instant> {
+        match pause {
+            Pause::None => Some(self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))),
+            Pause::Token => Some(self.deadline),
+            Pause::Person => None,
+        }
     }
 }
 
+/// What holds the handshake up that is not the server.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::client) enum Pause {
+    None,
+    /// Silence says nothing of the server's revision meanwhile.
+    Token,
+    /// Nor does the time count against the connect timeout.
+    Person,
+}
+
 impl Engine {
+    /// The clocks that a pause had stopped start afresh when it ends.
+    #[cfg(feature = "auth")]
+    pub(in crate::client) fn pause_handshake(&mut self, pause: Pause) {
+        let (was, now, timeout) =
+            (core::mem::replace(&mut self.pause, pause), self.now, self.config.connect_timeout);
+        let Some(handshake) = self.handshake().filter(|_| was != pause) else { return };
+        handshake.patience = handshake.patience.map(|_| now + PATIENCE);
+        if was == Pause::Person {
+            handshake.deadline = now + timeout;
+        }
+    }
+
     pub(super) fn connect_if_needed(&mut self) {
         if matches!(self.phase, Phase::Idle) && self.calls.any_unsent() {
             self.connect();
@@ -220,6 +246,8 @@ impl Engine {
         self.expects_sessions = server.protocol_version().has(Feature::Sessions);
         self.server = Some(server);
         self.phase = Phase::Ready;
+        #[cfg(feature = "tasks")]
+        self.offer_tasks();
         self.signals.push_back(Signal::Connected);
         self.restore_standing();
         self.calls.ids().into_iter().for_each(|id| self.dispatch(id));
@@ -248,7 +276,9 @@ impl Engine {
 
     pub(super) fn handle_handshake_timeout(&mut self) {
         let (now, timeout, fallback) = (self.now, self.config.connect_timeout, self.newest_with_sessions());
-        let Some(handshake) = self.handshake().filter(|handshake| handshake.wake() <= now) else { return };
+        let pause = self.pause;
+        let is_due = |handshake: &&mut Handshake| handshake.wake(pause).is_some_and(|at| at <= now);
+        let Some(handshake) = self.handshake().filter(is_due) else { return };
         handshake.patience = None;
         match (handshake.discovered.take(), fallback) {
             (Some(discovered), _) => self.become_ready(discovered),

@@ -48,6 +48,11 @@ impl Inputs {
 }
 
 impl Round {
+    #[cfg(feature = "tasks")]
+    pub(super) fn after(number: usize) -> Self {
+        Self { number, ..Self::default() }
+    }
+
     pub(super) fn write_members(&self, params: &mut ObjectWriter<'_>) {
         params.member("inputResponses", &(!self.answers.is_empty()).then_some(&self.answers));
         params.member("requestState", &self.state);
@@ -83,7 +88,7 @@ impl Engine {
     ) {
         let Some(call) = self.calls.get_mut(id) else { return };
         let requests = requests.unwrap_or_default();
-        call.may_have_run = true;
+        (call.may_have_run, call.retried.refusals) = (true, 0);
         call.round = Round {
             number: call.round.number + 1,
             unanswered: requests.len(),

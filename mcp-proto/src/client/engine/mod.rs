@@ -3,6 +3,8 @@
 //! A binding feeds the engine frames and failures, pulls messages from it, and obeys its [`Signal`]s.
 //! The handshake, subscriptions and restored settings are calls like any other, with another owner.
 
+#[cfg(feature = "auth")]
+mod authorize;
 mod call;
 mod handshake;
 #[cfg(feature = "http")]
@@ -13,6 +15,8 @@ mod receive;
 mod send;
 mod standing;
 mod tail;
+#[cfg(feature = "tasks")]
+mod tasks;
 
 use alloc::collections::VecDeque;
 use alloc::format;
@@ -20,6 +24,7 @@ use alloc::vec::Vec;
 
 use call::{Call, Calls, Owner, Stage};
 use handshake::Handshake;
+pub(super) use handshake::Pause;
 #[cfg(feature = "http")]
 pub(super) use handshake::is_stateless_error;
 use input::Inputs;
@@ -47,6 +52,7 @@ pub(super) struct Engine {
     pub(super) tail: tail::Tail,
     pub(super) signals: VecDeque<Signal>,
     phase: Phase,
+    pause: Pause,
     /// The last server that we were connected to.
     server: Option<ServerInfo>,
     /// Whether the next handshake starts with `initialize`.
@@ -109,6 +115,7 @@ impl Engine {
             tail: tail::Tail::default(),
             signals: VecDeque::new(),
             phase: Phase::Idle,
+            pause: Pause::None,
             server: None,
             expects_sessions: false,
             stateless_meta: Object::new(),
@@ -188,7 +195,13 @@ impl Engine {
 
     fn time_out(&mut self, id: CallId) {
         let Some(call) = self.calls.get(id) else { return };
-        let when = if self.is_connecting() { ", while connecting" } else { "" };
+        let when = match self.pause {
+            _ if matches!(call.stage, Stage::Sent(_)) => "",
+            Pause::Person => ", while waiting for a login",
+            Pause::Token => ", while waiting for a token",
+            Pause::None if self.is_connecting() => ", while connecting",
+            Pause::None => "",
+        };
         let what_happened = format!("timed out after {:?}{when}", call.deadline - call.started);
         self.abort(id, ErrorKind::Timeout, &what_happened);
     }
@@ -212,6 +225,8 @@ impl Engine {
     /// The one way out for every call.
     fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         let Some(call) = self.calls.remove(id) else { return };
+        #[cfg(feature = "tasks")]
+        self.drop_task(&call);
         call.children.iter().for_each(|&child| self.discard(child));
         self.withdraw_inputs(|owner| owner == Some(id));
         let result = result.map_err(|error| match call.may_have_run {
@@ -304,7 +319,7 @@ impl Engine {
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let handshake =
-            if let Phase::Connecting(handshake) = &self.phase { Some(handshake.wake()) } else { None };
+            if let Phase::Connecting(handshake) = &self.phase { handshake.wake(self.pause) } else { None };
         [self.calls.next_wake(), handshake, self.standing.retry_at, self.clogged_until]
             .into_iter()
             .flatten()

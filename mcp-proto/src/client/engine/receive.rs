@@ -187,7 +187,7 @@ impl Engine {
         }
     }
 
-    fn on_progress(&mut self, id: CallId, params: Object) {
+    pub(super) fn on_progress(&mut self, id: CallId, params: Object) {
         let Some(call) = self.calls.get(id).filter(|call| call.options.progress) else { return };
         if let Some(ceiling) = call.options.max_timeout {
             self.calls.set_deadline(id, (self.now + call.timeout).min(call.started + ceiling));
@@ -227,6 +227,8 @@ impl Engine {
     }
 
     fn on_result(&mut self, id: CallId, result: Object) {
+        #[cfg(feature = "tasks")]
+        let Some(result) = self.on_task_result(id, result) else { return };
         // Before the stateless revision, `resultType` is a member like any other.
         let kind = result.get("resultType").filter(|_| self.is_stateless()).and_then(|kind| kind.to_str());
         match kind.as_deref() {
@@ -244,6 +246,10 @@ impl Engine {
 
     /// Sends again only what is known not to have run, or what may run twice.
     fn on_error(&mut self, id: CallId, error: Error) {
+        #[cfg(feature = "tasks")]
+        if self.retries_poll(id, &error) {
+            return;
+        }
         let mirrors_headers = self.link == Link::StreamableHttp && self.is_stateless();
         let is_outdated = error.code() == Some(ErrorCode::UNSUPPORTED_VERSION);
         let Some(call) = self.calls.get_mut(id) else { return };

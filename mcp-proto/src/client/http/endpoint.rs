@@ -1,3 +1,5 @@
+#[cfg(feature = "auth")]
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use core::fmt;
@@ -6,6 +8,8 @@ use core::str::FromStr;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+#[cfg(feature = "auth")]
+use crate::client::auth::OAuth;
 use crate::client::secrets::{Secrets, is_secret_name};
 use crate::codec::{Headers, Url, header, percent_decode};
 use crate::{Error, ErrorKind};
@@ -40,6 +44,8 @@ pub struct Endpoint {
     pub(super) transport: Option<Transport>,
     pub(super) message_url: Option<Url>,
     pub(crate) secrets: Secrets,
+    #[cfg(feature = "auth")]
+    pub(crate) oauth: Option<Box<OAuth>>,
     #[cfg(feature = "driver")]
     pub(crate) network: crate::driver::Network,
 }
@@ -63,6 +69,8 @@ impl Endpoint {
             transport: None,
             message_url: None,
             secrets: Secrets::default(),
+            #[cfg(feature = "auth")]
+            oauth: None,
             #[cfg(feature = "driver")]
             network: crate::driver::Network::default(),
         };
@@ -89,6 +97,13 @@ impl Endpoint {
         self.headers.remove(name.trim());
         let added = self.headers.append(name, value);
         self.unless_failed(added, |_, ()| {})
+    }
+
+    /// Gets tokens when the server asks for them. The headers set here never go to the authorization server.
+    #[cfg(feature = "auth")]
+    #[must_use]
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        Self { oauth: Some(oauth.into()), ..self }
     }
 
     /// Uses this transport only, instead of finding out which the server has.

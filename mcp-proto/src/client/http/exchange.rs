@@ -23,6 +23,11 @@ pub(super) struct Exchange {
     pub(super) session: Option<Bytes>,
     pub(super) epoch: u64,
     pub(super) redirects: u8,
+    /// Which token it went with, and how many were refused before.
+    #[cfg(feature = "auth")]
+    pub(super) generation: u64,
+    #[cfg(feature = "auth")]
+    pub(super) refusals: u8,
     pub(super) resume: Resume,
     pub(super) state: State,
     timer: Option<Instant>,
@@ -41,12 +46,17 @@ pub(super) enum Purpose {
     /// The stream of the HTTP+SSE transport.
     LegacyStream,
     Delete,
+    /// A request of OAuth, to any host.
+    #[cfg(feature = "auth")]
+    OAuth {
+        posts: bool,
+    },
     /// Nothing more is needed. Reading on for a moment lets the connection be used again.
     Drain,
 }
 
 pub(super) enum State {
-    /// It starts when its timer fires.
+    /// It starts when its timer fires, or when it is no longer held.
     Scheduled,
     /// The driver has yet to hear of it.
     Due,
@@ -67,11 +77,27 @@ impl Purpose {
         if let Self::Call(wire) | Self::Resume(wire) = self { Some(wire) } else { None }
     }
 
+    pub(super) fn is_oauth(self) -> bool {
+        #[cfg(feature = "auth")]
+        if let Self::OAuth { .. } = self {
+            return true;
+        }
+        false
+    }
+
     pub(super) fn method(self) -> &'static str {
         match self {
             Self::Call(_) | Self::Notice | Self::Drain => "POST",
             Self::Resume(_) | Self::Listen | Self::LegacyStream => "GET",
             Self::Delete => "DELETE",
+            #[cfg(feature = "auth")]
+            Self::OAuth { posts } => {
+                if posts {
+                    "POST"
+                } else {
+                    "GET"
+                }
+            }
         }
     }
 }
@@ -79,7 +105,21 @@ impl Purpose {
 impl Exchange {
     pub(super) fn new(purpose: Purpose, url: Url, session: Option<Bytes>, epoch: u64) -> Self {
         let (body, resume) = (Bytes::new(), Resume::default());
-        Self { purpose, url, body, session, epoch, redirects: 0, resume, state: State::Due, timer: None }
+        Self {
+            purpose,
+            url,
+            body,
+            session,
+            epoch,
+            redirects: 0,
+            #[cfg(feature = "auth")]
+            generation: 0,
+            #[cfg(feature = "auth")]
+            refusals: 0,
+            resume,
+            state: State::Due,
+            timer: None,
+        }
     }
 
     /// Another attempt at the same thing.
@@ -95,6 +135,9 @@ pub(super) struct Exchanges {
     by_wire: BTreeMap<WireId, ExchangeId>,
     timers: BTreeSet<(Instant, ExchangeId)>,
     due: BTreeSet<ExchangeId>,
+    /// Those that wait for a token.
+    #[cfg(feature = "auth")]
+    held: BTreeSet<ExchangeId>,
     aborted: VecDeque<ExchangeId>,
     notices: usize,
     last_id: u64,
@@ -130,6 +173,8 @@ impl Exchanges {
         self.set_timer(id, None);
         self.unindex(id);
         self.due.remove(&id);
+        #[cfg(feature = "auth")]
+        self.held.remove(&id);
         self.all.remove(&id)
     }
 
@@ -213,5 +258,33 @@ impl Exchanges {
 
     pub(super) fn any(&self, purpose: Purpose) -> bool {
         self.all.values().any(|exchange| exchange.purpose == purpose)
+    }
+}
+
+#[cfg(feature = "auth")]
+impl Exchanges {
+    pub(super) fn has_due(&self) -> bool {
+        !self.due.is_empty()
+    }
+
+    pub(super) fn hold(&mut self, id: ExchangeId) {
+        let Some(exchange) = self.all.get_mut(&id) else { return };
+        exchange.state = State::Scheduled;
+        self.due.remove(&id);
+        self.held.insert(id);
+    }
+
+    /// Holds all that are due, except those that get the token.
+    pub(super) fn hold_due(&mut self) {
+        let needs_token = |id: &ExchangeId| self.all.get(id).is_some_and(|it| !it.purpose.is_oauth());
+        let ids: Vec<_> = self.due.iter().copied().filter(needs_token).collect();
+        ids.into_iter().for_each(|id| self.hold(id));
+    }
+
+    pub(super) fn release_held(&mut self) {
+        for id in core::mem::take(&mut self.held) {
+            self.all.get_mut(&id).into_iter().for_each(|exchange| exchange.state = State::Due);
+            self.due.insert(id);
+        }
     }
 }

@@ -4,6 +4,8 @@
 //! a bad status, and `outcome` decides what the end of an exchange means.
 
 mod action;
+#[cfg(feature = "auth")]
+mod authorize;
 mod endpoint;
 mod exchange;
 mod outcome;
@@ -50,6 +52,8 @@ pub(super) struct Http {
     /// How `initialize` was refused, while we try HTTP+SSE instead.
     post_refusal: Option<Error>,
     stage: Stage,
+    #[cfg(feature = "auth")]
+    auth: Option<alloc::boxed::Box<authorize::Authorization>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,6 +89,8 @@ impl Http {
             legacy_url: None,
             post_refusal: None,
             stage: Stage::Open,
+            #[cfg(feature = "auth")]
+            auth: authorize::Authorization::new(endpoint)?,
         })
     }
 
@@ -100,6 +106,11 @@ impl Http {
         if let Some(id) = self.exchanges.next_aborted() {
             return Some(HttpAction::Abort(id));
         }
+        #[cfg(feature = "auth")]
+        if self.awaits_token() {
+            self.exchanges.hold_due();
+            self.exchanges.has_due().then_some(())?;
+        }
         let id = self.exchanges.next_due().or_else(|| {
             self.post_next_message(engine)?;
             self.exchanges.next_due()
@@ -107,10 +118,12 @@ impl Http {
         let exchange = self.exchanges.get_mut(id)?;
         exchange.state = State::Started;
         let request = request_for(exchange, &self.headers, engine);
-        trace_wire!("-> #{} {}", id.0, describe(&request, engine));
         if exchange.purpose == Purpose::Notice {
             self.exchanges.set_timer(id, Some(engine.now + NOTICE_TIMEOUT));
         }
+        #[cfg(feature = "auth")]
+        let request = self.authorize(id, request);
+        trace_wire!("-> #{} {}", id.0, describe(&request, engine));
         Some(HttpAction::Start(id, request))
     }
 
@@ -156,6 +169,8 @@ impl Http {
             self.exchanges.insert(self.exchange(Purpose::LegacyStream, &self.url));
         }
         self.advance_stage(engine);
+        #[cfg(feature = "auth")]
+        self.sync_auth(engine);
     }
 
     fn on_connected(&mut self, engine: &Engine) {
@@ -190,6 +205,8 @@ impl Http {
         let now = engine.now;
         let can_post = engine.link != Link::LegacySse || self.legacy_url.is_some();
         let is_flushed = self.exchanges.notices() == 0 && !(can_post && engine.has_notices());
+        #[cfg(feature = "auth")]
+        let is_flushed = is_flushed && !self.is_saving_token();
         match self.stage {
             Stage::Initializing(until) if is_flushed || until <= now => {
                 self.stage = Stage::Open;
@@ -240,10 +257,14 @@ impl Http {
             | Stage::Deleting(at) => Some(at),
             Stage::Open | Stage::Closed => None,
         };
+        #[cfg(feature = "auth")]
+        let stage = stage.into_iter().chain(self.auth_deadline()).min();
         stage.into_iter().chain(self.exchanges.next_timer()).min()
     }
 
     pub(super) fn handle_timeout(&mut self, engine: &mut Engine) {
+        #[cfg(feature = "auth")]
+        self.handle_auth_timeout(engine);
         while let Some(id) = self.exchanges.next_expired(engine.now) {
             self.give_up(
                 engine,

@@ -36,6 +36,10 @@ impl Http {
     }
 
     fn conclude(&mut self, engine: &mut Engine, mut exchange: Exchange, end: ExchangeEnd) {
+        #[cfg(feature = "auth")]
+        if exchange.purpose.is_oauth() {
+            return self.on_oauth_ended(engine, exchange, end);
+        }
         let state = core::mem::replace(&mut exchange.state, State::Started);
         let cause = match (end, &state) {
             (ExchangeEnd::NotSent(cause), State::Started) => Some(cause.with_delivery(Delivery::NotSent)),
@@ -47,7 +51,14 @@ impl Http {
         let ended = |what: &str| Error::new(ErrorKind::Disconnected, what).with_delivery(Delivery::MaybeRan);
         let error = match state {
             State::Responding(response) if !response.is_success() => {
-                refusal::read(engine, &exchange, response)
+                #[cfg(feature = "auth")]
+                let challenge = response.challenge.clone().unwrap_or_default();
+                let error = refusal::read(engine, &exchange, response);
+                #[cfg(feature = "auth")]
+                if self.recovers(engine, &exchange, &challenge, &error) {
+                    return;
+                }
+                error
             }
             State::Responding(Response { body: Body::Events(parser), since, was_fruitful, .. }) => {
                 let is_healthy = was_fruitful || engine.now - since >= HEALTHY_LIFETIME;
@@ -89,6 +100,8 @@ impl Http {
             Purpose::LegacyStream => self.on_legacy_stream_ended(engine, error),
             Purpose::Notice => engine.warn(error.reworded(|why| format!("a message was not taken: {why}"))),
             Purpose::Delete | Purpose::Drain => {}
+            #[cfg(feature = "auth")]
+            Purpose::OAuth { .. } => self.on_oauth_reply(engine, Err(error)),
         }
     }
 

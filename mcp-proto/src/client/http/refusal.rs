@@ -15,7 +15,7 @@ use crate::codec::{Frame, sse};
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
 pub(super) fn read(engine: &Engine, exchange: &Exchange, response: Response) -> Error {
-    let Response { status, has_challenge, body, .. } = response;
+    let Response { status, challenge, body, .. } = response;
     let body = unwrap_event(body.into_bytes());
     trace_wire!("<- {}", engine.secrets.mask_bytes(&body));
     // Servers often leave out `jsonrpc` and the id here, so this is not read as a message.
@@ -40,7 +40,7 @@ pub(super) fn read(engine: &Engine, exchange: &Exchange, response: Response) -> 
     let is_from_older_server = !is_own && code.is_some_and(|code| matches!(code.get(), -32000 | -32600));
     let kind = match status {
         404 | 410 if is_in_session && (names_session || !is_own) => ErrorKind::SessionLost,
-        400 | 401 if is_in_session && names_session && !has_challenge => ErrorKind::SessionLost,
+        400 | 401 if is_in_session && names_session && challenge.is_none() => ErrorKind::SessionLost,
         400 if engine.is_stateless() && is_from_older_server => ErrorKind::SessionLost,
         401 | 403 => ErrorKind::Unauthorized,
         _ if is_own => ErrorKind::Rpc,

@@ -15,12 +15,13 @@ use crate::codec::{Frame, Gather, Url, header, is_media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
 const REDIRECT_LIMIT: u8 = 5;
-/// Of a body that can only explain a failure.
-const ERROR_BODY_LIMIT: usize = 64 * 1024;
+/// Of a body that can only explain a failure, and of those of OAuth.
+const SMALL_BODY_LIMIT: usize = 64 * 1024;
 
 pub(super) struct Response {
     pub(super) status: u16,
-    pub(super) has_challenge: bool,
+    /// The values of `WWW-Authenticate`, as one list.
+    pub(super) challenge: Option<String>,
     pub(super) since: Instant,
     /// Whether it brought a message.
     pub(super) was_fruitful: bool,
@@ -40,7 +41,7 @@ pub(super) enum Body {
 #[derive(Default)]
 struct Head<'a> {
     is_event_stream: bool,
-    has_challenge: bool,
+    challenge: Option<String>,
     length: Option<usize>,
     encoding: Option<&'a [u8]>,
     location: Option<&'a [u8]>,
@@ -64,7 +65,7 @@ impl<'a> Head<'a> {
             } else if is(header::SESSION_ID) && !value.is_empty() {
                 head.session = Some(value);
             } else if is("www-authenticate") {
-                head.has_challenge = true;
+                head.challenge.get_or_insert_default().extend([&*String::from_utf8_lossy(value), ","]);
             }
         }
         head
@@ -116,15 +117,16 @@ impl Http {
             _ => {}
         }
 
-        let limit = if is_success { engine.config.limits.message_size } else { ERROR_BODY_LIMIT };
-        let is_events = is_success && head.is_event_stream;
+        let is_mcp = is_success && !purpose.is_oauth();
+        let limit = if is_mcp { engine.config.limits.message_size } else { SMALL_BODY_LIMIT };
+        let is_events = is_mcp && head.is_event_stream;
         let mut whole = Gather::new(limit);
         whole.expect(head.length.filter(|_| head.encoding.is_none()).unwrap_or(0));
         let is_gzip =
             |name: &[u8]| name.eq_ignore_ascii_case(b"gzip") || name.eq_ignore_ascii_case(b"x-gzip");
         exchange.state = State::Responding(Response {
             status,
-            has_challenge: head.has_challenge,
+            challenge: head.challenge,
             since: engine.now,
             was_fruitful: false,
             is_unconfirmed: is_events && matches!(purpose, Purpose::Call(_)),
@@ -138,7 +140,7 @@ impl Http {
             self.give_up(engine, id, Error::new(ErrorKind::Protocol, message));
         } else if !is_events && head.length.is_some_and(|length| length > limit) {
             self.give_up(engine, id, too_large(limit));
-        } else if !is_success || (!is_events && purpose.method() == "GET") {
+        } else if !is_success || (is_mcp && !is_events && purpose.method() == "GET") {
             self.exchanges.set_timer(id, Some(engine.now + LINGER));
         }
     }

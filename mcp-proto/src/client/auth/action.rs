@@ -1,0 +1,105 @@
+//! What authorization asks of the application, and what it answers.
+
+use alloc::string::String;
+use core::fmt;
+use core::time::Duration;
+
+use super::Credentials;
+use super::wire::parameter;
+use crate::Object;
+
+/// Names one [`AuthAction`] until it is answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AuthStep(pub(in crate::client) u64);
+
+/// A duty of a driver that supports OAuth. Only one is open at a time.
+///
+/// A variant that is added later is asked for only under a setting that is added with it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum AuthAction {
+    /// Read the store, and answer with [`AuthAnswer::stored`].
+    Read(AuthStep),
+    /// Keep other users of the store out until [`Release`](Self::Release), then do as for `Read`.
+    /// A refresh token often works only once.
+    Lock(AuthStep),
+    /// Replace what the locked store holds, and answer with [`AuthAnswer::saved`].
+    Save(AuthStep, Credentials),
+    /// Send a person to a page, and answer with [`AuthAnswer::redirected`].
+    LogIn(AuthStep, LoginRequest),
+    /// Sign these claims as a JWT, and answer with [`AuthAnswer::signed`].
+    Sign(AuthStep, Object),
+    /// Unlock the store, and give up what is unanswered. This needs no answer.
+    Release,
+}
+
+/// The answer to an [`AuthAction`].
+pub struct AuthAnswer(pub(in crate::client) Answer);
+
+pub(in crate::client) enum Answer {
+    Stored { credentials: Credentials, unix_time: Duration, entropy: [u8; 32] },
+    Saved,
+    Redirected(String),
+    Signed(String),
+}
+
+impl AuthAnswer {
+    /// What the store holds, the time since 1970, and fresh bytes from a secure source of randomness.
+    pub fn stored(credentials: Credentials, unix_time: Duration, entropy: [u8; 32]) -> Self {
+        Self(Answer::Stored { credentials, unix_time, entropy })
+    }
+
+    /// The store was written.
+    pub fn saved() -> Self {
+        Self(Answer::Saved)
+    }
+
+    /// The URL that the browser came back to. Only its query is read.
+    pub fn redirected(url: impl Into<String>) -> Self {
+        Self(Answer::Redirected(url.into()))
+    }
+
+    /// The JWT, in its compact form.
+    pub fn signed(jwt: impl Into<String>) -> Self {
+        Self(Answer::Signed(jwt.into()))
+    }
+}
+
+/// A page at which a person is to log in.
+#[derive(Clone)]
+pub struct LoginRequest {
+    pub(super) url: String,
+    pub(super) state: String,
+    #[cfg(feature = "driver")]
+    pub(crate) withdrawn: alloc::sync::Arc<core::sync::atomic::AtomicBool>,
+}
+
+impl LoginRequest {
+    /// The page. The URL is HTTPS or on loopback, but the server chose it: never pass it through a shell.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Whether a URL that a browser came back to belongs to this login.
+    pub fn is_answered_by(&self, url: &str) -> bool {
+        parameter(url, "state").is_some_and(|state| state == self.state)
+    }
+
+    /// Whether the driver's client has stopped waiting, so that a handler that blocks can stop too.
+    #[cfg(feature = "driver")]
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn.load(core::sync::atomic::Ordering::Relaxed)
+    }
+}
+
+impl fmt::Debug for AuthAnswer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AuthAnswer").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for LoginRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoginRequest").finish_non_exhaustive()
+    }
+}

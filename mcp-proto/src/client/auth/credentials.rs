@@ -1,0 +1,152 @@
+//! What a store holds.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use crate::codec::Url;
+use crate::{Error, ErrorKind, Json, Object};
+
+const VERSION: u64 = 1;
+
+/// The tokens and registrations for any number of servers. A store keeps it as bytes.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// As they were read, so that members which a later release adds survive.
+    grants: Vec<Object>,
+}
+
+/// What one issuer gave for one resource.
+#[derive(Clone, Default)]
+pub(super) struct Grant {
+    /// The server that named them, so that its token can be found without discovery.
+    pub(super) server: String,
+    pub(super) issuer: String,
+    pub(super) resource: String,
+    pub(super) metadata_url: Option<String>,
+    pub(super) client: Registration,
+    pub(super) scopes: Vec<String>,
+    pub(super) access_token: String,
+    pub(super) refresh_token: Option<String>,
+    /// Milliseconds since 1970, a little before the token expires.
+    pub(super) renew_at: Option<u64>,
+}
+
+/// Who the client is to one issuer.
+#[derive(Clone, Default)]
+pub(super) struct Registration {
+    pub(super) id: String,
+    pub(super) secret: Option<String>,
+    pub(super) method: Option<String>,
+    /// Set if the client registered itself.
+    pub(super) redirect_uri: Option<String>,
+}
+
+impl Credentials {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote. The error never quotes the input.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let damaged = |why: &str| Error::new(ErrorKind::Io, format!("the credentials are damaged: {why}"));
+        let document = Json::parse(bytes.to_vec()).ok().and_then(|json| json.to_object());
+        let document = document.ok_or_else(|| damaged("they are no JSON object"))?;
+        let version: u64 = document.read("version").ok_or_else(|| damaged("they have no version"))?;
+        if version != VERSION {
+            let message =
+                format!("the credentials are of version {version}, and this program reads {VERSION}");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let grants = document.get("grants").and_then(Json::to_array).and_then(|grants| {
+            grants
+                .iter()
+                .map(|grant| grant.to_object().filter(|grant| Grant::read(grant).is_some()))
+                .collect()
+        });
+        Ok(Self { grants: grants.ok_or_else(|| damaged("a grant is incomplete"))? })
+    }
+
+    /// A JSON document with a version number. It holds the secrets in the clear.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let grants: Vec<Json> = self.grants.iter().cloned().map(Json::from).collect();
+        Json::from(Object::new().with("version", VERSION).with("grants", grants)).as_bytes().to_vec()
+    }
+
+    /// Drops what is held for the server at this URL, and says whether there was anything.
+    pub fn forget(&mut self, server: &Url) -> bool {
+        self.position(&key(server)).map(|at| self.grants.remove(at)).is_some()
+    }
+
+    pub(super) fn get(&self, server: &Url) -> Option<Grant> {
+        Grant::read(self.grants.get(self.position(&key(server))?)?)
+    }
+
+    pub(super) fn put(&mut self, grant: &Grant) {
+        self.position(&grant.server).map(|at| self.grants.remove(at));
+        self.grants.push(grant.write());
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.grants.iter().position(|grant| grant.read::<String>("server").as_deref() == Some(key))
+    }
+}
+
+/// A server's URL without a final slash, and without the query, which may hold a key.
+pub(super) fn key(server: &Url) -> String {
+    format!("{}{}", server.origin(), server.path().trim_end_matches('/'))
+}
+
+impl Grant {
+    fn read(members: &Object) -> Option<Self> {
+        Some(Self {
+            server: members.read("server")?,
+            issuer: members.read("issuer")?,
+            resource: members.read("resource")?,
+            metadata_url: members.read("resource_metadata"),
+            client: Registration::read(members)?,
+            scopes: members.read("scopes").unwrap_or_default(),
+            access_token: members.read("access_token")?,
+            refresh_token: members.read("refresh_token"),
+            renew_at: members.read("renew_at_ms"),
+        })
+    }
+
+    fn write(&self) -> Object {
+        let members = [
+            ("server", Json::of(&self.server)),
+            ("issuer", Json::of(&self.issuer)),
+            ("resource", Json::of(&self.resource)),
+            ("resource_metadata", Json::of(&self.metadata_url)),
+            ("client_id", Json::of(&self.client.id)),
+            ("client_secret", Json::of(&self.client.secret)),
+            ("token_endpoint_auth_method", Json::of(&self.client.method)),
+            ("redirect_uri", Json::of(&self.client.redirect_uri)),
+            ("scopes", Json::of(&self.scopes)),
+            ("access_token", Json::of(&self.access_token)),
+            ("refresh_token", Json::of(&self.refresh_token)),
+            ("renew_at_ms", Json::of(&self.renew_at)),
+        ];
+        members.into_iter().filter(|(_, value)| !value.is_null()).collect()
+    }
+}
+
+impl Registration {
+    /// Reads a stored grant, or the answer to a registration.
+    pub(super) fn read(members: &Object) -> Option<Self> {
+        Some(Self {
+            id: members.read("client_id")?,
+            secret: members.read("client_secret").filter(|secret: &String| !secret.is_empty()),
+            method: members.read("token_endpoint_auth_method"),
+            redirect_uri: members.read("redirect_uri"),
+        })
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Credentials").field("grants", &self.grants.len()).finish()
+    }
+}

@@ -1,0 +1,287 @@
+//! One attempt to get a token, from reading the store to writing it.
+//!
+//! The steps are in the order of the files: `discovery`, `registration`, `login`, `token`. Each ends by
+//! saying what is needed [`Next`], and the HTTP binding sees to that.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::mem;
+use core::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+
+use super::credentials::Grant;
+use super::discovery::{Provider, Search};
+use super::login::Proofs;
+use super::settings::Proof;
+use super::token::Exchange;
+use super::{Answer, Challenge, Credentials, LoginRequest, OAuth, Reply};
+use crate::client::HttpRequest;
+use crate::client::secrets::Secrets;
+use crate::codec::Url;
+use crate::{Error, ErrorKind, Instant, Object};
+
+/// Why a token is wanted, and how far to go for it.
+#[derive(Default)]
+pub(in crate::client) struct Need {
+    pub(in crate::client) challenge: Challenge,
+    /// The token that is of no more use.
+    pub(in crate::client) spent: Option<String>,
+    /// Whether a call waits that cannot go on without one, so that a person may be asked.
+    pub(in crate::client) is_urgent: bool,
+    pub(in crate::client) skips_refresh: bool,
+    /// Whether the stored registration may be why the last attempt failed.
+    pub(in crate::client) registers_again: bool,
+    /// Whether a login was asked for, so that nothing stored counts.
+    pub(in crate::client) ignores_store: bool,
+    pub(in crate::client) was_refused: bool,
+}
+
+pub(in crate::client) enum Next {
+    Lock,
+    Fetch(HttpRequest),
+    LogIn(LoginRequest),
+    Sign(Object),
+    Save(Credentials, Token),
+    Done(Token),
+    /// There is no token, and no way to get one.
+    Nothing,
+}
+
+#[derive(Clone)]
+pub(in crate::client) struct Token {
+    pub(in crate::client) value: String,
+    pub(in crate::client) renew_at: Option<Instant>,
+    pub(in crate::client) scopes: Vec<String>,
+    pub(in crate::client) source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::client) enum Source {
+    Store,
+    Refresh,
+    /// A login, or the client's own credentials.
+    Grant,
+}
+
+/// What the flow waits for.
+pub(super) enum Step {
+    Read,
+    Lock,
+    ResourceMetadata(Search),
+    IssuerMetadata(Search),
+    Registration,
+    Browser(Proofs),
+    /// The store was unlocked while a person took their time.
+    LockAgain(Exchange),
+    Signature(Exchange),
+    Token(Exchange),
+    Save(Token),
+}
+
+pub(in crate::client) struct Flow {
+    pub(in crate::client) need: Need,
+    pub(super) oauth: OAuth,
+    pub(super) server: Url,
+    pub(super) client_name: String,
+    pub(super) step: Step,
+    pub(super) now: Instant,
+    /// A moment, and the time since 1970 then.
+    clock: (Instant, Duration),
+    entropy: [u8; 32],
+    pub(super) credentials: Credentials,
+    pub(super) stored: Option<Grant>,
+    /// The grant in the making.
+    pub(super) grant: Grant,
+    pub(super) provider: Provider,
+}
+
+impl Flow {
+    /// A flow that waits for the store: locked, or only read in the hope of a token that is still good.
+    pub(in crate::client) fn new(oauth: OAuth, server: Url, name: &str, need: Need, locks: bool) -> Self {
+        Self {
+            need,
+            oauth,
+            server,
+            client_name: name.into(),
+            step: if locks { Step::Lock } else { Step::Read },
+            now: Instant::ZERO,
+            clock: Default::default(),
+            entropy: [0; 32],
+            credentials: Credentials::new(),
+            stored: None,
+            grant: Grant::default(),
+            provider: Provider::default(),
+        }
+    }
+
+    pub(in crate::client) fn is_in_browser(&self) -> bool {
+        matches!(self.step, Step::Browser(_))
+    }
+
+    /// Whether stopping now could lose a token that replaces the stored one.
+    pub(in crate::client) fn is_committed(&self) -> bool {
+        matches!(self.step, Step::Token(_) | Step::Save(_))
+    }
+
+    /// The subject of an error message.
+    pub(in crate::client) fn activity(&self) -> &'static str {
+        match self.step {
+            Step::Read | Step::Lock | Step::LockAgain(_) => "reading the credential store",
+            Step::ResourceMetadata(_) => "fetching the server's resource metadata",
+            Step::IssuerMetadata(_) => "fetching the authorization server's metadata",
+            Step::Registration => "registering with the authorization server",
+            Step::Browser(_) => "logging in",
+            Step::Signature(_) => "signing the client's assertion",
+            Step::Token(_) => "asking for a token",
+            Step::Save(_) => "writing the credential store",
+        }
+    }
+
+    pub(in crate::client) fn on_answer(
+        &mut self,
+        now: Instant,
+        answer: Answer,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
+        self.now = now;
+        match (mem::replace(&mut self.step, Step::Lock), answer) {
+            (step, Answer::Stored { credentials, unix_time, entropy }) => {
+                (self.credentials, self.clock, self.entropy) = (credentials, (now, unix_time), entropy);
+                match step {
+                    Step::LockAgain(exchange) => self.ask_for_token(exchange, secrets),
+                    Step::Read | Step::Lock => self.on_stored(matches!(step, Step::Lock), secrets),
+                    _ => Err(mismatch()),
+                }
+            }
+            (Step::Browser(proofs), Answer::Redirected(url)) => self.on_redirected(proofs, &url, secrets),
+            (Step::Signature(exchange), Answer::Signed(jwt)) => self.post_for_token(exchange, &jwt, secrets),
+            (Step::Save(token), Answer::Saved) => Ok(Next::Done(token)),
+            _ => Err(mismatch()),
+        }
+    }
+
+    pub(in crate::client) fn on_reply(
+        &mut self,
+        now: Instant,
+        reply: &Reply,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
+        self.now = now;
+        match mem::replace(&mut self.step, Step::Lock) {
+            Step::ResourceMetadata(search) => self.on_resource_metadata(search, reply, secrets),
+            Step::IssuerMetadata(search) => self.on_issuer_metadata(search, reply, secrets),
+            Step::Registration => self.on_registered(reply, secrets),
+            Step::Token(exchange) => self.on_token(&exchange, reply, secrets),
+            _ => Err(mismatch()),
+        }
+    }
+
+    fn on_stored(&mut self, is_locked: bool, secrets: &mut Secrets) -> Result<Next, Error> {
+        let (id, issuer) = (&self.oauth.client_id, &self.oauth.issuer);
+        self.stored = self.credentials.get(&self.server).filter(|grant| {
+            !self.need.ignores_store
+                && id.as_ref().is_none_or(|id| *id == grant.client.id)
+                && issuer.as_ref().is_none_or(|issuer| *issuer == grant.issuer)
+        });
+        let mut can_renew = self.oauth.acts_for_itself() && (self.need.is_urgent || self.stored.is_some());
+        if let Some(grant) = &self.stored {
+            [&grant.refresh_token, &grant.client.secret]
+                .into_iter()
+                .flatten()
+                .for_each(|it| secrets.learn(it));
+            secrets.learn(&grant.access_token);
+            can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
+            let (token, challenge) = (self.token(grant, Source::Store), &self.need.challenge);
+            let is_due = token.renew_at.is_some_and(|at| at <= self.now);
+            let has_scopes =
+                !challenge.lacks_scope || challenge.scopes.iter().all(|it| grant.scopes.contains(it));
+            // Another client may have done the work while we waited for the lock.
+            if self.need.spent.as_ref() != Some(&token.value) && has_scopes && !(is_due && can_renew) {
+                return Ok(Next::Done(token));
+            }
+        }
+        if !can_renew && !self.may_log_in() {
+            return Ok(Next::Nothing);
+        }
+        if is_locked { self.discover() } else { Ok(self.wait(Step::Lock, Next::Lock)) }
+    }
+
+    /// Takes the cheapest way to a token, now that the issuer is known.
+    pub(super) fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
+        if self.oauth.client_id.is_some()
+            && let Some(stored) = self.stored.as_ref().filter(|stored| stored.issuer != self.grant.issuer)
+        {
+            let (old, new) = (&stored.issuer, &self.grant.issuer);
+            return Err(super::failure(alloc::format!(
+                "the client id belongs to {old:?}, and the server now names {new:?}; log out if that is right"
+            )));
+        }
+        self.stored.take_if(|it| it.issuer != self.grant.issuer || it.resource != self.grant.resource);
+        self.choose_scopes();
+        if self.oauth.acts_for_itself() {
+            self.grant.client.id = self.oauth.client_id.clone().unwrap_or_default();
+            return self.ask_for_token(Exchange::ClientCredentials, secrets);
+        }
+        match self.stored.clone().filter(|_| !self.need.skips_refresh) {
+            Some(Grant { refresh_token: Some(token), client, scopes, .. }) => {
+                (self.grant.client, self.grant.scopes) = (client, scopes);
+                self.ask_for_token(Exchange::Refresh(token), secrets)
+            }
+            _ if self.may_log_in() => self.identify(),
+            _ => Ok(Next::Nothing),
+        }
+    }
+
+    /// What was asked for before, and what the server asks for now.
+    pub(super) fn choose_scopes(&mut self) {
+        const MOST: usize = 256;
+        let (challenged, chosen) = (&self.need.challenge.scopes, &self.oauth.scopes);
+        let earlier = self.stored.as_ref().map_or(&[][..], |stored| &stored.scopes);
+        let has_guidance = !challenged.is_empty() || !chosen.is_empty();
+        let listed = if has_guidance { &[][..] } else { &self.provider.resource_scopes };
+        self.grant.scopes.clear();
+        for scope in challenged.iter().chain(chosen).chain(earlier).chain(listed) {
+            if self.grant.scopes.len() < MOST && !self.grant.scopes.contains(scope) {
+                self.grant.scopes.push(scope.clone());
+            }
+        }
+    }
+
+    pub(super) fn may_log_in(&self) -> bool {
+        self.need.is_urgent && self.oauth.redirect_uri().is_some()
+    }
+
+    pub(super) fn client_secret(&self) -> Option<&str> {
+        match &self.oauth.proof {
+            Proof::Secret(secret) => Some(secret),
+            _ => self.grant.client.secret.as_deref(),
+        }
+    }
+
+    pub(super) fn token(&self, grant: &Grant, source: Source) -> Token {
+        let left = grant.renew_at.map(|at| Duration::from_millis(at).saturating_sub(self.unix_time()));
+        let (value, scopes) = (grant.access_token.clone(), grant.scopes.clone());
+        Token { value, renew_at: left.map(|left| self.now + left), scopes, source }
+    }
+
+    pub(super) fn wait(&mut self, step: Step, next: Next) -> Next {
+        self.step = step;
+        next
+    }
+
+    pub(super) fn unix_time(&self) -> Duration {
+        self.clock.1.saturating_add(self.now - self.clock.0)
+    }
+
+    /// An unguessable word, which tells nothing of those for other purposes.
+    pub(super) fn random(&self, purpose: &str) -> String {
+        URL_SAFE_NO_PAD.encode(Sha256::new().chain_update(purpose).chain_update(self.entropy).finalize())
+    }
+}
+
+fn mismatch() -> Error {
+    Error::new(ErrorKind::Invalid, "the answer does not fit the authorization step that was asked for")
+}

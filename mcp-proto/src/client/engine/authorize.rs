@@ -1,0 +1,52 @@
+//! Calls that wait for a token. They keep their deadlines, and count as not sent.
+
+use super::call::Stage;
+use super::{Engine, WireId};
+use crate::{Delivery, Error};
+
+impl Engine {
+    /// How often in a row the call on this wire was refused for its token.
+    pub(in crate::client) fn refusals(&self, wire: WireId) -> Option<u8> {
+        Some(self.calls.get(self.calls.on_wire(wire)?)?.retried.refusals)
+    }
+
+    /// Whether the application waits for anything. No person is asked to log in for less.
+    pub(in crate::client) fn is_awaited(&self) -> bool {
+        self.open_calls > 0
+    }
+
+    pub(in crate::client) fn is_ready(&self) -> bool {
+        matches!(self.phase, super::Phase::Ready)
+    }
+
+    /// Takes a refused call off the wire until [`resume_unauthorized`](Self::resume_unauthorized).
+    pub(in crate::client) fn await_token(&mut self, wire: WireId) {
+        let Some(id) = self.calls.on_wire(wire) else { return };
+        self.calls.set_stage(id, Stage::Unauthorized);
+        self.calls.get_mut(id).into_iter().for_each(|call| call.retried.refusals += 1);
+    }
+
+    pub(in crate::client) fn resume_unauthorized(&mut self) {
+        for id in self.calls.ids() {
+            if self.calls.get(id).is_some_and(|call| call.stage == Stage::Unauthorized) {
+                self.calls.set_stage(id, Stage::Queued);
+            }
+        }
+        self.connect_if_needed();
+    }
+
+    /// Fails the refused calls and, if asked to, those that would only be refused in their turn.
+    pub(in crate::client) fn fail_unauthorized(&mut self, error: &Error, also_unsent: bool) {
+        if also_unsent {
+            self.fail_handshake(error.clone());
+        }
+        for id in self.calls.ids() {
+            let delivery = match self.calls.get(id).map(|call| call.stage) {
+                Some(Stage::Unauthorized) => Delivery::Refused,
+                Some(Stage::Queued) if also_unsent => Delivery::NotSent,
+                _ => continue,
+            };
+            self.finish(id, Err(error.clone().with_delivery(delivery)));
+        }
+    }
+}

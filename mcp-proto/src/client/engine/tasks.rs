@@ -1,0 +1,164 @@
+//! Following a task: the call that began it turns into its polls, and ends with its result.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use core::time::Duration;
+
+use super::Engine;
+use super::call::{Call, Owner, Retried, Stage};
+use super::input::Round;
+use crate::base::excerpt;
+use crate::client::CallId;
+use crate::client::backoff::Backoff;
+use crate::client::request::{Action, Options};
+use crate::client::tasks::Following;
+use crate::model::names::{meta, method};
+use crate::model::{InputRequired, Task, TaskStatus, task};
+use crate::{Error, ErrorKind, Object};
+
+const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// Polls in a row that may fail for a passing reason. With their pauses they span about 15 s.
+const FAILED_POLLS: u32 = 6;
+
+#[derive(Default)]
+pub(super) struct Followed {
+    id: String,
+    /// What the caller asked for, for error messages.
+    pub(super) subject: String,
+    /// The keys of the inputs that were asked for. A poll may show them again.
+    asked: BTreeSet<String>,
+    rounds: usize,
+    message: Option<String>,
+    reports: u64,
+    pause: Duration,
+    backoff: Backoff,
+}
+
+impl Engine {
+    /// Declares the extension to a server that has it.
+    pub(super) fn offer_tasks(&mut self) {
+        let has_tasks =
+            self.server.as_ref().is_some_and(|it| it.capabilities().has_extension(task::EXTENSION));
+        if has_tasks && self.config.follows_tasks {
+            let capabilities =
+                self.config.capabilities.clone().with_extension(task::EXTENSION, Object::new());
+            self.stateless_meta.insert(meta::CLIENT_CAPABILITIES, capabilities);
+        }
+    }
+
+    /// Takes a result that is a new task, or news of a followed one. Gives any other back.
+    pub(super) fn on_task_result(&mut self, id: CallId, result: Object) -> Option<Object> {
+        let is_new = self.is_stateless() && task::is_task(&result);
+        let Some(call) = self.calls.get_mut(id) else { return Some(result) };
+        let is_first = is_new && call.action.name() == method::CALL_TOOL;
+        match (call.options.following, &mut call.task) {
+            (Following::Never, _) if is_first => self.finish(id, Ok(result)),
+            (_, Some(followed)) if call.action.name() == method::UPDATE_TASK => {
+                followed.backoff = Backoff::default();
+                self.poll_later(id);
+            }
+            (Following::Watch, _) | (_, Some(_)) => self.on_status(id, result.into(), false),
+            _ if is_first => self.on_status(id, result.into(), true),
+            _ => return Some(result),
+        }
+        None
+    }
+
+    fn on_status(&mut self, id: CallId, task: Task, is_new: bool) {
+        let Some(call) = self.calls.get_mut(id) else { return };
+        (call.may_have_run, call.retried) = (true, Retried::default());
+        let subject = call.describe();
+        let followed = call.task.get_or_insert_with(|| {
+            Box::new(Followed { id: task.id().into(), subject: subject.clone(), ..Followed::default() })
+        });
+        followed.backoff = Backoff::default();
+        followed.pause =
+            task.poll_interval_ms().map_or(DEFAULT_PAUSE, Duration::from_millis).max(SHORTEST_PAUSE);
+
+        let broken = |what| Err(Error::new(ErrorKind::Protocol, format!("the task of {subject} {what}")));
+        let outcome = match (task.status(), task.result(), task.error()) {
+            _ if followed.id.is_empty() => broken("has no id"),
+            (TaskStatus::Completed, Some(result), _) => Ok(result.clone()),
+            (TaskStatus::Failed, _, Some(error)) => Err(error.clone().into()),
+            (TaskStatus::Cancelled, ..) => {
+                Err(Error::new(ErrorKind::Cancelled, format!("the task of {subject} was cancelled")))
+            }
+            // A new task carries no details, whatever its status.
+            (status, ..) if is_new && *status != TaskStatus::Working => {
+                followed.pause = Duration::ZERO;
+                return self.poll_later(id);
+            }
+            (TaskStatus::Completed, ..) => broken("is completed and has no result"),
+            (TaskStatus::Failed, ..) => broken(&format!(
+                "failed: {}",
+                excerpt(task.status_message().unwrap_or("no reason").as_bytes())
+            )),
+            _ => return self.on_unfinished(id, &task),
+        };
+        call.task = None;
+        self.finish(id, outcome);
+    }
+
+    fn on_unfinished(&mut self, id: CallId, task: &Task) {
+        let Some(call) = self.calls.get_mut(id) else { return };
+        let Some(followed) = &mut call.task else { return };
+        let requests = task.input_requests().into_iter().flat_map(Object::iter);
+        let new: Object = requests
+            .filter(|(key, _)| followed.asked.insert((*key).into()))
+            .map(|(key, request)| (String::from(key), request.clone()))
+            .collect();
+        let news = task.status_message().filter(|&message| followed.message.as_deref() != Some(message));
+        let report = news.map(|message| {
+            (followed.message, followed.reports) = (Some(message.into()), followed.reports + 1);
+            Object::new().with("progress", followed.reports).with("message", message)
+        });
+        if new.is_empty() {
+            self.poll_later(id);
+        } else {
+            call.round = Round::after(followed.rounds);
+            followed.rounds += 1;
+            call.action = about(method::UPDATE_TASK, &followed.id);
+            self.on_input_required(id, InputRequired { requests: Some(new), ..InputRequired::default() });
+        }
+        report.into_iter().for_each(|report| self.on_progress(id, report));
+    }
+
+    fn poll_later(&mut self, id: CallId) {
+        let Some(call) = self.calls.get_mut(id) else { return };
+        let Some(followed) = &call.task else { return };
+        (call.action, call.round) = (about(method::GET_TASK, &followed.id), Round::default());
+        let at = self.now + followed.pause;
+        self.calls.set_stage(id, Stage::Sleeping(at));
+    }
+
+    /// A task outlives a connection, and its requests may be repeated. Says whether this one will be.
+    pub(super) fn retries_poll(&mut self, id: CallId, error: &Error) -> bool {
+        let is_passing =
+            matches!(error.kind(), ErrorKind::Disconnected | ErrorKind::Connect | ErrorKind::Dns)
+                || matches!(error.status(), Some(408 | 429 | 502..=504));
+        let followed = self.calls.get_mut(id).and_then(|call| call.task.as_mut());
+        let Some(followed) = followed.filter(|it| is_passing && it.backoff.failures < FAILED_POLLS) else {
+            return false;
+        };
+        let pause = followed.backoff.pause(Some(followed.pause), &mut self.jitter);
+        self.calls.set_stage(id, Stage::Sleeping(self.now + pause));
+        true
+    }
+
+    /// Cancels the task of a call that ended before it. Nobody else knows its id.
+    pub(super) fn drop_task(&mut self, call: &Call) {
+        if let Some(followed) = call.task.as_ref().filter(|_| call.options.following == Following::Own)
+            && matches!(self.phase, super::Phase::Ready)
+        {
+            let options = Options { timeout: Some(self.config.close_timeout), ..Options::default() };
+            self.add_call(Owner::Restore, about(method::CANCEL_TASK, &followed.id), options);
+        }
+    }
+}
+
+fn about(method: &'static str, task: &str) -> Action {
+    Action::Send(method.into(), Object::new().with("taskId", task))
+}

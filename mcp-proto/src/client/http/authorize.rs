@@ -1,0 +1,373 @@
+//! Joins OAuth to the binding: when a token is sought, what waits for it, and what a refusal leads to.
+//!
+//! At most one flow runs, however many calls wait. It goes on when they give up, so that a refresh token
+//! is never spent in vain and a person's login serves the next call.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::exchange::{Exchange, Purpose, State};
+use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
+use crate::client::auth::{
+    AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, Reply, Source, Token,
+};
+use crate::client::engine::{Engine, Pause};
+use crate::codec::{Headers, header};
+use crate::{Error, ErrorKind, Instant};
+
+/// Refusals in a row that one call may meet with another token.
+const REFUSALS: u8 = 3;
+const STEP_TIMEOUT: Duration = Duration::from_secs(30);
+/// Whoever holds the lock may need several steps.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
+/// A token is used for this long even if it is said to be expired, or none would ever be sent.
+const SHORTEST_USE: Duration = Duration::from_secs(1);
+
+pub(super) struct Authorization {
+    oauth: OAuth,
+    token: Option<Token>,
+    attempt: Option<Attempt>,
+    last: Last,
+    /// Counts the flows that ended, so that the refusal of an earlier token starts no other.
+    generation: u64,
+    /// The scopes of this client's last grant. Asking for the same again would not help.
+    granted: Option<Vec<String>>,
+    actions: VecDeque<AuthAction>,
+    step: u64,
+}
+
+struct Attempt {
+    flow: Flow,
+    deadline: Instant,
+    refusal: Option<Error>,
+    /// Those of the flow's own request.
+    headers: Headers,
+}
+
+/// How the last flow ended.
+enum Last {
+    NoneYet,
+    Token(Source),
+    /// It was not allowed to ask a person.
+    Postponed,
+    Failed(Error),
+}
+
+impl Authorization {
+    pub(super) fn new(endpoint: &Endpoint) -> Result<Option<Box<Self>>, Error> {
+        let Some(oauth) = endpoint.oauth.as_deref().cloned() else { return Ok(None) };
+        oauth.check()?;
+        if endpoint.get_headers().get(header::AUTHORIZATION).is_some() {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "set either OAuth or an Authorization header, not both",
+            ));
+        }
+        let last = if oauth.logs_in_again { Last::Postponed } else { Last::NoneYet };
+        let (token, attempt, granted, actions) = (None, None, None, VecDeque::new());
+        Ok(Some(Box::new(Self { oauth, token, attempt, last, generation: 0, granted, actions, step: 0 })))
+    }
+
+    fn begin(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
+        need.spent = self.token.as_ref().map(|token| token.value.clone());
+        need.registers_again = matches!(self.last, Last::Failed(_));
+        need.ignores_store = self.oauth.logs_in_again;
+        need.was_refused = refusal.is_some();
+        let locks = !matches!(self.last, Last::NoneYet);
+        let flow = Flow::new(self.oauth.clone(), http.url.clone(), engine.config.info.name(), need, locks);
+        let (deadline, headers) = (engine.now + LOCK_TIMEOUT, Headers::new());
+        self.attempt = Some(Attempt { flow, deadline, refusal, headers });
+        self.ask(if locks { AuthAction::Lock } else { AuthAction::Read });
+    }
+
+    fn ask(&mut self, action: impl FnOnce(AuthStep) -> AuthAction) {
+        self.step += 1;
+        self.actions.push_back(action(AuthStep(self.step)));
+    }
+
+    fn release(&mut self) {
+        self.step += 1;
+        // What nobody has read is not needed any more, which keeps the queue bounded.
+        self.actions.clear();
+        self.actions.push_back(AuthAction::Release);
+    }
+
+    /// Whether requests wait. While more scopes are sought, the token still serves the other calls.
+    fn holds_requests(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| !attempt.flow.need.challenge.lacks_scope)
+    }
+
+    /// Whether a flow could change the answer to a request that was refused `refusals` times before.
+    fn could_help(&self, need: &Need, refusals: u8) -> bool {
+        let Challenge { lacks_scope, scopes, .. } = &need.challenge;
+        match &self.last {
+            Last::Failed(_) if refusals > 0 => false,
+            Last::Postponed if refusals > 0 && !need.is_urgent => false,
+            _ if *lacks_scope => {
+                let was_asked = |granted: &Vec<String>| scopes.iter().all(|scope| granted.contains(scope));
+                need.is_urgent && !self.granted.as_ref().is_some_and(was_asked)
+            }
+            Last::Token(Source::Grant) => refusals == 0,
+            _ => true,
+        }
+    }
+}
+
+impl Http {
+    /// Runs `work` if there is OAuth, with both at hand.
+    fn with_auth<T: Default>(&mut self, work: impl FnOnce(&mut Self, &mut Authorization) -> T) -> T {
+        let Some(mut auth) = self.auth.take() else { return T::default() };
+        let result = work(self, &mut auth);
+        self.auth = Some(auth);
+        result
+    }
+
+    /// Seeks a token before a request needs it, and keeps the handshake's clocks in step.
+    pub(super) fn sync_auth(&mut self, engine: &mut Engine) {
+        self.with_auth(|http, auth| {
+            if http.is_closing() {
+                if auth.attempt.take_if(|it| !it.flow.is_committed() || http.is_closed()).is_some() {
+                    http.exchanges.abort_where(Purpose::is_oauth);
+                    auth.release();
+                }
+                http.exchanges.release_held();
+            } else if auth.attempt.is_none() && (engine.has_outgoing() || http.exchanges.has_due()) {
+                let is_due =
+                    auth.token.as_ref().and_then(|it| it.renew_at).is_some_and(|at| at <= engine.now);
+                let is_urgent = auth.oauth.logs_in_again
+                    && engine.is_ready()
+                    && engine.is_awaited()
+                    && !matches!(auth.last, Last::Failed(_));
+                if is_due || is_urgent || matches!(auth.last, Last::NoneYet) {
+                    auth.begin(http, engine, Need { is_urgent, ..Need::default() }, None);
+                }
+            }
+            engine.pause_handshake(match &auth.attempt {
+                Some(attempt) if attempt.flow.is_in_browser() => Pause::Person,
+                Some(_) => Pause::Token,
+                None => Pause::None,
+            });
+        });
+    }
+
+    pub(super) fn awaits_token(&self) -> bool {
+        !self.is_closing() && self.auth.as_ref().is_some_and(|auth| auth.holds_requests())
+    }
+
+    /// Whether closing should wait for a new token to be stored.
+    pub(super) fn is_saving_token(&self) -> bool {
+        self.auth.as_ref().and_then(|auth| auth.attempt.as_ref()).is_some_and(|it| it.flow.is_committed())
+    }
+
+    /// Gives an MCP request the token, and a request of OAuth its own headers instead of the endpoint's.
+    pub(super) fn authorize(&mut self, id: super::ExchangeId, mut request: HttpRequest) -> HttpRequest {
+        let (Some(auth), Some(exchange)) = (&self.auth, self.exchanges.get_mut(id)) else { return request };
+        exchange.generation = auth.generation;
+        if exchange.purpose.is_oauth() {
+            request.headers = auth.attempt.as_ref().map(|it| it.headers.clone()).unwrap_or_default();
+            request.headers.push("user-agent", super::USER_AGENT);
+        } else if let Some(token) = auth.token.as_ref().filter(|_| request.url.origin() == self.url.origin())
+        {
+            request.headers.push(header::AUTHORIZATION, format!("Bearer {}", token.value));
+        }
+        request
+    }
+
+    /// Takes over a request that was refused, if another token may get it through.
+    pub(super) fn recovers(
+        &mut self,
+        engine: &mut Engine,
+        exchange: &Exchange,
+        challenge: &str,
+        error: &Error,
+    ) -> bool {
+        self.with_auth(|http, auth| {
+            let challenge =
+                Challenge::parse(challenge).filter(|it| it.lacks_scope || error.status() == Some(401));
+            let is_ours =
+                error.kind() == ErrorKind::Unauthorized && exchange.url.origin() == http.url.origin();
+            let Some(challenge) = challenge.filter(|_| is_ours && !http.is_closing()) else { return false };
+            let (refusals, is_needed) = match exchange.purpose {
+                Purpose::Call(wire) => (engine.refusals(wire).unwrap_or(REFUSALS), true),
+                Purpose::LegacyStream => (exchange.refusals, true),
+                Purpose::Resume(_) | Purpose::Notice | Purpose::Listen if exchange.refusals == 0 => {
+                    (0, false)
+                }
+                _ => return false,
+            };
+            let was_refreshed = refusals > 0 && matches!(auth.last, Last::Token(Source::Refresh));
+            let (is_urgent, skips_refresh) =
+                (is_needed && engine.is_awaited(), was_refreshed || challenge.lacks_scope);
+            let need = Need { challenge, is_urgent, skips_refresh, ..Need::default() };
+
+            let is_late = exchange.generation != auth.generation;
+            let starts_flow = auth.attempt.is_none() && !is_late;
+            if let (true, None, Last::Failed(failure)) = (is_late, &auth.attempt, &auth.last) {
+                http.on_failure(engine, exchange, failure.clone().with_delivery(error.delivery()));
+                return true;
+            }
+            if refusals >= REFUSALS || (starts_flow && !auth.could_help(&need, refusals)) {
+                // The handshake's next request would only start the same login again.
+                let ends_handshake =
+                    is_needed && engine.is_connecting() && matches!(auth.last, Last::Token(_));
+                if ends_handshake {
+                    engine.fail_handshake(error.clone());
+                }
+                return ends_handshake;
+            }
+            if let Purpose::Call(wire) = exchange.purpose {
+                engine.await_token(wire);
+            } else {
+                let mut again = exchange.again(exchange.url.clone());
+                again.refusals = refusals + 1;
+                let id = http.exchanges.insert(again);
+                http.exchanges.hold(id);
+            }
+            if starts_flow {
+                auth.begin(http, engine, need, Some(error.clone()));
+            } else if auth.attempt.is_none() {
+                http.resume(engine);
+            }
+            true
+        })
+    }
+
+    fn resume(&mut self, engine: &mut Engine) {
+        self.exchanges.release_held();
+        engine.resume_unauthorized();
+    }
+
+    pub(in crate::client) fn poll_auth(&mut self) -> Option<AuthAction> {
+        self.auth.as_mut()?.actions.pop_front()
+    }
+
+    pub(in crate::client) fn handle_auth(
+        &mut self,
+        engine: &mut Engine,
+        step: AuthStep,
+        answer: Result<AuthAnswer, Error>,
+    ) {
+        if self.auth.as_ref().is_some_and(|auth| auth.step == step.0) {
+            self.advance(engine, |flow, engine| match answer {
+                Ok(AuthAnswer(answer)) => flow.on_answer(engine.now, answer, &mut engine.secrets),
+                Err(error) => Err(failed(flow, error)),
+            });
+        }
+    }
+
+    pub(super) fn on_oauth_ended(&mut self, engine: &mut Engine, exchange: Exchange, end: ExchangeEnd) {
+        let reply = match (exchange.state, end) {
+            (State::Responding(response), ExchangeEnd::Complete) => {
+                Ok(Reply::new(response.status, response.body.into_bytes()))
+            }
+            (State::Responding(response), _) if !response.is_success() => {
+                Ok(Reply::new(response.status, response.body.into_bytes()))
+            }
+            (_, ExchangeEnd::NotSent(cause) | ExchangeEnd::Broken(cause)) => Err(cause),
+            (_, ExchangeEnd::Complete) => Err(Error::new(ErrorKind::Disconnected, "there was no response")),
+        };
+        self.on_oauth_reply(engine, reply);
+    }
+
+    pub(super) fn on_oauth_reply(&mut self, engine: &mut Engine, reply: Result<Reply, Error>) {
+        self.advance(engine, |flow, engine| {
+            let reply = reply.map_err(|error| failed(flow, error))?;
+            flow.on_reply(engine.now, &reply, &mut engine.secrets)
+        });
+    }
+
+    pub(super) fn auth_deadline(&self) -> Option<Instant> {
+        Some(self.auth.as_ref()?.attempt.as_ref()?.deadline)
+    }
+
+    pub(super) fn handle_auth_timeout(&mut self, engine: &mut Engine) {
+        if self.auth_deadline().is_some_and(|at| at <= engine.now) {
+            self.advance(engine, |flow, _| {
+                Err(Error::new(ErrorKind::Timeout, format!("{} timed out", flow.activity())))
+            });
+        }
+    }
+
+    /// Gives the flow what it waited for, and sees to what it needs next.
+    fn advance(
+        &mut self,
+        engine: &mut Engine,
+        step: impl FnOnce(&mut Flow, &mut Engine) -> Result<Next, Error>,
+    ) {
+        self.with_auth(|http, auth| {
+            let Some(mut attempt) = auth.attempt.take() else { return };
+            let mut timeout = STEP_TIMEOUT;
+            match step(&mut attempt.flow, engine) {
+                Ok(Next::Done(token)) => return http.finish(engine, auth, attempt, Ok(Some(token))),
+                Ok(Next::Nothing) => return http.finish(engine, auth, attempt, Ok(None)),
+                Err(error) => return http.finish(engine, auth, attempt, Err(error)),
+                Ok(Next::Fetch(HttpRequest { method, url, headers, body })) => {
+                    let mut exchange =
+                        Exchange::new(Purpose::OAuth { posts: method == "POST" }, url, None, 0);
+                    (exchange.body, attempt.headers) = (body, headers);
+                    http.exchanges.insert(exchange);
+                    auth.step += 1;
+                }
+                Ok(Next::Lock) => {
+                    timeout = LOCK_TIMEOUT;
+                    auth.ask(AuthAction::Lock);
+                }
+                Ok(Next::LogIn(request)) => {
+                    timeout = auth.oauth.login_timeout;
+                    auth.release();
+                    auth.ask(|step| AuthAction::LogIn(step, request));
+                }
+                Ok(Next::Sign(claims)) => auth.ask(|step| AuthAction::Sign(step, claims)),
+                Ok(Next::Save(credentials, token)) => {
+                    // Later calls can use it even if the store fails.
+                    auth.token = Some(token);
+                    auth.ask(|step| AuthAction::Save(step, credentials));
+                }
+            }
+            attempt.deadline = engine.now + timeout;
+            auth.attempt = Some(attempt);
+        });
+    }
+
+    fn finish(
+        &mut self,
+        engine: &mut Engine,
+        auth: &mut Authorization,
+        attempt: Attempt,
+        outcome: Result<Option<Token>, Error>,
+    ) {
+        self.exchanges.abort_where(Purpose::is_oauth);
+        auth.release();
+        auth.generation += 1;
+        let Need { is_urgent, challenge, .. } = attempt.flow.need;
+        let (failure, fails_unsent) = match outcome {
+            Ok(Some(mut token)) => {
+                token.renew_at = token.renew_at.map(|at| at.max(engine.now + SHORTEST_USE));
+                if token.source == Source::Grant {
+                    (auth.granted, auth.oauth.logs_in_again) = (Some(token.scopes.clone()), false);
+                }
+                (auth.last, auth.token) = (Last::Token(token.source), Some(token));
+                return self.resume(engine);
+            }
+            Ok(None) => (attempt.refusal.filter(|_| is_urgent), false),
+            Err(error) if is_urgent => (Some(error), !challenge.lacks_scope),
+            Err(error) => {
+                engine.warn(error);
+                (None, false)
+            }
+        };
+        // Whether the old token is still good is now for the server to say.
+        auth.token.iter_mut().for_each(|token| token.renew_at = None);
+        failure.iter().for_each(|error| engine.fail_unauthorized(error, fails_unsent));
+        auth.last = failure.map_or(Last::Postponed, Last::Failed);
+        self.resume(engine);
+    }
+}
+
+fn failed(flow: &Flow, error: Error) -> Error {
+    error.reworded(|why| format!("{} failed: {why}", flow.activity()))
+}

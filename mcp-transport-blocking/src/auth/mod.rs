@@ -1,0 +1,51 @@
+//! OAuth for clients.
+//!
+//! ```no_run
+//! use mcp_transport_blocking::auth::{FileStore, LoopbackRedirect, OAuth};
+//! use mcp_transport_blocking::{Client, Endpoint};
+//!
+//! let redirect = LoopbackRedirect::bind(0)?;
+//! let endpoint = Endpoint::new("https://example.com/mcp").oauth(OAuth::login(redirect.uri()));
+//! let client = Client::builder()
+//!     .credential_store(FileStore::new("credentials.json"))
+//!     .on_login(move |login| {
+//!         eprintln!("Log in at {}", login.url());
+//!         redirect.wait(&login)
+//!     })
+//!     .connect(endpoint)?;
+//! # Ok::<(), mcp_transport_blocking::Error>(())
+//! ```
+
+mod file_store;
+mod redirect;
+
+pub use file_store::FileStore;
+pub use mcp_proto::client::auth::{LoginRequest, OAuth};
+pub use mcp_proto::driver::auth::{Cause, CredentialStore, MemoryStore, StoreLock, forget};
+pub use redirect::LoopbackRedirect;
+
+use crate::{ClientBuilder, Object};
+
+impl ClientBuilder {
+    /// Keeps tokens here. By default they last as long as the client.
+    pub fn credential_store(self, store: impl CredentialStore) -> Self {
+        Self(self.0.credential_store(store))
+    }
+
+    /// Sends a person to a page, and gives the URL that their browser comes back to.
+    /// It should return once the request [is withdrawn](LoginRequest::is_withdrawn).
+    pub fn on_login(
+        self,
+        handler: impl Fn(LoginRequest) -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_login(move |login| std::future::ready(handler(login))))
+    }
+
+    /// Signs the claims of a [`signed_assertion`](OAuth::signed_assertion) as a JWT. It may block.
+    pub fn on_assertion(
+        self,
+        sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_assertion(sign))
+    }
+}

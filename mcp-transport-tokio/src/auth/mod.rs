@@ -1,0 +1,54 @@
+//! OAuth for clients.
+//!
+//! ```no_run
+//! use mcp_transport_tokio::auth::{FileStore, LoopbackRedirect, OAuth};
+//! use mcp_transport_tokio::{Client, Endpoint};
+//!
+//! # async fn run() -> Result<(), mcp_transport_tokio::Error> {
+//! let redirect = LoopbackRedirect::bind(0)?;
+//! let endpoint = Endpoint::new("https://example.com/mcp").oauth(OAuth::login(redirect.uri()));
+//! let client = Client::builder()
+//!     .credential_store(FileStore::new("credentials.json"))
+//!     .on_login(move |login| {
+//!         eprintln!("Log in at {}", login.url());
+//!         let redirect = redirect.clone();
+//!         async move { redirect.wait(&login).await }
+//!     })
+//!     .connect(endpoint)
+//!     .await?;
+//! # Ok(()) }
+//! ```
+
+mod file_store;
+mod redirect;
+
+pub use file_store::FileStore;
+pub use mcp_proto::client::auth::{LoginRequest, OAuth};
+pub use mcp_proto::driver::auth::{Cause, CredentialStore, MemoryStore, StoreLock, forget};
+pub use redirect::LoopbackRedirect;
+
+use crate::{ClientBuilder, Object};
+
+impl ClientBuilder {
+    /// Keeps tokens here. By default they last as long as the client.
+    pub fn credential_store(self, store: impl CredentialStore) -> Self {
+        Self(self.0.credential_store(store))
+    }
+
+    /// Sends a person to a page, and gives the URL that their browser comes back to.
+    /// Its future is dropped when the client stops waiting.
+    pub fn on_login<F>(self, handler: impl Fn(LoginRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Cause>> + Send + 'static,
+    {
+        Self(self.0.on_login(handler))
+    }
+
+    /// Signs the claims of a [`signed_assertion`](OAuth::signed_assertion) as a JWT. It may block.
+    pub fn on_assertion(
+        self,
+        sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_assertion(sign))
+    }
+}
