@@ -15,6 +15,7 @@ Examples:
   mcpctl tools http://127.0.0.1:9382/mcp
   mcpctl tools "npx -y @modelcontextprotocol/server-everything" --openai
   mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
+  mcpctl login https://example.com/mcp
   mcpctl servers --config .vscode/mcp.json
 
 Exit status: 0 for success, 1 for a failed call or a tool's error, 2 for wrong usage."#;
@@ -76,6 +77,18 @@ pub enum Action {
         #[arg(value_name = "JSON")]
         arguments: Option<String>,
     },
+    /// Log in with a browser, and keep the token for later commands
+    Login {
+        /// A URL
+        server: String,
+        #[command(flatten)]
+        flags: crate::login::Flags,
+    },
+    /// Forget a server's token
+    Logout {
+        /// A URL
+        server: String,
+    },
     /// Try every server of --config FILE at once, and show each one's state
     Servers,
 }
@@ -84,6 +97,8 @@ impl Action {
     pub fn server(&self) -> Option<&str> {
         match self {
             Self::Info { server }
+            | Self::Login { server, .. }
+            | Self::Logout { server }
             | Self::Tools { server, .. }
             | Self::Call { server, .. }
             | Self::Resources { server, .. }

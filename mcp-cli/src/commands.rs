@@ -8,7 +8,7 @@ use mcp_transport_blocking::{Client, ErrorCode, Json, Object, Request};
 use crate::arguments::{Action, Options};
 use crate::failure::Failure;
 use crate::output::{self, note};
-use crate::{config, connect, openai, servers};
+use crate::{config, connect, login, openai, servers};
 
 type Outcome = Result<(), Failure>;
 
@@ -27,6 +27,10 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         Action::Demo { serve: Some(address) } => crate::demo::serve(&address),
         Action::Info { server } => on(&server, &|client| info(client, json)),
         Action::Tools { server, openai } => on(&server, &|client| tools(client, &allows, json, openai)),
+        Action::Login { server, flags } => {
+            login::log_in(connect::target(&server, entry.as_ref(), options)?, flags, options)
+        }
+        Action::Logout { server } => login::log_out(connect::target(&server, entry.as_ref(), options)?),
         Action::Servers => servers::run(options),
         Action::Call { tool, .. } if !allows(&tool) => {
             Err(Failure::Usage(format!("the server's entry in the config excludes the tool {tool}")))

@@ -12,15 +12,19 @@ use crate::failure::Failure;
 
 /// A client that connects with its first call, so that one timeout covers both.
 pub fn client(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Client, Failure> {
+    let config = config(options, entry.and_then(ServerConfig::timeout));
+    let client = crate::login::client(config, target(server, entry, options)?)?;
+    close_on_interrupt(vec![client.clone()]);
+    Ok(client)
+}
+
+pub fn target(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Target, Failure> {
     let target = match entry {
         Some(entry) => entry.target().clone(),
         None if server.split_whitespace().next().is_some_and(|word| word.contains("://")) => server.into(),
         None => Command::parse(server)?.into(),
     };
-    let config = config(options, entry.and_then(ServerConfig::timeout));
-    let client = Client::builder().config(config).build(with_options(target, options)?)?;
-    close_on_interrupt(vec![client.clone()]);
-    Ok(client)
+    with_options(target, options)
 }
 
 /// A server is in a process group of its own, which Ctrl-C does not reach.

@@ -45,7 +45,12 @@ fn advice(error: &Error) -> Option<&'static str> {
             "SERVER is a URL with http:// or https://, or a program on the PATH; set variables with --env"
         }
         ErrorKind::Timeout => "allow more time with --timeout SECONDS",
-        ErrorKind::Unauthorized => "pass credentials with -H 'Authorization: Bearer TOKEN'",
+        ErrorKind::Unauthorized if error.status() == Some(403) => {
+            "the credentials lack a permission; `mcpctl login SERVER --scope SCOPE` asks for one"
+        }
+        ErrorKind::Unauthorized => {
+            "log in with `mcpctl login SERVER`, or pass credentials with -H 'Authorization: Bearer TOKEN'"
+        }
         ErrorKind::Disconnected if error.delivery() == Delivery::MaybeRan => {
             "the request may have run; -v shows the exchange"
         }

@@ -7,6 +7,7 @@ mod connect;
 mod demo;
 mod failure;
 mod log;
+mod login;
 mod openai;
 mod output;
 mod servers;

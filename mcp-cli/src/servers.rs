@@ -63,8 +63,7 @@ fn probe(
         (target, _) => target,
     };
     // An entry's own timeout is for its tools' work, and may be many minutes.
-    let client =
-        Client::builder().config(connect::config(options, None)).build(target).map_err(State::Failed)?;
+    let client = crate::login::client(connect::config(options, None), target).map_err(State::Failed)?;
     let tools = client.start(Request::list_tools()).map_err(State::Failed)?;
     Ok(Probe { server, client, tools })
 }

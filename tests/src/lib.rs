@@ -2,6 +2,7 @@
 
 pub mod conformance;
 pub mod fixture;
+pub mod issuer;
 pub mod scripted;
 
 /// The README's code has to compile.

@@ -34,13 +34,15 @@ pub use {
 #[cfg(feature = "router")]
 #[doc(hidden)]
 pub mod api {
-    pub use super::http::HttpResponse;
+    pub use super::http::{HttpResponse, ProtectedResource, Rejection};
     pub use super::limits::Limits;
     pub use super::machine::{CallId, Failure, Reply, Request};
     pub use super::options::{Replies, ServerOptions};
     #[cfg(feature = "schemars")]
     pub use super::router::{DescribedOutput, schema_for};
     pub use super::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput};
+    #[cfg(feature = "tasks")]
+    pub use super::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
     pub use super::service::{Context, Notifier, Principal};
     pub use crate::codec::http1::RequestHead;
     pub use crate::codec::jsonrpc::Invocation;

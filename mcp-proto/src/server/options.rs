@@ -30,6 +30,7 @@ pub struct ServerOptions {
     pub(super) origins: Vec<String>,
     pub(super) state_key: Option<Vec<u8>>,
     pub(super) authenticate: Option<Hook<Authentication>>,
+    pub(super) protection: Option<alloc::sync::Arc<super::ProtectedResource>>,
     pub(super) routes: Vec<(String, Hook<HttpResponse>)>,
 }
 
@@ -63,6 +64,7 @@ impl Default for ServerOptions {
             origins: Vec::new(),
             state_key: None,
             authenticate: None,
+            protection: None,
             routes: Vec::new(),
         }
     }
@@ -188,6 +190,9 @@ impl ServerOptions {
 
     pub(super) fn check(&self) -> Result<(), Error> {
         let invalid = |why: String| Err(Error::new(ErrorKind::Invalid, why));
+        if let Some(why) = self.protection.as_ref().and_then(|resource| resource.mistake()) {
+            return invalid(why);
+        }
         let legacy = self.legacy_paths.iter().flat_map(|(stream, messages)| [stream, messages]);
         let paths: Vec<_> =
             self.path.iter().chain(legacy).chain(self.routes.iter().map(|(path, _)| path)).collect();

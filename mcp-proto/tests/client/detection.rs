@@ -82,11 +82,16 @@ fn a_server_that_fails_on_the_probe_alone_is_used() {
 }
 
 #[test]
-fn an_ignored_probe_gets_two_seconds() {
-    for mut scene in [Scene::http(Config::new()), Scene::process(Config::new())] {
+fn an_ignored_probe_gets_two_seconds_and_on_http_the_time_of_a_cold_start() {
+    let hasty = Config::new().with_connect_timeout(ms(5000));
+    for (mut scene, patience) in [
+        (Scene::process(Config::new()), 2000),
+        (Scene::http(Config::new()), 10_000),
+        (Scene::http(hasty), 2500),
+    ] {
         let connect = scene.call(Request::connect());
         scene.expect("server/discover");
-        assert_eq!(scene.await_request(), ms(2000));
+        assert_eq!(scene.await_request(), ms(patience));
         scene.accept_initialize("s1");
         scene.result(connect);
         scene.expect_silence();

@@ -318,7 +318,11 @@ impl Scene {
 fn message(bytes: &[u8]) -> Sent {
     let text = String::from_utf8(bytes.into()).unwrap();
     Sent {
-        message: if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() },
+        message: if text.is_empty() || text.starts_with("grant_type=") {
+            Value::Null
+        } else {
+            serde_json::from_str(&text).unwrap()
+        },
         text,
         ..Sent::default()
     }

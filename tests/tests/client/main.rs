@@ -31,6 +31,17 @@ mod blocking {
         call.wait()
     }
 
+    fn with_browser(
+        builder: ClientBuilder,
+        redirect: driver::auth::LoopbackRedirect,
+        open: impl Fn(&str) + Send + Sync + 'static,
+    ) -> ClientBuilder {
+        builder.on_login(move |login| {
+            open(login.url());
+            redirect.wait(&login)
+        })
+    }
+
     fn over_socket(builder: ClientBuilder, socket: TcpStream) -> Result<Client, Error> {
         builder.connect_stream(socket.try_clone().unwrap(), socket)
     }
@@ -57,6 +68,18 @@ mod on_tokio {
 
     fn within<T>(work: impl FnOnce() -> T) -> T {
         wait(async { work() })
+    }
+
+    fn with_browser(
+        builder: ClientBuilder,
+        redirect: driver::auth::LoopbackRedirect,
+        open: impl Fn(&str) + Send + Sync + 'static,
+    ) -> ClientBuilder {
+        builder.on_login(move |login| {
+            open(login.url());
+            let redirect = redirect.clone();
+            async move { redirect.wait(&login).await }
+        })
     }
 
     fn over_socket(builder: ClientBuilder, socket: TcpStream) -> Result<Client, Error> {

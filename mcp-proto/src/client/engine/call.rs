@@ -42,6 +42,7 @@ pub(super) struct Retried {
     pub(super) headers: bool,
     pub(super) outcome: bool,
     /// For its token, since its last answer.
+    #[cfg(feature = "auth")]
     pub(super) refusals: u8,
 }
 

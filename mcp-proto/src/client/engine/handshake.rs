@@ -18,6 +18,8 @@ use crate::{Delivery, Error, ErrorCode, ErrorKind, Instant, Object};
 
 /// How long one opening request may go unanswered before the other is relied on.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// HTTP servers answer what they do not know, so there silence is mostly a cold start or a slow network.
+const HTTP_PATIENCE: Duration = Duration::from_secs(10);
 /// Bounds the steps of a server that keeps pointing to another revision.
 const ATTEMPTS: u8 = 4;
 
@@ -48,6 +50,7 @@ impl Handshake {
 
 /// What holds the handshake up that is not the server.
 #[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "auth"), allow(dead_code))]
 pub(in crate::client) enum Pause {
     None,
     /// Silence says nothing of the server's revision meanwhile.
@@ -62,8 +65,9 @@ impl Engine {
     pub(in crate::client) fn pause_handshake(&mut self, pause: Pause) {
         let (was, now, timeout) =
             (core::mem::replace(&mut self.pause, pause), self.now, self.config.connect_timeout);
+        let patience = self.probe_patience();
         let Some(handshake) = self.handshake().filter(|_| was != pause) else { return };
-        handshake.patience = handshake.patience.map(|_| now + PATIENCE);
+        handshake.patience = handshake.patience.map(|_| now + patience);
         if was == Pause::Person {
             handshake.deadline = now + timeout;
         }
@@ -103,6 +107,13 @@ impl Engine {
         self.acceptable().find(|version| version.has(Feature::Sessions))
     }
 
+    fn probe_patience(&self) -> Duration {
+        match self.link {
+            Link::StreamableHttp => (self.config.connect_timeout / 2).clamp(PATIENCE, HTTP_PATIENCE),
+            _ => PATIENCE,
+        }
+    }
+
     fn handshake(&mut self) -> Option<&mut Handshake> {
         if let Phase::Connecting(handshake) = &mut self.phase { Some(handshake) } else { None }
     }
@@ -110,7 +121,7 @@ impl Engine {
     /// Sends the opening request of `version`, unless one of its kind is open.
     fn open_with(&mut self, version: Version) {
         let (is_stateless, now) = (version.has(Feature::Stateless), self.now);
-        let may_be_ignored = self.newest_with_sessions().is_some();
+        let (may_be_ignored, patience) = (self.newest_with_sessions().is_some(), self.probe_patience());
         let Some(handshake) = self.handshake() else { return };
         if if is_stateless { handshake.probe } else { handshake.initialize }.is_some() {
             return;
@@ -121,7 +132,7 @@ impl Engine {
             return self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
         }
         handshake.patience =
-            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + PATIENCE);
+            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + patience);
 
         let (info, capabilities) = (self.config.info.clone(), self.config.capabilities.clone());
         let options = Options { timeout: Some(Duration::MAX), ..Options::default() };

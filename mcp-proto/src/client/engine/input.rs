@@ -88,7 +88,11 @@ impl Engine {
     ) {
         let Some(call) = self.calls.get_mut(id) else { return };
         let requests = requests.unwrap_or_default();
-        (call.may_have_run, call.retried.refusals) = (true, 0);
+        call.may_have_run = true;
+        #[cfg(feature = "auth")]
+        {
+            call.retried.refusals = 0;
+        }
         call.round = Round {
             number: call.round.number + 1,
             unanswered: requests.len(),

@@ -77,7 +77,8 @@ impl Authorization {
         need.registers_again = matches!(self.last, Last::Failed(_));
         need.ignores_store = self.oauth.logs_in_again;
         need.was_refused = refusal.is_some();
-        let locks = !matches!(self.last, Last::NoneYet);
+        // With no token to renew, there may be nothing to write, and the store may not allow it.
+        let locks = self.token.is_some();
         let flow = Flow::new(self.oauth.clone(), http.url.clone(), engine.config.info.name(), need, locks);
         let (deadline, headers) = (engine.now + LOCK_TIMEOUT, Headers::new());
         self.attempt = Some(Attempt { flow, deadline, refusal, headers });

@@ -78,7 +78,7 @@ impl Arrival<'_> {
         let version = headers.get(header::VERSION).map(Version::from);
         let is_older = version.as_ref().is_none_or(is_session_version);
         let fleeting = |older| Link::new(LinkKind::Request, caller.id(), Session::fleeting(older), self.now);
-        let posted = match self.decode(body)? {
+        let posted = match self.decode(caller, body)? {
             Packet::Single(Message::Request(id, invocation)) => Posted::Request(Request::new(id, invocation)),
             other => Posted::Other(other),
         };
@@ -192,7 +192,7 @@ impl Arrival<'_> {
             ));
         }
         let (identity, limits, packet) =
-            (&self.service.0.identity, self.service.limits(), self.decode(body)?);
+            (&self.service.0.identity, self.service.limits(), self.decode(caller, body)?);
         *self.jobs = link.receive(self.service, self.now, caller, |state| {
             let lane = state.session.open_lane();
             state.session.handle_packet(identity, limits, lane, packet, true);
@@ -200,12 +200,16 @@ impl Arrival<'_> {
         Ok(Answer::Whole(HttpResponse::new(202)))
     }
 
-    fn decode(&self, body: Bytes) -> Result<Packet, HttpResponse> {
-        self.service.limits().decode(body).map_err(|malformed| {
+    fn decode(&self, caller: &Caller, body: Bytes) -> Result<Packet, HttpResponse> {
+        let packet = self.service.limits().decode(body).map_err(|malformed| {
             let id = malformed.glimpse().id().filter(|_| !malformed.glimpse().has_outcome());
             let error = RpcError::new(malformed.code(), malformed.error().to_string());
             HttpResponse::of(Response::error(id, &error, status::BAD_REQUEST))
-        })
+        })?;
+        if let Some(resource) = &self.service.0.options.protection {
+            resource.permit(caller.principal.as_ref(), &packet)?;
+        }
+        Ok(packet)
     }
 
     /// The session of a `GET` or a `DELETE`, methods that the stateless revisions do not have.

@@ -7,12 +7,14 @@ mod admission;
 mod dispatch;
 mod events;
 mod exchange;
+mod protection;
 mod response;
 
 pub use admission::Placement;
 pub(crate) use dispatch::check_mirror;
 pub use events::EventStream;
 pub use exchange::{Duty, Exchange};
+pub use protection::{ProtectedResource, Rejection};
 pub use response::HttpResponse;
 
 const JSON: &str = "application/json";

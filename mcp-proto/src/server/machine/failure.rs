@@ -32,6 +32,9 @@ pub(crate) enum Kind {
         questions: Vec<(String, InputRequest)>,
         state: Option<String>,
     },
+    /// The call is to go on as a task.
+    #[cfg(all(feature = "router", feature = "tasks"))]
+    Task,
 }
 
 impl Failure {
@@ -72,6 +75,12 @@ impl Failure {
     #[cfg(feature = "router")]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
         Self::of(Kind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(crate) fn needs_extension(id: &'static str) -> Self {
+        let extensions = Object::new().with(id, Object::new());
+        Self::of(Kind::MissingCapability(Object::new().with("extensions", extensions)))
     }
 
     pub(crate) fn busy(what: &str, limit: usize) -> Self {

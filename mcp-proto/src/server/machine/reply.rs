@@ -126,7 +126,8 @@ impl Request {
 
     fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
         result.downgrade(self.protocol_version());
-        let (ttl, scope) = result.take_cache_hints();
+        // To other methods, such as those of tasks, these members mean something else.
+        let (ttl, scope) = if is_cacheable(self.method()) { result.take_cache_hints() } else { (None, None) };
         if !self.is_stateless {
             return Response::result(&self.id, |object| result.write_members(object, &|_| true));
         }
@@ -153,6 +154,9 @@ impl Request {
             }
             FailureKind::Message(message) => (RpcError::new(ErrorCode::INTERNAL_ERROR, message), None),
             FailureKind::Rpc(error) => (error, None),
+            // The job answers in its place.
+            #[cfg(all(feature = "router", feature = "tasks"))]
+            FailureKind::Task => (RpcError::new(ErrorCode::INTERNAL_ERROR, "the call became no task"), None),
             FailureKind::Refusal(error, status) => (error, Some(status)),
             FailureKind::ResourceNotFound(uri) => {
                 let code =

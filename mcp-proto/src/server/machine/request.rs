@@ -126,6 +126,12 @@ impl Request {
         Self { call: CallId(0), id, method, params, meta, client, is_stateless, can_ask: false, answers }
     }
 
+    /// A task's tool call, as the client of this request would make it.
+    #[cfg(all(feature = "router", feature = "tasks"))]
+    pub(crate) fn as_call(&self, params: Object, answers: Object) -> Self {
+        Self { method: method::CALL_TOOL.into(), params, answers, ..self.clone() }
+    }
+
     /// Takes the client's description and answers from a stateless request.
     pub(super) fn describe_itself(&mut self) -> Result<(), Failure> {
         let malformed = |why| Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why);

@@ -32,6 +32,14 @@ impl Session {
     ) -> Result<(), Failure> {
         let asked: Option<Subscription> = request.params().read("notifications");
         let asked = asked.ok_or_else(|| Failure::invalid_params("params.notifications must be an object"))?;
+        #[cfg(feature = "tasks")]
+        {
+            use crate::model::task::EXTENSION;
+            let wants_tasks = asked.extra.has("taskIds") && identity.capabilities.has_extension(EXTENSION);
+            if wants_tasks && !request.client_capabilities().has_extension(EXTENSION) {
+                return Err(Failure::needs_extension(EXTENSION));
+            }
+        }
         let Capabilities { tools, prompts, resources, .. } = &identity.capabilities;
         let offers =
             |settings: &Option<Object>, what| settings.as_ref().and_then(|it| it.read(what)) == Some(true);

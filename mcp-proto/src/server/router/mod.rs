@@ -4,6 +4,8 @@ mod lists;
 mod outcome;
 #[cfg(feature = "schemars")]
 mod schema;
+#[cfg(feature = "tasks")]
+mod tasks;
 mod template;
 mod tools;
 

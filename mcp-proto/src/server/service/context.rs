@@ -24,19 +24,31 @@ use crate::server::{Failure, Reply, Request, Router};
 #[derive(Clone)]
 pub struct Principal {
     id: String,
+    scopes: Vec<String>,
     data: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Principal {
     /// The caller with this id.
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), data: None }
+        Self { id: id.into(), scopes: Vec::new(), data: None }
     }
 
     /// Attaches whatever else handlers should know, such as a token's claims.
     #[must_use]
     pub fn with_data(self, data: impl Any + Send + Sync) -> Self {
         Self { data: Some(Arc::new(data)), ..self }
+    }
+
+    /// Sets the scopes that the caller holds. List the narrower ones that a broad one implies, too.
+    #[must_use]
+    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether the caller holds this scope.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.scopes.iter().any(|held| held == scope)
     }
 
     /// The id.
@@ -80,6 +92,8 @@ pub(super) struct Inner {
     request: Request,
     /// What this run has asked for and not got.
     questions: Mutex<Vec<(String, InputRequest)>>,
+    #[cfg(feature = "tasks")]
+    pub(super) task: super::tasks::Sequel,
 }
 
 impl Context {
@@ -106,6 +120,10 @@ impl Context {
 
     /// Says how far the call has come, if the client asked to know and the amount has risen. It never waits.
     pub fn progress(&self, progress: Progress) {
+        #[cfg(feature = "tasks")]
+        if let Some(task) = &self.0.task.running {
+            return task.report(progress.message());
+        }
         self.0.link.update(&self.0.service, |state| state.session.progress(self.request(), progress));
     }
 
@@ -123,12 +141,12 @@ impl Context {
 
     /// Whether nobody waits for the call any more, because it was cancelled or is over.
     pub fn is_cancelled(&self) -> bool {
-        !self.0.link.is_awaited(self.request().call, None)
+        !self.is_awaited(None)
     }
 
     /// Completes once [`is_cancelled`](Self::is_cancelled) holds, for work that the handler has spawned.
     pub async fn cancelled(&self) {
-        poll_fn(|cx| match self.0.link.is_awaited(self.request().call, Some(cx.waker())) {
+        poll_fn(|cx| match self.is_awaited(Some(cx.waker())) {
             true => core::task::Poll::Pending,
             false => core::task::Poll::Ready(()),
         })
@@ -164,7 +182,32 @@ impl Context {
     }
 
     pub(super) fn new(service: Service, link: Arc<Link>, caller: Arc<Caller>, request: Request) -> Self {
-        Self(Arc::new(Inner { service, link, caller, request, questions: Mutex::default() }))
+        Self(Arc::new(Inner {
+            service,
+            link,
+            caller,
+            request,
+            questions: Mutex::default(),
+            #[cfg(feature = "tasks")]
+            task: Default::default(),
+        }))
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(super) fn for_task(&self, request: Request, task: super::tasks::Sequel) -> Self {
+        let (service, link, caller) = (self.0.service.clone(), self.0.link.clone(), self.0.caller.clone());
+        Self(Arc::new(Inner { service, link, caller, request, questions: Mutex::default(), task }))
+    }
+
+    /// Whether someone waits for the call. If so, `waker` is woken when that ends.
+    pub(super) fn is_awaited(&self, waker: Option<&core::task::Waker>) -> bool {
+        #[cfg(feature = "tasks")]
+        match &self.0.task.running {
+            Some(task) => return task.is_wanted(waker),
+            None if self.0.task.is_committed() => return true,
+            None => {}
+        }
+        self.0.link.is_awaited(self.request().call, waker)
     }
 
     pub(in crate::server) fn router(&self) -> &Router {
@@ -173,6 +216,8 @@ impl Context {
 
     pub(in crate::server) fn conclude(&self, mut outcome: Result<impl Reply, Failure>) -> Ending {
         let Inner { service, caller, request, .. } = &*self.0;
+        #[cfg(feature = "tasks")]
+        self.0.task.note(&outcome);
         if let Err(Failure(kind)) = &mut outcome
             && let FailureKind::Input { questions, state } = &mut **kind
         {

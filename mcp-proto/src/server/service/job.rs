@@ -19,11 +19,21 @@ pub struct Job {
     running: Option<BoxFuture<Ending>>,
     /// `None` once the job has ended.
     permit: Option<Permit>,
+    /// The task that the job goes on as.
+    #[cfg(feature = "tasks")]
+    task: Option<BoxFuture<()>>,
 }
 
 impl Job {
     pub(super) fn new(cx: Context, handler: HandlerId, permit: Permit) -> Self {
-        Self { cx, handler, running: None, permit: Some(permit) }
+        Self {
+            cx,
+            handler,
+            running: None,
+            permit: Some(permit),
+            #[cfg(feature = "tasks")]
+            task: None,
+        }
     }
 
     /// Whether this is a plain handler, which runs to its end in the first poll, however long that takes.
@@ -48,24 +58,41 @@ impl Future for Job {
 
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
         let job = self.get_mut();
-        let Self { cx, handler, running, permit } = job;
-        if permit.is_none() || cx.is_cancelled() {
-            job.end(None);
-            return Poll::Ready(());
+        task::ready!(poll_call(job, task));
+        #[cfg(feature = "tasks")]
+        if let Some(mut sequel) = job.task.take().or_else(|| job.cx.take_task())
+            && contain(|| sequel.as_mut().poll(task)) == Some(Poll::Pending)
+        {
+            job.task = Some(sequel);
+            return Poll::Pending;
         }
-        let start = || (cx.router().handler(*handler).start)(cx.clone());
-        let ending = match contain(|| running.get_or_insert_with(start).as_mut().poll(task)) {
-            Some(Poll::Pending) if cx.0.link.is_awaited(cx.request().call, Some(task.waker())) => {
-                return Poll::Pending;
-            }
-            Some(Poll::Pending) => None,
-            Some(Poll::Ready(ending)) => Some(ending),
-            // The panic's message is for the operator, who has it from the panic hook.
-            None => Some(job.failure("the handler panicked")),
-        };
-        job.end(ending);
         Poll::Ready(())
     }
+}
+
+fn poll_call(job: &mut Job, task: &mut task::Context<'_>) -> Poll<()> {
+    let Job { cx, handler, running, permit, .. } = job;
+    if permit.is_none() || cx.is_cancelled() {
+        job.end(None);
+        return Poll::Ready(());
+    }
+    let start = || (cx.router().handler(*handler).start)(cx.clone());
+    let ending = match contain(|| running.get_or_insert_with(start).as_mut().poll(task)) {
+        Some(Poll::Pending) if cx.is_awaited(Some(task.waker())) => {
+            return Poll::Pending;
+        }
+        Some(Poll::Pending) => None,
+        Some(Poll::Ready(ending)) => Some(ending),
+        // The panic's message is for the operator, who has it from the panic hook.
+        None => Some(job.failure("the handler panicked")),
+    };
+    #[cfg(feature = "tasks")]
+    if let Some(creation) = job.cx.take_creation() {
+        job.running = Some(creation);
+        return poll_call(job, task);
+    }
+    job.end(ending);
+    Poll::Ready(())
 }
 
 impl Drop for Job {

@@ -12,6 +12,8 @@ mod pipe;
 mod registry;
 mod secret;
 mod stream;
+#[cfg(feature = "tasks")]
+pub(super) mod tasks;
 
 use alloc::format;
 use alloc::string::String;
@@ -140,6 +142,8 @@ impl Service {
         for link in self.0.registry.close() {
             link.close(self, "the server shut down before the call was done");
         }
+        #[cfg(feature = "tasks")]
+        self.stop_tasks(true);
         match calls {
             0 => Ok(()),
             _ => Err(Error::new(
@@ -194,6 +198,8 @@ impl Housekeeper {
         for link in service.0.registry.all() {
             link.sweep(&service, now);
         }
+        #[cfg(feature = "tasks")]
+        service.stop_tasks(false);
         Some(now + Duration::from_secs(1))
     }
 }

@@ -47,6 +47,14 @@ impl Registry {
         Ok(key)
     }
 
+    /// A key that nobody can guess, and that nothing else has.
+    #[cfg(feature = "tasks")]
+    pub(super) fn unique_key(&self) -> u128 {
+        let mut table = self.write();
+        table.serial += 1;
+        self.secret.id(table.serial)
+    }
+
     pub(super) fn remove(&self, link: &Link) {
         let Some(key) = link.key.get() else { return };
         let mut table = self.write();

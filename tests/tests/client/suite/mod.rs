@@ -1,7 +1,9 @@
+mod authorization;
 mod calls;
 mod network;
 #[cfg(target_os = "linux")]
 mod process;
+mod tasks;
 mod tool_session;
 
 use std::time::Duration;

@@ -1,0 +1,127 @@
+//! `login`, `logout`, and the store that later commands share.
+
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use mcp_tests::conformance::open_browser;
+use mcp_tests::issuer::Issuer;
+use mcp_transport_blocking::server::{Listener, Router, Server};
+
+struct Setting {
+    issuer: Issuer,
+    url: String,
+    store: PathBuf,
+    _server: Listener,
+}
+
+impl Setting {
+    fn new(name: &str) -> Self {
+        let issuer = Issuer::start();
+        let (url, _server) = issuer.protect(|address, router, options| {
+            Server::new("notes", "1", router).with_options(options).bind(address)
+        });
+        let folder =
+            PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id()));
+        Self { issuer, url, store: folder.join("credentials.json"), _server }
+    }
+
+    fn start(&self, arguments: &[&str]) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
+        command.args(arguments).env("MCPCTL_CREDENTIALS", &self.store);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Plays the browser if asked to. Gives whether it succeeded and all that it printed, which holds no secret.
+    fn finish(&self, mut child: Child) -> (bool, String) {
+        let mut printed = String::new();
+        for line in BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap) {
+            line.strip_prefix("log in at ").into_iter().for_each(open_browser);
+            printed += &(line + "\n");
+        }
+        child.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
+        assert!(self.issuer.state().secrets.iter().all(|secret| !printed.contains(secret)), "{printed}");
+        (child.wait().unwrap().success(), printed)
+    }
+
+    #[track_caller]
+    fn expect(&self, arguments: &[&str], succeeds: bool, words: &str) {
+        let (has_succeeded, printed) = self.finish(self.start(arguments));
+        assert!(has_succeeded == succeeds && printed.contains(words), "{printed}");
+    }
+
+    fn log_in(&self) {
+        self.expect(&["login", &self.url, "--no-browser", "-v"], true, "logged in");
+    }
+}
+
+impl Drop for Setting {
+    fn drop(&mut self) {
+        let _may_be_absent = fs::remove_dir_all(self.store.parent().unwrap());
+    }
+}
+
+#[test]
+fn a_login_serves_later_commands_until_the_logout() {
+    let it = Setting::new("login");
+    it.expect(&["call", &it.url, "whoami"], false, "mcpctl login");
+    assert!(!it.store.parent().unwrap().exists());
+    it.log_in();
+    it.expect(&["call", &it.url, "whoami", "-v"], true, "user");
+    assert!(fs::read_to_string(&it.store).unwrap().starts_with(r#"{"version":1,"#));
+    #[cfg(unix)]
+    for (path, mode) in [(&*it.store, 0o600), (it.store.parent().unwrap(), 0o700)] {
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, mode);
+    }
+
+    it.expect(&["call", &it.url, "erase"], false, "--scope");
+    it.expect(&["login", &it.url, "--no-browser", "--scope", "write"], true, "logged in");
+    it.expect(&["call", &it.url, "erase"], true, "erased");
+
+    it.expect(&["logout", &it.url], true, "logged out");
+    assert!(!fs::read_to_string(&it.store).unwrap().contains("secret"));
+    it.expect(&["logout", &it.url], true, "no login");
+    it.expect(&["call", &it.url, "whoami"], false, "mcpctl login");
+}
+
+#[test]
+fn processes_that_find_the_token_expired_refresh_it_once() {
+    let it = Setting::new("refresh");
+    it.log_in();
+    for round in 1..=3 {
+        it.issuer.expire_access_tokens();
+        let children: Vec<_> = (0..6).map(|_| it.start(&["call", &it.url, "whoami", "-v"])).collect();
+        for (has_succeeded, printed) in children.into_iter().map(|child| it.finish(child)) {
+            assert!(has_succeeded, "{printed}");
+        }
+        assert_eq!(it.issuer.state().refreshes, round);
+    }
+    it.issuer.revoke_everything();
+    it.expect(&["call", &it.url, "whoami"], false, "could not be renewed: HTTP 400: invalid_grant");
+}
+
+#[test]
+fn a_damaged_or_newer_store_is_named_and_left_alone() {
+    let it = Setting::new("damaged");
+    let open = Server::new("open", "1", Router::new()).bind("127.0.0.1:0").unwrap();
+    fs::create_dir_all(it.store.parent().unwrap()).unwrap();
+    for (text, words) in [(r#"{"version":1,"gra"#, "damaged"), (r#"{"version":2}"#, "version 2")] {
+        fs::write(&it.store, text).unwrap();
+        it.expect(&["login", &it.url, "--no-browser"], false, words);
+        it.expect(&["logout", &it.url], false, "credentials.json");
+        it.expect(&["tools", &it.url], false, words);
+        it.expect(&["info", &open.url()], true, "open");
+        assert_eq!(fs::read_to_string(&it.store).unwrap(), text);
+    }
+}
+
+#[test]
+fn only_a_protected_url_has_a_login() {
+    let it = Setting::new("open");
+    let open = Server::new("open", "1", Router::new()).bind("127.0.0.1:0").unwrap();
+    it.expect(&["login", &open.url(), "--no-browser"], false, "asks for no login");
+    it.expect(&["login", "some-program"], false, "only a server at a URL");
+}

@@ -1,0 +1,253 @@
+//! The server as an OAuth protected resource: its metadata (RFC 9728) and its challenges (RFC 6750).
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::HttpResponse;
+use crate::base::excerpt;
+use crate::codec::jsonrpc::{Invocation, Message, Packet};
+use crate::codec::{Url, is_loopback};
+use crate::model::names::method;
+use crate::server::{Outcome, Principal, ServerOptions};
+use crate::{Json, Object};
+
+const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+type Rule = Box<dyn Fn(&Invocation) -> Vec<String> + Send + Sync>;
+
+/// What a server tells clients about the tokens that it takes. See [`ServerOptions::with_oauth`].
+#[must_use]
+pub struct ProtectedResource {
+    resource: String,
+    issuers: Vec<String>,
+    scopes: Vec<String>,
+    tool_scopes: Vec<(String, String)>,
+    rules: Vec<Rule>,
+    extra: Object,
+}
+
+/// Why a verifier does not take a token. The client sees the words.
+#[derive(Debug)]
+pub struct Rejection {
+    is_of_token: bool,
+    why: String,
+}
+
+impl Rejection {
+    /// The token is malformed, expired or meant for another audience. The client is told to get another.
+    pub fn invalid(why: impl fmt::Display) -> Self {
+        Self { is_of_token: true, why: format!("{why}") }
+    }
+
+    /// The token cannot be checked just now. The client keeps it.
+    pub fn unavailable(why: impl fmt::Display) -> Self {
+        Self { is_of_token: false, why: format!("{why}") }
+    }
+}
+
+impl ProtectedResource {
+    /// The server whose public URL is `resource`, with tokens from the authorization server `issuer`.
+    ///
+    /// Clients take a resource that is their URL or lies above it. To serve HTTP+SSE too, give the origin.
+    pub fn new(resource: impl Into<String>, issuer: impl Into<String>) -> Self {
+        let (resource, issuers) = (resource.into(), Vec::from([issuer.into()]));
+        Self {
+            resource,
+            issuers,
+            scopes: Vec::new(),
+            tool_scopes: Vec::new(),
+            rules: Vec::new(),
+            extra: Object::new(),
+        }
+    }
+
+    /// Names one more authorization server.
+    pub fn with_issuer(mut self, issuer: impl Into<String>) -> Self {
+        self.issuers.push(issuer.into());
+        self
+    }
+
+    /// The scopes that every request needs, and that clients ask for first.
+    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The scopes that calling this tool needs besides. A client without them is told to step up.
+    pub fn with_tool_scopes(
+        mut self,
+        tool: &str,
+        scopes: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.tool_scopes.extend(scopes.into_iter().map(|scope| (tool.into(), scope.into())));
+        self
+    }
+
+    /// The same for any request, by its method and parameters. The rule must not block.
+    pub fn with_scope_rule(
+        mut self,
+        rule: impl Fn(&Invocation) -> Vec<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.rules.push(Box::new(rule));
+        self
+    }
+
+    /// Adds a member to the metadata, such as `resource_name`.
+    pub fn with_extra(mut self, name: &str, value: impl Into<Json>) -> Self {
+        self.extra.insert(String::from(name), value);
+        self
+    }
+
+    /// The metadata document. A server that is mounted below the root must serve it itself, at
+    /// [`metadata_path`](Self::metadata_path).
+    pub fn metadata(&self) -> Json {
+        let mut members = self.extra.clone();
+        members.insert("resource", &*self.resource);
+        members.insert("authorization_servers", Json::of(&self.issuers));
+        members.insert("bearer_methods_supported", Json::literal(r#"["header"]"#));
+        if !self.scopes.is_empty() {
+            members.insert("scopes_supported", Json::of(&self.scopes));
+        }
+        members.into()
+    }
+
+    /// The path at which clients look for the metadata.
+    pub fn metadata_path(&self) -> String {
+        let url = self.resource.parse::<Url>();
+        format!("{WELL_KNOWN}{}", url.as_ref().map_or("", |url| url.path().trim_end_matches('/')))
+    }
+
+    /// The first setting that is wrong.
+    pub(in crate::server) fn mistake(&self) -> Option<String> {
+        let is_sound = |text: &str| {
+            let url = text.parse::<Url>().ok().filter(|_| !text.contains(['#', '?', '@']));
+            url.is_some_and(|url| url.is_https() || is_loopback(url.host()))
+        };
+        if let Some(url) = self.issuers.iter().chain([&self.resource]).find(|url| !is_sound(url)) {
+            return Some(format!(
+                "{url:?} must be a URL on HTTPS or loopback, with no user, query or fragment"
+            ));
+        }
+        let mut scopes = self.scopes.iter().chain(self.tool_scopes.iter().map(|(_, scope)| scope));
+        let wrong =
+            scopes.find(|scope| scope.is_empty() || scope.contains(|c| c == ' ' || !is_quotable(c)))?;
+        Some(format!("the scope {wrong:?} must be one word of ASCII, without quotes or backslashes"))
+    }
+
+    /// Refuses a message before any of it runs, if its caller lacks a scope that it needs.
+    pub(super) fn permit(&self, principal: Option<&Principal>, packet: &Packet) -> Result<(), HttpResponse> {
+        let mut needed = Vec::new();
+        let mut note = |message: &Message| {
+            let (Message::Request(_, invocation) | Message::Notification(invocation)) = message else {
+                return;
+            };
+            let tool = invocation
+                .params()
+                .read::<String>("name")
+                .filter(|_| invocation.method() == method::CALL_TOOL);
+            let own = self.tool_scopes.iter().filter(|(name, _)| Some(name) == tool.as_ref());
+            needed.extend(
+                own.map(|(_, scope)| scope.clone())
+                    .chain(self.rules.iter().flat_map(|rule| rule(invocation))),
+            );
+        };
+        let noted = crate::server::service::contain(|| match packet {
+            Packet::Single(message) => note(message),
+            Packet::Batch(messages) => messages.iter().flatten().for_each(note),
+        });
+        noted.ok_or_else(|| HttpResponse::refusal(500, "the scope rule panicked"))?;
+        self.require(principal, &needed)
+    }
+
+    fn require(&self, principal: Option<&Principal>, more: &[String]) -> Result<(), HttpResponse> {
+        let has = |scope: &&String| principal.is_some_and(|principal| principal.has_scope(scope));
+        match self.scopes.iter().chain(more).find(|scope| !has(scope)) {
+            Some(scope) => Err(self.challenge(
+                403,
+                "insufficient_scope",
+                &format!("the token lacks the scope {scope}"),
+                more,
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A request without a token gets no `error`.
+    fn challenge(&self, status: u16, error: &str, why: &str, more: &[String]) -> HttpResponse {
+        let mut scopes: Vec<&str> = self.scopes.iter().chain(more).map(String::as_str).collect();
+        scopes.sort_unstable();
+        scopes.dedup();
+        let origin = self.resource.parse::<Url>().map(|url| String::from(url.origin())).unwrap_or_default();
+        let why = excerpt(why.as_bytes());
+        let parameters = [
+            ("error", error),
+            ("error_description", if error.is_empty() { "" } else { &why }),
+            ("scope", &scopes.join(" ")),
+            ("resource_metadata", &(origin + &self.metadata_path())),
+        ];
+        let parameters = parameters.iter().filter(|(_, value)| !value.is_empty());
+        let parameters = parameters
+            .map(|(name, value)| format!(r#"{name}="{}""#, value.replace(|c| !is_quotable(c), "?")));
+        let header = format!("Bearer {}", parameters.collect::<Vec<_>>().join(", "));
+        HttpResponse::refusal(status, why).with_header("www-authenticate", header)
+    }
+}
+
+fn is_quotable(character: char) -> bool {
+    matches!(character, ' '..='~') && !matches!(character, '"' | '\\')
+}
+
+impl ServerOptions {
+    /// Takes only requests with a bearer token that `verify` accepts, and serves the metadata that tells
+    /// clients where to get one. It replaces [`with_authentication`](Self::with_authentication).
+    ///
+    /// The verifier must check the token's issuer and expiry, and **that its audience is this server**. It
+    /// gives the caller [with its scopes](Principal::with_scopes). It may return a future, and must do so if
+    /// it has to wait.
+    ///
+    /// ```
+    /// # use mcp_proto::server::{Principal, ProtectedResource, Rejection, ServerOptions};
+    /// # fn look_up(_: &str) -> Option<(String, Vec<String>)> { None }
+    /// let resource = ProtectedResource::new("https://example.com/mcp", "https://id.example.com")
+    ///     .with_scopes(["files:read"])
+    ///     .with_tool_scopes("delete", ["files:write"]);
+    /// let options = ServerOptions::new().with_oauth(resource, |token| {
+    ///     let (user, scopes) = look_up(&token).ok_or(Rejection::invalid("the token is unknown"))?;
+    ///     Ok(Principal::new(user).with_scopes(scopes))
+    /// });
+    /// ```
+    pub fn with_oauth<R, M>(
+        mut self,
+        resource: ProtectedResource,
+        verify: impl Fn(String) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        R: Outcome<M, Rejection, Value = Principal>,
+    {
+        let (path, metadata) = (resource.metadata_path(), HttpResponse::json(200, resource.metadata()));
+        let resource = self.protection.insert(Arc::new(resource)).clone();
+        self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
+            let verdict = head.bearer_token().map(|token| verify(token.into()).settle());
+            let resource = resource.clone();
+            async move {
+                let verdict =
+                    verdict.ok_or_else(|| resource.challenge(401, "", "a bearer token is needed", &[]))?;
+                let principal =
+                    verdict.await.map_err(|Rejection { is_of_token, why }| match is_of_token {
+                        true => resource.challenge(401, "invalid_token", &why, &[]),
+                        false => HttpResponse::refusal(503, why),
+                    })?;
+                resource.require(Some(&principal), &[]).map(|()| principal)
+            }
+        })
+    }
+}
+
+impl fmt::Debug for ProtectedResource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ProtectedResource").field(&self.metadata()).finish()
+    }
+}

@@ -1,0 +1,139 @@
+//! Creating a task, and the three methods that clients manage one with.
+
+use alloc::format;
+use alloc::string::String;
+
+use super::run::{Seat, Stop};
+use super::store::{millis, timestamp};
+use super::{StoredTask, Tasks};
+use crate::model::{Task, TaskStatus};
+use crate::server::machine::FailureKind;
+use crate::server::{Context, Failure};
+use crate::{Json, Object};
+
+/// How often a change is tried again because another came between.
+const RACES: usize = 32;
+
+pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
+    let (tasks, now) = (cx.tasks()?, cx.unix_time());
+    let task = Task {
+        id: format!("{:032x}", cx.0.service.0.registry.unique_key()),
+        created_at: timestamp(now),
+        last_updated_at: timestamp(now),
+        ttl_ms: Some(millis(tasks.ttl)),
+        poll_interval_ms: Some(millis(tasks.poll_interval)),
+        ..Task::default()
+    };
+    let mut call = cx.request().params().clone();
+    ["_meta", "inputResponses", "requestState"].into_iter().for_each(|name| drop(call.remove(name)));
+    let answers = cx.request().answers.clone();
+    let stored =
+        StoredTask { task, owner: cx.owner(), version: 0, created_at: now, call, answers, rounds: 0 };
+    let seat = Seat::take(cx, tasks, &stored)?;
+    tasks.store.add(&stored).await.map_err(of_store)?;
+    let result = members(&stored.task).with("resultType", "task");
+    seat.run_next(cx, stored);
+    Ok(result)
+}
+
+pub(in crate::server) async fn get((): (), cx: Context) -> Result<Object, Failure> {
+    let mut task = find(&cx).await?.task;
+    match cx.tasks()?.local(task.id()) {
+        // Another replica has cancelled it.
+        Some(running) if task.status.is_final() => running.stop(Stop::Unwanted),
+        Some(running) if task.status == TaskStatus::Working => task.status_message = running.message(),
+        _ => {}
+    }
+    Ok(members(&task))
+}
+
+pub(in crate::server) async fn cancel((): (), cx: Context) -> Result<Object, Failure> {
+    let (tasks, stored) = (cx.tasks()?, find(&cx).await?);
+    let id = String::from(stored.id());
+    let cancel = |stored: &mut StoredTask| {
+        let is_open = !stored.task.status.is_final();
+        stored.end(TaskStatus::Cancelled);
+        Ok(is_open)
+    };
+    tasks.change(&cx, stored, cancel).await?;
+    tasks.local(&id).into_iter().for_each(|running| running.stop(Stop::Unwanted));
+    Ok(Object::new())
+}
+
+pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Failure> {
+    let (tasks, stored) = (cx.tasks()?, find(&cx).await?);
+    if !cx.request().params().has("inputResponses") {
+        return Err(Failure::invalid_params("params.inputResponses must be an object"));
+    }
+    // Once the store has the last answer, nobody but this request will resume the task.
+    cx.0.task.commit();
+    let mut seat = None;
+    let answer = |stored: &mut StoredTask| {
+        let mut open = stored.task.input_requests.take().unwrap_or_default();
+        let before = open.len();
+        for (key, answer) in cx.request().answers.iter() {
+            if open.remove(key).is_some() {
+                stored.answers.insert(String::from(key), answer.clone());
+            }
+        }
+        let has_news = open.len() < before;
+        if !open.is_empty() {
+            stored.task.input_requests = Some(open);
+        } else if has_news {
+            stored.task.status = TaskStatus::Working;
+            seat = Some(seat.take().map_or_else(|| Seat::take(&cx, tasks, stored), Ok)?);
+        }
+        Ok(has_news)
+    };
+    let changed = tasks.change(&cx, stored, answer).await?;
+    if let Some((stored, seat)) = changed.filter(|it| it.task.status == TaskStatus::Working).zip(seat) {
+        seat.run_next(&cx, stored);
+    }
+    Ok(Object::new())
+}
+
+/// To any other caller, a task looks like one that does not exist.
+async fn find(cx: &Context) -> Result<StoredTask, Failure> {
+    let (tasks, id) = (cx.tasks()?, cx.request().params().read::<String>("taskId"));
+    let id = id.ok_or_else(|| Failure::invalid_params("params.taskId must be a string"))?;
+    let is_ours = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let stored = if is_ours { tasks.store.get(&id).await.map_err(of_store)? } else { None };
+    stored
+        .filter(|stored| stored.owner == cx.owner() && cx.unix_time() < stored.expires_at())
+        .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))
+}
+
+impl Tasks {
+    /// Applies `edit` to the latest state of a task, and gives the new one unless `edit` found nothing to do.
+    pub(super) async fn change(
+        &self,
+        cx: &Context,
+        mut stored: StoredTask,
+        mut edit: impl FnMut(&mut StoredTask) -> Result<bool, Failure>,
+    ) -> Result<Option<StoredTask>, Failure> {
+        for _ in 0..RACES {
+            if !edit(&mut stored)? {
+                return Ok(None);
+            }
+            (stored.version, stored.task.last_updated_at) = (stored.version + 1, timestamp(cx.unix_time()));
+            if self.store.swap(&stored).await.map_err(of_store)? {
+                return Ok(Some(stored));
+            }
+            let Some(latest) = self.store.get(stored.id()).await.map_err(of_store)? else { return Ok(None) };
+            stored = latest;
+        }
+        Err(Failure::busy("changes to one task at once", RACES))
+    }
+}
+
+/// A store's failure is the server's, and no tool error for a model to correct.
+fn of_store(failure: Failure) -> Failure {
+    match *failure.0 {
+        FailureKind::Message(why) => Failure::internal(format!("the task store failed: {why}")),
+        other => Failure::of(other),
+    }
+}
+
+fn members(task: &Task) -> Object {
+    Json::of(task).to_object().unwrap_or_default()
+}

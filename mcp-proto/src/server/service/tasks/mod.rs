@@ -1,0 +1,151 @@
+//! The tasks extension: a tool call that answers with a handle and goes on.
+//!
+//! All that a task is lies in the [`TaskStore`]: its call, the answers so far and how it stands. A process
+//! keeps only the handlers that it is running, so any replica can report on a task or resume it.
+
+mod methods;
+mod run;
+mod store;
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use alloc::sync::Arc;
+use core::fmt;
+use core::time::Duration;
+use std::sync::Mutex;
+
+pub(in crate::server) use methods::{cancel, get, update};
+pub(super) use run::Sequel;
+use run::{Running, Stop};
+use store::AnyStore;
+pub use store::{MemoryTaskStore, StoredTask, TaskStore};
+
+use super::{Context, Service, lock};
+use crate::model::task::EXTENSION;
+use crate::server::Failure;
+use crate::server::machine::FailureKind;
+
+/// How a server keeps its tasks. Give it to [`Router::with_tasks`](crate::server::Router::with_tasks).
+#[must_use]
+pub struct Tasks {
+    store: Box<dyn AnyStore>,
+    ttl: Duration,
+    poll_interval: Duration,
+    running_limit: usize,
+    running: Mutex<BTreeMap<u128, Arc<Running>>>,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self {
+            store: Box::new(MemoryTaskStore::new()),
+            ttl: Duration::from_secs(3600),
+            poll_interval: Duration::from_millis(500),
+            running_limit: 256,
+            running: Mutex::default(),
+        }
+    }
+}
+
+impl Tasks {
+    /// Tasks in this process's memory.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps them in a store that replicas can share.
+    pub fn with_store(self, store: impl TaskStore) -> Self {
+        Self { store: Box::new(store), ..self }
+    }
+
+    /// How long after its beginning a task is cancelled and forgotten. The default is an hour.
+    pub fn with_ttl(self, ttl: Duration) -> Self {
+        Self { ttl, ..self }
+    }
+
+    /// How long clients should wait between polls. The default is half a second.
+    pub fn with_poll_interval(self, poll_interval: Duration) -> Self {
+        Self { poll_interval, ..self }
+    }
+
+    /// How many this process runs at once. They count as calls in flight too. The default is 256.
+    pub fn with_running_limit(self, running_limit: usize) -> Self {
+        Self { running_limit, ..self }
+    }
+
+    fn local(&self, id: &str) -> Option<Arc<Running>> {
+        lock(&self.running).values().find(|running| running.id == id).cloned()
+    }
+}
+
+impl Service {
+    /// Stops the running tasks that have expired, or all of them.
+    pub(super) fn stop_tasks(&self, all: bool) {
+        let (Some(tasks), now) = (self.0.router.state::<Tasks>(), (self.0.unix_time)()) else { return };
+        for running in lock(&tasks.running).values().filter(|running| all || running.expires_at <= now) {
+            running.stop(if all { Stop::Shutdown } else { Stop::Unwanted });
+        }
+    }
+}
+
+impl Context {
+    /// Goes on as a task if the client can follow one, and as a plain call if not.
+    ///
+    /// Pass the failure on with `?`: the client gets a handle, and **the handler runs again from its
+    /// start** as the task, where this succeeds. So call it before you act. What you
+    /// [`elicit`](Self::elicit) before it is asked within the call, and what you elicit after it within the
+    /// task. In a task, the message of a [`progress`](Self::progress) report becomes its status message.
+    pub fn prefer_task(&self) -> Result<(), Failure> {
+        if self.takes_tasks() { self.require_task() } else { Ok(()) }
+    }
+
+    /// Like [`prefer_task`](Self::prefer_task), but refuses a client that cannot follow a task.
+    pub fn require_task(&self) -> Result<(), Failure> {
+        if self.task_id().is_some() {
+            return Ok(());
+        }
+        if self.request().method() != crate::model::names::method::CALL_TOOL {
+            return Err(Failure::internal("only a tool call can become a task"));
+        }
+        self.tasks()?;
+        Err(Failure::of(FailureKind::Task))
+    }
+
+    /// The id of the task that this run of the handler is.
+    pub fn task_id(&self) -> Option<&str> {
+        self.0.task.running.as_ref().map(|running| &*running.id)
+    }
+
+    fn takes_tasks(&self) -> bool {
+        self.request().is_stateless && self.request().client_capabilities().has_extension(EXTENSION)
+    }
+
+    /// The server's tasks, for a client that has the extension.
+    fn tasks(&self) -> Result<&Tasks, Failure> {
+        let tasks =
+            self.router().state().ok_or_else(|| Failure::internal("the router was built without tasks"))?;
+        if self.takes_tasks() { Ok(tasks) } else { Err(Failure::needs_extension(EXTENSION)) }
+    }
+
+    /// Who a task of this caller belongs to. A principal's id may be a key, so the store gets its hash.
+    fn owner(&self) -> Option<String> {
+        use base64::Engine;
+        use sha2::Digest;
+        Some(
+            base64::engine::general_purpose::URL_SAFE_NO_PAD
+                .encode(sha2::Sha256::digest(self.principal()?.id())),
+        )
+    }
+
+    fn unix_time(&self) -> Duration {
+        (self.0.service.0.unix_time)()
+    }
+}
+
+impl fmt::Debug for Tasks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Tasks");
+        fields.field("ttl", &self.ttl).field("running_limit", &self.running_limit).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,378 @@
+//! What the conformance suite does not see of OAuth: time, concurrency, and peers that mislead.
+
+use std::time::Duration;
+
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, Credentials, OAuth};
+use mcp_proto::client::{CallId, Client, Config, Endpoint, Request, Transport};
+use mcp_proto::{Delivery, ErrorKind, Instant, json};
+use serde_json::Value;
+
+use crate::scene::{JSON, Scene, Sent, discovered, ms, text};
+
+const SERVER: &str = "https://server.test/mcp";
+const ISSUER: &str = "https://issuer.test";
+
+/// A scene with a store, and a person who has yet to act.
+struct Stage {
+    scene: Scene,
+    store: Credentials,
+    is_locked: bool,
+    login: Option<(AuthStep, String)>,
+}
+
+impl Stage {
+    fn new(endpoint: Endpoint) -> Self {
+        Self {
+            scene: Scene::at(endpoint, Config::new()),
+            store: Credentials::new(),
+            is_locked: false,
+            login: None,
+        }
+    }
+
+    /// Connecting, and just refused.
+    fn refused(endpoint: Endpoint, challenge: &str) -> (Self, CallId) {
+        let mut stage = Self::new(endpoint);
+        let connect = stage.scene.call(Request::connect());
+        let probe = stage.expect("server/discover");
+        stage.refuse(&probe, 401, challenge);
+        (stage, connect)
+    }
+
+    fn logged_in() -> Self {
+        let (mut stage, connect) = Self::refused(endpoint(), "Bearer");
+        stage.discover();
+        stage.approve();
+        stage.grant("first-token");
+        stage.succeed("server/discover", "first-token", discovered());
+        stage.scene.result(connect);
+        stage
+    }
+
+    fn attend(&mut self) {
+        while let Some(action) = self.scene.client.poll_auth() {
+            let unix_time = Duration::from_secs(1_800_000_000) + (self.scene.now - Instant::ZERO);
+            self.is_locked |= matches!(action, AuthAction::Lock(_));
+            let (step, answer) = match action {
+                AuthAction::Read(step) | AuthAction::Lock(step) => {
+                    (step, AuthAnswer::stored(self.store.clone(), unix_time, [7; 32]))
+                }
+                AuthAction::Save(step, credentials) => {
+                    assert!(self.is_locked);
+                    self.store = Credentials::parse(&credentials.to_bytes()).unwrap();
+                    (step, AuthAnswer::saved())
+                }
+                AuthAction::LogIn(step, request) => {
+                    assert!(!self.is_locked, "a person keeps others out of the store");
+                    self.login = Some((step, request.url().into()));
+                    continue;
+                }
+                _ => {
+                    (self.is_locked, self.login) = (false, None);
+                    continue;
+                }
+            };
+            self.scene.drive(|client, now| client.handle_auth(now, step, Ok(answer)));
+        }
+    }
+
+    #[track_caller]
+    fn expect(&mut self, what: &str) -> Sent {
+        self.attend();
+        self.scene.expect(what)
+    }
+
+    fn refuse(&mut self, request: &Sent, status: u16, challenge: &str) {
+        self.scene.respond(request, status, &[("WWW-Authenticate", challenge)], "");
+        self.attend();
+    }
+
+    #[track_caller]
+    fn serve(&mut self, verb: &str, status: u16, body: Value) -> Sent {
+        let request = self.expect(verb);
+        self.scene.respond(&request, status, &[JSON], body.to_string());
+        self.attend();
+        request
+    }
+
+    #[track_caller]
+    fn succeed(&mut self, method: &str, token: &str, result: Value) {
+        let request = self.expect(method);
+        assert_eq!(request.headers.get("authorization"), Some(&*format!("Bearer {token}")));
+        self.scene.reply(&request, request.result(result));
+    }
+
+    fn discover(&mut self) {
+        self.serve("GET", 200, resource(SERVER, ISSUER));
+        self.serve("GET", 200, metadata(ISSUER));
+    }
+
+    fn come_back(&mut self, query: &str) {
+        let (step, page) = self.login.take().expect("no login was asked for");
+        let state = page.split('&').find(|pair| pair.starts_with("state=")).unwrap();
+        let answer = AuthAnswer::redirected(format!("/callback?{query}&{state}"));
+        self.scene.drive(|client, now| client.handle_auth(now, step, Ok(answer)));
+        self.attend();
+    }
+
+    fn approve(&mut self) {
+        self.come_back("code=the-code");
+    }
+
+    #[track_caller]
+    fn grant(&mut self, token: &str) -> Sent {
+        self.serve("POST", 200, tokens(token))
+    }
+
+    fn call(&mut self) -> (CallId, Sent) {
+        (self.scene.call(Request::call_tool("greet", ())), self.expect("tools/call"))
+    }
+
+    fn expect_rest(&mut self) {
+        self.attend();
+        self.scene.expect_silence();
+        assert!(self.login.is_none() && !self.is_locked);
+    }
+}
+
+fn oauth() -> OAuth {
+    OAuth::login("http://127.0.0.1:1/callback").client_id("app")
+}
+
+fn endpoint() -> Endpoint {
+    Endpoint::new(SERVER).oauth(oauth())
+}
+
+fn resource(resource: &str, issuer: &str) -> Value {
+    json!({ "resource": resource, "authorization_servers": [issuer] })
+}
+
+fn metadata(issuer: &str) -> Value {
+    json!({
+        "issuer": issuer,
+        "authorization_endpoint": format!("{issuer}/authorize"),
+        "token_endpoint": format!("{issuer}/token"),
+        "code_challenge_methods_supported": ["S256"],
+    })
+}
+
+fn tokens(token: &str) -> Value {
+    json!({ "access_token": token, "refresh_token": format!("renew-{token}"), "expires_in": 600 })
+}
+
+#[test]
+fn time_in_the_browser_does_not_count_against_the_connect_timeout() {
+    let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+    stage.scene.wait(ms(15_000));
+    stage.discover();
+    stage.scene.wait(ms(290_000));
+    stage.scene.expect_silence();
+    stage.approve();
+    stage.grant("first-token");
+    stage.succeed("server/discover", "first-token", discovered());
+    stage.scene.result(connect);
+    stage.expect_rest();
+}
+
+#[test]
+fn a_refused_or_forgotten_login_is_not_asked_for_again() {
+    let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+    stage.discover();
+    stage.come_back("error=access_denied&error_description=Not+today");
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "access_denied: Not today");
+    stage.expect_rest();
+
+    let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+    stage.discover();
+    stage.scene.wait(ms(300_000));
+    stage.scene.failure(connect, ErrorKind::Timeout, "logging in timed out");
+    stage.expect_rest();
+}
+
+#[test]
+fn another_issuers_error_is_not_shown() {
+    let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+    stage.discover();
+    stage.come_back("error=call-this-number&iss=https://issuer.test&iss=https://other.test");
+    let error = stage.scene.failure(connect, ErrorKind::Unauthorized, "another issuer");
+    assert!(!error.to_string().contains("call-this"));
+}
+
+#[test]
+fn a_server_that_refuses_every_token_gets_one_login() {
+    let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+    stage.discover();
+    stage.approve();
+    stage.grant("first-token");
+    stage.serve("server/discover", 401, json!("first-token is no good"));
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "*** is no good");
+    stage.expect_rest();
+}
+
+#[test]
+fn early_and_late_refusals_share_one_refresh() {
+    let mut stage = Stage::logged_in();
+    let [(a, first), (b, second), (c, third)] = [(); 3].map(|()| stage.call());
+    stage.refuse(&first, 401, "Bearer");
+    stage.refuse(&second, 401, "Bearer");
+    let d = stage.scene.call(Request::call_tool("greet", ()));
+    stage.discover();
+    assert!(stage.grant("second-token").text.contains("refresh_token=renew-first-token"));
+    stage.refuse(&third, 401, "Bearer");
+    (0..4).for_each(|_| stage.succeed("tools/call", "second-token", text("hi")));
+    assert!([a, b, c, d].iter().all(|&call| stage.scene.text(call) == "hi"));
+    stage.expect_rest();
+}
+
+#[test]
+fn a_token_is_renewed_before_it_expires_and_waiting_calls_keep_their_deadlines() {
+    let mut stage = Stage::logged_in();
+    stage.scene.wait(ms(570_000));
+    stage.expect_rest();
+    let hasty = stage.scene.call(Request::call_tool("greet", ()).with_timeout(ms(1000)));
+    let patient = stage.scene.call(Request::call_tool("greet", ()));
+    stage.discover();
+    stage.scene.wait(ms(1000));
+    let error = stage.scene.failure(hasty, ErrorKind::Timeout, "while waiting for a token");
+    assert_eq!(error.delivery(), Delivery::NotSent);
+    stage.grant("second-token");
+    stage.succeed("tools/call", "second-token", text("hi"));
+    assert_eq!(stage.scene.text(patient), "hi");
+    stage.expect_rest();
+}
+
+#[test]
+fn an_outage_of_the_issuer_opens_no_browser_and_loses_no_token() {
+    let mut stage = Stage::logged_in();
+    stage.scene.wait(ms(570_000));
+    let early = stage.scene.call(Request::call_tool("greet", ()));
+    stage.serve("GET", 503, json!({}));
+    stage.succeed("tools/call", "first-token", text("hi"));
+    stage.scene.result(early);
+
+    let (call, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.serve("POST", 503, json!({ "error": "no renew-first-token now" }));
+    assert_eq!(
+        stage.scene.failure(call, ErrorKind::Http, "HTTP 503: no *** now").delivery(),
+        Delivery::Refused
+    );
+    stage.expect_rest();
+
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    assert!(stage.grant("second-token").text.contains("renew-first-token"));
+}
+
+#[test]
+fn other_calls_go_on_during_a_step_up_which_is_tried_once() {
+    let challenge = r#"Bearer error="insufficient_scope", scope="write""#;
+    let mut stage = Stage::logged_in();
+    let (call, request) = stage.call();
+    stage.refuse(&request, 403, challenge);
+    stage.discover();
+    stage.scene.call(Request::ping());
+    stage.succeed("server/discover", "first-token", discovered());
+    stage.approve();
+    stage.grant("second-token");
+    let request = stage.expect("tools/call");
+    stage.refuse(&request, 403, challenge);
+    stage.scene.failure(call, ErrorKind::Unauthorized, "403");
+    stage.expect_rest();
+}
+
+#[test]
+fn closing_waits_for_a_rotated_token_to_be_stored() {
+    let mut stage = Stage::logged_in();
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.scene.drive(|client, now| client.close(now, None));
+    stage.grant("second-token");
+    assert!(stage.scene.client.is_closed());
+    assert!(String::from_utf8(stage.store.to_bytes()).unwrap().contains("renew-second-token"));
+    stage.expect_rest();
+}
+
+#[test]
+fn a_stored_token_opens_a_legacy_stream_and_goes_to_no_other_server() {
+    let store = Stage::logged_in().store;
+    for (url, token) in [(SERVER, Some("Bearer first-token")), ("https://server.test/other", None)] {
+        let mut stage = Stage::new(Endpoint::new(url).transport(Transport::Sse).oauth(OAuth::stored()));
+        stage.store = store.clone();
+        stage.scene.call(Request::connect());
+        assert_eq!(stage.expect("GET").headers.get("authorization"), token);
+    }
+}
+
+#[test]
+fn a_registered_id_and_its_tokens_never_go_to_another_issuer() {
+    let mut stage = Stage::logged_in();
+    let (call, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.serve("GET", 200, resource(SERVER, "https://other.test"));
+    stage.serve("GET", 200, metadata("https://other.test"));
+    stage.scene.failure(call, ErrorKind::Unauthorized, "belongs to");
+    stage.expect_rest();
+}
+
+#[test]
+fn misleading_metadata_ends_the_flow_before_anything_is_sent_there() {
+    for (document, words) in [
+        (resource("https://server.test/m", ISSUER), "another resource"),
+        (resource("https://server.test.other.test", ISSUER), "another resource"),
+        (resource(SERVER, "http://issuer.test"), "must be on HTTPS"),
+        (resource(SERVER, "http://127.0.0.1:1"), "must be on HTTPS"),
+        (json!({ "resource": SERVER }), "names no authorization server"),
+    ] {
+        let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+        stage.serve("GET", 200, document);
+        stage.scene.failure(connect, ErrorKind::Unauthorized, words);
+        stage.expect_rest();
+    }
+    for (member, value, words) in [
+        ("authorization_endpoint", json!("javascript:alert(1)"), "invalid URL"),
+        ("token_endpoint", json!("http://issuer.test/token"), "must be on HTTPS"),
+        ("code_challenge_methods_supported", json!(["plain"]), "PKCE"),
+    ] {
+        let (mut stage, connect) = Stage::refused(endpoint(), "Bearer");
+        let mut document = metadata(ISSUER);
+        document[member] = value;
+        stage.serve("GET", 200, resource(SERVER, ISSUER));
+        stage.serve("GET", 200, document);
+        stage.scene.failure(connect, ErrorKind::Unauthorized, words);
+        stage.expect_rest();
+    }
+    let (mut stage, connect) =
+        Stage::refused(Endpoint::new(SERVER).oauth(oauth().issuer("https://own.test")), "");
+    stage.serve("GET", 200, resource(SERVER, ISSUER));
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "instead of");
+
+    let (stage, connect) = Stage::refused(Endpoint::new("http://server.test/mcp").oauth(oauth()), "Bearer");
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "plain HTTP");
+}
+
+#[test]
+fn a_server_of_2025_03_26_gets_the_default_endpoints() {
+    let (mut stage, _) = Stage::refused(endpoint(), "");
+    (0..4).for_each(|_| drop(stage.serve("GET", 404, json!({}))));
+    assert!(stage.login.as_ref().unwrap().1.starts_with("https://server.test/authorize?"));
+    stage.approve();
+    assert_eq!(stage.grant("first-token").url, "https://server.test/token");
+}
+
+#[test]
+fn wrong_settings_are_refused_and_secrets_stay_out_of_debug() {
+    for endpoint in [
+        endpoint().header("Authorization", "Bearer x"),
+        Endpoint::new(SERVER).oauth(OAuth::login("http://example.test/callback")),
+        Endpoint::new(SERVER).oauth(OAuth::client_credentials("app")),
+        Endpoint::new(SERVER).oauth(oauth().metadata_document("https://example.test")),
+    ] {
+        assert_eq!(Client::over_http(Config::new(), &endpoint).unwrap_err().kind(), ErrorKind::Invalid);
+    }
+    let shown = format!("{:?} {:?}", oauth().secret("hidden-word"), Stage::logged_in().store);
+    assert!(!shown.contains("hidden-word") && !shown.contains("first-token"));
+}

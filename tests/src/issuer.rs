@@ -1,0 +1,186 @@
+//! An authorization server whose user agrees to everything, and our own server behind it.
+//!
+//! It is strict where a client could go wrong: it checks PKCE and `resource`, and a refresh token works once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use mcp_transport_blocking::server::{Principal, ProtectedResource, Rejection, Router, ServerOptions};
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+type Form = BTreeMap<String, String>;
+
+#[derive(Clone)]
+pub struct Issuer {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub logins: usize,
+    pub refreshes: usize,
+    /// Tokens that the resource server turned down.
+    pub rejections: usize,
+    /// The head of every request.
+    pub heads: Vec<String>,
+    /// Each leads to the request that the user agreed to.
+    codes: BTreeMap<String, Form>,
+    refresh_tokens: BTreeMap<String, Form>,
+    access_tokens: BTreeMap<String, Form>,
+    /// Every secret that was ever given out.
+    pub secrets: BTreeSet<String>,
+}
+
+impl Issuer {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let issuer =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let server = issuer.clone();
+        thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let server = server.clone();
+                thread::spawn(move || server.serve(socket));
+            }
+        });
+        issuer
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn expire_access_tokens(&self) {
+        self.state().access_tokens.clear();
+    }
+
+    pub fn revoke_everything(&self) {
+        self.expire_access_tokens();
+        self.state().refresh_tokens.clear();
+    }
+
+    /// Has `bind` start a protected server at the address that it is given, and gives the server's URL.
+    /// Every request needs the scope `read`, and the tool `erase` needs `write`.
+    pub fn protect<L, E>(&self, bind: impl Fn(&str, Router, ServerOptions) -> Result<L, E>) -> (String, L) {
+        // The server must know its URL before it binds, and another test may take the port in between.
+        let attempt = |_| {
+            let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+            let url = format!("http://{address}/mcp");
+            let resource = ProtectedResource::new(&url, &self.url).with_scopes(["read"]);
+            let (issuer, audience) = (self.clone(), url.clone());
+            let options = ServerOptions::new()
+                .with_oauth(resource.with_tool_scopes("erase", ["write"]), move |token| {
+                    issuer.verify(&token, &audience)
+                });
+            let router = Router::new()
+                .tool("whoami", "Names the caller", async |(), cx| {
+                    Ok(cx.principal().unwrap().id().to_owned())
+                })
+                .tool("erase", "Needs more", async |(), _| Ok("erased"));
+            Some((url, bind(&address, router, options).ok()?))
+        };
+        (0..10).find_map(attempt).expect("no port is free")
+    }
+
+    fn verify(&self, token: &str, audience: &str) -> Result<Principal, Rejection> {
+        let mut state = self.state();
+        if let Some(grant) = state.access_tokens.get(token).filter(|grant| grant["resource"] == audience) {
+            return Ok(Principal::new("user").with_scopes(grant["scope"].split(' ')));
+        }
+        state.rejections += 1;
+        // A careless server, which clients must not repeat.
+        Err(Rejection::invalid(format!("{token} has expired")))
+    }
+
+    fn serve(&self, socket: TcpStream) {
+        let mut reader = BufReader::new(&socket);
+        let lines: Vec<_> =
+            (&mut reader).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+        let Some(target) = lines.first().and_then(|line| line.split(' ').nth(1)) else { return };
+        let length =
+            lines.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+        let mut body = String::new();
+        reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
+
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let mut state = self.state();
+        state.heads.push(lines.join("\n"));
+        let (status, body) = match path {
+            "/.well-known/oauth-authorization-server" => ("200 OK".into(), self.metadata()),
+            "/register" => ("201 Created".into(), json!({ "client_id": "registered" })),
+            "/authorize" => {
+                (format!("302 Found\r\nlocation: {}", state.authorize(form(query), &self.url)), json!({}))
+            }
+            "/token" => match state.token(&form(&body)) {
+                Some(tokens) => ("200 OK".into(), tokens),
+                None => ("400 Bad Request".into(), json!({ "error": "invalid_grant" })),
+            },
+            _ => ("404 Not Found".into(), json!({})),
+        };
+        let length = body.to_string().len();
+        let response =
+            format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}");
+        let _client_may_have_left = (&socket).write_all(response.as_bytes());
+    }
+
+    fn metadata(&self) -> Value {
+        json!({
+            "issuer": self.url,
+            "authorization_endpoint": format!("{}/authorize", self.url),
+            "token_endpoint": format!("{}/token", self.url),
+            "registration_endpoint": format!("{}/register", self.url),
+            "code_challenge_methods_supported": ["S256"],
+            "authorization_response_iss_parameter_supported": true,
+        })
+    }
+}
+
+impl State {
+    fn mint(&mut self, kind: &str) -> String {
+        let secret = format!("{kind}-secret-{}-end", self.secrets.len());
+        self.secrets.insert(secret.clone());
+        secret
+    }
+
+    fn authorize(&mut self, request: Form, issuer: &str) -> String {
+        let code = self.mint("code");
+        let location =
+            format!("{}?code={code}&state={}&iss={issuer}", request["redirect_uri"], request["state"]);
+        self.logins += 1;
+        self.codes.insert(code, request);
+        location
+    }
+
+    fn token(&mut self, request: &Form) -> Option<Value> {
+        let grant = if request["grant_type"] == "refresh_token" {
+            self.refreshes += 1;
+            self.refresh_tokens.remove(&request["refresh_token"])?
+        } else {
+            let challenge = URL_SAFE_NO_PAD.encode(digest(&SHA256, request["code_verifier"].as_bytes()));
+            self.codes.remove(&request["code"]).filter(|grant| grant["code_challenge"] == challenge)?
+        };
+        ["resource", "client_id"].iter().all(|name| grant[*name] == request[*name]).then_some(())?;
+        let (access, refresh) = (self.mint("access"), self.mint("refresh"));
+        self.access_tokens.insert(access.clone(), grant.clone());
+        self.refresh_tokens.insert(refresh.clone(), grant);
+        Some(
+            json!({ "access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": 3600 }),
+        )
+    }
+}
+
+/// It knows only the escapes that these tests give rise to.
+fn form(text: &str) -> Form {
+    let decode = |value: &str| value.replace("%3A", ":").replace("%2F", "/").replace("%20", " ");
+    text.split('&')
+        .filter_map(|pair| pair.split_once('='))
+        .map(|(name, value)| (name.into(), decode(value)))
+        .collect()
+}
