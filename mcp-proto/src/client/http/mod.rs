@@ -19,7 +19,7 @@ use core::time::Duration;
 
 pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
 use bytes::Bytes;
-#[cfg(feature = "driver")]
+#[cfg(any(feature = "driver", feature = "auth"))]
 pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
