@@ -125,7 +125,11 @@ impl Engine {
                 match (wire, outcome) {
                     (Some(wire), outcome) => self.settle(wire, outcome.map_err(Error::from)),
                     (None, Err(error)) => match origin.or_else(|| self.stray_error_owner(sent, &error)) {
-                        Some(wire) => self.settle(wire, Err(error.into())),
+                        Some(wire) if origin.is_some() => self.settle(wire, Err(error.into())),
+                        // A guess proves no refusal: what the server could not read may be a later message.
+                        Some(wire) => {
+                            self.settle(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)))
+                        }
                         None if sent.is_none() => self.warn(error.into()),
                         None => {}
                     },
