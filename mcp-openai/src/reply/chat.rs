@@ -1,13 +1,12 @@
 //! Chat Completions. A whole message reads like one large delta.
 
 use alloc::collections::BTreeSet;
-use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use mcp_proto::Error;
 
-use super::{MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, filled, position, too_many_items};
+use super::{MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, filled, own_id, position, too_many_items};
 use crate::value::{Members, Value, object, set};
 
 /// What some endpoints demand back with the message. Others refuse members that they do not know.
@@ -94,11 +93,8 @@ impl Message {
     pub(super) fn finish(mut self, reply: &mut Reply) {
         self.calls.sort_by_key(|call| call.index);
         let (mut ids, mut calls) = (BTreeSet::new(), Vec::new());
-        for (number, Call { mut id, name, arguments, echoed, .. }) in self.calls.into_iter().enumerate() {
-            // Each result has to quote an id of its own.
-            while id.is_empty() || !ids.insert(id.clone()) {
-                id = format!("{}_{number}", if id.is_empty() { "call" } else { &id });
-            }
+        for (number, Call { id, name, arguments, echoed, .. }) in self.calls.into_iter().enumerate() {
+            let id = own_id(id, number, &mut ids);
             let written = if arguments.trim().is_empty() { "{}" } else { &arguments };
             let function = object! {"name": name.as_str(), "arguments": written};
             let call = object! {"id": id.as_str(), "type": "function", "function": function};

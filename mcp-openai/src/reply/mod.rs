@@ -3,6 +3,7 @@
 mod chat;
 mod responses;
 
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -226,6 +227,14 @@ impl Assembler {
 
 fn failure(kind: ErrorKind, message: impl Into<String>) -> Error {
     Error::new(kind, message).with_delivery(Delivery::MaybeRan)
+}
+
+/// Each result has to quote an id of its own, and some endpoints give none or the same to every call.
+fn own_id(mut id: String, number: usize, taken: &mut BTreeSet<String>) -> String {
+    while id.is_empty() || !taken.insert(id.clone()) {
+        id = format!("{}_{number}", if id.is_empty() { "call" } else { &id });
+    }
+    id
 }
 
 fn too_many_items() -> Error {

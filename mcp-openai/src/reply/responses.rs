@@ -1,12 +1,12 @@
 //! Responses. Deltas fill in the items that other events announce, and a finished item replaces its deltas.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 
 use mcp_proto::{Error, ErrorKind};
 
 use super::{
-    MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, failure, filled, position, too_many_items,
+    MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, failure, filled, own_id, position, too_many_items,
 };
 use crate::value::{Value, object, set};
 
@@ -110,6 +110,7 @@ impl Output {
 
     pub(super) fn finish(self, reply: &mut Reply) {
         reply.refusal = Some(self.parts("refusal").collect()).filter(|refusal: &String| !refusal.is_empty());
+        let mut ids = BTreeSet::new();
         for Item { value, streamed } in self.items.into_values() {
             let Some(value) = value else { continue };
             let mut members = value.members().to_vec();
@@ -119,7 +120,8 @@ impl Output {
                     let unfinished = own.is_empty() || value.str("status") == Some("in_progress");
                     let arguments = if unfinished && !streamed.is_empty() { streamed } else { own };
                     let id = filled(&value, "call_id").or(value.str("id")).unwrap_or_default();
-                    set(&mut members, "call_id", id);
+                    let id = own_id(id.into(), reply.calls.len(), &mut ids);
+                    set(&mut members, "call_id", id.as_str());
                     set(
                         &mut members,
                         "arguments",

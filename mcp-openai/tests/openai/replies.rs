@@ -200,3 +200,13 @@ fn a_reply_cannot_grow_without_bound() {
         assemble(Api::Chat, [delta(json!({"tool_calls": calls}))]).unwrap_err().to_string().contains("4096")
     );
 }
+
+#[test]
+fn calls_of_the_responses_api_get_ids_of_their_own() {
+    let output = ["c", "c", ""].map(|id| json!({"type": "function_call", "call_id": id, "name": "f"}));
+    let completed =
+        json!({"type": "response.completed", "response": {"status": "completed", "output": output}});
+    let reply = assemble(Api::Responses, [completed]).unwrap();
+    assert_eq!(reply.calls().iter().map(ToolCall::id).collect::<Vec<_>>(), ["c", "c_1", "call_2"]);
+    assert_eq!(messages(&reply)[1]["call_id"], "c_1");
+}
