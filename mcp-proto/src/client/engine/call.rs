@@ -25,6 +25,8 @@ pub(super) struct Call {
     pub(super) deadline: Instant,
     /// Whether an earlier attempt or round may have had an effect.
     pub(super) may_have_run: bool,
+    /// Whether its last attempt was stateless. The connection may have changed by the time of the reply.
+    pub(super) was_stateless: bool,
     pub(super) retried: Retried,
     pub(super) children: BTreeSet<CallId>,
     pub(super) round: Round,
@@ -93,6 +95,7 @@ impl Call {
             timeout,
             deadline: now + timeout.min(options.max_timeout.unwrap_or(Duration::MAX)),
             may_have_run: false,
+            was_stateless: false,
             retried: Retried::default(),
             children: BTreeSet::new(),
             round: Round::default(),

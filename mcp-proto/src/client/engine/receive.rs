@@ -234,7 +234,7 @@ impl Engine {
         #[cfg(feature = "tasks")]
         let Some(result) = self.on_task_result(id, result) else { return };
         // Before the stateless revision, `resultType` is a member like any other.
-        let kind = result.get("resultType").filter(|_| self.is_stateless()).and_then(|kind| kind.to_str());
+        let kind = result.get("resultType").filter(|_| self.was_stateless(id)).and_then(|kind| kind.to_str());
         match kind.as_deref() {
             None | Some("complete") => self.on_complete(id, result),
             Some("input_required") => self.on_input_required(id, result.into()),
@@ -246,6 +246,10 @@ impl Engine {
                 );
             }
         }
+    }
+
+    pub(super) fn was_stateless(&self, id: CallId) -> bool {
+        self.calls.get(id).is_some_and(|call| call.was_stateless)
     }
 
     /// Sends again only what is known not to have run, or what may run twice.

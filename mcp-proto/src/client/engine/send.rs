@@ -39,6 +39,7 @@ impl Engine {
     pub(in crate::client) fn poll_request(&mut self) -> Option<Outgoing> {
         let id = self.next_request()?;
         let wire = self.calls.mark_sent(id);
+        self.calls.get_mut(id)?.was_stateless = self.is_stateless();
         let body = self.encode_request(wire, self.calls.get(id)?)?;
         trace_wire!("-> {}", self.secrets.mask_bytes(&body));
         Some(Outgoing { wire: Some(wire), body })

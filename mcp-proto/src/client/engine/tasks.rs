@@ -51,7 +51,7 @@ impl Engine {
 
     /// Takes a result that is a new task, or news of a followed one. Gives any other back.
     pub(super) fn on_task_result(&mut self, id: CallId, result: Object) -> Option<Object> {
-        let is_new = self.is_stateless() && task::is_task(&result);
+        let is_new = self.was_stateless(id) && task::is_task(&result);
         let Some(call) = self.calls.get_mut(id) else { return Some(result) };
         let is_first = is_new && call.action.name() == method::CALL_TOOL;
         match (call.options.following, &mut call.task) {
