@@ -1,0 +1,100 @@
+//! Whatever the challenge and the metadata say, a secret goes only to the issuer that it belongs to, a token
+//! only to the server, nothing travels without TLS, and the call ends.
+//!
+//! The input's first byte picks the grant. Each line after it is the response to the next request: a status,
+//! and after a space the challenge of a 401 or 403, or else the body.
+
+#![no_main]
+
+use std::time::Duration;
+
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, Credentials, OAuth};
+use mcp_proto::client::{Client, Config, Endpoint, Event, ExchangeEnd, HttpAction, HttpRequest, Request};
+use mcp_proto::codec::Url;
+use mcp_proto::{Instant, Json};
+
+const ISSUER: &str = "https://login.example";
+const SERVER: &str = "https://mcp.example/mcp";
+
+fn oauth(grant: u8) -> OAuth {
+    match grant % 2 {
+        0 => OAuth::login("http://127.0.0.1/callback"),
+        _ => OAuth::client_credentials("id").secret("secret").issuer(ISSUER),
+    }
+}
+
+/// `vouched` holds the token endpoints that metadata from the issuer's own origin has named.
+fn check(request: &HttpRequest, has_secret: bool, vouched: &[Url]) {
+    let url = request.url();
+    assert!(url.is_https(), "a request went to {}", url.as_str());
+    let authorization = request.headers().get("authorization").unwrap_or_default();
+    if authorization.starts_with("Bearer ") || request.headers().get("x-api-key").is_some() {
+        assert_eq!(url.origin(), "https://mcp.example", "the server's credentials went elsewhere");
+    }
+    if has_secret
+        && (authorization.starts_with("Basic ") || request.body().windows(7).any(|it| it == b"secret="))
+    {
+        assert!(url.origin() == ISSUER || vouched.contains(url), "the secret went to {}", url.as_str());
+    }
+}
+
+fn token_endpoint(body: &[u8]) -> Option<Url> {
+    Json::parse(body.to_vec()).ok()?.to_object()?.get("token_endpoint")?.to_str()?.parse().ok()
+}
+
+fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Credentials) {
+    let (step, answer) = match action {
+        AuthAction::Read(step) | AuthAction::Lock(step) => {
+            (step, AuthAnswer::stored(store.clone(), now - Instant::ZERO, [0; 32]))
+        }
+        AuthAction::Save(step, credentials) => {
+            *store = credentials;
+            (step, AuthAnswer::saved())
+        }
+        AuthAction::LogIn(step, login) => {
+            let page = login.url();
+            assert!(
+                page.starts_with("https://") && page.bytes().all(|byte| byte.is_ascii_graphic()),
+                "{page}"
+            );
+            assert!(page.contains("code_challenge_method=S256"), "{page}");
+            let state = page.rsplit(['?', '&']).find(|pair| pair.starts_with("state=")).unwrap();
+            (step, AuthAnswer::redirected(format!("http://127.0.0.1/callback?code=c&{state}")))
+        }
+        _ => return,
+    };
+    client.handle_auth(now, step, Ok(answer));
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((&grant, responses)) = input.split_first() else { return };
+    let mut responses = responses.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    let endpoint = Endpoint::new(SERVER).header("x-api-key", "key").oauth(oauth(grant));
+    let (mut client, mut now) = (Client::over_http(Config::new(), &endpoint).unwrap(), Instant::ZERO);
+    let (mut store, mut vouched) = (Credentials::new(), Vec::new());
+    client.call(now, Request::call_tool("t", ())).unwrap();
+
+    loop {
+        if let Some(action) = client.poll_auth() {
+            answer(&mut client, now, action, &mut store);
+        } else if let Some(action) = client.poll_http() {
+            let HttpAction::Start(id, request) = action else { continue };
+            check(&request, grant % 2 == 1, &vouched);
+            let Some(response) = responses.next() else { continue };
+            let (status, text) = (mcp_fuzz::number(response) as u16, response.get(4..).unwrap_or_default());
+            let name = if matches!(status, 401 | 403) { "www-authenticate" } else { "location" };
+            vouched.extend(token_endpoint(text).filter(|_| request.url().origin() == ISSUER));
+            client.handle_head(now, id, status, [(name, text), ("content-type", b"application/json")]);
+            client.handle_body(now, id, text.to_vec());
+            client.handle_end(now, id, ExchangeEnd::Complete);
+        } else if let Some(event) = client.poll_event() {
+            if let Event::Finished(..) = event {
+                return;
+            }
+        } else {
+            now = client.poll_timeout().expect("the call hangs");
+            assert!(now <= Instant::ZERO + Duration::from_secs(60), "the call outlives its deadline");
+            client.handle_timeout(now);
+        }
+    }
+});
