@@ -261,6 +261,13 @@ impl Client {
         self.on_http(now, |engine, http| http.handle_end(engine, exchange, end));
     }
 
+    /// The exchange that carries a call now.
+    #[cfg(feature = "driver")]
+    pub(crate) fn exchange_of(&self, call: CallId) -> Option<ExchangeId> {
+        let Binding::Http(http) = &self.binding else { return None };
+        http.exchange_of(self.engine.wire_of(call)?)
+    }
+
     fn on_http(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Http)) {
         self.step(now, |engine, binding| {
             if let Binding::Http(http) = binding {

@@ -11,6 +11,7 @@ use memchr::memchr2;
 use super::{Frame, Gather};
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
+const DATA: &[u8] = b"data: ";
 /// Of an `id`, `event` or `retry`. An id has to fit in a header.
 const VALUE_LIMIT: usize = 4096;
 
@@ -40,6 +41,7 @@ pub struct Parser {
     /// The field name or value being read, unless it is data.
     scratch: Vec<u8>,
     data: Gather,
+    limit: usize,
     has_data: bool,
     name: Option<String>,
     /// An id counts only once its event is complete.
@@ -74,6 +76,7 @@ impl Parser {
             state: State::Start(0),
             scratch: Vec::new(),
             data: Gather::new(limit),
+            limit,
             has_data: false,
             name: None,
             pending_id: None,
@@ -105,7 +108,7 @@ impl Parser {
                     self.state = State::Name;
                     None
                 }
-                State::Name => self.read_name(input),
+                State::Name => self.read_whole_event(input).or_else(|| self.read_name(input)),
                 State::AfterColon(field) => {
                     input.advance(usize::from(byte == b' '));
                     self.state = State::Value(field);
@@ -130,6 +133,19 @@ impl Parser {
             0 | 3 => State::Name,
             _ => State::Value(Field::Ignored),
         };
+    }
+
+    /// The short way for nearly every event: a single line of data, whose end has arrived too.
+    fn read_whole_event(&mut self, input: &mut Bytes) -> Option<Frame> {
+        let value = input.strip_prefix(DATA).filter(|_| self.scratch.is_empty() && !self.has_data)?;
+        let length = memchr2(b'\r', b'\n', value).filter(|&length| length <= self.limit)?;
+        if !value[length..].starts_with(b"\n\n") {
+            return None;
+        }
+        let data = input.slice(DATA.len()..DATA.len() + length);
+        input.advance(DATA.len() + length + 2);
+        self.settle_id();
+        Some(Frame::Whole(data))
     }
 
     fn read_name(&mut self, input: &mut Bytes) -> Option<Frame> {
@@ -197,10 +213,14 @@ impl Parser {
         self.state = if input.get_u8() == b'\r' { State::AfterCarriageReturn } else { State::Name };
     }
 
-    fn end_event(&mut self) -> Option<Frame> {
+    fn settle_id(&mut self) {
         if self.pending_id.is_some() {
             self.last_id = self.pending_id.take();
         }
+    }
+
+    fn end_event(&mut self) -> Option<Frame> {
+        self.settle_id();
         if mem::take(&mut self.has_data) {
             return Some(self.data.finish());
         }

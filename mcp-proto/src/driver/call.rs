@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use super::Hub;
-use super::hub::wake;
+use super::hub::{State, wake};
 use crate::client::{CallId, Request};
 use crate::model::{Notification, Progress, ServerInfo};
 use crate::{Error, ErrorKind, Object};
@@ -64,12 +64,28 @@ impl Mailbox {
 impl Hub {
     /// Starts a call.
     pub fn start<T>(&self, request: Request<T>) -> Result<Pending<T>, Error> {
-        let id = self.update(|state| {
+        self.start_then(request, |_, _| ()).map(|(pending, ())| pending)
+    }
+
+    /// Starts a call, and runs its exchange on this thread if the driver can. That spares a caller who
+    /// waits anyway two hand-offs between threads.
+    pub fn start_here<T>(&self, request: Request<T>) -> Result<Pending<T>, Error> {
+        let (pending, errand) = self.start_then(request, |state, id| state.lend(self, id))?;
+        errand.into_iter().for_each(|errand| errand());
+        Ok(pending)
+    }
+
+    fn start_then<T, U>(
+        &self,
+        request: Request<T>,
+        then: impl FnOnce(&mut State, CallId) -> U,
+    ) -> Result<(Pending<T>, U), Error> {
+        self.update(|state| {
             let id = state.client.call(state.now, request)?;
             state.mailboxes.insert(id, Mailbox::default());
-            Ok::<_, Error>(id)
-        })?;
-        Ok(Pending { hub: self.clone(), id, is_done: false, result: PhantomData })
+            let outcome = then(state, id);
+            Ok((Pending { hub: self.clone(), id, is_done: false, result: PhantomData }, outcome))
+        })
     }
 
     /// Starts to collect notifications.

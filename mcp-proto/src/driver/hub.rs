@@ -10,7 +10,7 @@ use std::vec::Vec;
 use super::call::{Inbox, Mailbox};
 use super::setup::Answering;
 use super::{Link, ProcessDuty, Task, lock};
-use crate::client::{CallId, Client, Event, ExchangeEnd, HttpAction, ProcessAction};
+use crate::client::{CallId, Client, Event, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, ProcessAction};
 use crate::{Error, Instant};
 
 /// The driver's half of a client.
@@ -20,7 +20,16 @@ pub trait Io: Send + 'static {
 
     /// Begins a duty. The hub is locked meanwhile, so this must neither block nor call back.
     fn perform(&mut self, hub: &Hub, duty: Duty) -> Result<(), Error>;
+
+    /// Offers an exchange to the thread that will wait for its call anyway. A request that is given
+    /// back becomes a duty.
+    fn lend(&mut self, _: &Hub, _: ExchangeId, request: HttpRequest) -> Result<Errand, HttpRequest> {
+        Err(request)
+    }
 }
+
+/// An exchange for the caller's own thread to run.
+pub type Errand = Box<dyn FnOnce()>;
 
 /// What a driver does for a hub.
 #[expect(clippy::exhaustive_enums, reason = "a driver must not ignore a duty")]
@@ -161,6 +170,23 @@ impl State {
 
     pub(super) fn perform(&mut self, hub: &Hub, duty: Duty) -> Result<(), Error> {
         self.io.as_mut().map_or(Ok(()), |io| io.perform(hub, duty))
+    }
+
+    /// Starts the exchanges that are due, and offers that of `call` to its caller.
+    pub(super) fn lend(&mut self, hub: &Hub, call: CallId) -> Option<Errand> {
+        while let Some(action) = self.client.poll_http() {
+            let action = match action {
+                HttpAction::Start(id, request) if self.client.exchange_of(call) == Some(id) => {
+                    match self.io.as_mut()?.lend(hub, id, request) {
+                        Ok(errand) => return Some(errand),
+                        Err(request) => HttpAction::Start(id, request),
+                    }
+                }
+                other => other,
+            };
+            self.on_http(hub, action);
+        }
+        None
     }
 
     fn pump(&mut self, hub: &Hub) {

@@ -27,7 +27,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use call::{Canceller, Listener, Pending};
 #[cfg(feature = "config")]
 pub use connecting::Connecting;
-pub use hub::{Duty, Hub, Io};
+pub use hub::{Duty, Errand, Hub, Io};
 pub use link::Link;
 pub use network::{DIAL_TIMEOUT, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy};
 pub use process::{EXIT_PATIENCE, ProcessDuty, std_command};

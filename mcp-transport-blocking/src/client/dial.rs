@@ -1,5 +1,6 @@
 //! Sets ureq up to do no more than move bytes. All use of its `unversioned` API is here and in `tls`.
 
+use std::cell::Cell;
 use std::io;
 use std::net::ToSocketAddrs;
 
@@ -15,6 +16,11 @@ use crate::Error;
 
 /// As many as ureq takes.
 const ADDRESSES: usize = 16;
+
+thread_local! {
+    /// Nothing interrupts a lookup or a connect, so a caller with a deadline must leave them to a worker.
+    pub(super) static MAY_DIAL: Cell<bool> = const { Cell::new(false) };
+}
 
 pub(super) struct Dialer {
     network: Network,
@@ -106,6 +112,9 @@ impl ResolvingConnector {
     fn dial(&self, details: &ConnectionDetails<'_>) -> Result<Option<Box<dyn Transport>>, Error> {
         let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let port = details.uri.port_u16().unwrap_or(if details.needs_tls() { 443 } else { 80 });
+        if !MAY_DIAL.get() {
+            return Err(errors::connect(host, port, "no connection is open"));
+        }
         let mut addrs = NoLookup.empty();
         // With a proxy, ureq comes back here to connect to that.
         if details.config.proxy().is_none() {

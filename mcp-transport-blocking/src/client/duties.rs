@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::Instant;
 
-use mcp_proto::client::HttpAction;
-use mcp_proto::driver::{Duty, Hub, Io, Network};
+use mcp_proto::client::{ExchangeId, HttpAction, HttpRequest};
+use mcp_proto::driver::{Duty, Errand, Hub, Io, Network};
 
 use super::http::Workers;
 use crate::park::{block_on, waker};
@@ -32,6 +32,10 @@ impl Duties {
 impl Io for Duties {
     fn now(&self) -> mcp_proto::Instant {
         mcp_proto::Instant::ZERO + self.start.elapsed()
+    }
+
+    fn lend(&mut self, hub: &Hub, id: ExchangeId, request: HttpRequest) -> Result<Errand, HttpRequest> {
+        self.workers.lend(hub, id, request)
     }
 
     fn perform(&mut self, hub: &Hub, duty: Duty) -> Result<(), Error> {

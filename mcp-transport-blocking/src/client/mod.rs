@@ -103,7 +103,7 @@ impl Client {
 
     /// Sends any request, with its options, and waits for the result.
     pub fn send<T: From<Object>>(&self, request: Request<T>) -> Result<T, Error> {
-        block_on(self.hub().start(request)?)
+        block_on(self.hub().start_here(request)?)
     }
 
     /// Sends a request without waiting, to follow its progress, cancel it or run it beside others.

@@ -2,7 +2,7 @@
 //!
 //! The suite is written once. It passes to `wait` whatever only the tokio driver would await.
 
-#![allow(clippy::duplicate_mod)]
+#![allow(clippy::duplicate_mod, clippy::unit_arg)]
 
 mod private_ca;
 

@@ -203,6 +203,11 @@ impl Engine {
         self.calls.wires().collect()
     }
 
+    #[cfg(feature = "driver")]
+    pub(in crate::client) fn wire_of(&self, id: CallId) -> Option<WireId> {
+        if let Stage::Sent(wire) = self.calls.get(id)?.stage { Some(wire) } else { None }
+    }
+
     pub(in crate::client) fn is_waiting_for(&self, wire: WireId) -> bool {
         self.calls.on_wire(wire).is_some()
     }

@@ -102,6 +102,11 @@ impl Http {
         Exchange::new(purpose, url.clone(), self.session.clone(), self.epoch)
     }
 
+    #[cfg(feature = "driver")]
+    pub(super) fn exchange_of(&self, wire: super::engine::WireId) -> Option<ExchangeId> {
+        self.exchanges.of_call(wire)
+    }
+
     pub(super) fn poll_action(&mut self, engine: &mut Engine) -> Option<HttpAction> {
         if let Some(id) = self.exchanges.next_aborted() {
             return Some(HttpAction::Abort(id));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, RwLock};
 
 use super::*;
 use crate::private_ca;
@@ -28,6 +29,25 @@ fn calls_in_a_row_share_a_connection() {
     let connections: BTreeSet<_> = web.seen.entries().iter().map(|seen| seen.connection).collect();
     // The handshake's last exchanges overlap with the first call.
     assert!(connections.len() <= 4, "{connections:?}");
+}
+
+#[test]
+fn a_deadline_holds_while_a_head_or_a_new_connection_is_awaited() {
+    let (web, is_stuck) = (Web::start(), Arc::new(RwLock::new(())));
+    let gate = is_stuck.clone();
+    let client = connect(Endpoint::new(&web.url("/mcp")).resolver(move |_, port| {
+        drop(gate.read());
+        Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))])
+    }));
+    // Each of these leaves its connection closed, until a new one is needed.
+    (0..5).for_each(|_| drop(call(&client, "report", json!({}))));
+    call(&client, "echo", json!({}));
+    let _stuck = is_stuck.write();
+    for _ in 0..5 {
+        let unanswered =
+            Request::call_tool("meet", json!({ "count": 99 })).with_timeout(Duration::from_millis(100));
+        assert_eq!(wait(client.send(unanswered)).unwrap_err().kind(), ErrorKind::Timeout);
+    }
 }
 
 #[test]
