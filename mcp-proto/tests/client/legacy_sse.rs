@@ -126,3 +126,17 @@ fn a_forgotten_session_resends_the_refused_call_and_fails_those_that_were_taken(
     scene.body(&stream, event(&request.result(text("hi"))));
     assert_eq!(scene.text(refused), "hi");
 }
+
+#[test]
+fn a_call_that_outlives_its_stream_leaves_no_cancellation_behind() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let unanswered = scene.call(Request::call_tool("greet", ()));
+    open(&mut scene, "/m?s=1");
+    scene.expect("tools/call");
+    let (_, refused) = scene.call_tool();
+    scene.respond(&refused, 404, &[], "");
+    let stream = scene.expect("GET");
+    scene.respond(&stream, 400, &[], "");
+    scene.wait(ms(60_000));
+    assert!(!scene.is_pending(unanswered) && scene.client.is_idle());
+}

@@ -115,3 +115,12 @@ fn the_environment_is_minimal_unless_asked_otherwise() {
     );
     assert!(command.inherit_env().inherits("AWS_SECRET_ACCESS_KEY"));
 }
+
+#[test]
+fn a_new_process_hears_nothing_that_was_meant_for_the_last() {
+    let mut scene = Scene::process(Config::new().with_log_level("info".into())).in_session();
+    scene.expect("logging/setLevel");
+    scene.exit();
+    scene.call(Request::connect());
+    scene.expect("initialize");
+}

@@ -189,3 +189,11 @@ fn a_stateless_stream_is_never_resumed() {
     scene.respond(&request, 200, &[SSE], "id: e1\ndata:\n\n");
     scene.failure(call, ErrorKind::Disconnected, "before its reply");
 }
+
+#[test]
+fn a_parse_error_on_a_shared_stream_proves_no_refusal_even_with_the_calls_id() {
+    let mut scene = Scene::stream(Config::new()).in_session();
+    let (call, request) = scene.call_tool();
+    scene.line(request.error(-32700, "Parse error"));
+    assert_eq!(scene.failure(call, ErrorKind::Rpc, "Parse error").delivery(), Delivery::MaybeRan);
+}

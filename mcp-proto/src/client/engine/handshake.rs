@@ -331,9 +331,10 @@ impl Engine {
 
     fn forget_session(&mut self) {
         self.calls.end_session();
-        self.notices.clear();
         self.withdraw_inputs(|call| call.is_none());
         self.suspend_standing();
+        // Last, as dropping our own calls queues cancellations that the next session must not get.
+        self.notices.clear();
     }
 
     /// The stream that carried every call has ended, and a new one can be had.

@@ -216,7 +216,9 @@ impl Engine {
         let Some(&Call { stage: Stage::Sent(wire), owner, .. }) = self.calls.get(id) else { return };
         self.signals.push_back(Signal::Abandoned(wire));
         let hanging_up_cancels = self.link == Link::StreamableHttp && self.is_stateless();
-        if !owner.is_handshake() && !hanging_up_cancels {
+        let has_lost_its_stream =
+            self.link == Link::LegacySse && matches!(self.phase, Phase::Idle | Phase::Connecting(_));
+        if !owner.is_handshake() && !hanging_up_cancels && !has_lost_its_stream {
             let params = Object::new().with("requestId", wire).with("reason", format!("the call {reason}"));
             self.notify(method::CANCELLED, &params);
         }

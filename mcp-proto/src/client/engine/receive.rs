@@ -123,6 +123,12 @@ impl Engine {
                 let sent = id.as_ref().and_then(RequestId::as_number);
                 let wire = sent.filter(|&wire| self.is_waiting_for(wire));
                 match (wire, outcome) {
+                    // The id of what the server could not read may be that of one of our answers.
+                    (Some(wire), Err(error))
+                        if origin.is_none() && error.code() == ErrorCode::PARSE_ERROR =>
+                    {
+                        self.settle(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)));
+                    }
                     (Some(wire), outcome) => self.settle(wire, outcome.map_err(Error::from)),
                     (None, Err(error)) => match origin.or_else(|| self.stray_error_owner(sent, &error)) {
                         Some(wire) if origin.is_some() => self.settle(wire, Err(error.into())),
