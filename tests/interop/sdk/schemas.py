@@ -53,13 +53,13 @@ class Peer:
         while "method" in (message := self.receive()):
             if "id" in message:
                 self.send(id=message["id"], result=ANSWERS[message["method"]])
-        assert ("error" in message) == (result_type == "error"), message
         result = message.get("result", {})
         if result.get("resultType") == "input_required":
             self.check(result, "InputRequiredResult")
             answers = {key: ANSWERS[question["method"]] for key, question in result["inputRequests"].items()}
             params |= {"inputResponses": answers, "requestState": result["requestState"]}
             return self.request(method, result_type, **params)
+        assert ("error" in message) == (result_type == "error"), message
         if result_type != "error":
             self.check(result, result_type)
         return result
@@ -74,7 +74,9 @@ def exercise(peer):
         peer.request("initialize", "InitializeResult", **greeting)
     for tool in peer.request("tools/list", "ListToolsResult")["tools"]:
         if tool["name"] != "until_cancelled":
-            peer.request("tools/call", "CallToolResult", name=tool["name"], arguments=ARGUMENTS)
+            lacks_tasks = tool["name"] in ("failing_job", "test_tool_with_task") and peer.revision >= "2026"
+            fails = lacks_tasks or tool["name"] == "protocol_error_job"
+            peer.request("tools/call", "error" if fails else "CallToolResult", name=tool["name"], arguments=ARGUMENTS)
     for resource in peer.request("resources/list", "ListResourcesResult")["resources"]:
         peer.request("resources/read", "ReadResourceResult", uri=resource["uri"])
     for prompt in peer.request("prompts/list", "ListPromptsResult")["prompts"]:
