@@ -1,0 +1,156 @@
+//! One measurement of one side, each in fresh processes.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::load::{self, Connection};
+use crate::meter::{self, Cost, micros};
+use crate::sides::{Role, Side, Work};
+
+const CONNECTIONS: usize = 32;
+const SERVER_CALLS: usize = 32_000;
+const IDLE_STREAMS: usize = 2000;
+
+/// `program` is `timed` or `counted`.
+fn command(program: &str, side: Side, role: Role) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap().with_file_name(program));
+    command.arg(serde_json::to_string(&(side, role)).unwrap());
+    command
+}
+
+pub fn alone(program: &str, side: Side, role: Role) -> Cost {
+    let output = command(program, side, role).stderr(Stdio::inherit()).output().unwrap();
+    serde_json::from_slice(&output.stdout).expect("a side failed")
+}
+
+/// Every client calls the floor's server.
+pub fn client(program: &str, side: Side, path: &str, work: Work, is_blocking: bool) -> Cost {
+    let server = Server::on_tokio("timed", Side::Floor, 1);
+    let url = format!("http://{}{path}", server.address);
+    alone(
+        program,
+        side,
+        if is_blocking { Role::BlockingClient { url, work } } else { Role::Client { url, work } },
+    )
+}
+
+pub struct Server {
+    process: Child,
+    address: String,
+    is_counting: bool,
+}
+
+impl Server {
+    pub fn on_tokio(program: &str, side: Side, threads: usize) -> Self {
+        let mut server = Self::start(|address| command(program, side, Role::Server { address, threads }));
+        server.is_counting = program == "counted";
+        server
+    }
+
+    pub fn blocking() -> Self {
+        Self::start(|address| command("timed", Side::Ours, Role::BlockingServer { address }))
+    }
+
+    pub fn example() -> Self {
+        Self::start(|address| {
+            let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("async_server"));
+            command.arg(address);
+            command
+        })
+    }
+
+    fn start(command: impl FnOnce(String) -> Command) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let process = command(address.clone()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (server, start) = (Self { process, address, is_counting: false }, Instant::now());
+        while TcpStream::connect(&server.address).is_err() {
+            assert!(start.elapsed() < Duration::from_secs(10), "a server did not start");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        server
+    }
+
+    fn allocations(&mut self) -> f64 {
+        if !self.is_counting {
+            return 0.0;
+        }
+        writeln!(self.process.stdin.as_mut().unwrap()).unwrap();
+        BufReader::new(self.process.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+
+    pub fn under_load(mut self, open: impl AsyncFn(&str) -> Connection) -> Cost {
+        block_on(async {
+            let mut connections = Vec::new();
+            for _ in 0..CONNECTIONS {
+                connections.push(open(&self.address).await);
+            }
+            load::call(&mut connections, SERVER_CALLS / 10).await;
+            let (allocations, cpu, start) =
+                (self.allocations(), meter::cpu(self.process.id(), false), Instant::now());
+            let latencies = load::call(&mut connections, SERVER_CALLS).await;
+            Cost {
+                cpu: micros(meter::cpu(self.process.id(), false) - cpu) / SERVER_CALLS as f64,
+                allocations: (self.allocations() - allocations) / SERVER_CALLS as f64,
+                ..Cost::of(start.elapsed(), latencies)
+            }
+        })
+    }
+
+    pub fn with_idle_streams(self) -> Cost {
+        block_on(async {
+            let mut streams = vec![Connection::listening(&self.address).await];
+            let before = meter::memory(self.process.id(), "VmRSS");
+            for _ in 0..IDLE_STREAMS {
+                streams.push(Connection::listening(&self.address).await);
+            }
+            Cost {
+                memory: (meter::memory(self.process.id(), "VmRSS") - before) / IDLE_STREAMS as f64,
+                ..Cost::default()
+            }
+        })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(300), work).await.unwrap() })
+}
+
+/// A clean release build of a side's minimal client: its crates, CPU seconds and stripped KiB.
+pub fn minimal_client(side: Side) -> [f64; 3] {
+    let package = ["minimal-ours", "minimal-rmcp", "minimal-floor"][side as usize];
+    let folder = std::env::temp_dir().join(format!("{package}-{}", std::process::id()));
+    let cargo = |arguments: &str| {
+        let mut cargo = Command::new("cargo");
+        cargo.args(arguments.split(' ')).args(["--locked", "--quiet", "--package", package]);
+        let output = cargo
+            .env("CARGO_TARGET_DIR", &folder)
+            .env("CARGO_PROFILE_RELEASE_STRIP", "true")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let tree = cargo("tree --edges normal,build --prefix none --no-dedupe");
+    let before = meter::cpu(std::process::id(), true);
+    cargo("build --release");
+    let seconds = (meter::cpu(std::process::id(), true) - before).as_secs_f64();
+    let size = std::fs::metadata(folder.join("release").join(package)).unwrap().len();
+    std::fs::remove_dir_all(folder).unwrap();
+    [(tree.lines().collect::<BTreeSet<_>>().len() - 1) as f64, seconds, size as f64 / 1024.0]
+}
