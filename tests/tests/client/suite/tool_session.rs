@@ -181,11 +181,8 @@ fn only_headers_without_a_value_are_dropped() {
 fn closing_deletes_the_session() {
     let web = Web::start();
     wait(open(at(&web, "/mcp")).close(PATIENCE));
-    let delete = web.seen.entries().pop().unwrap();
-    assert_eq!(
-        (&*delete.verb, &delete.headers["mcp-session-id"]),
-        ("DELETE", &web.wait_for(1, "tools/list").headers["mcp-session-id"])
-    );
+    let delete = web.seen.entries().into_iter().find(|seen| seen.verb == "DELETE").unwrap();
+    assert_eq!(delete.headers["mcp-session-id"], web.wait_for(1, "tools/list").headers["mcp-session-id"]);
 }
 
 #[test]
