@@ -1,17 +1,16 @@
 use std::collections::VecDeque;
+use std::fmt;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, mem};
 
 use mcp_proto::codec::http1::{Framing, write_response_head};
 use mcp_proto::driver::{bind_failure, io_failure};
 use mcp_proto::server::{HttpResponse, Service};
 use mcp_proto::{Error, ErrorKind};
 
-use super::connection::Connection;
 use super::now;
 use super::seats::Seats;
 
@@ -110,12 +109,8 @@ impl fmt::Debug for Listener {
 fn accept(listener: &TcpListener, seats: &Arc<Seats>) {
     let mut refused = VecDeque::new();
     for socket in listener.incoming().take_while(|_| !seats.is_draining()) {
-        match socket.map(|socket| seats.take(socket)) {
-            Ok(Ok(seat)) => {
-                drop(mem::take(&mut refused));
-                let connection = Connection::new(Arc::clone(seats), seat);
-                seats.pool.spawn(|| connection.serve());
-            }
+        match socket.map(|socket| seats.admit(socket)) {
+            Ok(Ok(())) => refused.clear(),
             Ok(Err(socket)) => {
                 let _may_have_left = refuse(&socket, seats.capacity());
                 refused.truncate(REFUSALS_KEPT - 1);

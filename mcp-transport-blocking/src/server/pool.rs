@@ -50,6 +50,12 @@ impl Pool {
             tracing::warn!(%error, "cannot start a thread");
         }
     }
+
+    /// Leaves the task to a thread whose own is about to end.
+    pub(super) fn hand_on(&self, task: impl FnOnce() + Send + 'static) {
+        lock(&self.0.queue).tasks.push_back(Box::new(task));
+        self.0.has_work.notify_one();
+    }
 }
 
 impl Shared {

@@ -72,10 +72,12 @@ impl Seats {
         self.service.limits().connections().min(self.service.limits().connection_threads())
     }
 
-    /// Seats a connection, if need be in place of the one that has waited longest for a request.
-    pub(super) fn take(&self, socket: TcpStream) -> Result<Arc<Seat>, TcpStream> {
+    /// Serves a connection, if need be in the seat and on the thread of the one that has waited longest for
+    /// a request. Gives the socket back if there is no room.
+    pub(super) fn admit(self: &Arc<Self>, socket: TcpStream) -> Result<(), TcpStream> {
         let mut taken = lock(&self.taken);
-        if taken.len() >= self.capacity() {
+        let is_full = taken.len() >= self.capacity();
+        if is_full {
             let oldest =
                 taken.values().filter_map(|seat| Some((seat.idle_since()?, seat))).min_by_key(|it| it.0);
             let evicted = oldest.filter(|(since, seat)| now() - *since >= EVICTION_AGE && seat.evict());
@@ -85,7 +87,14 @@ impl Seats {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let seat = Arc::new(Seat { number, socket, state: Mutex::new(State::Idle(now())) });
         taken.insert(number, Arc::clone(&seat));
-        Ok(seat)
+        drop(taken);
+        let connection = Connection::new(Arc::clone(self), seat);
+        if is_full {
+            self.pool.hand_on(|| connection.serve());
+        } else {
+            self.pool.spawn(|| connection.serve());
+        }
+        Ok(())
     }
 
     pub(super) fn leave(&self, seat: &Seat) {

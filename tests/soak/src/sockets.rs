@@ -139,8 +139,7 @@ pub fn overload(driver: &Driver, revision: &str) -> String {
     let held = server.usage();
     assert!(crowd.len() > FEW_CONNECTIONS + 64, "only {} connections were made", crowd.len());
     assert!(held.descriptors < idle.descriptors + FEW_CONNECTIONS + 32, "the server holds {held:?}");
-    // The thread of a connection that made room for another lingers for a while.
-    assert!(held.threads < FEW_CONNECTIONS * 2, "the server holds {held:?}");
+    assert!(held.threads < FEW_CONNECTIONS + 32, "the server holds {held:?}");
     let crowd = std::mem::take(&mut crowd).len();
     driver.connect(server.url("/mcp"), revision).assert_served(0..CAPACITY);
     format!("{}; {crowd} connections cost it {} descriptors", audit(&server, &results), held.descriptors)
