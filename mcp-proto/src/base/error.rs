@@ -89,7 +89,8 @@ impl Error {
         }))
     }
 
-    /// Keeps the cause, and adds its words to the message.
+    /// Keeps the cause, and adds its words to the message. So `Display` alone tells the whole story, and
+    /// `source` is for those who want to downcast.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         let source = source.into();

@@ -6,11 +6,10 @@ use core::fmt;
 use core::str::FromStr;
 
 use bytes::Bytes;
-use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Error, ErrorKind, Members, MembersSeed, Object, ToJson, vet};
+use super::{Cursor, Error, ErrorKind, Object, ToJson, vet};
 
 /// Any JSON value, kept as its text.
 ///
@@ -39,7 +38,7 @@ impl Json {
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, Error> {
         let text = vet::mend_escapes(text.into());
         let raw: &RawValue = serde_json::from_slice(&text).map_err(|cause| invalid("invalid JSON", cause))?;
-        Ok(Self::within(&text, raw))
+        Ok(Self::within(&text, raw.get()))
     }
 
     /// Serializes any value.
@@ -72,38 +71,26 @@ impl Json {
 
     /// The string, if this is one.
     pub fn to_str(&self) -> Option<Cow<'_, str>> {
-        match &*self.0 {
-            [b'"', inner @ .., b'"'] if memchr::memchr(b'\\', inner).is_none() => {
-                core::str::from_utf8(inner).ok().map(Cow::Borrowed)
-            }
-            [b'"', ..] => serde_json::from_slice(&self.0).ok().map(Cow::Owned),
-            _ => None,
-        }
+        Cursor::new(self).string()
     }
 
     /// The members, if this is an object. Their values stay unparsed.
     pub fn to_object(&self) -> Option<Object> {
-        let text = self.0.starts_with(b"{").then_some(&self.0)?;
-        match MembersSeed::new(text).deserialize(&mut serde_json::Deserializer::from_slice(text)) {
-            Ok(Members::Object(object, _)) => Some(object),
-            _ => None,
-        }
+        Cursor::new(self).object(|_, _| false)
     }
 
     /// The items, if this is an array. They stay unparsed.
     pub fn to_array(&self) -> Option<Vec<Json>> {
-        let text = self.0.starts_with(b"[").then_some(&self.0)?;
-        let items: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
-        Some(items.into_iter().map(|item| Self::within(text, item)).collect())
+        Cursor::new(self).array(|item| Some(item.value()))
     }
 
     pub(crate) const fn literal(text: &'static str) -> Self {
         Self(Bytes::from_static(text.as_bytes()))
     }
 
-    /// A value that serde_json found in `document`.
-    pub(crate) fn within(document: &Bytes, value: &RawValue) -> Self {
-        Self(part_of(document, value.get()))
+    /// A value that was found in `document`.
+    pub(crate) fn within(document: &Bytes, value: impl AsRef<[u8]>) -> Self {
+        Self(part_of(document, value.as_ref()))
     }
 
     pub(crate) fn of(value: &(impl ToJson + ?Sized)) -> Self {
@@ -118,11 +105,11 @@ impl Json {
 }
 
 /// Shares `document`'s bytes, unless a small part would keep a large document alive.
-pub(super) fn part_of(document: &Bytes, part: &str) -> Bytes {
+pub(super) fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
     if document.len() > 64 * 1024 && part.len() < document.len() / 4 {
-        Bytes::copy_from_slice(part.as_bytes())
+        Bytes::copy_from_slice(part)
     } else {
-        document.slice_ref(part.as_bytes())
+        document.slice_ref(part)
     }
 }
 

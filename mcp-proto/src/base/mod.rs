@@ -1,6 +1,7 @@
 //! What every layer uses: JSON payloads, time and errors.
 
 mod convert;
+mod cursor;
 mod error;
 mod json;
 mod object;
@@ -10,6 +11,7 @@ mod time;
 pub(crate) mod vet;
 
 pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
+pub(crate) use cursor::Cursor;
 pub use error::{Delivery, Error, ErrorKind};
 pub use json::Json;
 pub use object::Object;

@@ -1,5 +1,4 @@
 use alloc::borrow::Cow;
-use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -7,6 +6,7 @@ use bytes::Bytes;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::{Error, ErrorKind, FromJson, Json, Text, TextSeed};
 
@@ -80,6 +80,10 @@ impl Object {
     /// Whether there are no members.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn of(members: Vec<(Text, Json)>) -> Self {
+        Self(members)
     }
 
     /// A member as a `T`. One of another type counts as absent.
@@ -166,29 +170,13 @@ impl<'a> MapAccess<'a> for Access<'a> {
 
 /// What stood where an object was expected.
 pub(crate) enum Members {
-    /// The members, and apart from them the string that [`MembersSeed::hoisting`] asked for.
-    Object(Object, Option<String>),
+    Object(Object),
     Null,
     Other,
 }
 
-/// Splits an object of `document` into its members in the pass that reads its surroundings.
-#[derive(Clone, Copy)]
-pub(crate) struct MembersSeed<'a> {
-    document: &'a Bytes,
-    hoisted: Option<&'static str>,
-}
-
-impl<'a> MembersSeed<'a> {
-    pub(crate) fn new(document: &'a Bytes) -> Self {
-        Self { document, hoisted: None }
-    }
-
-    /// Also decodes one string member in that pass, which spares a large text another.
-    pub(crate) fn hoisting(self, name: &'static str) -> Self {
-        Self { hoisted: Some(name), ..self }
-    }
-}
+/// Splits an object of the given document into its members in the pass that reads its surroundings.
+pub(crate) struct MembersSeed<'a>(pub(crate) &'a Bytes);
 
 impl<'de> DeserializeSeed<'de> for MembersSeed<'de> {
     type Value = Members;
@@ -214,15 +202,11 @@ impl<'de> Visitor<'de> for MembersSeed<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members, A::Error> {
-        let (mut members, mut hoisted) = (Vec::new(), None);
-        while let Some(name) = map.next_key_seed(TextSeed(self.document))? {
-            if self.hoisted.is_some_and(|wanted| name == *wanted) {
-                hoisted = Some(map.next_value()?);
-            } else {
-                members.push((name, Json::within(self.document, map.next_value()?)));
-            }
+        let mut members = Vec::new();
+        while let Some(name) = map.next_key_seed(TextSeed(self.0))? {
+            members.push((name, Json::within(self.0, map.next_value::<&RawValue>()?.get())));
         }
-        Ok(Members::Object(Object(members), hoisted))
+        Ok(Members::Object(Object(members)))
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Members, E> {

@@ -10,6 +10,14 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 pub(crate) struct Text(Bytes);
 
 impl Text {
+    /// A string that was read from `document`, and is a part of it unless it held an escape.
+    pub(crate) fn within(document: &Bytes, text: Cow<'_, str>) -> Self {
+        match text {
+            Cow::Borrowed(part) => Self(super::json::part_of(document, part.as_bytes())),
+            Cow::Owned(text) => text.into(),
+        }
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         // Every constructor starts from a `str`.
         core::str::from_utf8(&self.0).unwrap_or_default()
@@ -72,7 +80,7 @@ impl<'de> Visitor<'de> for TextSeed<'de> {
     }
 
     fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text, E> {
-        Ok(Text(super::json::part_of(self.0, text)))
+        Ok(Text::within(self.0, text.into()))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Text, E> {

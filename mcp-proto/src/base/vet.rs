@@ -97,7 +97,8 @@ pub(crate) fn check_items(text: &[u8], limit: usize) -> Result<(), Error> {
     Ok(())
 }
 
-fn end_of_string(text: &[u8], mut at: usize) -> usize {
+/// `at` is just past the opening quote.
+pub(super) fn end_of_string(text: &[u8], mut at: usize) -> usize {
     while let Some(offset) = text.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         if text[at + offset] == b'"' {
             return at + offset + 1;

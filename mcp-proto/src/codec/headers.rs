@@ -106,11 +106,13 @@ pub(crate) fn is_token(text: &str) -> bool {
 }
 
 fn is_token_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte)
+    byte.is_ascii_alphanumeric()
+        || matches!(byte, b'!' | b'#'..=b'\'' | b'*' | b'+' | b'-' | b'.' | b'^'..=b'`' | b'|' | b'~')
 }
 
 fn is_value(value: &[u8]) -> bool {
-    value.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control())
+    // With no early exit, the compiler tests many bytes at once.
+    value.iter().fold(true, |is_valid, &byte| is_valid & (byte == b'\t' || !byte.is_ascii_control()))
 }
 
 /// Compares a `Content-Type` without case or parameters.

@@ -1,13 +1,11 @@
 //! The blocks that results, prompts and sampling are made of.
 
+use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::fmt;
-
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
 
 use super::{Record, Resource, ResourceContents, open_enum, record};
-use crate::base::{FromJson, Members, MembersSeed, ObjectWriter, ToJson};
+use crate::base::{Cursor, FromJson, ObjectWriter, Text, ToJson};
 use crate::{Json, Object};
 
 /// One block of content.
@@ -167,6 +165,24 @@ impl Content {
         }
     }
 
+    /// A text can be huge, so it is decoded in the pass that finds its end.
+    fn read(cursor: &mut Cursor<'_>) -> Option<Self> {
+        let mut text = None;
+        let take_text = |name: &Text, value: &mut Cursor<'_>| {
+            name == "text" && {
+                text = value.string().map(Cow::into_owned);
+                text.is_some()
+            }
+        };
+        if let Some(members) = cursor.object(take_text) {
+            return Some(Self::from_members(members, text));
+        }
+        cursor
+            .string()
+            .map(Self::text)
+            .or_else(|| Some(cursor.value()).filter(|it| !it.is_null()).map(Self::Other))
+    }
+
     /// `text` is the member of that name, if it was read apart from the others.
     fn from_members(mut members: Object, text: Option<String>) -> Self {
         let kind = members.get("type").cloned().unwrap_or_default();
@@ -177,9 +193,6 @@ impl Content {
                 return Self::Text(TextContent { text, ..members.into() });
             }
             (_, Some(text)) => return Self::from_members(members.with("text", text), None),
-            ("text", _) if members.get("text").is_some_and(|text| text.as_bytes().starts_with(b"\"")) => {
-                |members| Self::Text(members.into())
-            }
             ("image", _) => |members| Self::Image(members.into()),
             ("audio", _) => |members| Self::Audio(members.into()),
             ("resource_link", _) => |members| Self::ResourceLink(members.into()),
@@ -213,40 +226,11 @@ impl From<&str> for Content {
 
 impl FromJson for Content {
     fn from_json(json: &Json) -> Option<Self> {
-        match json.as_bytes() {
-            b"null" => None,
-            [b'{', ..] => Some(Self::from_members(json.to_object()?, None)),
-            [b'"', ..] => json.to_str().map(Self::text),
-            _ => Some(Self::Other(json.clone())),
-        }
+        Self::read(&mut Cursor::new(json))
     }
 
-    /// Results can be huge, so a well-formed list is read in one pass.
     fn list_from_json(json: &Json) -> Option<Vec<Self>> {
-        let blocks = WellFormedBlocks(MembersSeed::new(json.bytes()).hoisting("text"));
-        serde_json::Deserializer::from_slice(json.as_bytes()).deserialize_seq(blocks).ok().or_else(|| {
-            let items = json.to_array().unwrap_or_else(|| Vec::from([json.clone()]));
-            Some(items.iter().filter_map(Self::from_json).collect())
-        })
-    }
-}
-
-struct WellFormedBlocks<'a>(MembersSeed<'a>);
-
-impl<'de> Visitor<'de> for WellFormedBlocks<'de> {
-    type Value = Vec<Content>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of blocks")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Content>, A::Error> {
-        let mut blocks = Vec::with_capacity(1);
-        while let Some(item) = items.next_element_seed(self.0)? {
-            let Members::Object(members, text) = item else { return Err(de::Error::custom("no block")) };
-            blocks.push(Content::from_members(members, text));
-        }
-        Ok(blocks)
+        Cursor::new(json).array(Self::read).or_else(|| Some(Self::from_json(json).into_iter().collect()))
     }
 }
 

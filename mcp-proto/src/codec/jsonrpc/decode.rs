@@ -163,9 +163,8 @@ impl Envelope {
             }
             (None, None) => return Err("the message has no method, result or error"),
         };
-        let mut json = serde_json::Deserializer::from_slice(method.as_bytes());
         let invocation = Invocation {
-            method: TextSeed(method.bytes()).deserialize(&mut json).map_err(|_| "the method is no string")?,
+            method: Text::within(method.bytes(), method.to_str().ok_or("the method is no string")?),
             params: object(self.params.unwrap_or(Members::Null)).ok_or("the params are no object")?,
         };
         Ok(match id {
@@ -177,7 +176,7 @@ impl Envelope {
 
 fn object(members: Members) -> Option<Object> {
     match members {
-        Members::Object(object, _) => Some(object),
+        Members::Object(object) => Some(object),
         Members::Null => Some(Object::new()),
         Members::Other => None,
     }
@@ -209,12 +208,12 @@ impl<'de> Visitor<'de> for EnvelopeSeed<'de> {
         let mut envelope = Envelope::default();
         while let Some::<Text>(name) = map.next_key_seed(TextSeed(self.0))? {
             match name.as_bytes() {
-                b"params" => envelope.params = Some(map.next_value_seed(MembersSeed::new(self.0))?),
-                b"result" => envelope.result = Some(map.next_value_seed(MembersSeed::new(self.0))?),
+                b"params" => envelope.params = Some(map.next_value_seed(MembersSeed(self.0))?),
+                b"result" => envelope.result = Some(map.next_value_seed(MembersSeed(self.0))?),
                 name => {
-                    let value: &RawValue = map.next_value()?;
+                    let value = map.next_value::<&RawValue>()?.get();
                     match name {
-                        b"jsonrpc" => envelope.has_version = value.get() == r#""2.0""#,
+                        b"jsonrpc" => envelope.has_version = value == r#""2.0""#,
                         b"id" => envelope.id = Some(Json::within(self.0, value)),
                         b"method" => envelope.method = Some(Json::within(self.0, value)),
                         b"error" => envelope.error = RpcError::from_json(&Json::within(self.0, value)),
