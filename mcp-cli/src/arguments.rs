@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use mcp_transport_blocking::Transport;
 use mcp_transport_blocking::model::Version;
 
@@ -17,6 +17,7 @@ Examples:
   mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
   mcpctl login https://example.com/mcp
   mcpctl servers --config .vscode/mcp.json
+  source <(mcpctl completions bash)
 
 Exit status: 0 for success, 1 for a failed call or a tool's error, 2 for wrong usage."#;
 
@@ -28,6 +29,14 @@ pub struct Arguments {
     pub action: Action,
     #[command(flatten)]
     pub options: Options,
+}
+
+impl Arguments {
+    pub fn completions(shell: clap_complete::Shell) -> String {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "mcpctl", &mut script);
+        String::from_utf8_lossy(&script).into_owned()
+    }
 }
 
 #[derive(Subcommand)]
@@ -91,6 +100,11 @@ pub enum Action {
     },
     /// Try every server of --config FILE at once, and show each one's state
     Servers,
+    /// Print the script that makes a shell complete mcpctl's commands and options
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Action {
@@ -103,7 +117,7 @@ impl Action {
             | Self::Call { server, .. }
             | Self::Resources { server, .. }
             | Self::Prompts { server, .. } => Some(server),
-            Self::Servers | Self::Demo { .. } => None,
+            Self::Servers | Self::Demo { .. } | Self::Completions { .. } => None,
         }
     }
 }

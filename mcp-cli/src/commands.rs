@@ -5,7 +5,7 @@ use std::io;
 use mcp_transport_blocking::model::{Content, Progress, ResourceContents, Tool};
 use mcp_transport_blocking::{Client, ErrorCode, Json, Object, Request};
 
-use crate::arguments::{Action, Options};
+use crate::arguments::{Action, Arguments, Options};
 use crate::failure::Failure;
 use crate::output::{self, note};
 use crate::{config, connect, login, openai, servers};
@@ -32,6 +32,7 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         }
         Action::Logout { server } => login::log_out(connect::target(&server, entry.as_ref(), options)?),
         Action::Servers => servers::run(options),
+        Action::Completions { shell } => output::text(&Arguments::completions(shell)),
         Action::Call { tool, .. } if !allows(&tool) => {
             Err(Failure::Usage(format!("the server's entry in the config excludes the tool {tool}")))
         }

@@ -102,3 +102,18 @@ fn verbose_shows_the_exchange_and_no_secret() {
         assert!(stderr.contains(words), "{words} in {stderr}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_and_options() {
+    let complete = |words: &str| {
+        let ask = format!(
+            r#"COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _mcpctl mcpctl "${{COMP_WORDS[COMP_CWORD]}}" "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo "${{COMPREPLY[*]}}""#
+        );
+        let script = printed(&["completions", "bash"]) + &ask;
+        String::from_utf8(Command::new("bash").args(["-c", &script]).output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(complete("mcpctl lo"), "login logout\n");
+    assert_eq!(complete("mcpctl tools --op"), "--openai\n");
+}
