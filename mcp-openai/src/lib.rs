@@ -56,6 +56,7 @@ mod value;
 mod words;
 
 pub use function::Function;
+pub use mcp_proto::{Error, ErrorKind, Json, json, model};
 pub use options::{Api, Options};
 pub use outputs::Outputs;
 pub use reply::{Assembler, Reply, ToolCall};

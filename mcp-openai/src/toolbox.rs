@@ -37,7 +37,7 @@ struct Entry {
 }
 
 /// Where a call goes, and with what.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     server: String,
     tool: String,

@@ -9,7 +9,6 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use mcp_proto::{Delivery, Error, ErrorKind, Json};
-use serde::{Deserialize, Serialize};
 
 use crate::Api;
 use crate::value::Value;
@@ -18,12 +17,11 @@ use crate::value::Value;
 const MAX_ITEMS: usize = 4096;
 
 /// A model's call of a function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolCall {
     id: String,
     name: String,
     arguments: String,
-    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
     cut_short: bool,
 }
 
@@ -55,8 +53,7 @@ impl ToolCall {
 }
 
 /// One complete answer of a model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
     text: String,
     refusal: Option<String>,

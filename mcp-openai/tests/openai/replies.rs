@@ -105,7 +105,6 @@ fn a_chat_stream_gives_the_message_that_the_whole_reply_has() {
     assert_eq!((messages(&streamed), value(streamed.usage().unwrap())), (json!([message]), usage.clone()));
     let body = json!({"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage});
     assert_eq!(Reply::parse(Api::Chat, &body.to_string()).unwrap(), streamed);
-    assert_eq!(serde_json::from_str::<Reply>(&serde_json::to_string(&streamed).unwrap()).unwrap(), streamed);
 }
 
 #[test]
