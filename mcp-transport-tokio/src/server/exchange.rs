@@ -7,8 +7,8 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
-use http::header::HOST;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::header::{CONTENT_LENGTH, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::server::{Duty, EventStream, HttpResponse, Placement, Principal, Service};
@@ -32,17 +32,19 @@ pub(super) fn answer<B: Body>(
     let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
     let head = RequestHead::new(parts.method.as_str(), target, fields);
     let mut exchange = service.exchange(now(), placement, head, parts.extensions.remove::<Principal>());
-    let mut headers = parts.headers;
+    let (mut headers, is_head) = (parts.headers, parts.method == Method::HEAD);
     headers.clear();
+    let is_crowded = busy.as_ref().is_some_and(Busy::follows_another);
 
     async move {
+        runtime::fall_in(is_crowded).await;
         let (mut body, mut alarm) = (pin!(body), Alarm::default());
         let mut is_read = body.is_end_stream();
         let whole = |response: HttpResponse| {
             let (head, bytes) = response.into_parts();
             (head, Content::Whole(bytes))
         };
-        let (head, content) = poll_fn(|task| {
+        let (head, mut content) = poll_fn(|task| {
             loop {
                 let now = now();
                 match exchange.poll(now, task) {
@@ -69,7 +71,12 @@ pub(super) fn answer<B: Body>(
             }
         })
         .await;
+        runtime::fall_in(is_crowded).await;
         busy.iter_mut().for_each(|busy| busy.set_read(is_read));
+        // hyper leaves the body out on HTTP/1.1 only.
+        if is_head && let Content::Whole(bytes) = &mut content {
+            headers.insert(CONTENT_LENGTH, std::mem::take(bytes).len().into());
+        }
         Ok(respond(head, headers, ResponseBody { content, busy }))
     }
 }
@@ -91,7 +98,7 @@ fn respond(head: ResponseHead, mut headers: HeaderMap, body: ResponseBody) -> Re
     response
 }
 
-/// The body of a response from an [`HttpService`](super::HttpService).
+/// The body of a response from an `HttpService`.
 #[derive(Debug)]
 pub struct ResponseBody {
     content: Content,

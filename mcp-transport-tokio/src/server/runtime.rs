@@ -1,5 +1,6 @@
 //! Gives the core its time and runs its jobs.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
@@ -24,6 +25,21 @@ pub(super) fn start(mut job: Job) {
         }
     };
     if may_block { drop(tokio::task::spawn_blocking(begin)) } else { begin() }
+}
+
+/// Lets the other tasks that are ready go first, if there may be some.
+///
+/// Reading, answering and writing together take more code than a processor's caches hold. With a pause
+/// between them, a crowd of connections goes through each stage together, at about half the cost a call.
+/// `yield_now` would do as well but for the system call that it adds.
+pub(super) fn fall_in(mut is_crowded: bool) -> impl Future<Output = ()> {
+    poll_fn(move |task| {
+        if !std::mem::take(&mut is_crowded) {
+            return Poll::Ready(());
+        }
+        task.waker().wake_by_ref();
+        Poll::Pending
+    })
 }
 
 /// Ends when the service is gone.

@@ -1,5 +1,6 @@
 //! Tells when a peer keeps its connection waiting, with one slow timer a connection and none a request.
 
+use std::cell::Cell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -53,6 +54,12 @@ impl Busy {
         activity.has_moved.store(true, Relaxed);
         activity.busy.fetch_add(1, Relaxed);
         Self { activity, is_counted: true }
+    }
+
+    /// Whether the last request on this thread was another connection's.
+    pub(super) fn follows_another(&self) -> bool {
+        thread_local!(static LAST: Cell<*const Activity> = const { Cell::new(std::ptr::null()) });
+        LAST.replace(Arc::as_ptr(&self.activity)) != Arc::as_ptr(&self.activity)
     }
 
     pub(super) fn set(&mut self, is_busy: bool) {

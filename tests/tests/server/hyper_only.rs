@@ -94,3 +94,22 @@ async fn an_http_2_reader_that_keeps_its_window_shut_is_cut_off() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn head_gets_a_length_and_no_body_over_http_2() {
+    over_http_2(Limits::new(), async |mut sender, _| {
+        let mut ask = async |method| {
+            let request = Request::builder().method(method).uri("http://localhost/nothing");
+            let (head, body) =
+                sender.send_request(request.body(Body::empty()).unwrap()).await.unwrap().into_parts();
+            (
+                head.headers["content-length"].clone(),
+                axum::body::to_bytes(Body::new(body), 1024).await.unwrap(),
+            )
+        };
+        let (length, body) = ask("GET").await;
+        assert!(!body.is_empty());
+        assert_eq!(ask("HEAD").await, (length, Default::default()));
+    })
+    .await;
+}
