@@ -22,8 +22,9 @@ pub mod server;
 pub use client::Connections;
 pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
 pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;
-pub use mcp_proto::driver::Canceller;
+pub use mcp_proto::driver::{Canceller, InputContext};
 pub use mcp_proto::tool_session::SessionConfig;
-pub use mcp_proto::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};
+pub use mcp_proto::{Bytes, Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};

@@ -113,7 +113,10 @@ fn arguments_for(tool: &Tool) -> Object {
 }
 
 /// A user who leaves every field at its default.
-pub fn accept_defaults(form: ElicitRequest) -> Result<ElicitResult, RpcError> {
+pub fn accept_defaults(
+    form: ElicitRequest,
+    _: mcp_transport_blocking::InputContext,
+) -> Result<ElicitResult, RpcError> {
     Ok(form.accept(Object::new()))
 }
 

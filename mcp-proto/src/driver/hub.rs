@@ -7,8 +7,8 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::vec::Vec;
 
+use super::answering::Answering;
 use super::call::{Inbox, Mailbox};
-use super::setup::Answering;
 use super::{Link, ProcessDuty, Task, lock};
 use crate::client::{CallId, Client, Event, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, ProcessAction};
 use crate::{Error, Instant};
@@ -49,6 +49,7 @@ pub enum Duty {
 #[derive(Clone)]
 pub struct Hub(Arc<Mutex<State>>);
 
+#[derive(Clone, Debug)]
 pub(super) struct WeakHub(Weak<Mutex<State>>);
 
 pub(super) struct State {

@@ -5,6 +5,7 @@
 //! A [`Hub`] puts a client behind a lock and hands out futures, which the blocking driver polls with a
 //! waker that unparks a thread. It still does no IO: the driver gives it a clock and takes its duties.
 
+mod answering;
 #[cfg(feature = "driver-auth")]
 pub mod auth;
 mod call;
@@ -24,6 +25,7 @@ use std::boxed::Box;
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use answering::InputContext;
 pub use call::{Canceller, Listener, Pending};
 #[cfg(feature = "config")]
 pub use connecting::Connecting;

@@ -7,7 +7,7 @@ use mcp_proto::driver::{Hub, Network, Setup};
 use super::duties::{Duties, run_timer, spawn};
 use super::{Client, Owner, stream};
 use crate::model::{ElicitRequest, ElicitResult, Root, SamplingRequest, SamplingResult};
-use crate::{Config, Error, Object, Request, RpcError, Target};
+use crate::{Config, Error, InputContext, Object, Request, RpcError, Target};
 
 /// Makes clients. Each handler runs on a thread of its own, and the client declares its capability.
 #[derive(Clone, Debug, Default)]
@@ -23,31 +23,37 @@ impl ClientBuilder {
     /// Puts the server's questions to the user.
     pub fn on_elicitation(
         self,
-        handler: impl Fn(ElicitRequest) -> Result<ElicitResult, RpcError> + Send + Sync + 'static,
+        handler: impl Fn(ElicitRequest, InputContext) -> Result<ElicitResult, RpcError> + Send + Sync + 'static,
     ) -> Self {
-        Self(self.0.on_elicitation(move |request| ready(handler(request))))
+        Self(self.0.on_elicitation(move |request, context| ready(handler(request, context))))
     }
 
     /// Runs a model for the server.
     pub fn on_sampling(
         self,
-        handler: impl Fn(SamplingRequest) -> Result<SamplingResult, RpcError> + Send + Sync + 'static,
+        handler: impl Fn(SamplingRequest, InputContext) -> Result<SamplingResult, RpcError>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
-        Self(self.0.on_sampling(move |request| ready(handler(request))))
+        Self(self.0.on_sampling(move |request, context| ready(handler(request, context))))
     }
 
     /// Tells the server which folders it may work in.
-    pub fn on_roots(self, handler: impl Fn() -> Result<Vec<Root>, RpcError> + Send + Sync + 'static) -> Self {
-        Self(self.0.on_roots(move || ready(handler())))
+    pub fn on_roots(
+        self,
+        handler: impl Fn(InputContext) -> Result<Vec<Root>, RpcError> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_roots(move |context| ready(handler(context))))
     }
 
     /// Answers a method of an extension.
     pub fn on_request(
         self,
         method: &str,
-        handler: impl Fn(Object) -> Result<Object, RpcError> + Send + Sync + 'static,
+        handler: impl Fn(Object, InputContext) -> Result<Object, RpcError> + Send + Sync + 'static,
     ) -> Self {
-        Self(self.0.on_request(method, move |params| ready(handler(params))))
+        Self(self.0.on_request(method, move |params, context| ready(handler(params, context))))
     }
 
     /// Connects, and waits until a revision is agreed on.

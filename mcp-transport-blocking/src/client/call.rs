@@ -6,7 +6,7 @@ use mcp_proto::driver::{Listener, Pending};
 use super::Client;
 use crate::model::{Notification, Progress};
 use crate::park::{block_for, block_on};
-use crate::{Canceller, Error, Object};
+use crate::{Canceller, Error, ErrorKind, Object};
 
 /// A call in flight. Dropping it cancels the call.
 ///
@@ -50,9 +50,10 @@ impl<T: From<Object>> Call<T> {
 pub struct Notifications(pub(super) Listener);
 
 impl Notifications {
-    /// Like `next`, but also gives `None` when the time is up.
-    pub fn next_within(&mut self, timeout: Duration) -> Option<Notification> {
-        block_for(timeout, poll_fn(|cx| self.0.poll_next(cx)))?
+    /// Like `next`, but fails with [`ErrorKind::Timeout`] when the time is up.
+    pub fn next_within(&mut self, timeout: Duration) -> Result<Option<Notification>, Error> {
+        block_for(timeout, poll_fn(|cx| self.0.poll_next(cx)))
+            .ok_or_else(|| Error::new(ErrorKind::Timeout, format!("no notification came within {timeout:?}")))
     }
 }
 

@@ -38,7 +38,7 @@ impl ClientBuilder {
     }
 
     fn for_server(self, server: &ServerConfig) -> Self {
-        Self(self.0.call_timeout(server.timeout()))
+        Self(self.0.for_server(server))
     }
 }
 

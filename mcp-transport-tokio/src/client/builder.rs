@@ -6,7 +6,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::duties::{Duties, start_timer};
 use super::{Client, Owner, stream};
 use crate::model::{ElicitRequest, ElicitResult, Root, SamplingRequest, SamplingResult};
-use crate::{Config, Error, Object, Request, RpcError, Target};
+use crate::{Config, Error, InputContext, Object, Request, RpcError, Target};
 
 /// Makes clients on the current runtime, which needs IO and time enabled.
 ///
@@ -23,7 +23,10 @@ impl ClientBuilder {
     }
 
     /// Puts the server's questions to the user.
-    pub fn on_elicitation<F>(self, handler: impl Fn(ElicitRequest) -> F + Send + Sync + 'static) -> Self
+    pub fn on_elicitation<F>(
+        self,
+        handler: impl Fn(ElicitRequest, InputContext) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
     {
@@ -31,7 +34,10 @@ impl ClientBuilder {
     }
 
     /// Runs a model for the server.
-    pub fn on_sampling<F>(self, handler: impl Fn(SamplingRequest) -> F + Send + Sync + 'static) -> Self
+    pub fn on_sampling<F>(
+        self,
+        handler: impl Fn(SamplingRequest, InputContext) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<SamplingResult, RpcError>> + Send + 'static,
     {
@@ -39,7 +45,7 @@ impl ClientBuilder {
     }
 
     /// Tells the server which folders it may work in.
-    pub fn on_roots<F>(self, handler: impl Fn() -> F + Send + Sync + 'static) -> Self
+    pub fn on_roots<F>(self, handler: impl Fn(InputContext) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Vec<Root>, RpcError>> + Send + 'static,
     {
@@ -47,7 +53,11 @@ impl ClientBuilder {
     }
 
     /// Answers a method of an extension.
-    pub fn on_request<F>(self, method: &str, handler: impl Fn(Object) -> F + Send + Sync + 'static) -> Self
+    pub fn on_request<F>(
+        self,
+        method: &str,
+        handler: impl Fn(Object, InputContext) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<Object, RpcError>> + Send + 'static,
     {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -25,6 +26,8 @@ use tokio::time::Instant;
 
 use super::dial::{Dialer, Socket};
 use crate::Error;
+
+const FRESH: Duration = Duration::from_millis(5);
 
 pub(super) struct Exchanges(Arc<Pool>);
 
@@ -102,7 +105,13 @@ impl Pool {
         let mut request = for_hyper(request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
         loop {
             let (mut connection, was_idle) = match self.take_idle(&url) {
-                Some(connection) => (connection, true),
+                Some((since, connection)) => {
+                    // A runtime that stood still has yet to hear that the server closed the connection.
+                    if since.elapsed() > FRESH {
+                        tokio::task::yield_now().await;
+                    }
+                    (connection, true)
+                }
                 // Boxed, as TLS would otherwise make every exchange's task several kilobytes larger.
                 None => (Box::pin(self.connect(&url)).await.map_err(ExchangeEnd::NotSent)?, false),
             };
@@ -119,12 +128,12 @@ impl Pool {
         }
     }
 
-    fn take_idle(&self, url: &Url) -> Option<Connection> {
+    fn take_idle(&self, url: &Url) -> Option<(Instant, Connection)> {
         let (mut idle, now) = (lock(&self.idle), Instant::now());
         let expired = idle.partition_point(|(since, _)| now - *since > IDLE_TIMEOUT);
         idle.drain(..expired);
         let at = idle.iter().rposition(|(_, connection)| connection.url.origin() == url.origin())?;
-        Some(idle.remove(at).1)
+        Some(idle.remove(at))
     }
 
     async fn connect(&self, url: &Url) -> Result<Connection, Error> {

@@ -18,8 +18,10 @@ mod listener;
 mod pipe;
 mod runtime;
 mod socket;
+#[cfg(feature = "tower")]
 mod tower;
 
+#[cfg(feature = "tower")]
 pub use exchange::ResponseBody;
 pub use listener::Listener;
 use mcp_proto::Error;
@@ -29,6 +31,7 @@ use mcp_proto::server::Service;
 pub use mcp_proto::server::api::*;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::ToSocketAddrs;
+#[cfg(feature = "tower")]
 pub use tower::HttpService;
 
 /// Offers a [`Router`] over stdio, any byte stream or HTTP, to clients of every revision.
@@ -77,6 +80,7 @@ impl Server {
     }
 
     /// Makes a tower service, to mount under any prefix of an axum application or to put behind TLS.
+    #[cfg(feature = "tower")]
     pub fn into_service(self) -> Result<HttpService, Error> {
         self.start().map(HttpService::new)
     }

@@ -9,7 +9,7 @@ async fn main() -> Result<(), Cause> {
     let (scenario, redirect) = (Scenario::from_environment()?, LoopbackRedirect::bind(0)?);
     let (endpoint, signer) = (scenario.endpoint(redirect.uri()), scenario.clone());
     let client = Client::builder()
-        .on_elicitation(async |form| accept_defaults(form))
+        .on_elicitation(async |form, context| accept_defaults(form, context))
         .on_assertion(move |claims| signer.sign(claims))
         .on_login(move |login| {
             open_browser(login.url());

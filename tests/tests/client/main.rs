@@ -45,6 +45,15 @@ mod blocking {
     fn over_socket(builder: ClientBuilder, socket: TcpStream) -> Result<Client, Error> {
         builder.connect_stream(socket.try_clone().unwrap(), socket)
     }
+
+    #[test]
+    fn waiting_for_news_tells_a_timeout_from_the_end() {
+        let client = Client::connect(mcp_tests::scripted::Web::start().url("/mcp")).unwrap();
+        let mut news = client.notifications();
+        assert_eq!(news.next_within(Default::default()).unwrap_err().kind(), driver::ErrorKind::Timeout);
+        client.close();
+        assert_eq!(news.next_within(Default::default()).unwrap(), None);
+    }
 }
 
 #[path = ""]
@@ -96,6 +105,24 @@ mod on_tokio {
         let call = client.start(driver::Request::call_tool("hang", ())).unwrap();
         drop(runtime);
         assert_eq!(wait(call).unwrap_err().kind(), driver::ErrorKind::Closed);
+    }
+
+    #[test]
+    fn a_runtime_that_stood_still_writes_no_call_to_a_closed_connection() {
+        use mcp_transport_blocking::server::{Router, Server};
+        let serve = |address: &str| {
+            Server::new("test", "1", Router::new().tool("hi", "", |(), _| Ok("hi"))).bind(address).unwrap()
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let first = serve("127.0.0.1:0");
+        let client = runtime.block_on(Client::connect(first.url())).unwrap();
+        runtime.block_on(client.call_tool("hi", ())).unwrap();
+        let address = first.local_addr().to_string();
+        drop(first);
+        let _second = serve(&address);
+        // The pool goes by the real clock.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        assert_eq!(runtime.block_on(client.call_tool("hi", ())).unwrap().text(), "hi");
     }
 
     #[test]

@@ -178,14 +178,20 @@ impl Client {
             .with_connect_timeout(PATIENCE);
         match driver {
             Driver::Tokio => {
-                let builder = on_tokio::Client::builder().config(config).on_roots(|| ready(roots()));
+                let builder = on_tokio::Client::builder().config(config).on_roots(|_| ready(roots()));
                 let builder =
-                    builder.on_elicitation(|it| ready(elicit(it))).on_sampling(|it| ready(sample(it)));
+                    builder.on_elicitation(|it, _| ready(elicit(it))).on_sampling(|it, _| ready(sample(it)));
                 Self::Tokio(RUNTIME.block_on(builder.connect(target)).unwrap())
             }
             Driver::Blocking => {
-                let builder = blocking::Client::builder().config(config).on_roots(roots);
-                Self::Blocking(builder.on_elicitation(elicit).on_sampling(sample).connect(target).unwrap())
+                let builder = blocking::Client::builder().config(config).on_roots(|_| roots());
+                Self::Blocking(
+                    builder
+                        .on_elicitation(|it, _| elicit(it))
+                        .on_sampling(|it, _| sample(it))
+                        .connect(target)
+                        .unwrap(),
+                )
             }
         }
     }

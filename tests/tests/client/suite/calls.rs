@@ -109,15 +109,15 @@ fn progress_and_notifications_arrive_in_order() {
 #[test]
 fn handlers_answer_the_server_and_may_panic() {
     let builder = Client::builder()
-        .on_elicitation(|form| answer(Ok(form.accept(Object::new().with("said", form.message())))))
-        .on_sampling(|request| {
+        .on_elicitation(|form, _| answer(Ok(form.accept(Object::new().with("said", form.message())))))
+        .on_sampling(|request, _| {
             answer(Ok(SamplingResult::new("model", [request.max_tokens().unwrap().to_string()])))
         })
-        .on_roots(|| answer(Ok(vec![Root::new("file:///work")])))
-        .on_request("x/double", |params| {
+        .on_roots(|_| answer(Ok(vec![Root::new("file:///work")])))
+        .on_request("x/double", |params, _| {
             answer(Ok(Object::new().with("n", params.get("n").unwrap().decode::<u32>().unwrap() * 2)))
         })
-        .on_request("x/panic", |params| answer(Ok(params.get("missing").unwrap().to_object().unwrap())));
+        .on_request("x/panic", |params, _| answer(Ok(params.get("missing").unwrap().to_object().unwrap())));
     for client in on_each_transport(&builder) {
         for (method, params, expected) in [
             (
@@ -135,4 +135,24 @@ fn handlers_answer_the_server_and_may_panic() {
             assert!(response.contains(expected), "{response}");
         }
     }
+}
+
+#[test]
+fn a_handler_knows_who_asks_and_whether_it_is_still_wanted() {
+    let (keep, kept) = std::sync::mpsc::channel();
+    let builder = Client::builder().on_request("x/who", move |_, context| {
+        let server = context.server().unwrap();
+        let who = [context.entry_name().unwrap(), server.implementation().unwrap().name()].join(" ");
+        let said = Object::new().with("who", who).with("withdrawn", context.is_withdrawn());
+        keep.send(context).unwrap();
+        answer(Ok(said))
+    });
+    let entry = driver::config::ServerConfig::new("mine", Web::start().url("/mcp"));
+    let client = wait(builder.connect_server(&entry)).unwrap();
+    let response = call(&client, "ask", json!({ "method": "x/who", "params": {} }));
+    assert!(
+        response.contains(r#""who":"mine scripted""#) && response.contains(r#""withdrawn":false"#),
+        "{response}"
+    );
+    assert!(kept.recv().unwrap().is_withdrawn());
 }

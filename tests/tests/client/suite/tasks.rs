@@ -21,8 +21,9 @@ fn serve(router: Router) -> (String, impl Sized) {
 
 fn connect(url: &str, user: &str, config: Config) -> Client {
     let fields = Object::new().with("name", "Ada").with("confirm", true);
-    let builder =
-        Client::builder().config(config).on_elicitation(move |form| answer(Ok(form.accept(fields.clone()))));
+    let builder = Client::builder()
+        .config(config)
+        .on_elicitation(move |form, _| answer(Ok(form.accept(fields.clone()))));
     wait(builder.connect(Endpoint::new(url).header("X-User", user))).unwrap()
 }
 
