@@ -376,3 +376,50 @@ fn wrong_settings_are_refused_and_secrets_stay_out_of_debug() {
     let shown = format!("{:?} {:?}", oauth().secret("hidden-word"), Stage::logged_in().store);
     assert!(!shown.contains("hidden-word") && !shown.contains("first-token"));
 }
+
+#[test]
+fn a_redirect_does_not_free_a_registered_id_from_its_issuer() {
+    const MOVED: &str = "https://server.test/moved";
+    for issuer in [ISSUER, "https://other.test"] {
+        let mut stage = Stage::logged_in();
+        let (call, request) = stage.call();
+        stage.scene.respond(&request, 308, &[("Location", MOVED)], "");
+        let request = stage.expect("tools/call");
+        stage.refuse(&request, 401, "Bearer");
+        stage.serve("GET", 200, resource(MOVED, issuer));
+        stage.serve("GET", 200, metadata(issuer));
+        if issuer == ISSUER {
+            stage.approve();
+            stage.grant("second-token");
+            stage.succeed("tools/call", "second-token", text("hi"));
+        } else {
+            stage.scene.failure(call, ErrorKind::Unauthorized, "belongs to");
+        }
+        stage.expect_rest();
+        assert!(stage.store.forget(&SERVER.parse().unwrap()));
+        assert_eq!(stage.store.to_bytes(), Credentials::new().to_bytes());
+    }
+}
+
+#[test]
+fn a_new_login_keeps_the_scopes_and_the_issuer_of_the_last() {
+    let log_in = |store: Credentials, scope: &str, issuer: &str| {
+        let mut stage = Stage::new(Endpoint::new(SERVER).oauth(oauth().log_in_again().scopes([scope])));
+        stage.store = store;
+        let connect = stage.scene.call(Request::connect());
+        let probe = stage.expect("server/discover");
+        stage.refuse(&probe, 401, "Bearer");
+        stage.serve("GET", 200, resource(SERVER, issuer));
+        stage.serve("GET", 200, metadata(issuer));
+        (stage, connect)
+    };
+    let (mut first, _) = log_in(Credentials::new(), "a", ISSUER);
+    first.approve();
+    first.grant("first-token");
+
+    let (_, page) = log_in(first.store.clone(), "b", ISSUER).0.login.unwrap();
+    assert!(page.contains("&scope=b%20a&"), "{page}");
+    let (mut stage, connect) = log_in(first.store, "b", "https://other.test");
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "belongs to");
+    stage.expect_rest();
+}

@@ -80,8 +80,8 @@ impl Credentials {
         self.position(&key(server)).map(|at| self.grants.remove(at)).is_some()
     }
 
-    pub(super) fn get(&self, server: &Url) -> Option<Grant> {
-        Grant::read(self.grants.get(self.position(&key(server))?)?)
+    pub(super) fn get(&self, key: &str) -> Option<Grant> {
+        Grant::read(self.grants.get(self.position(key)?)?)
     }
 
     pub(super) fn put(&mut self, grant: &Grant) {

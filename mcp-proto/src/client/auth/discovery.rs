@@ -43,7 +43,6 @@ impl Flow {
                 "tokens are sent over HTTPS or to loopback only, and the server is on plain HTTP",
             ));
         }
-        self.grant.server = key(&self.server);
         let (origin, path) = (self.server.origin(), self.server.path().trim_end_matches('/'));
         let root = format!("{origin}/.well-known/oauth-protected-resource");
         let remembered = || self.stored.as_ref()?.metadata_url.clone();
@@ -127,7 +126,7 @@ impl Flow {
                 return self.fetch_next(search, Step::IssuerMetadata);
             }
             None if !search.is_legacy => return Err(failure(format!("{expected:?} publishes no metadata"))),
-            None if !self.need.was_refused && self.stored.is_none() => {
+            None if !self.need.was_refused && (self.stored.is_none() || self.oauth.logs_in_again) => {
                 return Err(failure("the server asks for no login, and names no authorization server"));
             }
             None => self.provider.metadata = default_endpoints(self.server.origin()),

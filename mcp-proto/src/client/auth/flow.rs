@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::credentials::Grant;
+use super::credentials::{Grant, key};
 use super::discovery::{Provider, Search};
 use super::login::Proofs;
 use super::settings::Proof;
@@ -34,8 +34,6 @@ pub(in crate::client) struct Need {
     pub(in crate::client) skips_refresh: bool,
     /// Whether the stored registration may be why the last attempt failed.
     pub(in crate::client) registers_again: bool,
-    /// Whether a login was asked for, so that nothing stored counts.
-    pub(in crate::client) ignores_store: bool,
     pub(in crate::client) was_refused: bool,
 }
 
@@ -100,7 +98,14 @@ pub(in crate::client) struct Flow {
 
 impl Flow {
     /// A flow that waits for the store: locked, or only read in the hope of a token that is still good.
-    pub(in crate::client) fn new(oauth: OAuth, server: Url, name: &str, need: Need, locks: bool) -> Self {
+    pub(in crate::client) fn new(
+        oauth: OAuth,
+        configured: &Url,
+        server: Url,
+        name: &str,
+        need: Need,
+        locks: bool,
+    ) -> Self {
         Self {
             need,
             oauth,
@@ -112,7 +117,7 @@ impl Flow {
             entropy: [0; 32],
             credentials: Credentials::new(),
             stored: None,
-            grant: Grant::default(),
+            grant: Grant { server: key(configured), ..Grant::default() },
             provider: Provider::default(),
         }
     }
@@ -181,9 +186,8 @@ impl Flow {
 
     fn on_stored(&mut self, is_locked: bool, secrets: &mut Secrets) -> Result<Next, Error> {
         let (id, issuer) = (&self.oauth.client_id, &self.oauth.issuer);
-        self.stored = self.credentials.get(&self.server).filter(|grant| {
-            !self.need.ignores_store
-                && id.as_ref().is_none_or(|id| *id == grant.client.id)
+        self.stored = self.credentials.get(&self.grant.server).filter(|grant| {
+            id.as_ref().is_none_or(|id| *id == grant.client.id)
                 && issuer.as_ref().is_none_or(|issuer| *issuer == grant.issuer)
         });
         let mut can_renew = self.oauth.acts_for_itself() && (self.need.is_urgent || self.stored.is_some());
@@ -198,8 +202,9 @@ impl Flow {
             let is_due = token.renew_at.is_some_and(|at| at <= self.now);
             let has_scopes =
                 !challenge.lacks_scope || challenge.scopes.iter().all(|it| grant.scopes.contains(it));
+            let is_spent = self.oauth.logs_in_again || self.need.spent.as_ref() == Some(&token.value);
             // Another client may have done the work while we waited for the lock.
-            if self.need.spent.as_ref() != Some(&token.value) && has_scopes && !(is_due && can_renew) {
+            if !is_spent && has_scopes && !(is_due && can_renew) {
                 return Ok(Next::Done(token));
             }
         }

@@ -116,7 +116,8 @@ impl OAuth {
     }
 
     /// Starts with a new login, even if a token is stored or the server connects without one. What is
-    /// stored is replaced only if the login succeeds.
+    /// stored is replaced only if the login succeeds. Its scopes are asked for again, and a configured
+    /// client id stays bound to its issuer.
     pub fn log_in_again(self) -> Self {
         Self { logs_in_again: true, ..self }
     }

@@ -16,7 +16,7 @@ use crate::client::auth::{
     AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, Reply, Source, Token,
 };
 use crate::client::engine::{Engine, Pause};
-use crate::codec::{Headers, header};
+use crate::codec::{Headers, Url, header};
 use crate::{Error, ErrorKind, Instant};
 
 /// Refusals in a row that one call may meet with another token.
@@ -29,6 +29,8 @@ const SHORTEST_USE: Duration = Duration::from_secs(1);
 
 pub(super) struct Authorization {
     oauth: OAuth,
+    /// The URL that the application gave. The store knows the server by it, wherever it redirects to.
+    url: Url,
     token: Option<Token>,
     attempt: Option<Attempt>,
     last: Last,
@@ -69,17 +71,28 @@ impl Authorization {
         }
         let last = if oauth.logs_in_again { Last::Postponed } else { Last::NoneYet };
         let (token, attempt, granted, actions) = (None, None, None, VecDeque::new());
-        Ok(Some(Box::new(Self { oauth, token, attempt, last, generation: 0, granted, actions, step: 0 })))
+        let url = endpoint.url()?.clone();
+        Ok(Some(Box::new(Self {
+            oauth,
+            url,
+            token,
+            attempt,
+            last,
+            generation: 0,
+            granted,
+            actions,
+            step: 0,
+        })))
     }
 
     fn begin(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
         need.spent = self.token.as_ref().map(|token| token.value.clone());
-        need.registers_again = matches!(self.last, Last::Failed(_));
-        need.ignores_store = self.oauth.logs_in_again;
+        need.registers_again = self.oauth.logs_in_again || matches!(self.last, Last::Failed(_));
+        need.skips_refresh |= self.oauth.logs_in_again;
         need.was_refused = refusal.is_some();
         // With no token to renew, there may be nothing to write, and the store may not allow it.
-        let locks = self.token.is_some();
-        let flow = Flow::new(self.oauth.clone(), http.url.clone(), engine.config.info.name(), need, locks);
+        let (locks, name) = (self.token.is_some(), engine.config.info.name());
+        let flow = Flow::new(self.oauth.clone(), &self.url, http.url.clone(), name, need, locks);
         let (deadline, headers) = (engine.now + LOCK_TIMEOUT, Headers::new());
         self.attempt = Some(Attempt { flow, deadline, refusal, headers });
         self.ask(if locks { AuthAction::Lock } else { AuthAction::Read });
