@@ -156,3 +156,25 @@ fn a_subscriber_gets_a_dead_process_back_without_a_call() {
     scene.accept_initialize("");
     assert_eq!(scene.expect("resources/subscribe").params()["uri"], "a");
 }
+
+#[test]
+fn a_subscriber_gets_a_new_session_when_its_stream_or_a_notification_finds_the_old_one_gone() {
+    for is_stream in [true, false] {
+        let mut scene = Scene::http(Config::new());
+        let get = scene.open_session().unwrap();
+        scene.head(&get, 200, &[SSE]);
+        scene.call(Request::subscribe(Subscription::resource("a")));
+        scene.answer("resources/subscribe", json!({}));
+        if is_stream {
+            scene.end(&get, mcp_proto::client::ExchangeEnd::Complete);
+        } else {
+            scene.call(Request::roots_changed());
+        }
+        scene.await_request();
+        let refused = scene.expect(if is_stream { "GET" } else { "notifications/roots/list_changed" });
+        scene.respond(&refused, 404, &[], "");
+        assert_eq!(scene.await_request(), ms(250));
+        scene.accept_initialize("s2");
+        assert_eq!(scene.expect("resources/subscribe").headers.get("mcp-session-id"), Some("s2"));
+    }
+}

@@ -423,3 +423,25 @@ fn a_new_login_keeps_the_scopes_and_the_issuer_of_the_last() {
     stage.scene.failure(connect, ErrorKind::Unauthorized, "belongs to");
     stage.expect_rest();
 }
+
+#[test]
+fn a_get_stream_that_wanted_a_token_opens_after_the_next_login() {
+    let mut stage = Stage::new(endpoint());
+    stage.scene.call(Request::connect());
+    let probe = stage.expect("server/discover");
+    stage.scene.reply(&probe, probe.error(-32601, "Method not found"));
+    let get = stage.scene.accept_initialize("s1").unwrap();
+    stage.refuse(&get, 401, "Bearer");
+    let get = stage.expect("GET");
+    stage.refuse(&get, 401, "Bearer");
+    stage.expect_rest();
+
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.approve();
+    stage.grant("first-token");
+    let get = stage.expect("GET");
+    let headers = ["authorization", "mcp-session-id"].map(|name| get.headers.get(name));
+    assert_eq!(headers, [Some("Bearer first-token"), Some("s1")]);
+}

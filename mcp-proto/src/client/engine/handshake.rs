@@ -73,7 +73,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn connect_if_needed(&mut self) {
+    pub(in crate::client) fn connect_if_needed(&mut self) {
         if matches!(self.phase, Phase::Idle) && self.calls.any_unsent() {
             self.connect();
         }

@@ -365,6 +365,12 @@ impl Http {
                     (auth.granted, auth.oauth.logs_in_again) = (Some(token.scopes.clone()), false);
                 }
                 (auth.last, auth.token) = (Last::Token(token.source), Some(token));
+                let listen = self.refused_listen.take();
+                if let Some(mut listen) = listen.filter(|it| it.epoch == self.epoch && !self.is_closing()) {
+                    // If this token is refused too, the stream is not worth another.
+                    listen.refusals = 1;
+                    self.exchanges.insert(*listen);
+                }
                 return self.resume(engine);
             }
             Ok(None) => (attempt.refusal.filter(|_| is_urgent), false),

@@ -70,6 +70,8 @@ pub(super) struct Resume {
     pub(super) last_event_id: Option<String>,
     pub(super) retry: Option<Duration>,
     pub(super) backoff: Backoff,
+    /// Whether the server has ever answered with a stream.
+    pub(super) has_opened: bool,
 }
 
 impl Purpose {

@@ -12,6 +12,7 @@ mod outcome;
 mod refusal;
 mod response;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -51,9 +52,11 @@ pub(super) struct Http {
     legacy_url: Option<Url>,
     /// How `initialize` was refused, while we try HTTP+SSE instead.
     post_refusal: Option<Error>,
+    /// The GET stream, while it waits for a better token.
+    refused_listen: Option<Box<Exchange>>,
     stage: Stage,
     #[cfg(feature = "auth")]
-    auth: Option<alloc::boxed::Box<authorize::Authorization>>,
+    auth: Option<Box<authorize::Authorization>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +91,7 @@ impl Http {
             epoch: 0,
             legacy_url: None,
             post_refusal: None,
+            refused_listen: None,
             stage: Stage::Open,
             #[cfg(feature = "auth")]
             auth: authorize::Authorization::new(endpoint)?,

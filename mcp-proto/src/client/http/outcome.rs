@@ -12,7 +12,8 @@ use super::{ExchangeEnd, ExchangeId, Http, Stage};
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::engine::{Engine, Link, WireId, is_stateless_error};
 use crate::codec::sse;
-use crate::{Delivery, Error, ErrorKind};
+use crate::model::names::method;
+use crate::{Delivery, Error, ErrorCode, ErrorKind, Json};
 
 /// Attempts in a row at resuming a call's stream that may bring nothing new.
 const BARREN_RESUMPTIONS: u32 = 3;
@@ -98,7 +99,7 @@ impl Http {
             Purpose::Call(wire) | Purpose::Resume(wire) => self.on_call_failed(engine, exchange, wire, error),
             Purpose::Listen => self.on_listen_ended(engine, exchange, error),
             Purpose::LegacyStream => self.on_legacy_stream_ended(engine, error),
-            Purpose::Notice => engine.warn(error.reworded(|why| format!("a message was not taken: {why}"))),
+            Purpose::Notice => self.on_notice_failed(engine, exchange, error),
             Purpose::Delete | Purpose::Drain => {}
             #[cfg(feature = "auth")]
             Purpose::OAuth { .. } => self.on_oauth_reply(engine, Err(error)),
@@ -115,14 +116,7 @@ impl Http {
                 return self.reopen(engine, next);
             }
         } else if error.kind() == ErrorKind::SessionLost && exchange.epoch == self.epoch {
-            self.disconnect();
-            engine.lose_session();
-            // With HTTP+SSE, calls that the server has taken were to be answered on the stream.
-            let taken = engine
-                .wires()
-                .into_iter()
-                .filter(|&other| other != wire && self.exchanges.of_call(other).is_none());
-            taken.for_each(|other| engine.fail(other, stream_gone()));
+            self.lose_session(engine, Some(wire));
         } else if self.may_be_legacy_sse(engine, wire, &error) {
             self.post_refusal = Some(error);
             return engine.switch_to_legacy_sse();
@@ -133,6 +127,32 @@ impl Http {
             error = error.with_kind(ErrorKind::Disconnected).with_delivery(Delivery::MaybeRan);
         }
         engine.fail(wire, error);
+    }
+
+    /// The call that was `refused`, if one was, is left for the caller to fail.
+    fn lose_session(&mut self, engine: &mut Engine, refused: Option<WireId>) {
+        self.disconnect();
+        engine.lose_session();
+        // With HTTP+SSE, calls that the server has taken were to be answered on the stream.
+        let wires = engine.wires().into_iter();
+        let taken = wires.filter(|&wire| Some(wire) != refused && self.exchanges.of_call(wire).is_none());
+        taken.for_each(|wire| engine.fail(wire, stream_gone()));
+        engine.connect_if_needed();
+    }
+
+    fn on_notice_failed(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
+        let message = Json::parse(exchange.body.clone()).ok().and_then(|json| json.to_object());
+        let name = message.and_then(|message| message.read::<String>("method"));
+        let is_initialized = name.as_deref() == Some(method::INITIALIZED);
+        let is_current = exchange.epoch == self.epoch && !self.is_closing() && !engine.is_connecting();
+        // Some servers refuse every notification, and would be sent handshakes without end.
+        let is_expired = error.kind() == ErrorKind::SessionLost
+            && error.code() != Some(ErrorCode::METHOD_NOT_FOUND)
+            && !is_initialized;
+        engine.warn(error.reworded(|why| format!("a message was not taken: {why}")));
+        if is_current && is_expired {
+            self.lose_session(engine, None);
+        }
     }
 
     fn may_be_legacy_sse(&self, engine: &Engine, wire: WireId, error: &Error) -> bool {
@@ -152,7 +172,7 @@ impl Http {
         self.exchanges.schedule(next, engine.now + pause);
     }
 
-    /// The stream is optional, so a refusal harms no call and is no sign of a lost session.
+    /// The stream is optional, so a refusal is a sign of a lost session only if it was open before.
     fn on_listen_ended(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
         if matches!(self.stage, Stage::AwaitingListen(_)) {
             self.stage = Stage::Open;
@@ -162,6 +182,10 @@ impl Http {
         let tries_afresh = !is_passing(&error) && next.resume.last_event_id.take().is_some();
         if is_passing(&error) || tries_afresh || error.kind() == ErrorKind::Limit {
             self.reopen(engine, next);
+        } else if error.kind() == ErrorKind::SessionLost && next.resume.has_opened {
+            self.lose_session(engine, None);
+        } else if error.kind() == ErrorKind::Unauthorized {
+            self.refused_listen = Some(next.into());
         }
     }
 
@@ -197,6 +221,7 @@ fn note_position(exchange: &mut Exchange, parser: &sse::Parser, is_healthy: bool
     if has_moved {
         resume.last_event_id = parser.last_event_id().filter(|id| !id.is_empty()).map(String::from);
     }
+    resume.has_opened = true;
     resume.retry = parser.retry().or(resume.retry);
     // A call's deadline bounds its polling. Nothing bounds that of the GET stream.
     if is_healthy || (has_moved && exchange.purpose != Purpose::Listen) {
