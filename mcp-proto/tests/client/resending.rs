@@ -197,3 +197,65 @@ fn a_parse_error_on_a_shared_stream_proves_no_refusal_even_with_the_calls_id() {
     scene.line(request.error(-32700, "Parse error"));
     assert_eq!(scene.failure(call, ErrorKind::Rpc, "Parse error").delivery(), Delivery::MaybeRan);
 }
+
+#[test]
+fn a_lost_initialized_is_sent_again_and_a_session_that_never_takes_it_is_dropped() {
+    let mut scene = Scene::http(Config::new().with_protocol_version("2025-11-25".into()));
+    let lose_initialized = |scene: &mut Scene, status| {
+        let initialize = scene.expect("initialize");
+        let reply = initialize.result(initialized("2025-11-25")).to_string();
+        scene.respond(&initialize, 200, &[JSON, ("Mcp-Session-Id", "s1")], reply);
+        let notice = scene.expect("notifications/initialized");
+        scene.respond(&notice, status, &[], "");
+    };
+    scene.call(Request::connect());
+    lose_initialized(&mut scene, 502);
+    let mut repeats = 0;
+    loop {
+        scene.await_request();
+        let request = scene.next();
+        match request.verb {
+            "POST" => repeats += 1,
+            "GET" => continue,
+            _ => break,
+        }
+        scene.respond(&request, 502, &[], "");
+    }
+    assert_eq!((repeats, scene.warnings().len()), (4, 1));
+
+    scene.call(Request::list_tools());
+    lose_initialized(&mut scene, 429);
+    assert_eq!(scene.await_request(), ms(250));
+    scene.accept("notifications/initialized");
+    scene.expect("GET");
+    scene.expect("tools/list");
+
+    // A server that cannot take notifications at all is used as it is.
+    for status in [400, 404, 500] {
+        let mut scene = Scene::http(Config::new().with_protocol_version("2025-11-25".into()));
+        scene.call(Request::list_tools());
+        lose_initialized(&mut scene, status);
+        scene.expect("GET");
+        assert_eq!(scene.expect("tools/list").headers.get("mcp-session-id"), Some("s1"));
+    }
+}
+
+#[test]
+fn an_answer_is_repeated_after_an_unknown_outcome_and_a_notification_only_after_a_refusal() {
+    let mut scene = Scene::http(Config::new());
+    let get = scene.open_session().unwrap();
+    scene.head(&get, 200, &[SSE]);
+    scene.body(&get, event(&json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" })));
+    let answer = scene.expect("response");
+    scene.respond(&answer, 502, &[], "");
+    assert_eq!(scene.await_request(), ms(250));
+    assert_eq!(scene.accept("response").text, answer.text);
+
+    scene.call(Request::notification("x/ring", ()));
+    for status in [429, 502] {
+        let notice = scene.expect("x/ring");
+        scene.respond(&notice, status, &[], "");
+        scene.wait(ms(5000));
+    }
+    scene.expect_silence();
+}

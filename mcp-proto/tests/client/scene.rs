@@ -212,6 +212,11 @@ impl Scene {
         self.now - start
     }
 
+    #[track_caller]
+    pub fn next(&mut self) -> Sent {
+        self.sent.pop_front().expect("nothing was sent")
+    }
+
     /// The next thing sent, which must have this method or HTTP verb, or be a `response`.
     #[track_caller]
     pub fn expect(&mut self, what: &str) -> Sent {

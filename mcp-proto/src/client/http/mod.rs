@@ -200,11 +200,13 @@ impl Http {
         }
     }
 
-    /// Forgets the session and its streams.
+    /// Forgets the session, its streams and what was still to be told to it.
     fn disconnect(&mut self) {
         self.epoch += 1;
         (self.session, self.legacy_url, self.post_refusal) = (None, None, None);
-        self.exchanges.abort_where(|purpose| matches!(purpose, Purpose::Listen | Purpose::LegacyStream));
+        self.exchanges.abort_where(|purpose| {
+            matches!(purpose, Purpose::Listen | Purpose::LegacyStream | Purpose::Notice)
+        });
         if matches!(self.stage, Stage::Initializing(_) | Stage::AwaitingListen(_)) {
             self.stage = Stage::Open;
         }

@@ -17,6 +17,8 @@ use crate::{Delivery, Error, ErrorCode, ErrorKind, Json};
 
 /// Attempts in a row at resuming a call's stream that may bring nothing new.
 const BARREN_RESUMPTIONS: u32 = 3;
+/// Their pauses outlast `INITIALIZED_PATIENCE`, so waiting calls get their turn before a session is dropped.
+const NOTICE_RETRIES: u32 = 4;
 
 impl Http {
     pub(in crate::client) fn handle_end(&mut self, engine: &mut Engine, id: ExchangeId, end: ExchangeEnd) {
@@ -145,12 +147,21 @@ impl Http {
         let name = message.and_then(|message| message.read::<String>("method"));
         let is_initialized = name.as_deref() == Some(method::INITIALIZED);
         let is_current = exchange.epoch == self.epoch && !self.is_closing() && !engine.is_connecting();
+        // A server that hangs or fails on a message has seen it.
+        let is_lost = is_passing(&error) && error.status() != Some(500) && error.kind() != ErrorKind::Timeout;
+        let may_repeat = is_initialized || name.is_none() || error.delivery() != Delivery::MaybeRan;
+        if is_current && is_lost && may_repeat && exchange.resume.backoff.failures < NOTICE_RETRIES {
+            return self.reopen(engine, exchange.again(exchange.url.clone()));
+        }
         // Some servers refuse every notification, and would be sent handshakes without end.
         let is_expired = error.kind() == ErrorKind::SessionLost
             && error.code() != Some(ErrorCode::METHOD_NOT_FOUND)
             && !is_initialized;
         engine.warn(error.reworded(|why| format!("a message was not taken: {why}")));
         if is_current && is_expired {
+            self.lose_session(engine, None);
+        } else if is_current && is_lost && is_initialized {
+            self.delete_session();
             self.lose_session(engine, None);
         }
     }
