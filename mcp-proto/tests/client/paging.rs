@@ -58,3 +58,19 @@ fn a_list_is_as_fresh_as_its_stalest_page() {
     let list = ListResourcesResult::from(scene.result(call));
     assert_eq!((list.resources().len(), list.ttl_ms()), (1, Some(100)));
 }
+
+#[test]
+fn a_repeated_cursor_is_followed_while_it_brings_new_items() {
+    let mut scene = Scene::stream(Config::new().with_limits(Limits::new().with_pages(4))).in_session();
+    let call = scene.call(Request::list_tools());
+    for name in ["a", "b", "c", "c"] {
+        scene.answer("tools/list", page(&[name], json!("handle")));
+    }
+    assert_eq!(names(&scene.result(call).into()), ["a", "b", "c"]);
+
+    let call = scene.call(Request::list_tools());
+    for name in ["a", "b", "c", "d"] {
+        scene.answer("tools/list", page(&[name], json!("handle")));
+    }
+    scene.failure(call, ErrorKind::Limit, "limit of 4 pages");
+}

@@ -18,6 +18,7 @@ pub(super) struct Pages {
     items: Vec<Json>,
     identities: BTreeSet<String>,
     cursors: BTreeSet<String>,
+    count: usize,
     size: usize,
     shortest_ttl: Option<u64>,
 }
@@ -59,6 +60,7 @@ impl Engine {
             let ttl = crate::base::FromJson::from_json(ttl).unwrap_or(0);
             pages.shortest_ttl = Some(pages.shortest_ttl.map_or(ttl, |shortest: u64| shortest.min(ttl)));
         }
+        let known = pages.items.len();
         let items = page
             .remove(list)
             .filter(|items| !items.is_null())
@@ -84,10 +86,12 @@ impl Engine {
         let Some(call) = self.calls.get_mut(id) else { return Ok(None) };
         if call.options.all_pages
             && let Some(cursor) = page.remove("nextCursor").and_then(cursor_text)
-            && pages.cursors.insert(cursor.clone())
+            // A scroll handle stays the same from page to page. A repeated empty cursor means "no more".
+            && (pages.cursors.insert(cursor.clone()) || (pages.items.len() > known && !cursor.is_empty()))
             && let Action::Send(_, params) = &mut call.action
         {
-            if pages.cursors.len() >= limits.pages {
+            pages.count += 1;
+            if pages.count >= limits.pages {
                 return too_much(format!("limit of {} pages", limits.pages));
             }
             params.insert("cursor", cursor);
