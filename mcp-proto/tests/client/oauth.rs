@@ -445,3 +445,20 @@ fn a_get_stream_that_wanted_a_token_opens_after_the_next_login() {
     let headers = ["authorization", "mcp-session-id"].map(|name| get.headers.get(name));
     assert_eq!(headers, [Some("Bearer first-token"), Some("s1")]);
 }
+
+#[test]
+fn discovery_moves_on_from_a_foreign_redirect_and_from_a_huge_page() {
+    for (status, header, size) in [
+        (302, ("Location", "https://www.issuer.test/"), 0),
+        (200, ("Content-Type", "text/html"), 100_000),
+        (200, ("Content-Length", "100000"), 100_000),
+    ] {
+        let (mut stage, _) = Stage::refused(endpoint(), "Bearer");
+        stage.serve("GET", 200, resource(SERVER, ISSUER));
+        let first = stage.expect("GET");
+        stage.scene.respond(&first, status, &[header], "x".repeat(size));
+        let second = stage.serve("GET", 200, metadata(ISSUER));
+        assert_eq!(second.url, "https://issuer.test/.well-known/openid-configuration");
+        assert!(stage.login.is_some());
+    }
+}

@@ -10,6 +10,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use bytes::Bytes;
+
 use super::exchange::{Exchange, Purpose, State};
 use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
 use crate::client::auth::{
@@ -280,6 +282,12 @@ impl Http {
             }
             (State::Responding(response), _) if !response.is_success() => {
                 Ok(Reply::new(response.status, response.body.into_bytes()))
+            }
+            // A catch-all page, where discovery looked for a document.
+            (State::Responding(response), ExchangeEnd::Broken(cause))
+                if cause.kind() == ErrorKind::Limit && exchange.purpose.method() == "GET" =>
+            {
+                Ok(Reply::new(response.status, Bytes::new()))
             }
             (_, ExchangeEnd::NotSent(cause) | ExchangeEnd::Broken(cause)) => Err(cause),
             (_, ExchangeEnd::Complete) => Err(Error::new(ErrorKind::Disconnected, "there was no response")),

@@ -9,6 +9,8 @@ use super::exchange::{Exchange, Purpose, State};
 use super::refusal::{self, readable, unwrap_event};
 use super::response::{Body, Response};
 use super::{ExchangeEnd, ExchangeId, Http, Stage};
+#[cfg(feature = "auth")]
+use crate::client::auth::Reply;
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::engine::{Engine, Link, WireId, is_stateless_error};
 use crate::codec::sse;
@@ -104,7 +106,11 @@ impl Http {
             Purpose::Notice => self.on_notice_failed(engine, exchange, error),
             Purpose::Delete | Purpose::Drain => {}
             #[cfg(feature = "auth")]
-            Purpose::OAuth { .. } => self.on_oauth_reply(engine, Err(error)),
+            Purpose::OAuth { posts } => {
+                // To discovery, a redirect that is not followed means that the document is not here.
+                let status = error.status().filter(|_| !posts).ok_or(error);
+                self.on_oauth_reply(engine, status.map(|status| Reply::new(status, Bytes::new())));
+            }
         }
     }
 
