@@ -74,3 +74,31 @@ fn a_repeated_cursor_is_followed_while_it_brings_new_items() {
     }
     scene.failure(call, ErrorKind::Limit, "limit of 4 pages");
 }
+
+#[test]
+fn a_list_starts_over_in_a_new_session() {
+    let mut scene = Scene::http(Config::new()).in_session();
+    let call = scene.call(Request::list_tools());
+    scene.answer("tools/list", page(&["old"], json!("2")));
+    let second = scene.expect("tools/list");
+    scene.respond(&second, 404, &[], "");
+    scene.accept_initialize("s2");
+    assert_eq!(scene.answer("tools/list", page(&["a"], json!("2"))).params().get("cursor"), None);
+    assert_eq!(scene.answer("tools/list", page(&["b"], json!(null))).params()["cursor"], "2");
+    assert_eq!(names(&scene.result(call).into()), ["a", "b"]);
+}
+
+#[test]
+fn a_page_that_always_ends_the_process_restarts_the_list_once() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    let call = scene.call(Request::list_tools());
+    for is_first in [true, false] {
+        assert_eq!(scene.answer("tools/list", page(&["a"], json!("2"))).params().get("cursor"), None);
+        scene.expect("tools/list");
+        scene.exit();
+        if is_first {
+            scene.accept_initialize("");
+        }
+    }
+    scene.failure(call, ErrorKind::Disconnected, "it broke");
+}

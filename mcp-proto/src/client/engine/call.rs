@@ -27,6 +27,8 @@ pub(super) struct Call {
     pub(super) may_have_run: bool,
     /// Whether its last attempt was stateless. The connection may have changed by the time of the reply.
     pub(super) was_stateless: bool,
+    /// The id of its last attempt.
+    pub(super) wire: WireId,
     pub(super) retried: Retried,
     pub(super) children: BTreeSet<CallId>,
     pub(super) round: Round,
@@ -96,6 +98,7 @@ impl Call {
             deadline: now + timeout.min(options.max_timeout.unwrap_or(Duration::MAX)),
             may_have_run: false,
             was_stateless: false,
+            wire: 0,
             retried: Retried::default(),
             children: BTreeSet::new(),
             round: Round::default(),

@@ -6,7 +6,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::Engine;
-use super::call::Retried;
+use super::call::{Call, Retried};
 use crate::base::excerpt;
 use crate::client::CallId;
 use crate::client::request::Action;
@@ -21,6 +21,17 @@ pub(super) struct Pages {
     count: usize,
     size: usize,
     shortest_ttl: Option<u64>,
+    has_restarted: bool,
+}
+
+impl Call {
+    /// A cursor means nothing to another session.
+    pub(super) fn restart_list(&mut self) {
+        if let (Some(pages), Action::Send(_, params)) = (&mut self.pages, &mut self.action) {
+            **pages = Pages { has_restarted: true, ..Pages::default() };
+            params.remove("cursor");
+        }
+    }
 }
 
 /// The member that holds a list's items, and the member that tells one item from another.
@@ -95,8 +106,10 @@ impl Engine {
                 return too_much(format!("limit of {} pages", limits.pages));
             }
             params.insert("cursor", cursor);
-            (call.pages, call.retried) =
-                (Some(pages), Retried { session: call.retried.session, ..Retried::default() });
+            // Each page may be retried, but one that always ends the server must not restart the list for ever.
+            let outcome = call.retried.outcome && pages.has_restarted;
+            call.retried = Retried { session: call.retried.session, outcome, ..Retried::default() };
+            call.pages = Some(pages);
             return Ok(None);
         }
         if let Some(ttl) = pages.shortest_ttl {

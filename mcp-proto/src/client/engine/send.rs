@@ -38,8 +38,13 @@ impl Engine {
 
     pub(in crate::client) fn poll_request(&mut self) -> Option<Outgoing> {
         let id = self.next_request()?;
-        let wire = self.calls.mark_sent(id);
-        self.calls.get_mut(id)?.was_stateless = self.is_stateless();
+        let is_in_new_session = self.calls.predates_session(self.calls.get(id)?.wire);
+        let (wire, is_stateless) = (self.calls.mark_sent(id), self.is_stateless());
+        let call = self.calls.get_mut(id)?;
+        (call.wire, call.was_stateless) = (wire, is_stateless);
+        if is_in_new_session {
+            call.restart_list();
+        }
         let body = self.encode_request(wire, self.calls.get(id)?)?;
         trace_wire!("-> {}", self.secrets.mask_bytes(&body));
         Some(Outgoing { wire: Some(wire), body })
