@@ -165,3 +165,17 @@ fn a_refused_input_or_a_deadline_ends_the_call_and_withdraws_the_rest() {
         assert!(scene.client.is_idle());
     }
 }
+
+#[test]
+fn an_undeclared_form_of_a_declared_capability_has_invalid_params() {
+    for (config, code) in [(offering(), -32602), (Config::new(), -32601)] {
+        let mut scene = Scene::stream(config).in_session();
+        for (method, params) in [
+            ("elicitation/create", json!({ "mode": "url", "url": "https://a.test" })),
+            ("sampling/createMessage", json!({ "messages": [], "tools": [{ "name": "t" }] })),
+        ] {
+            scene.line(request(json!(1), method, params));
+            assert_eq!(scene.expect("response").message["error"]["code"], code);
+        }
+    }
+}

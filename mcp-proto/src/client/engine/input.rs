@@ -71,11 +71,15 @@ impl Engine {
         }
         let request = InputRequest::new(method.as_str(), params);
         let is_sampling = matches!(request, InputRequest::Sampling(_));
+        let is_declared = match request {
+            InputRequest::Elicitation(_) => self.config.capabilities.elicitation().is_some(),
+            _ => is_sampling && self.config.capabilities.sampling().is_some(),
+        };
         if let Err(error) = self.ask(Asker::Request { id: id.clone(), is_sampling }, request) {
-            let code = if error.kind() == ErrorKind::Limit {
-                ErrorCode::INTERNAL_ERROR
-            } else {
-                ErrorCode::METHOD_NOT_FOUND
+            let code = match error.kind() {
+                ErrorKind::Limit => ErrorCode::INTERNAL_ERROR,
+                _ if is_declared => ErrorCode::INVALID_PARAMS,
+                _ => ErrorCode::METHOD_NOT_FOUND,
             };
             self.respond(&id, Err(RpcError::new(code, format!("{error}"))));
         }
