@@ -178,3 +178,23 @@ fn a_subscriber_gets_a_new_session_when_its_stream_or_a_notification_finds_the_o
         assert_eq!(scene.expect("resources/subscribe").headers.get("mcp-session-id"), Some("s2"));
     }
 }
+
+#[test]
+fn news_of_a_listen_that_was_replaced_or_ended_is_dropped() {
+    let mut scene = Scene::stream(Config::new()).stateless();
+    let tell = |scene: &mut Scene, listen: &Sent, method: &str, uri: &str| {
+        let meta = json!({ "io.modelcontextprotocol/subscriptionId": listen.message["id"] });
+        scene.line(notification(method, json!({ "_meta": meta, "uri": uri })));
+    };
+    let [old, new] = ["a", "b"].map(|uri| {
+        scene.call(Request::subscribe(Subscription::resource(uri)));
+        let listen = scene.expect("subscriptions/listen");
+        tell(&mut scene, &listen, "notifications/subscriptions/acknowledged", "");
+        listen
+    });
+    tell(&mut scene, &old, "notifications/resources/updated", "a");
+    tell(&mut scene, &new, "notifications/resources/updated", "a");
+    scene.call(Request::unsubscribe(Subscription::default().with_uris(["a", "b"])));
+    tell(&mut scene, &new, "notifications/resources/updated", "b");
+    assert_eq!(notifications(&scene), [Notification::ResourceUpdated("a".into())]);
+}

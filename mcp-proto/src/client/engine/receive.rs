@@ -179,9 +179,7 @@ impl Engine {
                 }
             }
             method::ACKNOWLEDGED => {
-                let named =
-                    params.read::<Object>("_meta").and_then(|members| members.read(meta::SUBSCRIPTION_ID));
-                if let Some(id) = call_of(named).or_else(|| self.calls.on_wire(origin?)) {
+                if let Some(id) = call_of(subscription_id(&params)).or_else(|| self.calls.on_wire(origin?)) {
                     self.on_acknowledged(id, params.read("notifications").unwrap_or_default());
                 }
             }
@@ -193,8 +191,15 @@ impl Engine {
             }
             method::CANCELLED if self.is_of_lost_session(origin) => {}
             method::CANCELLED => self.on_request_cancelled(params.read("requestId")),
+            _ if origin.is_none() && self.is_of_ended_listen(&params) => {}
             name => self.emit(Event::Notification(Notification::new(name, params))),
         }
+    }
+
+    /// A server sends on a listen until it has read the cancellation.
+    fn is_of_ended_listen(&self, params: &Object) -> bool {
+        let owner = |id: RequestId| self.owner_of(id.as_number()?);
+        self.is_stateless() && subscription_id(params).is_some_and(|id| owner(id) != Some(Owner::Listen))
     }
 
     pub(super) fn on_progress(&mut self, id: CallId, params: Object) {
@@ -297,4 +302,8 @@ impl Engine {
         self.finish(id, Err(error));
         self.connect_if_needed();
     }
+}
+
+fn subscription_id(params: &Object) -> Option<RequestId> {
+    params.read::<Object>("_meta")?.read(meta::SUBSCRIPTION_ID)
 }
