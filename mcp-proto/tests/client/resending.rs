@@ -259,3 +259,26 @@ fn an_answer_is_repeated_after_an_unknown_outcome_and_a_notification_only_after_
     }
     scene.expect_silence();
 }
+
+#[test]
+fn retries_wait_as_long_as_the_server_asks() {
+    let mut scene = Scene::http(Config::new());
+    let mut get = scene.open_session().unwrap();
+    for (asked, pause) in [("20", 20_000), ("Fri, 31 Dec 1999 23:59:59 GMT", 0)] {
+        scene.call(Request::list_tools());
+        let request = scene.expect("tools/list");
+        scene.respond(&request, 503, &[("Retry-After", asked)], "");
+        assert_eq!(scene.await_request(), ms(pause));
+        scene.answer("tools/list", json!({}));
+    }
+    let call = scene.call(Request::list_tools());
+    let request = scene.expect("tools/list");
+    scene.respond(&request, 503, &[("Retry-After", "120")], "");
+    scene.failure(call, ErrorKind::Http, "503");
+
+    for (asked, pause) in [("120", 120_000), ("99999999", 600_000)] {
+        scene.respond(&get, 503, &[("Retry-After", asked)], "");
+        assert!((ms(pause)..ms(pause + 250)).contains(&scene.await_request()));
+        get = scene.expect("GET");
+    }
+}

@@ -93,3 +93,13 @@ fn only_a_tool_call_can_become_a_task_and_only_a_server_with_tasks_hears_of_them
     assert!(!request.text.contains(EXTENSION));
     scene.failure(call, ErrorKind::Protocol, "task");
 }
+
+#[test]
+fn a_refused_poll_waits_as_long_as_the_server_asks() {
+    let (mut scene, _) = begun();
+    scene.await_request();
+    let poll = scene.expect("tasks/get");
+    scene.respond(&poll, 429, &[("Retry-After", "30")], "");
+    assert_eq!(scene.await_request(), ms(30_000));
+    scene.expect("tasks/get");
+}

@@ -21,6 +21,7 @@ mod tasks;
 use alloc::collections::VecDeque;
 use alloc::format;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use call::{Call, Calls, Owner, Stage};
 use handshake::Handshake;
@@ -51,6 +52,8 @@ pub(super) struct Engine {
     pub(super) secrets: Secrets,
     pub(super) tail: tail::Tail,
     pub(super) signals: VecDeque<Signal>,
+    /// The pause that the server asked for with a refusal, while that refusal is being handled.
+    pub(super) retry_after: Option<Duration>,
     phase: Phase,
     pause: Pause,
     /// The last server that we were connected to.
@@ -114,6 +117,7 @@ impl Engine {
             secrets,
             tail: tail::Tail::default(),
             signals: VecDeque::new(),
+            retry_after: None,
             phase: Phase::Idle,
             pause: Pause::None,
             server: None,
@@ -164,7 +168,7 @@ impl Engine {
         self.open_calls += 1;
         if matches!(action, Action::Connect) {
             // The handshake has a deadline of its own, and a better message.
-            options.timeout.get_or_insert(core::time::Duration::MAX);
+            options.timeout.get_or_insert(Duration::MAX);
         }
         let id = self.add_call(Owner::Application, action, options);
         match self.phase {
@@ -253,7 +257,7 @@ impl Engine {
 
     /// Makes `parent` wait for another call.
     fn add_child(&mut self, parent: CallId, method: &'static str, params: Object, all_pages: bool) {
-        let timeout = Some(core::time::Duration::MAX);
+        let timeout = Some(Duration::MAX);
         let options = Options { timeout, idempotent: true, all_pages, ..Options::default() };
         let child = self.add_call(Owner::Parent(parent), Action::Send(method.into(), params), options);
         self.calls.set_stage(parent, Stage::Waiting);

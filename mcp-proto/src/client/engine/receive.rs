@@ -297,7 +297,11 @@ impl Engine {
             }
         } else if is_unknown && call.options.idempotent && !mem::replace(&mut call.retried.outcome, true) {
             call.may_have_run |= error.delivery() == Delivery::MaybeRan;
-            return self.send_again(id);
+            match self.retry_after.map(|pause| self.now + pause) {
+                None => return self.send_again(id),
+                Some(at) if at < call.deadline => return self.calls.set_stage(id, Stage::Sleeping(at)),
+                Some(_too_late) => {}
+            }
         }
         self.finish(id, Err(error));
         self.connect_if_needed();

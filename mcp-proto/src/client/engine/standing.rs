@@ -206,7 +206,8 @@ impl Engine {
     fn retry_standing_later(&mut self) {
         let Standing { current: None, opening: None, retry_at: None, .. } = self.standing else { return };
         if self.standing.is_subscribed() {
-            self.standing.retry_at = Some(self.now + self.standing.backoff.pause(None, &mut self.jitter));
+            let pause = self.standing.backoff.pause(self.retry_after, &mut self.jitter);
+            self.standing.retry_at = Some(self.now + pause);
         }
     }
 

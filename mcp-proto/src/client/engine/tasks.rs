@@ -143,7 +143,7 @@ impl Engine {
         let Some(followed) = followed.filter(|it| is_passing && it.backoff.failures < FAILED_POLLS) else {
             return false;
         };
-        let pause = followed.backoff.pause(Some(followed.pause), &mut self.jitter);
+        let pause = followed.backoff.pause(Some(followed.pause).max(self.retry_after), &mut self.jitter);
         self.calls.set_stage(id, Stage::Sleeping(self.now + pause));
         true
     }

@@ -58,11 +58,13 @@ impl Http {
             State::Responding(response) if !response.is_success() => {
                 #[cfg(feature = "auth")]
                 let challenge = response.challenge.clone().unwrap_or_default();
+                let retry_after = response.retry_after;
                 let error = refusal::read(engine, &exchange, response);
                 #[cfg(feature = "auth")]
                 if self.recovers(engine, &exchange, &challenge, &error) {
                     return;
                 }
+                engine.retry_after = retry_after;
                 error
             }
             State::Responding(Response { body: Body::Events(parser), since, was_fruitful, .. }) => {
@@ -96,6 +98,7 @@ impl Http {
             _ => cause.unwrap_or_else(|| ended("the exchange ended without a response")),
         };
         self.on_failure(engine, &exchange, error);
+        engine.retry_after = None;
     }
 
     pub(super) fn on_failure(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
@@ -185,7 +188,7 @@ impl Http {
     }
 
     fn reopen(&mut self, engine: &mut Engine, mut next: Exchange) {
-        let pause = next.resume.backoff.pause(next.resume.retry, &mut engine.jitter);
+        let pause = next.resume.backoff.pause(next.resume.retry.max(engine.retry_after), &mut engine.jitter);
         self.exchanges.schedule(next, engine.now + pause);
     }
 

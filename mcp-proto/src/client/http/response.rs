@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
+use core::time::Duration;
 
 use bytes::Bytes;
 
@@ -15,6 +16,7 @@ use crate::codec::{Frame, Gather, Url, header, is_media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
 const REDIRECT_LIMIT: u8 = 5;
+const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(600);
 /// Of a body that can only explain a failure, and of those of OAuth.
 const SMALL_BODY_LIMIT: usize = 64 * 1024;
 
@@ -22,6 +24,7 @@ pub(super) struct Response {
     pub(super) status: u16,
     /// The values of `WWW-Authenticate`, as one list.
     pub(super) challenge: Option<String>,
+    pub(super) retry_after: Option<Duration>,
     pub(super) since: Instant,
     /// Whether it brought a message.
     pub(super) was_fruitful: bool,
@@ -43,6 +46,7 @@ struct Head<'a> {
     is_event_stream: bool,
     challenge: Option<String>,
     length: Option<usize>,
+    retry_after: Option<Duration>,
     encoding: Option<&'a [u8]>,
     location: Option<&'a [u8]>,
     session: Option<&'a [u8]>,
@@ -60,6 +64,10 @@ impl<'a> Head<'a> {
             } else if is("content-encoding") && !value.is_empty() && !value.eq_ignore_ascii_case(b"identity")
             {
                 head.encoding = Some(value);
+            } else if is("retry-after") {
+                // The other form is a date, which a monotonic clock cannot place.
+                let seconds = core::str::from_utf8(value).ok().and_then(|digits| digits.parse().ok());
+                head.retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(RETRY_AFTER_LIMIT));
             } else if is("location") {
                 head.location = Some(value);
             } else if is(header::SESSION_ID) && !value.is_empty() {
@@ -127,6 +135,7 @@ impl Http {
         exchange.state = State::Responding(Response {
             status,
             challenge: head.challenge,
+            retry_after: head.retry_after,
             since: engine.now,
             was_fruitful: false,
             is_unconfirmed: is_events && matches!(purpose, Purpose::Call(_)),
