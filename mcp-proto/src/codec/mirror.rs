@@ -29,7 +29,8 @@ pub(crate) fn name_parameter(method: &str) -> Option<&'static str> {
 /// Wraps text in Base64 unless it survives in a header as it is.
 pub(crate) fn encode_value(text: &str) -> Cow<'_, str> {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text;
-    if is_plain && unwrapped(text).is_none() {
+    // The two markers may overlap.
+    if is_plain && !(text.starts_with("=?base64?") && text.ends_with("?=")) {
         text.into()
     } else {
         format!("=?base64?{}?=", STANDARD.encode(text)).into()
@@ -122,7 +123,8 @@ fn annotation(
         return Err(fault("is one too many"));
     }
     // An optional parameter lists `null` beside its type, in `type` or in `anyOf`.
-    let branches: Vec<Object> = schema.read("anyOf").unwrap_or_else(|| Vec::from([schema.clone()]));
+    let branches: Vec<Object> =
+        schema.read("anyOf").filter(|_| !schema.has("type")).unwrap_or_else(|| Vec::from([schema.clone()]));
     let mut types: Vec<String> =
         branches.iter().flat_map(|branch| branch.read::<Vec<_>>("type")).flatten().collect();
     types.retain(|name| name != "null");

@@ -60,6 +60,7 @@ fn annotated_parameters_are_repeated_in_headers() {
         ("us-west1", "us-west1"),
         (" padded ", "=?base64?IHBhZGRlZCA=?="),
         ("line1\nline2", "=?base64?bGluZTEKbGluZTI=?="),
+        ("=?base64?=", "=?base64?PT9iYXNlNjQ/PQ==?="),
         ("=?base64?literal?=", "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?="),
     ] {
         scene.call(Request::call_tool(
@@ -119,4 +120,15 @@ fn a_result_of_an_unknown_type_is_invalid() {
     let (call, request) = scene.call_tool();
     scene.line(request.result(json!({ "resultType": "partial" })));
     scene.failure(call, ErrorKind::Protocol, "\"partial\"");
+}
+
+#[test]
+fn a_parameters_own_type_goes_before_its_alternatives() {
+    let mut scene = Scene::http(Config::new()).stateless();
+    let mut address = mirrored("string", "Ip");
+    address["anyOf"] = json!([{ "format": "ipv4" }, { "format": "ipv6" }]);
+    scene.call(Request::list_tools());
+    scene.answer("tools/list", json!({ "tools": [tool("t", json!({ "ip": address }))] }));
+    scene.call(Request::call_tool("t", json!({ "ip": "::1" })));
+    assert_eq!(scene.expect("tools/call").headers.get("mcp-param-ip"), Some("::1"));
 }
