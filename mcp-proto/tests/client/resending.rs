@@ -282,3 +282,15 @@ fn retries_wait_as_long_as_the_server_asks() {
         get = scene.expect("GET");
     }
 }
+
+#[test]
+fn a_new_session_hears_of_no_cancellation_for_the_last() {
+    let mut scene = Scene::http(Config::new()).in_session();
+    let [(old, request), (_, refused)] = [scene.call_tool(), scene.call_tool()];
+    scene.respond(&refused, 404, &[], "");
+    scene.accept_initialize("s2");
+    scene.expect("tools/call");
+    scene.drive(|client, now| client.cancel(now, old));
+    assert!(scene.aborted.contains(&request.id()));
+    scene.expect_silence();
+}

@@ -220,9 +220,9 @@ impl Engine {
         let Some(&Call { stage: Stage::Sent(wire), owner, .. }) = self.calls.get(id) else { return };
         self.signals.push_back(Signal::Abandoned(wire));
         let hanging_up_cancels = self.link == Link::StreamableHttp && self.is_stateless();
-        let has_lost_its_stream =
-            self.link == Link::LegacySse && matches!(self.phase, Phase::Idle | Phase::Connecting(_));
-        if !owner.is_handshake() && !hanging_up_cancels && !has_lost_its_stream {
+        let has_lost_its_session =
+            matches!(self.link, Link::StreamableHttp | Link::LegacySse) && self.calls.predates_session(wire);
+        if !owner.is_handshake() && !hanging_up_cancels && !has_lost_its_session {
             let params = Object::new().with("requestId", wire).with("reason", format!("the call {reason}"));
             self.notify(method::CANCELLED, &params);
         }
