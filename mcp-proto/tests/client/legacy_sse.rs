@@ -1,7 +1,7 @@
 //! The HTTP+SSE transport.
 
 use mcp_proto::client::{Config, Endpoint, ExchangeEnd, Request, Transport};
-use mcp_proto::model::Version;
+use mcp_proto::model::{Subscription, Version};
 use mcp_proto::{Delivery, ErrorKind};
 
 use crate::scene::*;
@@ -139,4 +139,17 @@ fn a_call_that_outlives_its_stream_leaves_no_cancellation_behind() {
     scene.respond(&stream, 400, &[], "");
     scene.wait(ms(60_000));
     assert!(!scene.is_pending(unanswered) && scene.client.is_idle());
+}
+
+#[test]
+fn a_subscriber_returns_after_the_streams_retry_and_a_long_life_resets_its_backoff() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    scene.call(Request::subscribe(Subscription::lists()));
+    for (last_words, pause) in [("", 250), ("", 250), ("retry: 60000\n\n", 60_000)] {
+        let (stream, _) = open(&mut scene, "/m");
+        scene.wait(ms(5000));
+        scene.body(&stream, last_words);
+        scene.end(&stream, ExchangeEnd::Complete);
+        assert_eq!(scene.await_request(), ms(pause));
+    }
 }

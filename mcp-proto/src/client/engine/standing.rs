@@ -35,6 +35,7 @@ pub(super) struct Standing {
     opening: Option<CallId>,
     /// The calls that finish with its acknowledgement.
     waiting: Vec<CallId>,
+    connected_at: Option<Instant>,
     backoff: Backoff,
 }
 
@@ -211,6 +212,12 @@ impl Engine {
         }
     }
 
+    /// Keeps a subscriber from reconnecting sooner than this.
+    #[cfg(feature = "http")]
+    pub(in crate::client) fn postpone_standing(&mut self, pause: Duration) {
+        self.standing.retry_at = self.standing.retry_at.map(|at| at.max(self.now + pause));
+    }
+
     pub(super) fn retry_standing(&mut self) {
         match self.phase {
             Phase::Idle if self.standing.is_subscribed() => self.connect(),
@@ -221,6 +228,9 @@ impl Engine {
 
     /// The connection is gone. A subscriber wants it back even if no call comes.
     pub(super) fn suspend_standing(&mut self) {
+        if self.standing.connected_at.take().is_some_and(|since| self.now - since >= HEALTHY_LIFETIME) {
+            self.standing.backoff = Backoff::default();
+        }
         let listens = [self.standing.current.take().map(|(id, _)| id), self.standing.opening.take()];
         for id in listens.into_iter().flatten() {
             self.discard(id);
@@ -240,7 +250,7 @@ impl Engine {
     }
 
     pub(super) fn restore_standing(&mut self) {
-        self.standing.retry_at = None;
+        (self.standing.retry_at, self.standing.connected_at) = (None, Some(self.now));
         if self.is_stateless() {
             return self.listen();
         }

@@ -105,7 +105,7 @@ impl Http {
         match exchange.purpose {
             Purpose::Call(wire) | Purpose::Resume(wire) => self.on_call_failed(engine, exchange, wire, error),
             Purpose::Listen => self.on_listen_ended(engine, exchange, error),
-            Purpose::LegacyStream => self.on_legacy_stream_ended(engine, error),
+            Purpose::LegacyStream => self.on_legacy_stream_ended(engine, exchange, error),
             Purpose::Notice => self.on_notice_failed(engine, exchange, error),
             Purpose::Delete | Purpose::Drain => {}
             #[cfg(feature = "auth")]
@@ -209,7 +209,7 @@ impl Http {
         }
     }
 
-    fn on_legacy_stream_ended(&mut self, engine: &mut Engine, error: Error) {
+    fn on_legacy_stream_ended(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
         let error = match self.post_refusal.take() {
             Some(refusal) if error.kind() != ErrorKind::Unauthorized => {
                 refusal.reworded(|post| format!("{post}; and as HTTP+SSE, {error}"))
@@ -218,6 +218,7 @@ impl Http {
         };
         self.disconnect();
         engine.lose_link(error);
+        engine.postpone_standing(exchange.resume.retry.unwrap_or_default());
     }
 }
 
