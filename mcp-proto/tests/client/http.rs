@@ -83,6 +83,7 @@ fn every_request_has_a_user_agent_and_the_callers_headers_but_the_protocols_win(
     for request in [&get, &post] {
         assert!(request.headers.get("user-agent").unwrap().starts_with("mcp-proto/"));
         assert_eq!(request.headers.get("x-key"), Some("k"));
+        assert_eq!(request.headers.get("accept-encoding"), Some("identity"));
     }
     assert_eq!(post.headers.get("accept"), Some("application/json, text/event-stream"));
     assert_eq!(post.headers.get("content-type"), Some("application/json"));

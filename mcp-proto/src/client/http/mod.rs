@@ -133,6 +133,9 @@ impl Http {
         #[cfg(feature = "auth")]
         let request = self.authorize(id, request);
         trace_wire!("-> #{} {}", id.0, describe(&request, engine));
+        let mut request = request;
+        // Without this header, a server may use any encoding.
+        request.headers.push("accept-encoding", "identity");
         Some(HttpAction::Start(id, request))
     }
 
