@@ -120,6 +120,9 @@ fn a_result_of_an_unknown_type_is_invalid() {
     let (call, request) = scene.call_tool();
     scene.line(request.result(json!({ "resultType": "partial" })));
     scene.failure(call, ErrorKind::Protocol, "\"partial\"");
+    let (call, request) = scene.call_tool();
+    scene.line(request.result(json!({ "resultType": 5 })));
+    scene.failure(call, ErrorKind::Protocol, "\"5\"");
 }
 
 #[test]

@@ -103,3 +103,13 @@ fn a_refused_poll_waits_as_long_as_the_server_asks() {
     assert_eq!(scene.await_request(), ms(30_000));
     scene.expect("tasks/get");
 }
+
+#[test]
+fn a_task_is_invalid_unless_the_extension_was_declared() {
+    let mut scene = Scene::http(Config::new().with_tasks(false));
+    let call = scene.call(Request::call_tool("greet", ()));
+    let capabilities = json!({ "extensions": { EXTENSION: {} } });
+    scene.answer("server/discover", with(discovered(), "capabilities", capabilities));
+    scene.answer("tools/call", with(task("working"), "resultType", json!("task")));
+    scene.failure(call, ErrorKind::Protocol, "unknown type \"task\"");
+}

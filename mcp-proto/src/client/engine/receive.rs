@@ -250,7 +250,8 @@ impl Engine {
         #[cfg(feature = "tasks")]
         let Some(result) = self.on_task_result(id, result) else { return };
         // Before the stateless revision, `resultType` is a member like any other.
-        let kind = result.get("resultType").filter(|_| self.was_stateless(id)).and_then(|kind| kind.to_str());
+        let kind = result.get("resultType").filter(|kind| self.was_stateless(id) && !kind.is_null());
+        let kind = kind.map(|kind| kind.to_str().unwrap_or_else(|| kind.as_text().into()));
         match kind.as_deref() {
             None | Some("complete") => self.on_complete(id, result),
             Some("input_required") => self.on_input_required(id, result.into()),

@@ -15,7 +15,7 @@ use crate::client::backoff::Backoff;
 use crate::client::request::{Action, Options};
 use crate::client::tasks::Following;
 use crate::model::names::{meta, method};
-use crate::model::{InputRequired, Task, TaskStatus, task};
+use crate::model::{Capabilities, InputRequired, Task, TaskStatus, task};
 use crate::{Error, ErrorKind, Object};
 
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
@@ -49,9 +49,14 @@ impl Engine {
         }
     }
 
+    fn has_declared_tasks(&self) -> bool {
+        let declared = self.stateless_meta.read::<Capabilities>(meta::CLIENT_CAPABILITIES);
+        declared.is_some_and(|declared| declared.has_extension(task::EXTENSION))
+    }
+
     /// Takes a result that is a new task, or news of a followed one. Gives any other back.
     pub(super) fn on_task_result(&mut self, id: CallId, result: Object) -> Option<Object> {
-        let is_new = self.was_stateless(id) && task::is_task(&result);
+        let is_new = self.was_stateless(id) && task::is_task(&result) && self.has_declared_tasks();
         let Some(call) = self.calls.get_mut(id) else { return Some(result) };
         let is_first = is_new && call.action.name() == method::CALL_TOOL;
         match (call.options.following, &mut call.task) {
