@@ -462,3 +462,21 @@ fn discovery_moves_on_from_a_foreign_redirect_and_from_a_huge_page() {
         assert!(stage.login.is_some());
     }
 }
+
+#[test]
+fn a_refresh_keeps_the_members_that_a_later_release_stored() {
+    let read = |store: &Credentials| serde_json::from_slice::<Value>(&store.to_bytes()).unwrap();
+    let mut stage = Stage::logged_in();
+    let mut document = read(&stage.store);
+    document["later"] = json!(1);
+    document["grants"][0]["later"] = json!(2);
+    stage.store = Credentials::parse(document.to_string().as_bytes()).unwrap();
+
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.serve("POST", 200, json!({ "access_token": "second-token" }));
+    document["grants"][0]["access_token"] = json!("second-token");
+    document["grants"][0].as_object_mut().unwrap().remove("renew_at_ms");
+    assert_eq!(read(&stage.store), document);
+}

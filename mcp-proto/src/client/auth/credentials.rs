@@ -15,6 +15,8 @@ const VERSION: u64 = 1;
 pub struct Credentials {
     /// As they were read, so that members which a later release adds survive.
     grants: Vec<Object>,
+    /// The rest of the document, likewise.
+    others: Object,
 }
 
 /// What one issuer gave for one resource.
@@ -53,26 +55,26 @@ impl Credentials {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let damaged = |why: &str| Error::new(ErrorKind::Io, format!("the credentials are damaged: {why}"));
         let document = Json::parse(bytes.to_vec()).ok().and_then(|json| json.to_object());
-        let document = document.ok_or_else(|| damaged("they are no JSON object"))?;
+        let mut document = document.ok_or_else(|| damaged("they are no JSON object"))?;
         let version: u64 = document.read("version").ok_or_else(|| damaged("they have no version"))?;
         if version != VERSION {
             let message =
                 format!("the credentials are of version {version}, and this program reads {VERSION}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let grants = document.get("grants").and_then(Json::to_array).and_then(|grants| {
+        let grants = document.remove("grants").and_then(|grants| grants.to_array()).and_then(|grants| {
             grants
                 .iter()
                 .map(|grant| grant.to_object().filter(|grant| Grant::read(grant).is_some()))
                 .collect()
         });
-        Ok(Self { grants: grants.ok_or_else(|| damaged("a grant is incomplete"))? })
+        Ok(Self { grants: grants.ok_or_else(|| damaged("a grant is incomplete"))?, others: document })
     }
 
     /// A JSON document with a version number. It holds the secrets in the clear.
     pub fn to_bytes(&self) -> Vec<u8> {
         let grants: Vec<Json> = self.grants.iter().cloned().map(Json::from).collect();
-        Json::from(Object::new().with("version", VERSION).with("grants", grants)).as_bytes().to_vec()
+        Json::from(self.others.clone().with("version", VERSION).with("grants", grants)).as_bytes().to_vec()
     }
 
     /// Drops what is held for the server at this URL, and says whether there was anything.
@@ -85,8 +87,9 @@ impl Credentials {
     }
 
     pub(super) fn put(&mut self, grant: &Grant) {
-        self.position(&grant.server).map(|at| self.grants.remove(at));
-        self.grants.push(grant.write());
+        let old = self.position(&grant.server).map(|at| self.grants.remove(at));
+        let old = old.filter(|old| old.read::<String>("issuer").as_ref() == Some(&grant.issuer));
+        self.grants.push(grant.write_over(old.unwrap_or_default()));
     }
 
     fn position(&self, key: &str) -> Option<usize> {
@@ -114,7 +117,7 @@ impl Grant {
         })
     }
 
-    fn write(&self) -> Object {
+    fn write_over(&self, mut old: Object) -> Object {
         let members = [
             ("server", Json::of(&self.server)),
             ("issuer", Json::of(&self.issuer)),
@@ -129,7 +132,10 @@ impl Grant {
             ("refresh_token", Json::of(&self.refresh_token)),
             ("renew_at_ms", Json::of(&self.renew_at)),
         ];
-        members.into_iter().filter(|(_, value)| !value.is_null()).collect()
+        for (name, value) in members {
+            if value.is_null() { drop(old.remove(name)) } else { old.insert(name, value) }
+        }
+        old
     }
 }
 
