@@ -108,16 +108,24 @@ impl<T> Request<T> {
         self.options.meta.insert(name, value);
         self
     }
-
-    /// Fetches one page of a list instead of all: the first, or the one at `cursor`.
-    pub fn page(mut self, cursor: Option<&str>) -> Self {
-        self.options.all_pages = false;
-        if let (Ok(Action::Send(_, params)), Some(cursor)) = (&mut self.action, cursor) {
-            params.insert("cursor", cursor);
-        }
-        self
-    }
 }
+
+macro_rules! paged {
+    ($($result:ty),+) => {$(
+        impl Request<$result> {
+            /// Fetches one page of a list instead of all: the first, or the one at `cursor`.
+            pub fn page(mut self, cursor: Option<&str>) -> Self {
+                self.options.all_pages = false;
+                if let (Ok(Action::Send(_, params)), Some(cursor)) = (&mut self.action, cursor) {
+                    params.insert("cursor", cursor);
+                }
+                self
+            }
+        }
+    )+};
+}
+
+paged!(ListToolsResult, ListResourcesResult, ListResourceTemplatesResult, ListPromptsResult, Object);
 
 impl Request<ServerInfo> {
     /// Connects unless connected, and gives what the server said of itself. Other calls do so unasked.
