@@ -14,7 +14,6 @@ pub struct Config {
     pub(crate) close_timeout: Duration,
     pub(crate) limits: Limits,
     pub(crate) seed: Option<u64>,
-    #[cfg(feature = "tasks")]
     pub(crate) follows_tasks: bool,
 }
 
@@ -45,7 +44,6 @@ impl Default for Config {
             close_timeout: Duration::from_secs(5),
             limits: Limits::default(),
             seed: None,
-            #[cfg(feature = "tasks")]
             follows_tasks: true,
         }
     }
@@ -107,7 +105,6 @@ impl Config {
         /// Seeds the jitter of reconnections, which nothing secret depends on. The drivers pick a seed.
         with_seed => seed: u64,
         /// Whether a server that has the tasks extension may turn calls into tasks. The default is yes.
-        #[cfg(feature = "tasks")]
         with_tasks => follows_tasks: bool,
     }
 }

@@ -16,7 +16,6 @@ mod request;
 pub(crate) mod secrets;
 mod stream;
 mod target;
-#[cfg(feature = "tasks")]
 mod tasks;
 
 pub use config::{Config, Limits};

@@ -53,7 +53,6 @@ pub(super) struct Options {
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
     pub(super) meta: Object,
-    #[cfg(feature = "tasks")]
     pub(super) following: super::tasks::Following,
 }
 
@@ -66,7 +65,6 @@ impl<T> Request<T> {
         Self::new(params.map(|params| Action::Send(method.into(), params)))
     }
 
-    #[cfg(feature = "tasks")]
     pub(super) fn expecting<U>(self) -> Request<U> {
         Request { action: self.action, options: self.options, result: PhantomData }
     }

@@ -35,7 +35,6 @@ pub(super) struct Call {
     pub(super) pages: Option<Box<Pages>>,
     /// What this call added to the subscription, to be taken back if it fails.
     pub(super) undo: Option<Box<Subscription>>,
-    #[cfg(feature = "tasks")]
     pub(super) task: Option<Box<super::tasks::Followed>>,
 }
 
@@ -104,7 +103,6 @@ impl Call {
             round: Round::default(),
             pages: None,
             undo: None,
-            #[cfg(feature = "tasks")]
             task: None,
             action,
             options,
@@ -113,7 +111,6 @@ impl Call {
 
     /// The subject of an error message, such as `tools/call "search"`.
     pub(super) fn describe(&self) -> String {
-        #[cfg(feature = "tasks")]
         if let Some(task) = &self.task {
             return task.subject.clone();
         }

@@ -257,7 +257,6 @@ impl Engine {
         self.expects_sessions = server.protocol_version().has(Feature::Sessions);
         self.server = Some(server);
         self.phase = Phase::Ready;
-        #[cfg(feature = "tasks")]
         self.offer_tasks();
         self.signals.push_back(Signal::Connected);
         self.restore_standing();

@@ -48,7 +48,6 @@ impl Inputs {
 }
 
 impl Round {
-    #[cfg(feature = "tasks")]
     pub(super) fn after(number: usize) -> Self {
         Self { number, ..Self::default() }
     }

@@ -15,7 +15,6 @@ mod receive;
 mod send;
 mod standing;
 mod tail;
-#[cfg(feature = "tasks")]
 mod tasks;
 
 use alloc::collections::VecDeque;
@@ -231,7 +230,6 @@ impl Engine {
     /// The one way out for every call.
     fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         let Some(call) = self.calls.remove(id) else { return };
-        #[cfg(feature = "tasks")]
         self.drop_task(&call);
         call.children.iter().for_each(|&child| self.discard(child));
         self.withdraw_inputs(|owner| owner == Some(id));

@@ -247,7 +247,6 @@ impl Engine {
     }
 
     fn on_result(&mut self, id: CallId, result: Object) {
-        #[cfg(feature = "tasks")]
         let Some(result) = self.on_task_result(id, result) else { return };
         // Before the stateless revision, `resultType` is a member like any other.
         let kind = result.get("resultType").filter(|kind| self.was_stateless(id) && !kind.is_null());
@@ -271,7 +270,6 @@ impl Engine {
 
     /// Sends again only what is known not to have run, or what may run twice.
     fn on_error(&mut self, id: CallId, error: Error) {
-        #[cfg(feature = "tasks")]
         if self.retries_poll(id, &error) {
             return;
         }
