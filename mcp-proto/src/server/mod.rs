@@ -1,18 +1,17 @@
-//! The server, in layers that each use those before them:
+//! The server, in two layers:
 //!
 //! 1. [`Connection`] is the protocol for one byte stream. It hands requests to you as events, and is all
 //!    that firmware needs.
-//! 2. `Router` is a registry of tools, resources and prompts.
-//! 3. `Service` runs a router for any number of clients. A driver feeds it a `Pipe` for each byte stream
-//!    and an `Exchange` for each HTTP request, and runs the `Job`s that come out.
-//!
-//! The last two need the feature `router`. The drivers wrap them in a `Server`.
+//! 2. `Router` is a registry of tools, resources and prompts. It needs the feature `router`, and the
+//!    drivers offer it to clients through their `Server`.
 
 mod limits;
 mod machine;
 
 pub use limits::Limits;
 pub use machine::{CallId, Connection, Event, Failure, Identity, Reply, Request};
+
+pub use crate::codec::jsonrpc::Invocation;
 
 #[cfg(feature = "router")]
 mod http;
@@ -24,8 +23,13 @@ mod router;
 mod service;
 
 #[cfg(feature = "router")]
+pub use api::*;
+// What the drivers run a router with. Not public API: it changes in any release, and they pin this crate's
+// exact version. They feed a `Service` a `Pipe` for each byte stream and an `Exchange` for each HTTP request,
+// and run the `Job`s that come out.
+#[cfg(feature = "router")]
+#[doc(hidden)]
 pub use {
-    api::*,
     http::{Duty, EventStream, Exchange, Placement},
     service::{Housekeeper, Job, Pipe, PipeDuty, PipeOutput, Service},
 };

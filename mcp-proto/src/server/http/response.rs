@@ -53,7 +53,8 @@ impl HttpResponse {
         }
     }
 
-    /// The head and the body, for a driver to write.
+    /// The head and the body, for a driver to write. Not public API.
+    #[doc(hidden)]
     pub fn into_parts(self) -> (ResponseHead, Bytes) {
         let has_body = !matches!(self.head.status, 204 | 304);
         (self.head, if has_body { self.body } else { Bytes::new() })
