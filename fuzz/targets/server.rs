@@ -106,7 +106,7 @@ impl Scene {
         self.fetches.retain(|fetch| !fetch.is_over());
         while let Some(event) = self.bare.poll_event() {
             if let Event::Request(request) = event {
-                self.bare.respond(&request, Ok(request.params().clone()));
+                self.bare.respond(self.now, &request, Ok(request.params().clone()));
             }
         }
         while let Some(message) = self.bare.poll_message() {

@@ -46,7 +46,7 @@ pub(crate) fn serve(stream: TcpStream) -> Result<(), Fault> {
         }
         while let Some(event) = connection.poll_event() {
             if let server::Event::Request(request) = event {
-                answer(&mut connection, &request);
+                answer(now(), &mut connection, &request);
             }
         }
         while let Some(message) = connection.poll_message() {
@@ -55,7 +55,7 @@ pub(crate) fn serve(stream: TcpStream) -> Result<(), Fault> {
     }
 }
 
-fn answer(connection: &mut Connection, request: &server::Request) {
+fn answer(now: Instant, connection: &mut Connection, request: &server::Request) {
     #[derive(serde::Deserialize)]
     struct Echo {
         text: String,
@@ -66,13 +66,17 @@ fn answer(connection: &mut Connection, request: &server::Request) {
             let schema =
                 json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]});
             let tools = [Tool::new("echo").with_input_schema(schema)];
-            connection.respond(request, Ok(ListToolsResult::default().with_tools(tools)));
+            connection.respond(now, request, Ok(ListToolsResult::default().with_tools(tools)));
         }
         ("tools/call", "echo") => {
-            connection.respond(request, request.arguments().map(|Echo { text }| CallToolResult::new([text])));
+            connection.respond(
+                now,
+                request,
+                request.arguments().map(|Echo { text }| CallToolResult::new([text])),
+            );
         }
-        ("tools/call", _) => connection.fail(request, Failure::invalid_params("Unknown tool")),
-        (method, _) => connection.fail(request, Failure::method_not_found(method)),
+        ("tools/call", _) => connection.fail(now, request, Failure::invalid_params("Unknown tool")),
+        (method, _) => connection.fail(now, request, Failure::method_not_found(method)),
     }
 }
 

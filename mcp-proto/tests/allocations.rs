@@ -31,6 +31,7 @@ fn serve(connection: &mut Connection, message: Bytes) -> Bytes {
     connection.handle_message(NOW, message);
     if let Some(server::Event::Request(request)) = connection.poll_event() {
         connection.respond(
+            NOW,
             &request,
             request.arguments().map(|Echo::<String> { text }| CallToolResult::new([text])),
         );

@@ -20,7 +20,11 @@ fn connection() -> Connection {
 fn settle(connection: &mut Connection) -> Vec<Value> {
     while let Some(event) = connection.poll_event() {
         if let Event::Request(request) = event {
-            connection.respond(&request, Ok(CallToolResult::new([request.protocol_version().as_str()])));
+            connection.respond(
+                Instant::ZERO,
+                &request,
+                Ok(CallToolResult::new([request.protocol_version().as_str()])),
+            );
         }
     }
     sent(connection)
@@ -95,17 +99,17 @@ fn a_call_finishes_once_and_a_cancelled_one_is_silent() {
     let mut connection = connection();
     let request = receive(&mut connection, &with_meta(call("a"))).unwrap();
     for progress in [1.0, 1.0, 0.5, f64::NAN, f64::INFINITY, 2.0] {
-        connection.progress(&request, Progress::new(progress));
+        connection.progress(Instant::ZERO, &request, Progress::new(progress));
     }
-    connection.fail(&request, Failure::new("first"));
-    connection.fail(&request, Failure::new("second"));
-    connection.progress(&request, Progress::new(3.0));
+    connection.fail(Instant::ZERO, &request, Failure::new("first"));
+    connection.fail(Instant::ZERO, &request, Failure::new("second"));
+    connection.progress(Instant::ZERO, &request, Progress::new(3.0));
     assert_eq!(sent(&mut connection).len(), 3);
 
     let request = receive(&mut connection, &with_meta(call("b"))).unwrap();
     connection.handle_message(Instant::ZERO, cancel(1).to_string());
     assert!(matches!(connection.poll_event(), Some(Event::Cancelled(call)) if call == request.call_id()));
-    connection.fail(&request, Failure::new("late"));
+    connection.fail(Instant::ZERO, &request, Failure::new("late"));
     assert!(connection.poll_message().is_none() && connection.is_idle());
 }
 
@@ -118,7 +122,7 @@ fn calls_are_limited_and_a_new_client_starts_afresh() {
             && sent(&mut connection)[0]["error"]["message"].as_str().unwrap().contains("2 calls")
     );
     receive(&mut connection, &initialize(SESSIONS));
-    connection.fail(requests[0].as_ref().unwrap(), Failure::new("for the last client"));
+    connection.fail(Instant::ZERO, requests[0].as_ref().unwrap(), Failure::new("for the last client"));
     assert!(sent(&mut connection).len() == 1 && connection.is_idle());
 }
 
@@ -128,13 +132,13 @@ fn a_subscription_lasts_until_it_is_cancelled_or_closed() {
         with_meta(request("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })));
     let mut connection = connection();
     receive(&mut connection, &listen);
-    connection.notify(Notification::ToolsChanged);
+    connection.notify(Instant::ZERO, Notification::ToolsChanged);
     receive(&mut connection, &cancel(1));
-    connection.notify(Notification::ToolsChanged);
+    connection.notify(Instant::ZERO, Notification::ToolsChanged);
     assert_eq!(sent(&mut connection).len(), 2);
 
     receive(&mut connection, &listen);
-    connection.close();
+    connection.close(Instant::ZERO);
     let sent = sent(&mut connection);
     assert_eq!(sent[1]["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], 1);
     assert_eq!(
@@ -146,7 +150,7 @@ fn a_subscription_lasts_until_it_is_cancelled_or_closed() {
 #[test]
 fn input_needs_no_router_but_a_second_stateless_round_needs_a_key() {
     let ask = |connection: &mut Connection, request: &Request, key| {
-        connection.fail(request, request.elicit(key, form(key)).unwrap_err());
+        connection.fail(Instant::ZERO, request, request.elicit(key, form(key)).unwrap_err());
         sent(connection).remove(0)
     };
     let mut connection = connection();
@@ -167,4 +171,15 @@ fn input_needs_no_router_but_a_second_stateless_round_needs_a_key() {
     assert_eq!(connection.poll_timeout(), Some(Instant::ZERO + seconds(600)));
     connection.handle_timeout(Instant::ZERO + seconds(600));
     assert!(text_of(&sent(&mut connection)[1]).contains("time limit") && connection.poll_timeout().is_none());
+}
+
+#[test]
+fn the_time_for_input_runs_from_the_question() {
+    let (mut connection, later) = (connection(), Instant::ZERO + seconds(700));
+    receive(&mut connection, &initialize(SESSIONS));
+    let request = receive(&mut connection, &call("a")).unwrap();
+    connection.fail(later, &request, request.elicit("key", form("")).unwrap_err());
+    assert_eq!(connection.poll_timeout(), Some(later + seconds(600)));
+    connection.handle_input_end(later);
+    assert!(text_of(sent(&mut connection).last().unwrap()).contains("left without"));
 }

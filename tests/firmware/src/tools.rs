@@ -23,12 +23,13 @@ pub struct Tools {
 
 impl Tools {
     pub fn answer(&mut self, board: &mut Board, connection: &mut Connection, request: &Request) {
+        let now = board.now();
         match (request.method(), &*request.name()) {
-            ("tools/list", _) => connection.respond(request, list()),
-            ("tools/call", "count") => connection.respond(request, self.count(request)),
-            ("tools/call", "status") => connection.respond(request, Ok(self.status(board))),
-            ("tools/call", _) => connection.fail(request, Failure::invalid_params("Unknown tool")),
-            (method, _) => connection.fail(request, Failure::method_not_found(method)),
+            ("tools/list", _) => connection.respond(now, request, list()),
+            ("tools/call", "count") => connection.respond(now, request, self.count(request)),
+            ("tools/call", "status") => connection.respond(now, request, Ok(self.status(board))),
+            ("tools/call", _) => connection.fail(now, request, Failure::invalid_params("Unknown tool")),
+            (method, _) => connection.fail(now, request, Failure::method_not_found(method)),
         }
     }
 

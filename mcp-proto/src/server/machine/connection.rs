@@ -45,17 +45,18 @@ pub enum Event {
 ///     let Event::Request(request) = event else { continue };
 ///     match (request.method(), &*request.name()) {
 ///         ("tools/list", _) => {
-///             connection.respond(&request, Ok(ListToolsResult::default().with_tools([Tool::new("blink")])))
+///             let tools = ListToolsResult::default().with_tools([Tool::new("blink")]);
+///             connection.respond(now, &request, Ok(tools))
 ///         }
-///         ("tools/call", "blink") => connection.respond(&request, Ok(CallToolResult::new(["blinked"]))),
-///         ("tools/call", _) => connection.fail(&request, Failure::invalid_params("Unknown tool")),
-///         (method, _) => connection.fail(&request, Failure::method_not_found(method)),
+///         ("tools/call", "blink") => connection.respond(now, &request, Ok(CallToolResult::new(["done"]))),
+///         ("tools/call", _) => connection.fail(now, &request, Failure::invalid_params("Unknown tool")),
+///         (method, _) => connection.fail(now, &request, Failure::method_not_found(method)),
 ///     }
 /// }
 /// while let Some(bytes) = connection.poll_transmit() {
 ///     sent.extend(bytes);
 /// }
-/// # assert!(String::from_utf8(sent).unwrap().contains("blinked"));
+/// # assert!(String::from_utf8(sent).unwrap().contains("done"));
 /// ```
 #[derive(Debug)]
 pub struct Connection {
@@ -91,7 +92,7 @@ impl Connection {
     }
 
     /// Notes that the client will send nothing more. Subscriptions end; calls can still be answered.
-    pub fn handle_end(&mut self, now: Instant) {
+    pub fn handle_input_end(&mut self, now: Instant) {
         self.session.set_time(now);
         if let Some(frame) = self.lines.finish() {
             self.session.handle_frame(&self.identity, &self.limits, frame);
@@ -131,28 +132,32 @@ impl Connection {
     ///
     /// A stateless client sends only its latest answers and this machine signs no state, so such a call can
     /// have one round of input.
-    pub fn respond(&mut self, request: &Request, outcome: Result<impl Reply, Failure>) {
+    pub fn respond(&mut self, now: Instant, request: &Request, outcome: Result<impl Reply, Failure>) {
+        self.session.set_time(now);
         let ending = request.conclude(&self.identity, outcome);
         self.session.finish(&self.identity, &self.limits, request.call, ending);
     }
 
     /// [`respond`](Self::respond) with a failure.
-    pub fn fail(&mut self, request: &Request, failure: Failure) {
-        self.respond(request, Err::<crate::Object, _>(failure));
+    pub fn fail(&mut self, now: Instant, request: &Request, failure: Failure) {
+        self.respond(now, request, Err::<crate::Object, _>(failure));
     }
 
     /// Says how far a call has come, if its client asked to know and the amount has risen.
-    pub fn progress(&mut self, request: &Request, progress: Progress) {
+    pub fn progress(&mut self, now: Instant, request: &Request, progress: Progress) {
+        self.session.set_time(now);
         self.session.progress(request, progress);
     }
 
     /// Sends a log message about a call, if its client wants that severity.
-    pub fn log(&mut self, request: &Request, message: LogMessage) {
+    pub fn log(&mut self, now: Instant, request: &Request, message: LogMessage) {
+        self.session.set_time(now);
         self.session.log(request, &message);
     }
 
     /// Announces a change, if the client has asked to hear of it.
-    pub fn notify(&mut self, notification: Notification) {
+    pub fn notify(&mut self, now: Instant, notification: Notification) {
+        self.session.set_time(now);
         self.session.notify(&notification);
     }
 
@@ -162,7 +167,8 @@ impl Connection {
     }
 
     /// Ends subscriptions, fails the calls in flight and refuses further requests.
-    pub fn close(&mut self) {
+    pub fn close(&mut self, now: Instant) {
+        self.session.set_time(now);
         self.session.close(&self.identity, "the server closed the connection");
     }
 
