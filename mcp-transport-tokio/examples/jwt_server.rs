@@ -62,7 +62,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let router = Router::new()
         .tool("whoami", "Says who is calling", |(), cx| Ok(cx.principal().ok_or("nobody")?.id().to_owned()))
         .tool("erase", "Pretends to erase the notes", |(), _| Ok("erased"));
-    let options = ServerOptions::new().with_oauth(resource, move |token| verifier.verify(&token));
+    let options = ServerOptions::new().with_oauth(resource, move |token, _head| verifier.verify(&token));
     Ok(Server::new("notes", "1.0", router).with_options(options).serve_http("127.0.0.1:8000").await?)
 }
 

@@ -76,7 +76,7 @@ impl Issuer {
             let resource = ProtectedResource::new(&url, &self.url).with_scopes(["read"]);
             let (issuer, audience) = (self.clone(), url.clone());
             let options = ServerOptions::new()
-                .with_oauth(resource.with_tool_scopes("erase", ["write"]), move |token| {
+                .with_oauth(resource.with_tool_scopes("erase", ["write"]), move |token, _| {
                     issuer.verify(&token, &audience)
                 });
             let router = Router::new()

@@ -288,3 +288,14 @@ fn wrong_options_are_reported_at_the_start() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+#[test]
+fn a_verifier_sees_the_head() {
+    let mut server = Harness::new(ServerOptions::new().with_oauth(resource(), |token, head| {
+        Ok(Principal::new(format!("{token} at {}", head.headers().get("host").unwrap())))
+    }));
+    assert_eq!(
+        text_of(&server.send(Http::stateless(call("whoami")).by("ann")).last()),
+        "ann at localhost:8000"
+    );
+}

@@ -100,6 +100,16 @@ pub fn with_tokens() -> ServerOptions {
     })
 }
 
+pub fn resource() -> ProtectedResource {
+    ProtectedResource::new("https://example.com/mcp", "https://id.example.com")
+}
+
+/// Takes any bearer token for the scopes of one caller, with commas between them.
+pub fn with_scopes(resource: ProtectedResource) -> ServerOptions {
+    ServerOptions::new()
+        .with_oauth(resource, |token, _| Ok(Principal::new("ann").with_scopes(token.split(','))))
+}
+
 pub fn limited(limits: Limits) -> ServerOptions {
     ServerOptions::new().with_limits(limits)
 }

@@ -9,6 +9,7 @@ use core::fmt;
 
 use super::HttpResponse;
 use crate::base::excerpt;
+use crate::codec::http1::RequestHead;
 use crate::codec::jsonrpc::{Invocation, Message, Packet};
 use crate::codec::{Url, is_loopback};
 use crate::model::names::method;
@@ -206,7 +207,7 @@ impl ServerOptions {
     ///
     /// The verifier must check the token's issuer and expiry, and **that its audience is this server**. It
     /// gives the caller [with its scopes](Principal::with_scopes). It may return a future, and must do so if
-    /// it has to wait.
+    /// it has to wait. The request's head is there for what else it depends on, such as a tenant's `Host`.
     ///
     /// ```
     /// # use mcp_proto::server::{Principal, ProtectedResource, Rejection, ServerOptions};
@@ -214,7 +215,7 @@ impl ServerOptions {
     /// let resource = ProtectedResource::new("https://example.com/mcp", "https://id.example.com")
     ///     .with_scopes(["files:read"])
     ///     .with_tool_scopes("delete", ["files:write"]);
-    /// let options = ServerOptions::new().with_oauth(resource, |token| {
+    /// let options = ServerOptions::new().with_oauth(resource, |token, _head| {
     ///     let (user, scopes) = look_up(&token).ok_or(Rejection::invalid("the token is unknown"))?;
     ///     Ok(Principal::new(user).with_scopes(scopes))
     /// });
@@ -222,7 +223,7 @@ impl ServerOptions {
     pub fn with_oauth<R, M>(
         mut self,
         resource: ProtectedResource,
-        verify: impl Fn(String) -> R + Send + Sync + 'static,
+        verify: impl Fn(String, &RequestHead) -> R + Send + Sync + 'static,
     ) -> Self
     where
         R: Outcome<M, Rejection, Value = Principal>,
@@ -230,7 +231,7 @@ impl ServerOptions {
         let (path, metadata) = (resource.metadata_path(), HttpResponse::json(200, resource.metadata()));
         let resource = self.protection.insert(Arc::new(resource)).clone();
         self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
-            let verdict = head.bearer_token().map(|token| verify(token.into()).settle());
+            let verdict = head.bearer_token().map(|token| verify(token.into(), head).settle());
             let resource = resource.clone();
             async move {
                 let verdict =
