@@ -25,6 +25,7 @@ pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput}
 pub use schema::{DescribedOutput, schema_for};
 use serde::de::DeserializeOwned;
 
+use self::outcome::{IntoContents, IntoMessages};
 use self::template::Template;
 use super::machine::{Ending, decode_arguments};
 use super::{Context, Failure, Notifier, Principal, Reply, Request};

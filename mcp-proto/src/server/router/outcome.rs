@@ -103,67 +103,91 @@ tool_outputs! {
 }
 
 /// What a resource's handler can return: text, bytes, contents or a whole result.
-pub trait ResourceOutput {
+#[expect(private_bounds, reason = "seals the trait")]
+pub trait ResourceOutput: IntoContents {}
+
+pub(super) trait IntoContents {
     /// The result for the client. `uri` is what it asked for, and `mime_type` what the resource declares.
     fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult;
 }
 
-impl ResourceOutput for ReadResourceResult {
+impl ResourceOutput for ReadResourceResult {}
+
+impl IntoContents for ReadResourceResult {
     fn into_result(self, _: &str, _: Option<&str>) -> Self {
         self
     }
 }
 
-impl ResourceOutput for ResourceContents {
+impl ResourceOutput for ResourceContents {}
+
+impl IntoContents for ResourceContents {
     fn into_result(mut self, _: &str, mime_type: Option<&str>) -> ReadResourceResult {
         self.mime_type = self.mime_type.or(mime_type.map(Into::into));
         ReadResourceResult::new([self])
     }
 }
 
-impl ResourceOutput for String {
+impl ResourceOutput for String {}
+
+impl IntoContents for String {
     fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
         ResourceContents::from_text(uri, self).into_result(uri, mime_type)
     }
 }
 
-impl ResourceOutput for &'static str {
+impl ResourceOutput for &'static str {}
+
+impl IntoContents for &'static str {
     fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
         ResourceContents::from_text(uri, self).into_result(uri, mime_type)
     }
 }
 
-impl ResourceOutput for Vec<u8> {
+impl ResourceOutput for Vec<u8> {}
+
+impl IntoContents for Vec<u8> {
     fn into_result(self, uri: &str, mime_type: Option<&str>) -> ReadResourceResult {
         ResourceContents::from_blob(uri, STANDARD.encode(self)).into_result(uri, mime_type)
     }
 }
 
 /// What a prompt's handler can return: the user's text, messages or a whole result.
-pub trait PromptOutput {
+#[expect(private_bounds, reason = "seals the trait")]
+pub trait PromptOutput: IntoMessages {}
+
+pub(super) trait IntoMessages {
     /// The result for the client.
     fn into_result(self) -> GetPromptResult;
 }
 
-impl PromptOutput for GetPromptResult {
+impl PromptOutput for GetPromptResult {}
+
+impl IntoMessages for GetPromptResult {
     fn into_result(self) -> Self {
         self
     }
 }
 
-impl PromptOutput for Vec<PromptMessage> {
+impl PromptOutput for Vec<PromptMessage> {}
+
+impl IntoMessages for Vec<PromptMessage> {
     fn into_result(self) -> GetPromptResult {
         GetPromptResult::new(self)
     }
 }
 
-impl PromptOutput for String {
+impl PromptOutput for String {}
+
+impl IntoMessages for String {
     fn into_result(self) -> GetPromptResult {
         GetPromptResult::new([PromptMessage::new(Role::User, self)])
     }
 }
 
-impl PromptOutput for &'static str {
+impl PromptOutput for &'static str {}
+
+impl IntoMessages for &'static str {
     fn into_result(self) -> GetPromptResult {
         GetPromptResult::new([PromptMessage::new(Role::User, self)])
     }
