@@ -47,7 +47,7 @@ pub mod api {
     pub use super::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput};
     #[cfg(feature = "tasks")]
     pub use super::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
-    pub use super::service::{Context, Notifier, Principal};
+    pub use super::service::{Context, NotificationContext, Notifier, Principal};
     pub use crate::codec::http1::RequestHead;
     pub use crate::codec::jsonrpc::Invocation;
 }

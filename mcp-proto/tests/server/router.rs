@@ -274,3 +274,14 @@ fn extensions_have_their_methods_results_and_notifications() {
     );
     assert_eq!(notifications.try_iter().collect::<Vec<_>>(), ["jobs/seen"]);
 }
+
+#[test]
+fn a_notification_comes_with_its_sender() {
+    let (heard, senders) = mpsc::channel();
+    let mut server = Harness::build(with_tokens(), |router| {
+        router.on_notification(move |_, cx| heard.send(cx.principal().unwrap().id().to_owned()).unwrap())
+    });
+    let notification = Http::post(json!({ "jsonrpc": "2.0", "method": "jobs/seen" }));
+    server.send(notification.with("mcp-protocol-version", STATELESS).by("ann"));
+    assert_eq!(senders.try_iter().collect::<Vec<_>>(), ["ann"]);
+}

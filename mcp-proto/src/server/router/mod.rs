@@ -28,7 +28,7 @@ use serde::de::DeserializeOwned;
 use self::outcome::{IntoContents, IntoMessages};
 use self::template::Template;
 use super::machine::{Ending, decode_arguments};
-use super::{Context, Failure, Notifier, Principal, Reply, Request};
+use super::{Context, Failure, NotificationContext, Notifier, Reply, Request};
 use crate::base::excerpt;
 use crate::codec::Headers;
 use crate::codec::jsonrpc::Invocation;
@@ -85,7 +85,7 @@ pub struct Router {
     mistake: Option<String>,
 }
 
-type NotificationHandler = dyn Fn(&Invocation, Option<&Principal>) + Send + Sync;
+type NotificationHandler = dyn Fn(&Invocation, &NotificationContext) + Send + Sync;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HandlerId(usize);
@@ -234,7 +234,7 @@ impl Router {
     /// Hears the notifications that the protocol does not act on itself. The handler must not block.
     pub fn on_notification(
         mut self,
-        handler: impl Fn(&Invocation, Option<&Principal>) + Send + Sync + 'static,
+        handler: impl Fn(&Invocation, &NotificationContext) + Send + Sync + 'static,
     ) -> Self {
         self.on_notification = Some(Box::new(handler));
         self

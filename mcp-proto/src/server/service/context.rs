@@ -81,6 +81,17 @@ impl Caller {
     }
 }
 
+/// What [`Router::on_notification`] knows about a notification.
+#[derive(Debug)]
+pub struct NotificationContext(pub(super) Arc<Caller>);
+
+impl NotificationContext {
+    /// Who sent it. `None` without an authentication hook, and on byte streams.
+    pub fn principal(&self) -> Option<&Principal> {
+        self.0.principal.as_ref()
+    }
+}
+
 /// A handler's view of its call. It is cheap to clone, and works from any thread.
 #[derive(Clone)]
 pub struct Context(pub(super) Arc<Inner>);

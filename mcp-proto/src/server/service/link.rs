@@ -7,7 +7,7 @@ use core::task::Waker;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::stream::Streams;
-use super::{Caller, Context, Job, Permit, Service, contain, lock};
+use super::{Caller, Context, Job, NotificationContext, Permit, Service, contain, lock};
 use crate::Instant;
 use crate::model::Feature;
 use crate::server::machine::{Ending, Few, Lane, Output, Session};
@@ -108,7 +108,7 @@ impl Link {
         drop(state);
         if let Some(handler) = &service.0.router.on_notification {
             for notification in notifications {
-                contain(|| handler(&notification, caller.principal.as_ref()));
+                contain(|| handler(&notification, &NotificationContext(Arc::clone(caller))));
             }
         }
         jobs

@@ -25,7 +25,7 @@ use core::time::Duration;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(super) use context::Caller;
-pub use context::{Context, Principal};
+pub use context::{Context, NotificationContext, Principal};
 pub use job::Job;
 pub(super) use link::{Kind as LinkKind, Link};
 pub use notifier::Notifier;
