@@ -14,3 +14,5 @@ mod rounds;
 mod router;
 mod sessions;
 mod stateless;
+#[cfg(feature = "tasks")]
+mod tasks;

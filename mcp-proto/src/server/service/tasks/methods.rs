@@ -27,8 +27,16 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
     let mut call = cx.request().params().clone();
     ["_meta", "inputResponses", "requestState"].into_iter().for_each(|name| drop(call.remove(name)));
     let answers = cx.request().answers.clone();
-    let stored =
-        StoredTask { task, owner: cx.owner(), version: 0, created_at: now, call, answers, rounds: 0 };
+    let stored = StoredTask {
+        task,
+        owner: cx.owner(),
+        version: 0,
+        created_at: now,
+        call,
+        answers,
+        rounds: 0,
+        extra: Object::new(),
+    };
     let seat = Seat::take(cx, tasks, &stored)?;
     tasks.store.add(&stored).await.map_err(of_store)?;
     let result = members(&stored.task).with("resultType", "task");

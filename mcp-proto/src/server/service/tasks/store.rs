@@ -67,6 +67,8 @@ pub struct StoredTask {
     pub(super) call: Object,
     pub(super) answers: Object,
     pub(super) rounds: u64,
+    /// What a later release has stored, which must survive a change by this one.
+    pub(super) extra: Object,
 }
 
 impl StoredTask {
@@ -92,7 +94,9 @@ impl StoredTask {
 
     /// All of it, as JSON with a format number.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let members = Object::new()
+        let members = self
+            .extra
+            .clone()
             .with("format", FORMAT)
             .with("task", self.task.clone())
             .with("owner", Json::of(&self.owner))
@@ -106,16 +110,17 @@ impl StoredTask {
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let read = |members: Object| {
-            members.read::<u64>("format").filter(|&format| format == FORMAT)?;
+        let read = |mut members: Object| {
+            members.take::<u64>("format").filter(|&format| format == FORMAT)?;
             Some(Self {
-                task: members.read("task")?,
-                owner: members.read("owner"),
-                version: members.read("version")?,
-                created_at: Duration::from_millis(members.read("createdAtMs")?),
-                call: members.read("call")?,
-                answers: members.read("answers")?,
-                rounds: members.read("rounds")?,
+                task: members.take("task")?,
+                owner: members.take("owner"),
+                version: members.take("version")?,
+                created_at: Duration::from_millis(members.take("createdAtMs")?),
+                call: members.take("call")?,
+                answers: members.take("answers")?,
+                rounds: members.take("rounds")?,
+                extra: members,
             })
         };
         let stored = Json::parse(bytes.to_vec()).ok().and_then(|json| read(json.to_object()?));
