@@ -70,7 +70,11 @@ fn hanging_up_cancels_that_call_alone() {
 
 #[test]
 fn headers_must_repeat_the_body() {
-    let properties = json!({ "region": { "type": "string", "x-mcp-header": "Region" }, "n": { "type": "integer", "x-mcp-header": "N" } });
+    let properties = json!({
+        "region": { "type": "string", "x-mcp-header": "Region" },
+        "n": { "type": "integer", "x-mcp-header": "N" },
+        "target": { "type": "object", "properties": { "zone": { "type": "string", "x-mcp-header": "Zone" } } },
+    });
     let tool = Tool::new("routed").with_input_schema(json!({ "type": "object", "properties": properties }));
     let mut server = Harness::of(Router::new().tool_with(tool, |(), _| Ok("ran")));
     let routed = |arguments| {
@@ -79,6 +83,9 @@ fn headers_must_repeat_the_body() {
     let plain = || routed(json!({ "region": null }));
     for http in [
         plain(),
+        routed(json!({ "target": null })),
+        routed(json!({ "target": {} })),
+        routed(json!({ "target": { "zone": "a" } })).with("mcp-param-zone", "a"),
         plain().with("mcp-name", "=?base64?cm91dGVk?="),
         routed(json!({ "region": "é", "n": 42 }))
             .with("mcp-param-region", "=?base64?w6k=?=")
@@ -97,6 +104,12 @@ fn headers_must_repeat_the_body() {
         routed(json!({ "region": "eu" })),
         routed(json!({ "region": "é" })).with("mcp-param-region", "é"),
         routed(json!({ "n": 42 })).with("mcp-param-n", "42.5"),
+        routed(json!({ "region": "42" })).with("mcp-param-region", "42.0"),
+        routed(json!({ "region": "42" })).with("mcp-param-region", "42."),
+        routed(json!({ "region": { "Eu": null } })),
+        routed(json!({ "region": ["eu"] })),
+        routed(json!({ "target": ["a"] })),
+        routed(json!({ "target": { "zone": { "A": null } } })),
     ] {
         let reply = server.send(http);
         assert_eq!((reply.refusal("Header mismatch"), &reply.last()["id"]), ((400, -32020), &json!(1)));

@@ -275,14 +275,24 @@ fn check_stateless(headers: &Headers, announced: Option<&Version>, request: &Req
 }
 
 /// Checks that the header `name` repeats the body's `value`, and is missing if that is.
-pub(crate) fn check_mirror(headers: &Headers, name: &str, value: Option<&str>) -> Result<(), Failure> {
+fn check_mirror(headers: &Headers, name: &str, value: Option<&str>) -> Result<(), Failure> {
+    check_parameter(headers, name, value, &|| false)
+}
+
+/// The same for a value that may be a number in the body.
+pub(crate) fn check_parameter(
+    headers: &Headers,
+    name: &str,
+    value: Option<&str>,
+    is_number: &dyn Fn() -> bool,
+) -> Result<(), Failure> {
     let is_parameter = name.starts_with(header::PARAM_PREFIX);
     let is_same = |sent: &str, value: &str| {
         // `42.0` is 42 to the many languages that have one kind of number.
         let is_same_number = |(whole, fraction): (&str, &str)| {
             whole == value && whole.parse::<i64>().is_ok() && fraction.bytes().all(|digit| digit == b'0')
         };
-        sent == value || is_parameter && sent.split_once('.').is_some_and(is_same_number)
+        sent == value || sent.split_once('.').is_some_and(is_same_number) && is_number()
     };
     let matches = |sent: &[u8], value: &str| match is_parameter || name == header::NAME {
         true => mirror::decode_value(sent).is_some_and(|sent| is_same(&sent, value)),
@@ -296,6 +306,10 @@ pub(crate) fn check_mirror(headers: &Headers, name: &str, value: Option<&str>) -
         (true, Some(value)) if sent.all(|sent| matches(sent, value)) => return Ok(()),
         (true, Some(value)) => format!("does not match the body's {}", excerpt(value.as_bytes())),
     };
+    Err(mismatch(name, &fault))
+}
+
+pub(crate) fn mismatch(name: &str, fault: &str) -> Failure {
     let message = format!("Header mismatch: {name} {fault}");
-    Err(Failure::refusal(status::BAD_REQUEST, ErrorCode::HEADER_MISMATCH, message))
+    Failure::refusal(status::BAD_REQUEST, ErrorCode::HEADER_MISMATCH, message)
 }

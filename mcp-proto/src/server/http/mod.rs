@@ -11,7 +11,7 @@ mod protection;
 mod response;
 
 pub use admission::Placement;
-pub(crate) use dispatch::check_mirror;
+pub(crate) use dispatch::{check_parameter, mismatch};
 pub use events::EventStream;
 pub use exchange::{Duty, Exchange};
 pub use protection::{ProtectedResource, Rejection};
