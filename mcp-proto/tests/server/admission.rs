@@ -299,3 +299,20 @@ fn a_verifier_sees_the_head() {
         "ann at localhost:8000"
     );
 }
+
+#[test]
+fn a_refusal_has_the_id_of_a_request_that_was_read() {
+    let mut server = Harness::new(with_scopes(resource().with_tool_scopes("log", ["write"])));
+    let listen = Http::stateless(request("subscriptions/listen", json!({ "notifications": {} })));
+    for (http, status) in [
+        (Http::post(call("echo")), 400),
+        (Http::stateless(call("log")), 403),
+        (Http::post(call("echo")).on("expired"), 404),
+        (echo().with("accept", "text/html"), 406),
+        (listen.with("accept", "application/json"), 406),
+    ] {
+        let reply = server.send(http.by("read"));
+        assert_eq!((reply.refusal(""), &reply.last()["id"]), ((status, -32600), &json!(1)));
+    }
+    assert_eq!(server.send(Http::post(cancel(1)).on("expired").by("read")).last().get("id"), None);
+}

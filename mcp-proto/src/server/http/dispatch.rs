@@ -9,7 +9,7 @@ use super::admission::{self, Route};
 use super::{EventStream, HttpResponse};
 use crate::base::excerpt;
 use crate::codec::http1::RequestHead;
-use crate::codec::jsonrpc::{Message, Packet};
+use crate::codec::jsonrpc::{Message, Packet, RequestId};
 use crate::codec::{Headers, header, mirror};
 use crate::model::Version;
 use crate::model::names::{meta, method};
@@ -51,6 +51,12 @@ enum Posted {
     Other(Packet),
 }
 
+impl Posted {
+    fn id(&self) -> Option<&RequestId> {
+        if let Self::Request(request) = self { Some(&request.id) } else { None }
+    }
+}
+
 impl Arrival<'_> {
     pub(super) fn dispatch(
         self,
@@ -74,7 +80,6 @@ impl Arrival<'_> {
 
     fn post(mut self, caller: &Arc<Caller>, body: Bytes) -> Result<Answer, HttpResponse> {
         let (options, headers) = (&self.service.0.options, &caller.headers);
-        let mut form = admission::negotiate(headers, options.replies)?;
         let version = headers.get(header::VERSION).map(Version::from);
         let is_older = version.as_ref().is_none_or(is_session_version);
         let fleeting = |older| Link::new(LinkKind::Request, caller.id(), Session::fleeting(older), self.now);
@@ -82,6 +87,8 @@ impl Arrival<'_> {
             Packet::Single(Message::Request(id, invocation)) => Posted::Request(Request::new(id, invocation)),
             other => Posted::Other(other),
         };
+        let answering = |refusal: HttpResponse| refusal.answering(posted.id());
+        let mut form = admission::negotiate(headers, options.replies).map_err(answering)?;
         let link = match &posted {
             Posted::Request(request) if !request.is_stateless && request.method() == method::INITIALIZE => {
                 if options.has_sessions {
@@ -94,7 +101,7 @@ impl Arrival<'_> {
                 check_stateless(headers, version.as_ref(), request).map_err(refusal)?;
                 let link = fleeting(None);
                 if request.method() == method::LISTEN {
-                    admission::require_stream(headers)?;
+                    admission::require_stream(headers).map_err(answering)?;
                     self.service.0.registry.insert(&link, &options.limits).map_err(refusal)?;
                     form = Replies::Sse;
                 }
@@ -102,7 +109,7 @@ impl Arrival<'_> {
             }
             _ if !is_older => check_version(headers).map(|()| fleeting(None))?,
             _ if options.has_sessions => {
-                self.session(caller, LinkKind::Session, headers.get(header::SESSION_ID))?
+                self.session(caller, LinkKind::Session, headers.get(header::SESSION_ID)).map_err(answering)?
             }
             _ => fleeting(Some(version.unwrap_or(Version::V2025_03_26))),
         };
@@ -115,7 +122,7 @@ impl Arrival<'_> {
         posted: Posted,
         form: Replies,
     ) -> Result<Answer, HttpResponse> {
-        let id = if let Posted::Request(request) = &posted { Some(request.id.clone()) } else { None };
+        let id = posted.id().cloned();
         let link = Link::new(LinkKind::Session, caller.id(), Session::default(), self.now);
         let reader = self.submit(link, caller, posted, form);
         // Only a valid `initialize` costs a session.
@@ -207,7 +214,8 @@ impl Arrival<'_> {
             HttpResponse::of(Response::error(id, &error, status::BAD_REQUEST))
         })?;
         if let Some(resource) = &self.service.0.options.protection {
-            resource.permit(caller.principal.as_ref(), &packet)?;
+            let id = if let Packet::Single(Message::Request(id, _)) = &packet { Some(id) } else { None };
+            resource.permit(caller.principal.as_ref(), &packet).map_err(|refusal| refusal.answering(id))?;
         }
         Ok(packet)
     }

@@ -74,6 +74,16 @@ impl HttpResponse {
         }
     }
 
+    /// Adds the id of its request to a refusal.
+    pub(super) fn answering(mut self, id: Option<&RequestId>) -> Self {
+        if let Some(id) = id
+            && let Some(members) = Json::parse(self.body.clone()).ok().and_then(|json| json.to_object())
+        {
+            self.body = Json::from(members.with("id", id.as_json().clone())).bytes().clone();
+        }
+        self
+    }
+
     pub(super) fn of(Response { text, status }: Response) -> Self {
         let mut response = Self::new(status).with_body(JSON, text);
         if matches!(status, 429 | 503) {
