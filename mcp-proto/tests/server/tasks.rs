@@ -16,3 +16,39 @@ fn a_stored_task_keeps_the_members_of_later_releases() {
     let again: Value = serde_json::from_slice(&bytes).unwrap();
     assert_eq!((&again["later"], &again["version"]), (&stored["later"], &stored["version"]));
 }
+
+fn server(options: ServerOptions) -> Harness {
+    Harness::build(options, |router| {
+        router.with_tasks(Tasks::new()).tool("erase", "", |(), cx| {
+            cx.prefer_task()?;
+            ask(&cx, "sure")
+        })
+    })
+}
+
+fn with_extension(http: Http) -> Http {
+    let capabilities = r#""extensions":{"io.modelcontextprotocol/tasks":{}},"elicitation""#;
+    http.map_body(|body| body.replace(r#""elicitation""#, capabilities))
+}
+
+#[test]
+fn a_task_needs_the_scopes_of_its_call() {
+    let mut server =
+        server(with_scopes(resource().with_scopes(["read"]).with_tool_scopes("erase", ["write"])));
+    let created = server.send(with_extension(Http::stateless(call("erase"))).by("read,write")).last();
+    let id = created["result"]["taskId"].as_str().unwrap();
+    let mut about = |method, scopes| {
+        let params = json!({ "taskId": id, "inputResponses": { "sure": accept("erased") } });
+        server.send(with_extension(Http::stateless(request(method, params))).with("mcp-name", id).by(scopes))
+    };
+    for status in ["input_required", "completed"] {
+        for method in ["tasks/get", "tasks/update", "tasks/cancel"] {
+            let reply = about(method, "read");
+            assert_eq!((reply.refusal("scope write").0, &reply.last()["id"]), (403, &json!(1)));
+            let challenge = reply.headers.get("www-authenticate").unwrap();
+            assert!(challenge.contains("insufficient_scope") && challenge.contains(r#"scope="read write""#));
+        }
+        assert_eq!(about("tasks/get", "read,write").last()["result"]["status"], status);
+        about("tasks/update", "read,write");
+    }
+}

@@ -126,7 +126,13 @@ impl Exchange {
                 reading @ Stage::Reading(_) => return self.stay(reading, Poll::Ready(Duty::ReadBody)),
                 Stage::Answering(Answer::Awaited(reader, form)) => {
                     match reader.poll_start(task.waker(), form == Replies::Sse) {
-                        Poll::Ready(Start::Whole(Some(response))) => HttpResponse::of(response).into(),
+                        Poll::Ready(Start::Whole(Some(response))) => reader
+                            .link
+                            .challenge
+                            .get()
+                            .cloned()
+                            .unwrap_or_else(|| HttpResponse::of(response))
+                            .into(),
                         Poll::Ready(Start::Whole(None)) => HttpResponse::new(202).into(),
                         Poll::Pending if !is_late => {
                             return self.stay(Stage::Answering(Answer::Awaited(reader, form)), Poll::Pending);

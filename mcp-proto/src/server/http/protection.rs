@@ -78,6 +78,8 @@ impl ProtectedResource {
     }
 
     /// The scopes that calling this tool needs besides. A client without them is told to step up.
+    ///
+    /// If the call becomes a task, reading, answering and cancelling that task need them too.
     pub fn with_tool_scopes(
         mut self,
         tool: &str,
@@ -142,18 +144,9 @@ impl ProtectedResource {
     pub(super) fn permit(&self, principal: Option<&Principal>, packet: &Packet) -> Result<(), HttpResponse> {
         let mut needed = Vec::new();
         let mut note = |message: &Message| {
-            let (Message::Request(_, invocation) | Message::Notification(invocation)) = message else {
-                return;
-            };
-            let tool = invocation
-                .params()
-                .read::<String>("name")
-                .filter(|_| invocation.method() == method::CALL_TOOL);
-            let own = self.tool_scopes.iter().filter(|(name, _)| Some(name) == tool.as_ref());
-            needed.extend(
-                own.map(|(_, scope)| scope.clone())
-                    .chain(self.rules.iter().flat_map(|rule| rule(invocation))),
-            );
+            if let Message::Request(_, invocation) | Message::Notification(invocation) = message {
+                needed.extend(self.scopes_for(invocation));
+            }
         };
         let noted = crate::server::service::contain(|| match packet {
             Packet::Single(message) => note(message),
@@ -163,7 +156,22 @@ impl ProtectedResource {
         self.require(principal, &needed)
     }
 
-    fn require(&self, principal: Option<&Principal>, more: &[String]) -> Result<(), HttpResponse> {
+    /// The scopes that this needs besides those of every request.
+    pub(in crate::server) fn scopes_for<'a>(
+        &'a self,
+        invocation: &'a Invocation,
+    ) -> impl Iterator<Item = String> {
+        let tool =
+            invocation.params().read::<String>("name").filter(|_| invocation.method() == method::CALL_TOOL);
+        let own = self.tool_scopes.iter().filter(move |(name, _)| Some(name) == tool.as_ref());
+        own.map(|(_, scope)| scope.clone()).chain(self.rules.iter().flat_map(|rule| rule(invocation)))
+    }
+
+    pub(in crate::server) fn require(
+        &self,
+        principal: Option<&Principal>,
+        more: &[String],
+    ) -> Result<(), HttpResponse> {
         let has = |scope: &&String| principal.is_some_and(|principal| principal.has_scope(scope));
         match self.scopes.iter().chain(more).find(|scope| !has(scope)) {
             Some(scope) => Err(self.challenge(

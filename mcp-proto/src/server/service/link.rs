@@ -11,7 +11,7 @@ use super::{Caller, Context, Job, NotificationContext, Permit, Service, contain,
 use crate::Instant;
 use crate::model::Feature;
 use crate::server::machine::{Ending, Few, Lane, Output, Session};
-use crate::server::{CallId, Event, Identity, Request};
+use crate::server::{CallId, Event, HttpResponse, Identity, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::server) enum Kind {
@@ -32,6 +32,8 @@ pub(in crate::server) struct Link {
     pub(in crate::server) owner: Option<String>,
     /// Set once it is in the registry.
     pub(super) key: OnceLock<u128>,
+    /// The challenge to send in place of the response, if a handler finds that its caller lacks a scope.
+    pub(in crate::server) challenge: OnceLock<HttpResponse>,
     state: Mutex<State>,
 }
 
@@ -77,7 +79,13 @@ impl Link {
             is_winding_down: false,
             is_closed: false,
         };
-        Arc::new(Self { kind, owner: owner.map(Into::into), key: OnceLock::new(), state: Mutex::new(state) })
+        Arc::new(Self {
+            kind,
+            owner: owner.map(Into::into),
+            key: OnceLock::new(),
+            challenge: OnceLock::new(),
+            state: Mutex::new(state),
+        })
     }
 
     pub(in crate::server) fn lock(&self) -> MutexGuard<'_, State> {

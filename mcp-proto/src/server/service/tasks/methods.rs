@@ -2,14 +2,16 @@
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use super::run::{Seat, Stop};
 use super::store::{millis, timestamp};
 use super::{StoredTask, Tasks};
+use crate::model::names::method;
 use crate::model::{Task, TaskStatus};
 use crate::server::machine::FailureKind;
-use crate::server::{Context, Failure};
-use crate::{Json, Object};
+use crate::server::{Context, Failure, Invocation, ProtectedResource};
+use crate::{ErrorCode, Json, Object};
 
 /// How often a change is tried again because another came between.
 const RACES: usize = 32;
@@ -30,6 +32,7 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
     let stored = StoredTask {
         task,
         owner: cx.owner(),
+        scopes: scopes_of_call(cx),
         version: 0,
         created_at: now,
         call,
@@ -106,9 +109,26 @@ async fn find(cx: &Context) -> Result<StoredTask, Failure> {
     let id = id.ok_or_else(|| Failure::invalid_params("params.taskId must be a string"))?;
     let is_ours = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let stored = if is_ours { tasks.store.get(&id).await.map_err(of_store)? } else { None };
-    stored
+    let stored = stored
         .filter(|stored| stored.owner == cx.owner() && cx.unix_time() < stored.expires_at())
-        .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))
+        .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))?;
+    if let Some(Err(challenge)) = protection(cx).map(|it| it.require(cx.principal(), &stored.scopes)) {
+        cx.0.link.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)));
+        // For a reply that is a stream already.
+        let why = format!("the task needs the scopes {}", stored.scopes.join(" "));
+        return Err(Failure::refusal(403, ErrorCode::INVALID_REQUEST, why));
+    }
+    Ok(stored)
+}
+
+fn scopes_of_call(cx: &Context) -> Vec<String> {
+    let Some(resource) = protection(cx) else { return Vec::new() };
+    resource.scopes_for(&Invocation::new(method::CALL_TOOL, cx.request().params().clone())).collect()
+}
+
+/// A byte stream has no principal, and is not protected.
+fn protection(cx: &Context) -> Option<&ProtectedResource> {
+    cx.principal().and(cx.0.service.0.options.protection.as_deref())
 }
 
 impl Tasks {

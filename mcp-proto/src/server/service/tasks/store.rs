@@ -61,6 +61,8 @@ impl<S: TaskStore> AnyStore for S {
 pub struct StoredTask {
     pub(super) task: Task,
     pub(super) owner: Option<String>,
+    /// What its call needed, and so every request about it.
+    pub(super) scopes: Vec<String>,
     pub(super) version: u64,
     pub(super) created_at: Duration,
     /// The parameters of `tools/call`, until the task ends.
@@ -100,6 +102,7 @@ impl StoredTask {
             .with("format", FORMAT)
             .with("task", self.task.clone())
             .with("owner", Json::of(&self.owner))
+            .with("scopes", Json::of(&self.scopes))
             .with("version", self.version)
             .with("createdAtMs", millis(self.created_at))
             .with("call", self.call.clone())
@@ -115,6 +118,7 @@ impl StoredTask {
             Some(Self {
                 task: members.take("task")?,
                 owner: members.take("owner"),
+                scopes: members.take("scopes").unwrap_or_default(),
                 version: members.take("version")?,
                 created_at: Duration::from_millis(members.take("createdAtMs")?),
                 call: members.take("call")?,
