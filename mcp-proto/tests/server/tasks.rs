@@ -52,3 +52,13 @@ fn a_task_needs_the_scopes_of_its_call() {
         about("tasks/update", "read,write");
     }
 }
+
+#[test]
+fn a_session_has_no_task_methods() {
+    let mut server = server(ServerOptions::new());
+    let session = server.open_session(SESSIONS);
+    for method in ["tasks/get", "tasks/update", "tasks/cancel"] {
+        let reply = server.send(Http::post(request(method, json!({ "taskId": "a" }))).on(&session));
+        assert_eq!(reply.refusal(method), (200, -32601));
+    }
+}

@@ -22,6 +22,7 @@ use store::AnyStore;
 pub use store::{MemoryTaskStore, StoredTask, TaskStore};
 
 use super::{Context, Service, lock};
+use crate::model::names::method;
 use crate::model::task::EXTENSION;
 use crate::server::Failure;
 use crate::server::machine::FailureKind;
@@ -105,7 +106,7 @@ impl Context {
         if self.task_id().is_some() {
             return Ok(());
         }
-        if self.request().method() != crate::model::names::method::CALL_TOOL {
+        if self.request().method() != method::CALL_TOOL {
             return Err(Failure::internal("only a tool call can become a task"));
         }
         self.tasks()?;
@@ -125,6 +126,9 @@ impl Context {
     fn tasks(&self) -> Result<&Tasks, Failure> {
         let tasks =
             self.router().state().ok_or_else(|| Failure::internal("the router was built without tasks"))?;
+        if !self.request().is_stateless && self.request().method() != method::CALL_TOOL {
+            return Err(Failure::method_not_found(self.request().method()));
+        }
         if self.takes_tasks() { Ok(tasks) } else { Err(Failure::needs_extension(EXTENSION)) }
     }
 
