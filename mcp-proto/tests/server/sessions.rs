@@ -289,3 +289,17 @@ fn aborting_fails_a_sessions_calls_and_says_so() {
     drop(server);
     assert_eq!(housekeeper.handle_timeout(mcp_proto::Instant::ZERO), None);
 }
+
+#[test]
+fn a_get_stream_that_was_replaced_cannot_be_resumed() {
+    let notifier = Notifier::new();
+    let mut server = Harness::build(ServerOptions::new(), |router| router.with_notifier(notifier.clone()));
+    let session = server.open_session(SESSIONS);
+    let [older, mut newer] = [(); 2].map(|()| server.send(get(&session)));
+    notifier.notify(Notification::ToolsChanged);
+    server.read(&mut newer);
+    assert_eq!(server.send(resume(&session, older.event_ids()[0])).status, Some(410));
+    server.read(&mut newer);
+    assert!(newer.is_open());
+    assert_eq!(server.send(resume(&session, newer.event_ids()[0])).messages(), [newer.last()]);
+}

@@ -39,6 +39,8 @@ struct Stream {
     /// The messages up to that one, once the client has an id to resume from.
     history: Option<VecDeque<Vec<u8>>>,
     remembered: usize,
+    /// The number at which the history starts. Earlier ones went out on a stream that this one has replaced.
+    first: u64,
     /// Whether the reply can be a stream. If not, it takes no notifications.
     can_stream: bool,
     /// The response's status, if the response is all that the stream holds.
@@ -153,6 +155,7 @@ impl Stream {
             sent: 0,
             history: None,
             remembered: 0,
+            first: 0,
             can_stream,
             lone_status: None,
             is_released: false,
@@ -226,7 +229,7 @@ impl Reader {
         let ticket = state.streams.readers;
         let stream = state.streams.all.find(|stream| stream.lane == lane)?;
         if let Some(last) = last {
-            if last > stream.sent
+            if !(stream.first..=stream.sent).contains(&last)
                 || stream.history.is_none()
                 || stream.ended.is_some() && stream.backlog == 0 && last == stream.sent
             {
@@ -262,6 +265,7 @@ impl Reader {
         self.with(|stream| {
             (stream.history, stream.remembered) = (Some(VecDeque::new()), 0);
             stream.sent += 1;
+            stream.first = stream.sent;
             stream.sent
         })
     }
