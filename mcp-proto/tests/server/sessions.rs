@@ -303,3 +303,22 @@ fn a_get_stream_that_was_replaced_cannot_be_resumed() {
     assert!(newer.is_open());
     assert_eq!(server.send(resume(&session, newer.event_ids()[0])).messages(), [newer.last()]);
 }
+
+#[test]
+fn a_cancelled_request_gets_an_empty_stream_or_an_error() {
+    let mut server = Harness::new(ServerOptions::new());
+    let session = server.open_session("2025-03-26");
+    for body in [call("never"), json!([cancel(9), call("never")])] {
+        let [stream, json] = ["*/*", "application/json"].map(|accept| {
+            let mut reply = server.send(Http::post(&body).on(&session).with("accept", accept));
+            server.send(Http::post(cancel(1)).on(&session));
+            server.read(&mut reply);
+            reply
+        });
+        assert_eq!(
+            (stream.status, stream.is_stream(), stream.is_open(), &*stream.text),
+            (Some(200), true, false, "")
+        );
+        assert_eq!((json.refusal("cancelled"), &json.last()["id"]), ((200, -32603), &json!(1)));
+    }
+}

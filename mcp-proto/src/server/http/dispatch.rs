@@ -20,8 +20,8 @@ use crate::{Bytes, ErrorCode, Instant, RpcError};
 
 pub(super) enum Answer {
     Whole(HttpResponse),
-    /// The first output decides between the two others.
-    Awaited(Reader, Replies),
+    /// The first output decides between the two others. The id is of a request that may yet be cancelled.
+    Awaited(Reader, Replies, Option<RequestId>),
     Stream(EventStream),
 }
 
@@ -29,9 +29,9 @@ impl Answer {
     /// How long the head waits for the first output before the reply becomes a stream anyway.
     pub(super) fn patience(&self) -> Duration {
         match self {
-            Self::Awaited(_, Replies::Json) => Duration::MAX,
+            Self::Awaited(_, Replies::Json, _) => Duration::MAX,
             // Until it has an event id, a client that loses its connection cannot resume.
-            Self::Awaited(reader, _) if reader.link.kind == LinkKind::Session => Duration::from_millis(100),
+            Self::Awaited(reader, ..) if reader.link.kind == LinkKind::Session => Duration::from_millis(100),
             // Here some errors have a status of their own, which a stream could no longer give them.
             _ => Duration::from_secs(1),
         }
@@ -54,6 +54,18 @@ enum Posted {
 impl Posted {
     fn id(&self) -> Option<&RequestId> {
         if let Self::Request(request) = self { Some(&request.id) } else { None }
+    }
+
+    /// The first request that a notification could cancel.
+    fn cancellable(&self) -> Option<&RequestId> {
+        match self {
+            Self::Request(request) if !request.is_stateless => Some(&request.id),
+            Self::Other(Packet::Batch(messages)) => messages.iter().find_map(|message| match message {
+                Ok(Message::Request(id, _)) => Some(id),
+                _ => None,
+            }),
+            _ => None,
+        }
     }
 }
 
@@ -113,7 +125,8 @@ impl Arrival<'_> {
             }
             _ => fleeting(Some(version.unwrap_or(Version::V2025_03_26))),
         };
-        Ok(Answer::Awaited(self.submit(link, caller, posted, form), form))
+        let id = posted.cancellable().cloned();
+        Ok(Answer::Awaited(self.submit(link, caller, posted, form), form, id))
     }
 
     fn initialize(
@@ -131,7 +144,7 @@ impl Arrival<'_> {
             let key = key.map_err(|failure| HttpResponse::refusal_of(id.as_ref(), failure))?;
             self.reply_headers.push(header::SESSION_ID, format!("{key:032x}"));
         }
-        Ok(Answer::Awaited(reader, form))
+        Ok(Answer::Awaited(reader, form, None))
     }
 
     fn submit(&mut self, link: Arc<Link>, caller: &Arc<Caller>, posted: Posted, form: Replies) -> Reader {

@@ -9,12 +9,13 @@ use super::admission::{self, Placement, Route};
 use super::dispatch::{Answer, Arrival};
 use super::{EVENT_STREAM, EventStream, HttpResponse};
 use crate::codec::http1::{RequestHead, ResponseHead};
+use crate::codec::jsonrpc::RequestId;
 use crate::codec::{Frame, Gather, Headers, header};
-use crate::server::machine::Few;
+use crate::server::machine::{Few, Response, status};
 use crate::server::options::Authentication;
 use crate::server::service::{Start, contain};
 use crate::server::{Job, Principal, Replies, Service};
-use crate::{Bytes, Instant};
+use crate::{Bytes, ErrorCode, Instant, RpcError};
 
 /// Each this many bytes of a body earn its sender another second.
 const SLOWEST_RATE: u64 = 16 << 10;
@@ -124,7 +125,7 @@ impl Exchange {
                         .into()
                 }
                 reading @ Stage::Reading(_) => return self.stay(reading, Poll::Ready(Duty::ReadBody)),
-                Stage::Answering(Answer::Awaited(reader, form)) => {
+                Stage::Answering(Answer::Awaited(reader, form, id)) => {
                     match reader.poll_start(task.waker(), form == Replies::Sse) {
                         Poll::Ready(Start::Whole(Some(response))) => reader
                             .link
@@ -133,9 +134,10 @@ impl Exchange {
                             .cloned()
                             .unwrap_or_else(|| HttpResponse::of(response))
                             .into(),
-                        Poll::Ready(Start::Whole(None)) => HttpResponse::new(202).into(),
+                        Poll::Ready(Start::Whole(None)) => unanswered(id, form).into(),
                         Poll::Pending if !is_late => {
-                            return self.stay(Stage::Answering(Answer::Awaited(reader, form)), Poll::Pending);
+                            return self
+                                .stay(Stage::Answering(Answer::Awaited(reader, form, id)), Poll::Pending);
                         }
                         _ => Stage::Answering(Answer::Stream(EventStream::new(reader, now))),
                     }
@@ -230,6 +232,18 @@ impl Exchange {
     fn stay(&mut self, stage: Stage, poll: Poll<Duty>) -> Poll<Duty> {
         self.stage = stage;
         poll
+    }
+}
+
+/// Only notifications and responses get 202. A request that ends without a response was cancelled.
+fn unanswered(request: Option<RequestId>, form: Replies) -> HttpResponse {
+    match (request, form) {
+        (None, _) => HttpResponse::new(202),
+        (id, Replies::Json) => {
+            let error = RpcError::new(ErrorCode::INTERNAL_ERROR, "the request was cancelled");
+            HttpResponse::of(Response::error(id.as_ref(), &error, status::OK))
+        }
+        _ => HttpResponse::new(200).with_body(EVENT_STREAM, Bytes::new()),
     }
 }
 
