@@ -183,3 +183,11 @@ fn the_time_for_input_runs_from_the_question() {
     connection.handle_input_end(later);
     assert!(text_of(sent(&mut connection).last().unwrap()).contains("left without"));
 }
+
+#[test]
+fn an_older_revision_in_meta_is_told_to_initialize() {
+    let mut connection = connection();
+    connection.handle_message(Instant::ZERO, with_meta(call("a")).to_string().replace(STATELESS, SESSIONS));
+    let error = json!({ "code": -32602, "message": "revision 2025-11-25 needs initialize first" });
+    assert_eq!(sent(&mut connection)[0]["error"], error);
+}

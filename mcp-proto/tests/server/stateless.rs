@@ -258,3 +258,9 @@ fn draining_ends_listeners_and_refuses_new_work_while_calls_finish() {
     server.read(&mut running);
     assert!(text_of(&running.last()) == "1" && server.service.abort().is_ok());
 }
+
+#[test]
+fn a_ping_needs_meta_too() {
+    let ping = Http::post(request("ping", json!({}))).with("mcp-protocol-version", STATELESS);
+    assert_eq!(Harness::new(ServerOptions::new()).send(ping).refusal("protocolVersion"), (400, -32602));
+}

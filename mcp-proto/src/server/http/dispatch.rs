@@ -285,8 +285,7 @@ fn check_stateless(headers: &Headers, announced: Option<&Version>, request: &Req
         return Err(Request::unsupported(version));
     }
     if !request.is_stateless {
-        // The session refuses it for its lack of `_meta`.
-        return Ok(());
+        return Err(request.lacks_session());
     }
     check_mirror(headers, header::METHOD, Some(request.method()))?;
     match mirror::name_parameter(request.method()).and_then(|name| request.params().get(name)?.to_str()) {

@@ -136,7 +136,7 @@ impl Request {
     pub(super) fn describe_itself(&mut self) -> Result<(), Failure> {
         let malformed = |why| Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why);
         if !self.is_stateless {
-            return Err(malformed(format!("_meta lacks {}, and no initialize came first", meta::VERSION)));
+            return Err(self.lacks_session());
         }
         if !self.client.version.is_known() {
             return Err(Self::unsupported(&self.client.version));
@@ -156,6 +156,15 @@ impl Request {
         }
         self.can_ask = true;
         Ok(())
+    }
+
+    /// The refusal of a request that is neither stateless nor on a session.
+    pub(crate) fn lacks_session(&self) -> Failure {
+        let why = match &self.client.version {
+            older if is_session_version(older) => format!("revision {older} needs initialize first"),
+            _ => format!("_meta lacks {}, and no initialize came first", meta::VERSION),
+        };
+        Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why)
     }
 
     /// Checks what every handler of the method relies on.
