@@ -203,3 +203,10 @@ fn the_first_revision_with_forms_gets_only_the_fields_that_it_knows() {
         assert!(expected.is_some() || text_of(&message).contains("2025-06-18 lacks"));
     }
 }
+
+#[test]
+fn a_missing_capability_has_its_status_after_a_report() {
+    let undeclared = Http::stateless(call("twice")).map_body(|body| body.replace("elicitation", "roots"));
+    let reply = Harness::new(ServerOptions::new()).send(undeclared);
+    assert_eq!((reply.refusal("elicitation"), reply.is_stream()), ((400, -32021), false));
+}

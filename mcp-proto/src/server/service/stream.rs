@@ -5,8 +5,8 @@
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::mem;
 use core::task::{Poll, Waker};
+use core::{iter, mem};
 
 use super::{Link, LinkKind, Service};
 use crate::Instant;
@@ -43,7 +43,7 @@ struct Stream {
     first: u64,
     /// Whether the reply can be a stream. If not, it takes no notifications.
     can_stream: bool,
-    /// The response's status, if the response is all that the stream holds.
+    /// The response's status, if it can go out alone: nothing comes before it, or the status matters more.
     lone_status: Option<u16>,
     is_released: bool,
     ended: Option<Instant>,
@@ -104,7 +104,8 @@ impl Streams {
             Output::Question(text) => stream.push(text),
             Output::End(response) => {
                 if let Some(Response { text, status }) = response {
-                    stream.lone_status = stream.waiting.is_empty().then_some(status);
+                    stream.lone_status =
+                        (stream.waiting.is_empty() || status != status::OK).then_some(status);
                     stream.push(text);
                 }
                 stream.ended = (target == lane).then_some(now);
@@ -248,7 +249,8 @@ impl Reader {
         self.with(|stream| match (stream.ended, stream.lone_status) {
             _ if stream.is_released => Poll::Ready(Start::Stream),
             (Some(_), Some(status)) if status != status::OK || !prefers_stream => {
-                Poll::Ready(Start::Whole(stream.next().map(|text| Response { text, status })))
+                let response = iter::from_fn(|| stream.next()).last();
+                Poll::Ready(Start::Whole(response.map(|text| Response { text, status })))
             }
             _ if !stream.waiting.is_empty() => Poll::Ready(Start::Stream),
             (Some(_), _) => Poll::Ready(Start::Whole(None)),
