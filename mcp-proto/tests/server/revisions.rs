@@ -1,8 +1,8 @@
 //! One set of handlers, and each client gets only what its revision knows.
 
-use mcp_proto::json;
 use mcp_proto::model::*;
 use mcp_proto::server::*;
+use mcp_proto::{ErrorCode, RpcError, json};
 use serde_json::Value;
 
 use crate::harness::*;
@@ -95,4 +95,18 @@ fn a_missing_resource_has_the_code_of_its_revision() {
         responses.map(|it| it["error"]["code"].as_i64().unwrap()),
         [-32002, -32002, -32002, -32002, -32602]
     );
+}
+
+#[test]
+fn a_handlers_error_has_a_code_that_its_revision_allows() {
+    for (code, stateless) in
+        [(-32002, (200, -32602)), (-32042, (200, -32603)), (-32022, (400, -32022)), (-32100, (200, -32100))]
+    {
+        let error = RpcError::new(ErrorCode::new(code), "own").with_data(7);
+        let mut server =
+            Harness::of(Router::new().tool("t", "", move |(), _| Err::<(), _>(error.clone().into())));
+        let (reply, session) = (server.send(Http::stateless(call("t"))), server.open_session(SESSIONS));
+        assert_eq!((reply.refusal("own"), &reply.last()["error"]["data"]), (stateless, &json!(7)));
+        assert_eq!(server.send(Http::post(call("t")).on(&session)).refusal("own"), (200, code));
+    }
 }

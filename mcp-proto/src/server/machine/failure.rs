@@ -13,7 +13,8 @@ use crate::{ErrorCode, Object, RpcError};
 ///
 /// Any error or string converts into one, so `?` works. From a tool, its words become a result with
 /// `isError`, which the model reads and can correct; from other handlers, a JSON-RPC internal error. An
-/// [`RpcError`] is sent as it is. Either way the client sees the words, so keep secrets out of them.
+/// [`RpcError`] is sent as it is, unless the client's revision forbids its code. Either way the client sees
+/// the words, so keep secrets out of them.
 ///
 /// A request for input travels as a `Failure` too: pass it on with `?`.
 #[derive(Debug)]

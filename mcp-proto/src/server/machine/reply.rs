@@ -153,6 +153,7 @@ impl Request {
                 return Ending::Respond(self.succeed(identity, &mut CallToolResult::error(message)));
             }
             FailureKind::Message(message) => (RpcError::new(ErrorCode::INTERNAL_ERROR, message), None),
+            FailureKind::Rpc(error) if self.is_stateless => (with_stateless_code(error), None),
             FailureKind::Rpc(error) => (error, None),
             // The job answers in its place.
             #[cfg(all(feature = "router", feature = "tasks"))]
@@ -191,11 +192,23 @@ impl Request {
             // An older client reads 404 as the end of its session, and other statuses as a broken transport.
             _ if !self.is_stateless => status::OK,
             ErrorCode::METHOD_NOT_FOUND => status::NOT_FOUND,
-            ErrorCode::HEADER_MISMATCH | ErrorCode::MISSING_CAPABILITY => status::BAD_REQUEST,
+            ErrorCode::HEADER_MISMATCH | ErrorCode::MISSING_CAPABILITY | ErrorCode::UNSUPPORTED_VERSION => {
+                status::BAD_REQUEST
+            }
             _ => status::OK,
         });
         Ending::Respond(Response::error(Some(&self.id), &error, status))
     }
+}
+
+/// Replaces the codes that the stateless revisions have retired or keep for later.
+fn with_stateless_code(error: RpcError) -> RpcError {
+    let code = match error.code().get() {
+        -32002 => ErrorCode::INVALID_PARAMS,
+        -32099..=-32023 => ErrorCode::INTERNAL_ERROR,
+        _ => return error,
+    };
+    error.data().cloned().into_iter().fold(RpcError::new(code, error.message()), RpcError::with_data)
 }
 
 /// The response that ends a `subscriptions/listen`.
