@@ -1,6 +1,8 @@
 //! The bare machine, as firmware uses it.
 
-use mcp_proto::model::{CallToolResult, Capabilities, Implementation, Notification, Progress};
+use mcp_proto::model::{
+    CallToolResult, Capabilities, Implementation, LogLevel, LogMessage, Notification, Progress,
+};
 use mcp_proto::server::*;
 use mcp_proto::{Instant, Object, json};
 use proptest::prelude::*;
@@ -190,4 +192,32 @@ fn an_older_revision_in_meta_is_told_to_initialize() {
     connection.handle_message(Instant::ZERO, with_meta(call("a")).to_string().replace(STATELESS, SESSIONS));
     let error = json!({ "code": -32602, "message": "revision 2025-11-25 needs initialize first" });
     assert_eq!(sent(&mut connection)[0]["error"], error);
+}
+
+#[test]
+fn a_session_hears_only_what_the_server_declares() {
+    let changes = || Object::new().with("listChanged", true);
+    let silent = Capabilities::default().with_tools(Object::new());
+    let talkative = silent.clone().with_prompts(changes()).with_logging(Object::new());
+    let (log, prompts) = ("notifications/message", "notifications/prompts/list_changed");
+    for (capabilities, expected) in [(silent, vec![]), (talkative, vec![log, log, prompts])] {
+        let mut connection =
+            Connection::new(Identity::new(Implementation::new("b", "1"), capabilities), Limits::new());
+        receive(&mut connection, &initialize(SESSIONS));
+        let (request, message) =
+            (receive(&mut connection, &call("a")).unwrap(), LogMessage::new(LogLevel::Error, "a"));
+        connection.log(Instant::ZERO, &request, message.clone());
+        for notification in [
+            Notification::Log(message),
+            Notification::ToolsChanged,
+            Notification::PromptsChanged,
+            Notification::ResourcesChanged,
+        ] {
+            connection.notify(Instant::ZERO, notification);
+        }
+        assert_eq!(
+            sent(&mut connection)[1..].iter().map(|it| it["method"].clone()).collect::<Vec<_>>(),
+            expected
+        );
+    }
 }

@@ -322,3 +322,14 @@ fn a_cancelled_request_gets_an_empty_stream_or_an_error() {
         assert_eq!((json.refusal("cancelled"), &json.last()["id"]), ((200, -32603), &json!(1)));
     }
 }
+
+#[test]
+fn a_subscription_that_nothing_could_serve_is_refused() {
+    let subscribe = || Http::post(request("resources/subscribe", json!({ "uri": "test://a" })));
+    let mut without_notifier = Harness::new(ServerOptions::new());
+    let session = without_notifier.open_session(SESSIONS);
+    assert_eq!(without_notifier.send(subscribe().on(&session)).refusal("subscribe"), (200, -32601));
+    let mut without_sessions =
+        Harness::build(ServerOptions::new().with_sessions(false), |it| it.with_notifier(Notifier::new()));
+    assert_eq!(without_sessions.send(subscribe()).refusal("subscribe"), (200, -32601));
+}

@@ -149,16 +149,18 @@ impl Connection {
         self.session.progress(request, progress);
     }
 
-    /// Sends a log message about a call, if its client wants that severity.
+    /// Sends a log message about a call, if the server declares `logging` and the client wants that severity.
     pub fn log(&mut self, now: Instant, request: &Request, message: LogMessage) {
         self.session.set_time(now);
-        self.session.log(request, &message);
+        if self.identity.capabilities.logging.is_some() {
+            self.session.log(request, &message);
+        }
     }
 
-    /// Announces a change, if the client has asked to hear of it.
+    /// Announces a change, if the server declares that it does and the client has asked to hear of it.
     pub fn notify(&mut self, now: Instant, notification: Notification) {
         self.session.set_time(now);
-        self.session.notify(&notification);
+        self.session.notify(&self.identity, &notification);
     }
 
     /// Whether no call is in flight.

@@ -46,7 +46,7 @@ pub(crate) struct Session {
     pub(crate) events: Few<Event>,
     pub(crate) output: Few<(Lane, Output)>,
     /// Whether the session ends with its one message, so that it can neither ask nor notify later.
-    is_fleeting: bool,
+    pub(super) is_fleeting: bool,
     pub(super) is_winding_down: bool,
     pub(super) is_input_closed: bool,
     pub(crate) now: Instant,

@@ -41,8 +41,6 @@ impl Session {
             }
         }
         let Capabilities { tools, prompts, resources, .. } = &identity.capabilities;
-        let offers =
-            |settings: &Option<Object>, what| settings.as_ref().and_then(|it| it.read(what)) == Some(true);
         let wants = Subscription {
             tools: asked.tools.filter(|&asked| asked && offers(tools, "listChanged")),
             prompts: asked.prompts.filter(|&asked| asked && offers(prompts, "listChanged")),
@@ -69,7 +67,7 @@ impl Session {
         limits: &Limits,
         request: &Request,
     ) -> Result<Object, Failure> {
-        if identity.capabilities.resources().is_none() {
+        if self.is_fleeting || !offers(&identity.capabilities.resources, "subscribe") {
             return Err(Failure::method_not_found(request.method()));
         }
         let uri = request.params().read::<String>("uri");
@@ -113,12 +111,16 @@ impl Session {
     }
 
     /// Tells the client, in every way that it has asked to hear of this.
-    pub(crate) fn notify(&mut self, notification: &Notification) {
+    pub(crate) fn notify(&mut self, identity: &Identity, notification: &Notification) {
         let (name, members) = spell(notification);
+        let Capabilities { tools, prompts, resources, logging, .. } = &identity.capabilities;
         let is_for_session = self.client.as_ref().is_some_and(|client| match notification {
             Notification::ResourceUpdated(uri) => self.uris.contains(uri),
-            Notification::Log(message) => severity(message.level()) >= client.log_level,
-            _ => true,
+            Notification::ToolsChanged => offers(tools, "listChanged"),
+            Notification::PromptsChanged => offers(prompts, "listChanged"),
+            Notification::ResourcesChanged => offers(resources, "listChanged"),
+            Notification::Log(message) => logging.is_some() && severity(message.level()) >= client.log_level,
+            Notification::Custom(..) => true,
         });
         if is_for_session {
             self.notice(Lane::MAIN, name, &members);
@@ -159,6 +161,10 @@ fn spell(notification: &Notification) -> (&str, impl Fn(&mut ObjectWriter<'_>)) 
         Notification::Custom(_, members) => params.extend(members, |_| true),
         _ => {}
     })
+}
+
+fn offers(settings: &Option<Object>, what: &str) -> bool {
+    settings.as_ref().and_then(|it| it.read(what)) == Some(true)
 }
 
 fn tag(params: &mut ObjectWriter<'_>, subscription: &RequestId) {

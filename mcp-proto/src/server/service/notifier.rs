@@ -38,7 +38,7 @@ impl Notifier {
         let services: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).map(Service).collect();
         for service in services {
             for link in service.0.registry.all().into_iter().filter(|link| is_for(link)) {
-                link.update(&service, |state| state.session.notify(notification));
+                link.update(&service, |state| state.session.notify(&service.0.identity, notification));
             }
         }
     }
