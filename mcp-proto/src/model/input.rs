@@ -82,7 +82,7 @@ impl InputRequest {
                 Some(mode) => modes.has(mode),
             }),
             Self::Sampling(request) => {
-                client.sampling().is_some_and(|sampling| request.tools().is_empty() || sampling.has("tools"))
+                client.sampling().is_some_and(|sampling| !request.involves_tools() || sampling.has("tools"))
             }
             Self::Roots(_) => client.roots().is_some(),
             Self::Custom(..) => true,

@@ -62,6 +62,14 @@ impl SamplingRequest {
     pub fn new(messages: impl IntoIterator<Item = SamplingMessage>, max_tokens: u64) -> Self {
         Self { messages: messages.into_iter().collect(), max_tokens: Some(max_tokens), ..Self::default() }
     }
+
+    /// Whether it is only for a client that declares `sampling.tools`.
+    pub(crate) fn involves_tools(&self) -> bool {
+        let mut blocks = self.messages.iter().flat_map(SamplingMessage::content);
+        self.tools.is_some()
+            || self.tool_choice.is_some()
+            || blocks.any(|block| matches!(block, Content::ToolUse(_) | Content::ToolResult(_)))
+    }
 }
 
 impl SamplingMessage {

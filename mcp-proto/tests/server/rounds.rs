@@ -1,8 +1,8 @@
 //! Asking the client for input: by signed rounds when stateless, and by requests on a session.
 
-use mcp_proto::json;
-use mcp_proto::model::{ElicitRequest, Role, SamplingMessage, SamplingRequest};
+use mcp_proto::model::*;
 use mcp_proto::server::*;
+use mcp_proto::{Object, json};
 use serde_json::Value;
 
 use crate::harness::*;
@@ -209,4 +209,29 @@ fn a_missing_capability_has_its_status_after_a_report() {
     let undeclared = Http::stateless(call("twice")).map_body(|body| body.replace("elicitation", "roots"));
     let reply = Harness::new(ServerOptions::new()).send(undeclared);
     assert_eq!((reply.refusal("elicitation"), reply.is_stream()), ((400, -32021), false));
+}
+
+#[test]
+fn any_trace_of_tools_in_sampling_needs_the_capability() {
+    let saying = |block| SamplingRequest::new([SamplingMessage::new(Role::User, [block])], 9);
+    for question in [
+        saying(Content::text("a")).with_tools(Vec::<Tool>::new()),
+        saying(Content::text("a")).with_tool_choice(Object::new().with("mode", "none")),
+        saying(Content::ToolUse(ToolUseContent::new("1", "t", Object::new()))),
+        saying(Content::ToolResult(ToolResultContent::new("1"))),
+    ] {
+        let mut server = Harness::of(
+            Router::new().tool("t", "", move |(), cx| cx.sample("key", question.clone()).map(drop)),
+        );
+        let reply =
+            server.send(Http::stateless(call("t")).map_body(|body| body.replace("elicitation", "sampling")));
+        assert_eq!(
+            reply.last()["error"]["data"]["requiredCapabilities"],
+            json!({ "sampling": { "tools": {} } })
+        );
+        let session = server.open_session("2025-06-18");
+        assert!(
+            text_of(&server.send(Http::post(call("t")).on(&session)).last()).contains("2025-06-18 lacks")
+        );
+    }
 }

@@ -138,8 +138,6 @@ impl Downgrade for SamplingRequest {
         if version.has(Feature::SamplingTools) {
             return;
         }
-        self.tool_choice = None;
-        self.tools = None;
         // A message holds one block there, so several blocks become several messages.
         for message in mem::take(&mut self.messages) {
             for mut block in message.content().iter().cloned() {

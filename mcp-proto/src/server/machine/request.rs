@@ -265,7 +265,7 @@ fn needs(question: &InputRequest) -> (Option<Feature>, &'static str) {
             )
         }
         InputRequest::Elicitation(_) => (Some(Feature::UrlElicitation), r#"{"elicitation":{"url":{}}}"#),
-        InputRequest::Sampling(plain) if plain.tools().is_empty() => (None, r#"{"sampling":{}}"#),
+        InputRequest::Sampling(plain) if !plain.involves_tools() => (None, r#"{"sampling":{}}"#),
         InputRequest::Sampling(_) => (Some(Feature::SamplingTools), r#"{"sampling":{"tools":{}}}"#),
         InputRequest::Roots(_) => (None, r#"{"roots":{}}"#),
         InputRequest::Custom(..) => (None, "{}"),
