@@ -177,10 +177,11 @@ fn questions_are_fitted_to_the_revision() {
     }
     let mut greeting = initialize(SESSIONS);
     greeting["params"]["capabilities"]["elicitation"] = json!({ "url": {} });
-    let session = server.send(Http::post(greeting)).headers.get("mcp-session-id").unwrap().to_owned();
-    assert!(
-        server.send(Http::post(call("visit")).on(&session)).last()["params"]["elicitationId"].is_string()
-    );
+    let [one, other] = [(); 2].map(|()| {
+        let session = server.send(Http::post(&greeting)).headers.get("mcp-session-id").unwrap().to_owned();
+        server.send(Http::post(call("visit")).on(&session)).last()["params"]["elicitationId"].clone()
+    });
+    assert!(one.is_string() && other.is_string() && one != other);
 }
 
 #[test]

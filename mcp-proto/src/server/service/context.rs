@@ -234,6 +234,15 @@ impl Context {
         {
             self.remember(questions);
             *questions = mem::take(&mut lock(&self.0.questions));
+            for (_, question) in questions.iter_mut().filter(|_| !request.is_stateless) {
+                // A session could make one that is unique only to itself.
+                if let InputRequest::Elicitation(page) = question
+                    && page.url().is_some()
+                    && !page.extra.has("elicitationId")
+                {
+                    page.extra.insert("elicitationId", format!("{:032x}", service.0.registry.unique_key()));
+                }
+            }
             *state = request.is_stateless.then(|| service.seal(caller, request));
         }
         request.conclude(&service.0.identity, outcome)

@@ -48,7 +48,6 @@ impl Registry {
     }
 
     /// A key that nobody can guess, and that nothing else has.
-    #[cfg(feature = "tasks")]
     pub(super) fn unique_key(&self) -> u128 {
         let mut table = self.write();
         table.serial += 1;
