@@ -9,6 +9,9 @@ pub struct Glimpse {
     id: Option<RequestId>,
     has_method: bool,
     has_outcome: bool,
+    /// Whether it has an `id` of any kind.
+    has_id: bool,
+    is_method_text: bool,
 }
 
 impl Glimpse {
@@ -32,6 +35,11 @@ impl Glimpse {
     pub fn has_outcome(&self) -> bool {
         self.has_outcome
     }
+
+    /// Whether it names a method and has no id.
+    pub(crate) fn is_notification(&self) -> bool {
+        self.is_method_text && !self.has_id
+    }
 }
 
 /// Follows strings and brackets in constant memory, and notes the top-level members.
@@ -43,6 +51,7 @@ pub(super) struct Scanner {
     escaped: bool,
     ended: bool,
     after_id: bool,
+    after_method: bool,
     /// The current top-level name or value, cut at `TOKEN_LIMIT`.
     token: Vec<u8>,
 }
@@ -96,12 +105,15 @@ impl Scanner {
 
     fn end_name(&mut self) {
         self.after_id = self.token == br#""id""#;
-        self.found.has_method |= self.token == br#""method""#;
+        self.after_method = self.token == br#""method""#;
+        self.found.has_id |= self.after_id;
+        self.found.has_method |= self.after_method;
         self.found.has_outcome |= self.token == br#""result""# || self.token == br#""error""#;
         self.token.clear();
     }
 
     fn end_value(&mut self) {
+        self.found.is_method_text |= self.after_method && self.token.first() == Some(&b'"');
         if core::mem::take(&mut self.after_id) && self.token.len() < TOKEN_LIMIT {
             self.found.id = Json::parse(self.token.clone()).ok().and_then(RequestId::new);
         }

@@ -221,3 +221,23 @@ fn a_session_hears_only_what_the_server_declares() {
         );
     }
 }
+
+#[test]
+fn a_bad_notification_gets_no_response() {
+    let oversized = format!(r#"{{"jsonrpc":"2.0","method":"a","params":{{"id":"{}"}}}}"#, "x".repeat(600));
+    for (line, code) in [
+        (r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":[1]}"#, None),
+        (&oversized, None),
+        (r#"{"jsonrpc":"2.0","method":"ping","id":null}"#, Some(-32600)),
+        (r#"{"jsonrpc":"2.0","method":1,"params":"bar"}"#, Some(-32600)),
+        (r#"{"jsonrpc":"2.0","method":"ping","params":{} "id":1}"#, Some(-32700)),
+    ] {
+        let mut connection = connection();
+        connection.handle_input(Instant::ZERO, format!("{line}\n").as_bytes());
+        assert_eq!(
+            sent(&mut connection).pop().map(|it| it["error"]["code"].as_i64().unwrap()),
+            code,
+            "{line}"
+        );
+    }
+}

@@ -315,7 +315,9 @@ impl Session {
             self.handle_answer(identity, glimpse.id(), Err(error));
             return self.end_lane(lane, None);
         }
-        self.end_lane(lane, Some(Response::error(glimpse.id(), &error, status::BAD_REQUEST)));
+        // In broken JSON, an id may have been overlooked.
+        let is_silent = glimpse.is_notification() && error.code() != ErrorCode::PARSE_ERROR;
+        self.end_lane(lane, (!is_silent).then(|| Response::error(glimpse.id(), &error, status::BAD_REQUEST)));
     }
 
     fn refuse(&mut self, lane: Lane, id: Option<&RequestId>, why: &str) {
