@@ -285,3 +285,10 @@ fn a_notification_comes_with_its_sender() {
     server.send(notification.with("mcp-protocol-version", STATELESS).by("ann"));
     assert_eq!(senders.try_iter().collect::<Vec<_>>(), ["ann"]);
 }
+
+#[test]
+fn a_tool_is_never_listed_without_an_input_schema() {
+    let mut server = Harness::of(Router::new().tool_with(Tool::default().with_name("t"), |(), _| Ok(())));
+    let listed = server.ask("tools/list", json!({}));
+    assert_eq!(listed["result"]["tools"][0]["inputSchema"], json!({ "type": "object", "properties": {} }));
+}

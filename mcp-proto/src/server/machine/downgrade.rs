@@ -66,6 +66,8 @@ impl Downgrade for Tool {
         let describes_object = |schema: &Json| {
             schema.to_object().is_some_and(|schema| schema.get("type") == Some(&Json::literal("\"object\"")))
         };
+        // Every revision requires one.
+        self.input_schema = Some(self.input_schema().clone());
         self.output_schema.take_if(|schema| !knows_structure(version, || describes_object(schema)));
         self.annotations.take_if(|_| !version.has(Feature::ToolAnnotations));
         self.title.take_if(|_| !version.has(Feature::Titles));
