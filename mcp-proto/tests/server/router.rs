@@ -191,7 +191,12 @@ fn prompts_need_their_required_arguments_and_completion_is_cut_at_100() {
     let params =
         json!({ "ref": { "type": "ref/prompt", "name": "p" }, "argument": { "name": "text", "value": "a" } });
     let expected = json!({ "values": vec!["a"; 100], "total": 150, "hasMore": true });
-    assert_eq!(server.ask("completion/complete", params)["result"]["completion"], expected);
+    assert_eq!(server.ask("completion/complete", params.clone())["result"]["completion"], expected);
+    for member in ["/ref", "/ref/type", "/ref/name", "/argument", "/argument/name", "/argument/value"] {
+        let mut params = params.clone();
+        *params.pointer_mut(member).unwrap() = 5.into();
+        assert_eq!(server.ask("completion/complete", params)["error"]["code"], -32602, "{member}");
+    }
     assert_eq!(server.ask("completion/complete", json!({}))["error"]["code"], -32602);
 }
 

@@ -199,8 +199,10 @@ impl Router {
         R: Outcome<M, Value = Vec<String>>,
     {
         let request = |cx: &Context| match cx.request().params() {
-            params if params.has("ref") && params.has("argument") => Ok(params.clone().into()),
-            _ => Err(Failure::invalid_params("completion needs params.ref and params.argument")),
+            params if is_completion(params) => Ok(params.clone().into()),
+            _ => Err(Failure::invalid_params(
+                "completion needs a ref, and an argument with a name and a value",
+            )),
         };
         let id = self.add(request, handler, |values, _| {
             let completion =
@@ -385,6 +387,15 @@ impl<T> Catalogue<T> {
     fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().map(|(item, _)| item)
     }
+}
+
+fn is_completion(params: &Object) -> bool {
+    let has =
+        |object, text| params.read::<Object>(object).is_some_and(|it| it.read::<String>(text).is_some());
+    has("ref", "type")
+        && (has("ref", "name") || has("ref", "uri"))
+        && has("argument", "name")
+        && has("argument", "value")
 }
 
 fn unknown(kind: &str, name: &str) -> Failure {
