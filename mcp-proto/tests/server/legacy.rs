@@ -1,6 +1,7 @@
 //! The HTTP+SSE transport of 2024-11-05.
 
 use mcp_proto::json;
+use mcp_proto::model::Notification;
 use mcp_proto::server::*;
 
 use crate::harness::*;
@@ -83,4 +84,22 @@ fn draining_ends_the_stream_after_its_last_call() {
     server.open_gate();
     server.read(&mut stream);
     assert_eq!((text_of(&stream.last()), stream.is_open()), ("1", false));
+}
+
+#[test]
+fn a_subscription_is_acknowledged_even_past_the_backlog() {
+    let notifier = Notifier::new();
+    // The rule runs after the backlog was checked, and before the request does.
+    let flooding = notifier.clone();
+    let resource = resource().with_scope_rule(move |_| {
+        (0..100).for_each(|_| flooding.notify(Notification::ToolsChanged));
+        Vec::new()
+    });
+    let options = with_scopes(resource).with_limits(Limits::new().with_backlog(1000));
+    let mut server = Harness::build(options, |router| router.with_notifier(notifier));
+    let (mut stream, target) = open(&mut server);
+    let listen = with_meta(request("subscriptions/listen", json!({ "notifications": {} })));
+    server.send(Http::post(listen).at(&target).by("ann"));
+    server.read(&mut stream);
+    assert_eq!(stream.last()["method"], "notifications/subscriptions/acknowledged");
 }

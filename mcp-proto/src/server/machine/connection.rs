@@ -177,7 +177,7 @@ impl Connection {
     fn next_message(&mut self) -> Option<Vec<u8>> {
         loop {
             match self.session.output.pop()?.1 {
-                Output::Notice(text) | Output::Question(text) => return Some(text),
+                Output::Notice(text) | Output::Essential(text) => return Some(text),
                 Output::End(Some(response)) => return Some(response.text),
                 Output::End(None) => {}
             }

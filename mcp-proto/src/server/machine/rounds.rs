@@ -58,7 +58,7 @@ impl Session {
                 message.member("id", &id);
                 question.write_members(message);
             });
-            self.output.push((call.lane, Output::Question(text)));
+            self.output.push((call.lane, Output::Essential(text)));
             open.push((id, key));
         }
         call.round = Some(Box::new(Round { request, open, deadline: self.now + limits.input_timeout }));

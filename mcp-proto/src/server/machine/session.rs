@@ -35,8 +35,8 @@ impl Lane {
 pub(crate) enum Output {
     /// A notification. A slow reader may miss it.
     Notice(Vec<u8>),
-    /// A request to the client.
-    Question(Vec<u8>),
+    /// A request to the client, or the acknowledgement of a subscription. It is never dropped.
+    Essential(Vec<u8>),
     /// The last output of a lane. Notifications, responses and cancelled calls have no response.
     End(Option<Response>),
 }
@@ -404,11 +404,7 @@ impl Session {
     }
 
     pub(super) fn notice(&mut self, lane: Lane, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
-        let text = encode::message(0, |message| {
-            message.member("method", name);
-            message.object("params", params);
-        });
-        self.output.push((lane, Output::Notice(text)));
+        self.output.push((lane, Output::Notice(encode_notice(name, params))));
     }
 
     /// Refuses new requests and ends subscriptions. Calls in flight go on.
@@ -433,4 +429,11 @@ impl Session {
             self.abandon(call, Some(response));
         }
     }
+}
+
+pub(super) fn encode_notice(name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
+    encode::message(0, |message| {
+        message.member("method", name);
+        message.object("params", params);
+    })
 }

@@ -6,7 +6,8 @@ use core::mem;
 
 use super::reply::end_of_subscription;
 use super::request::severity;
-use super::{Failure, Identity, Lane, Request, Session};
+use super::session::encode_notice;
+use super::{Failure, Identity, Lane, Output, Request, Session};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
 use crate::model::names::{meta, method};
@@ -51,10 +52,11 @@ impl Session {
         self.make_room(limits, request.id.as_json().as_bytes().len() + weight(wants.uris()))?;
         // A copy, so that an idle stream does not hold on to the buffer that its request came in.
         let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
-        self.notice(lane, method::ACKNOWLEDGED, |params| {
+        let acknowledgement = encode_notice(method::ACKNOWLEDGED, |params| {
             tag(params, &id);
             params.member("notifications", &wants);
         });
+        self.output.push((lane, Output::Essential(acknowledgement)));
         self.listeners.reserve_exact(1);
         self.listeners.push(Listener { id, lane, wants });
         Ok(())

@@ -87,7 +87,7 @@ impl Streams {
         let is_shared = matches!(self.kind, LinkKind::Legacy | LinkKind::Pipe);
         // A question whose own stream is gone can still go out on the session's main one.
         let is_stray =
-            matches!(output, Output::Question(_)) && self.all.iter().all(|stream| stream.lane != lane);
+            matches!(output, Output::Essential(_)) && self.all.iter().all(|stream| stream.lane != lane);
         let target = if is_shared || is_stray { Lane::MAIN } else { lane };
         let Some(stream) = self.all.find(|stream| stream.lane == target && stream.ended.is_none()) else {
             return;
@@ -101,7 +101,7 @@ impl Streams {
                 stream.notices += text.len();
                 stream.push(text);
             }
-            Output::Question(text) => stream.push(text),
+            Output::Essential(text) => stream.push(text),
             Output::End(response) => {
                 if let Some(Response { text, status }) = response {
                     stream.lone_status =
