@@ -316,3 +316,12 @@ fn a_refusal_has_the_id_of_a_request_that_was_read() {
     }
     assert_eq!(server.send(Http::post(cancel(1)).on("expired").by("read")).last().get("id"), None);
 }
+
+#[test]
+fn neither_of_two_tokens_is_taken() {
+    let twice = || echo().by("ann").also("authorization", "Bearer bob");
+    assert_eq!(Harness::new(with_tokens()).send(twice()).status, Some(401));
+    let reply = Harness::new(with_scopes(resource())).send(twice());
+    assert_eq!(reply.refusal("Authorization").0, 400);
+    assert!(reply.headers.get("www-authenticate").unwrap().contains(r#"error="invalid_request""#));
+}

@@ -87,10 +87,15 @@ impl RequestHead {
         &self.headers
     }
 
-    /// The token of an `Authorization: Bearer` header.
+    /// The token of an `Authorization: Bearer` header. `None` if there are several of that name.
     pub fn bearer_token(&self) -> Option<&str> {
         let (scheme, token) = self.headers.get(header::AUTHORIZATION)?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+        (scheme.eq_ignore_ascii_case("bearer") && !self.repeats_authorization()).then_some(token.trim())
+    }
+
+    /// A proxy may have acted on another of them than we would.
+    pub(crate) fn repeats_authorization(&self) -> bool {
+        self.headers.iter().filter(|(name, _)| *name == header::AUTHORIZATION).count() > 1
     }
 
     /// Whether another request may follow on this connection.

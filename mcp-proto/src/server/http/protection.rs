@@ -239,13 +239,20 @@ impl ServerOptions {
         let (path, metadata) = (resource.metadata_path(), HttpResponse::json(200, resource.metadata()));
         let resource = self.protection.insert(Arc::new(resource)).clone();
         self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
-            let verdict = head.bearer_token().map(|token| verify(token.into(), head).settle());
+            let verdict = match head.bearer_token() {
+                Some(token) => Ok(verify(token.into(), head).settle()),
+                None if head.repeats_authorization() => Err(resource.challenge(
+                    400,
+                    "invalid_request",
+                    "there are several Authorization headers",
+                    &[],
+                )),
+                None => Err(resource.challenge(401, "", "a bearer token is needed", &[])),
+            };
             let resource = resource.clone();
             async move {
-                let verdict =
-                    verdict.ok_or_else(|| resource.challenge(401, "", "a bearer token is needed", &[]))?;
                 let principal =
-                    verdict.await.map_err(|Rejection { is_of_token, why }| match is_of_token {
+                    verdict?.await.map_err(|Rejection { is_of_token, why }| match is_of_token {
                         true => resource.challenge(401, "invalid_token", &why, &[]),
                         false => HttpResponse::refusal(503, why),
                     })?;
