@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::task::Poll;
 
+use mcp_proto::codec::http1::{Decoder, Part, RequestHead};
 use mcp_proto::server::*;
 use mcp_proto::{Bytes, json};
 
@@ -166,7 +167,9 @@ fn a_foreign_host_or_origin_is_refused_on_every_route() {
             "127.0.0.1.evil.example:80",
             "localhost:80@evil.example",
         ] {
-            assert_eq!(server.send(http.clone().with("host", host)).refusal("with_allowed_host").0, 403);
+            let (words, status) =
+                if host.contains('@') { ("malformed", 400) } else { ("with_allowed_host", 403) };
+            assert_eq!(server.send(http.clone().with("host", host)).refusal(words).0, status);
             let origin = format!("http://{host}");
             assert_eq!(
                 server.send(http.clone().with("origin", &origin)).refusal("with_allowed_origin").0,
@@ -324,4 +327,25 @@ fn neither_of_two_tokens_is_taken() {
     let reply = Harness::new(with_scopes(resource())).send(twice());
     assert_eq!(reply.refusal("Authorization").0, 400);
     assert!(reply.headers.get("www-authenticate").unwrap().contains(r#"error="invalid_request""#));
+}
+
+#[test]
+fn the_host_is_read_as_http_says() {
+    let server = Harness::new(with_health(ServerOptions::new()));
+    for (placement, text, status) in [
+        (Placement::Network, "/healthz HTTP/1.0", 200),
+        (Placement::Loopback, "/healthz HTTP/1.0", 400),
+        (Placement::Network, "/healthz HTTP/1.1", 400),
+        (Placement::Network, "http://localhost/healthz HTTP/1.1", 400),
+        (Placement::Network, "/healthz HTTP/1.1\r\nHost: a b/c", 400),
+        (Placement::Network, "/healthz HTTP/1.1\r\nHost: [2001:db8::1]:80", 200),
+        (Placement::Loopback, "http://other.example/healthz HTTP/1.1\r\nHost: localhost", 403),
+        (Placement::Loopback, "http://localhost/healthz HTTP/1.1\r\nHost: other.example", 200),
+    ] {
+        let part = Decoder::<RequestHead>::new(1024).next(&mut format!("GET {text}\r\n\r\n").into());
+        let Ok(Some(Part::Head(head))) = part else { panic!("{part:?}") };
+        let duty = server.service.exchange(server.now, placement, head, None).poll(server.now, &mut task());
+        let Poll::Ready(Duty::Respond(response)) = duty else { panic!("{duty:?}") };
+        assert_eq!(response.into_parts().0.status(), status, "{text}");
+    }
 }

@@ -39,7 +39,7 @@ pub struct RequestHead {
     method: Bytes,
     target: Bytes,
     pub(crate) headers: Headers,
-    is_http_1_0: bool,
+    pub(crate) is_http_1_0: bool,
 }
 
 /// A response without its body.
@@ -51,15 +51,28 @@ pub struct ResponseHead {
 }
 
 impl RequestHead {
-    /// A head that an HTTP library has read. `target` is the path with its query.
+    /// A head that an HTTP library has read. `target` is the path with its query, or a whole URL, whose
+    /// authority then replaces the value of `Host`.
     pub fn new<'a>(
         method: &str,
         target: &str,
         headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
     ) -> Self {
+        let authority = after_scheme(target).and_then(|rest| rest.split(['/', '?']).next());
+        let headers = headers.into_iter().map(|(name, value)| match authority {
+            Some(authority) if name.eq_ignore_ascii_case("host") => (name, authority.as_bytes()),
+            _ => (name, value),
+        });
         let mut arena = Arena::new();
         let (method, target) = (arena.keep(method.as_bytes()), arena.keep(target.as_bytes()));
         Self { method, target, headers: arena.headers(headers), is_http_1_0: false }
+    }
+
+    /// Says whether the request came as HTTP/1.0. For the drivers; not public API.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_http_1_0(self, is_http_1_0: bool) -> Self {
+        Self { is_http_1_0, ..self }
     }
 
     /// The method, such as `POST`.
@@ -70,11 +83,7 @@ impl RequestHead {
     /// The path, with its escapes as they came.
     pub fn path(&self) -> &str {
         let path = self.target().split('?').next().unwrap_or_default();
-        match path.split_once("://").filter(|_| !path.starts_with('/')) {
-            // A proxy may name the whole URL.
-            Some((_, rest)) => rest.find('/').map_or("/", |start| &rest[start..]),
-            None => path,
-        }
+        after_scheme(path).map_or(path, |rest| rest.find('/').map_or("/", |start| &rest[start..]))
     }
 
     /// What follows the `?`, with its escapes as they came.
@@ -154,9 +163,8 @@ impl Parse for RequestHead {
         let mut parsed = httparse::Request::new(&mut fields);
         check(parsed.parse(text))?;
         let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
-        let mut head =
-            Self::new(method, target, parsed.headers.iter().map(|field| (field.name, field.value)));
-        head.is_http_1_0 = parsed.version == Some(0);
+        let head = Self::new(method, target, parsed.headers.iter().map(|field| (field.name, field.value)))
+            .with_http_1_0(parsed.version == Some(0));
         let framing = framing(&head.headers, head.is_http_1_0)?.unwrap_or(Framing::Length(0));
         Ok(Some((head, framing)))
     }
@@ -186,6 +194,11 @@ impl fmt::Debug for RequestHead {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {:?}", self.method(), self.path(), self.headers)
     }
+}
+
+/// A proxy may name the whole URL.
+fn after_scheme(target: &str) -> Option<&str> {
+    if target.starts_with('/') { None } else { Some(target.split_once("://")?.1) }
 }
 
 fn check(parsed: httparse::Result<usize>) -> Result<(), Error> {

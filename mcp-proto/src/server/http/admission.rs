@@ -48,7 +48,7 @@ pub(super) fn route(
     head: &RequestHead,
 ) -> Result<Route, HttpResponse> {
     check_size(&options.limits, head)?;
-    check_host(options, placement, head.headers())?;
+    check_host(options, placement, head)?;
     check_origin(options, head.headers())?;
 
     let path = head.path();
@@ -101,22 +101,26 @@ fn check_size(limits: &Limits, head: &RequestHead) -> Result<(), HttpResponse> {
     Ok(())
 }
 
-fn check_host(options: &ServerOptions, placement: Placement, headers: &Headers) -> Result<(), HttpResponse> {
-    let mut hosts = list(headers, "host");
-    let (Some(Ok(host)), None) = (hosts.next().map(core::str::from_utf8), hosts.next()) else {
-        return Err(HttpResponse::refusal(400, "the request must have one Host header"));
+fn check_host(options: &ServerOptions, placement: Placement, head: &RequestHead) -> Result<(), HttpResponse> {
+    let serves_any = placement == Placement::Network && options.hosts.is_empty()
+        || options.hosts.iter().any(|ours| ours == "*");
+    let mut hosts = list(head.headers(), "host");
+    let host = match (hosts.next().map(core::str::from_utf8), hosts.next()) {
+        (Some(Ok(host)), None) => host,
+        (None, _) if head.is_http_1_0 && serves_any => return Ok(()),
+        _ => return Err(HttpResponse::refusal(400, "the request must have one Host header")),
     };
     let name = without_port(host);
     let is_listed = |ours: &String| {
-        ours == "*"
-            || ours.eq_ignore_ascii_case(host)
-            || ours.trim_matches(['[', ']']).eq_ignore_ascii_case(name)
+        ours.eq_ignore_ascii_case(host) || ours.trim_matches(['[', ']']).eq_ignore_ascii_case(name)
     };
-    let is_open = placement == Placement::Network && options.hosts.is_empty();
-    if is_open || is_loopback(name) || options.hosts.iter().any(is_listed) {
+    if is_loopback(name) || options.hosts.iter().any(is_listed) {
         return Ok(());
     }
-    Err(foreign("host", host.as_bytes()))
+    if !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".:-_[]~%!$&'()*+;=".contains(&byte)) {
+        return Err(HttpResponse::refusal(400, "the Host header is malformed"));
+    }
+    if serves_any { Ok(()) } else { Err(foreign("host", host.as_bytes())) }
 }
 
 fn check_origin(options: &ServerOptions, headers: &Headers) -> Result<(), HttpResponse> {
