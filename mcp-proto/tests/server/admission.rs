@@ -115,6 +115,7 @@ fn a_head_is_limited_to_64_kib() {
     let mut server = Harness::new(ServerOptions::new());
     assert_eq!(server.send(echo().with("cookie", &"a".repeat(63 << 10))).status, Some(200));
     assert_eq!(server.send(echo().with("cookie", &"a".repeat(64 << 10))).refusal("65536").0, 431);
+    assert_eq!(server.send(echo().at(&format!("/mcp?{}", "a".repeat(64 << 10)))).refusal("65536").0, 414);
 }
 
 #[test]

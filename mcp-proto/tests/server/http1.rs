@@ -82,6 +82,8 @@ fn what_two_readers_could_frame_differently_is_refused() {
         ("A: b\n\r\n".into(), Some(400)),
         (format!("Content-Length: 1\r\n{}", chunked("")), Some(400)),
         ("Transfer-Encoding: gzip, chunked\r\n\r\n".into(), Some(501)),
+        ("Transfer-Encoding: gzip\r\n\r\n".into(), Some(400)),
+        ("Transfer-Encoding: chunked, gzip\r\n\r\n".into(), Some(400)),
         (chunked("\r\n\r\n"), Some(400)),
         (chunked("1\na\r\n0\r\n\r\n"), Some(400)),
         (chunked("1\r\nab\r\n0\r\n\r\n"), Some(400)),
@@ -133,5 +135,13 @@ proptest! {
     fn cutting_the_input_changes_nothing(size in 1..80_usize, damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..3)) {
         assert_cuts_change_nothing::<RequestHead>(REQUESTS, &damage, size);
         assert_cuts_change_nothing::<ResponseHead>(RESPONSES, &damage, size);
+    }
+}
+
+#[test]
+fn an_overlong_target_has_its_own_status() {
+    for size in [1, usize::MAX] {
+        let wire = format!("GET /{} HTTP/1.1\r\n\r\n", "x".repeat(LIMIT));
+        assert_eq!(decode::<RequestHead>(wire.as_bytes(), size).unwrap_err().status(), Some(414));
     }
 }

@@ -136,7 +136,10 @@ impl<H: Head> Decoder<H> {
             }
         }
         if room.len() < input.len() {
-            return Err(refusal(431, format!("the HTTP head is past the limit of {} bytes", self.limit)));
+            let is_first_line =
+                self.state == State::Head && start == 0 && self.line_length == self.held.len();
+            let why = format!("the HTTP head is past the limit of {} bytes", self.limit);
+            return Err(refusal(if is_first_line { 414 } else { 431 }, why));
         }
         self.line_length += input.len() - start;
         self.held.extend_from_slice(&mem::take(input));

@@ -84,6 +84,7 @@ fn reason(status: u16) -> &'static str {
         408 => "Request Timeout",
         410 => "Gone",
         413 => "Content Too Large",
+        414 => "URI Too Long",
         415 => "Unsupported Media Type",
         429 => "Too Many Requests",
         431 => "Request Header Fields Too Large",

@@ -215,14 +215,16 @@ fn check(parsed: httparse::Result<usize>) -> Result<(), Error> {
 /// What the headers say of the body, if anything.
 fn framing(headers: &Headers, is_http_1_0: bool) -> Result<Option<Framing>, Error> {
     let (mut codings, mut lengths) = (list(headers, "transfer-encoding"), list(headers, "content-length"));
+    let is_chunked = |coding: &[u8]| coding.eq_ignore_ascii_case(b"chunked");
     match (codings.next(), lengths.next()) {
         (None, None) => Ok(None),
         (Some(_), Some(_)) => {
             Err(refusal(400, "the message has both a Content-Length and a Transfer-Encoding"))
         }
         (Some(_), None) if is_http_1_0 => Err(refusal(400, "HTTP/1.0 has no Transfer-Encoding")),
-        (Some(coding), None) if coding.eq_ignore_ascii_case(b"chunked") && codings.next().is_none() => {
-            Ok(Some(Framing::Chunked))
+        (Some(coding), None) if is_chunked(coding) && codings.next().is_none() => Ok(Some(Framing::Chunked)),
+        (Some(_), None) if !list(headers, "transfer-encoding").last().is_some_and(is_chunked) => {
+            Err(refusal(400, "the last Transfer-Encoding is not chunked"))
         }
         (Some(_), None) => Err(refusal(501, "chunked is the only Transfer-Encoding that is understood")),
         (None, Some(length)) => Some(length)

@@ -34,6 +34,6 @@ use crate::{Error, ErrorKind};
 
 /// The error carries the status that a server answers it with.
 fn refusal(status: u16, why: impl Into<alloc::string::String>) -> Error {
-    let kind = if status == 431 { ErrorKind::Limit } else { ErrorKind::Protocol };
+    let kind = if matches!(status, 414 | 431) { ErrorKind::Limit } else { ErrorKind::Protocol };
     Error::new(kind, why).with_status(status)
 }

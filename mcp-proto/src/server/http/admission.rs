@@ -94,9 +94,13 @@ pub(super) fn not_allowed(allowed: &str) -> HttpResponse {
 /// A driver's own buffer may be larger than the limit.
 fn check_size(limits: &Limits, head: &RequestHead) -> Result<(), HttpResponse> {
     let headers = head.headers().iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>();
-    let limit = limits.head_size;
-    if head.path().len() + head.query().map_or(0, str::len) + headers > limit {
-        return Err(HttpResponse::refusal(431, format!("the HTTP head is past the limit of {limit} bytes")));
+    let (limit, target) = (limits.head_size, head.path().len() + head.query().map_or(0, str::len));
+    if target + headers > limit {
+        let status = if target > limit { 414 } else { 431 };
+        return Err(HttpResponse::refusal(
+            status,
+            format!("the HTTP head is past the limit of {limit} bytes"),
+        ));
     }
     Ok(())
 }
