@@ -40,7 +40,7 @@ fn client(transport: u8) -> Client {
         0 => Client::over_stream(config),
         1 => Client::over_process(config, &Command::new("server")),
         2 => Client::over_http(config, &endpoint).unwrap(),
-        _ => Client::over_http(config, &endpoint.transport(Transport::Sse)).unwrap(),
+        _ => Client::over_http(config, &endpoint.with_transport(Transport::Sse)).unwrap(),
     }
 }
 

@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     });
     for server in file.entries().iter().filter_map(|entry| entry.resolve(&variables).ok()) {
         let Target::Http(endpoint) = server.target() else { continue };
-        assert!(endpoint.get_headers().iter().all(|(_, value)| !value.contains(&b'\n')));
+        assert!(endpoint.headers().iter().all(|(_, value)| !value.contains(&b'\n')));
         let mut export = RagflowExport::new();
         if export.add(&server).is_ok() {
             let again =

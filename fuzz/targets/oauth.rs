@@ -19,7 +19,7 @@ const SERVER: &str = "https://mcp.example/mcp";
 fn oauth(grant: u8) -> OAuth {
     match grant % 2 {
         0 => OAuth::login("http://127.0.0.1/callback"),
-        _ => OAuth::client_credentials("id").secret("secret").issuer(ISSUER),
+        _ => OAuth::client_credentials("id").with_secret("secret").with_issuer(ISSUER),
     }
 }
 
@@ -69,7 +69,7 @@ fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Cre
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&grant, responses)) = input.split_first() else { return };
     let mut responses = responses.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    let endpoint = Endpoint::new(SERVER).header("x-api-key", "key").oauth(oauth(grant));
+    let endpoint = Endpoint::new(SERVER).with_header("x-api-key", "key").with_oauth(oauth(grant));
     let (mut client, mut now) = (Client::over_http(Config::new(), &endpoint).unwrap(), Instant::ZERO);
     let (mut store, mut vouched) = (Credentials::new(), Vec::new());
     client.call(now, Request::call_tool("t", ())).unwrap();

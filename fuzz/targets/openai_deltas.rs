@@ -9,7 +9,7 @@ use mcp_proto::{Json, json};
 
 fn assemble(api: Api, events: &str) -> Option<(Reply, String)> {
     let (mut assembler, mut shown, mut has_failed) =
-        (Assembler::new(api).max_size(2048), String::new(), false);
+        (Assembler::new(api).with_max_size(2048), String::new(), false);
     for event in events.lines() {
         match assembler.push(event) {
             Ok(_) if has_failed => panic!("an error was not final"),

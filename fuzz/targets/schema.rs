@@ -45,7 +45,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(Ok(schema)) = lines.next().map(str::parse::<Json>) else { return };
     let tool = Tool::new("t").with_input_schema(schema);
 
-    for options in [Options::new(), Options::gemini(), Options::new().strict(true)] {
+    for options in [Options::new(), Options::gemini(), Options::new().with_strict(true)] {
         let Ok(function) = Function::new(&tool, &options) else { continue };
         // serde_json cannot hold a number such as 1e999.
         let Ok(parameters) = function.parameters().decode::<Value>() else { continue };

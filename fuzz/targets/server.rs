@@ -52,7 +52,7 @@ impl Scene {
             b'M' => self.fetch("POST", &self.endpoint.clone(), operand),
             b'u' => self.is_stranger ^= true,
             b'x' => drop(self.fetches.pop()),
-            b'n' => self.notifier.notify(Notification::ToolsChanged),
+            b'n' => self.notifier.notify(Notification::tools_changed()),
             b'q' => self.service.drain(),
             b't' => {
                 self.now += Duration::from_secs(number(&operand) as u64);

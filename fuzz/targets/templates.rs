@@ -15,7 +15,7 @@ thread_local! {
 }
 
 fn url_with(template: &str, value: &str) -> Option<Url> {
-    let endpoint = SessionConfig::new(template, "sse").variable("v", value).endpoint().ok()?;
+    let endpoint = SessionConfig::new(template, "sse").with_variable("v", value).endpoint().ok()?;
     endpoint.url().ok().cloned()
 }
 
@@ -33,13 +33,15 @@ fn check_url(template: &str, value: &str) {
 }
 
 fn check_headers(template: &str, value: &str) {
-    let config =
-        SessionConfig::new("https://example.com/", "sse").variable("v", value).variable("w", "filled");
-    let Ok(endpoint) = config.header(template, template).header("x-value", "<${v}>").endpoint() else {
+    let config = SessionConfig::new("https://example.com/", "sse")
+        .with_variable("v", value)
+        .with_variable("w", "filled");
+    let Ok(endpoint) = config.with_header(template, template).with_header("x-value", "<${v}>").endpoint()
+    else {
         return;
     };
-    assert_eq!(endpoint.get_headers().get("x-value"), Some(&*format!("<{value}>")));
-    for (name, value) in endpoint.get_headers().iter() {
+    assert_eq!(endpoint.headers().get("x-value"), Some(&*format!("<{value}>")));
+    for (name, value) in endpoint.headers().iter() {
         assert!(!name.bytes().chain(value.iter().copied()).any(|byte| b"\r\n\0".contains(&byte)));
     }
 }

@@ -46,7 +46,7 @@ pub fn close_all(clients: &[Client]) {
 pub fn config(options: &Options, entry_timeout: Option<Duration>) -> Config {
     let timeout = options.timeout.or(entry_timeout).unwrap_or(Duration::from_secs(60));
     let config = Config::new()
-        .with_info(Implementation::new("mcpctl", env!("CARGO_PKG_VERSION")))
+        .with_implementation(Implementation::new("mcpctl", env!("CARGO_PKG_VERSION")))
         .with_timeout(timeout)
         .with_connect_timeout(timeout);
     options.protocol.iter().cloned().fold(config, Config::with_protocol_version)
@@ -76,12 +76,12 @@ fn endpoint(mut endpoint: Endpoint, options: &Options) -> Result<Endpoint, Failu
     for header in &options.headers {
         let (name, value) =
             header.split_once(':').ok_or_else(|| usage("write a header as -H 'Name: value'"))?;
-        endpoint = endpoint.header(name, value);
+        endpoint = endpoint.with_header(name, value);
     }
     if let Route::Http(transport) = options.transport {
-        endpoint = endpoint.transport(transport);
+        endpoint = endpoint.with_transport(transport);
     }
-    Ok(certificates(options)?.into_iter().fold(endpoint, Endpoint::root_certificates))
+    Ok(certificates(options)?.into_iter().fold(endpoint, Endpoint::with_root_certificates))
 }
 
 pub fn certificates(options: &Options) -> Result<Option<Vec<u8>>, Failure> {

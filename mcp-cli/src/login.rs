@@ -37,12 +37,13 @@ pub struct Flags {
 pub fn log_in(target: Target, flags: Flags, options: &Options) -> Result<(), Failure> {
     let (endpoint, path) = (endpoint(target)?, required_path()?);
     let redirect = LoopbackRedirect::bind(flags.port.unwrap_or(0))?;
-    let mut oauth = OAuth::login(redirect.uri()).log_in_again().scopes(flags.scopes);
+    let mut oauth = OAuth::login(redirect.uri()).log_in_again().with_scopes(flags.scopes);
     if let Some(id) = &flags.client_id {
-        oauth = oauth.client_id(id);
-        oauth = env::var("MCPCTL_CLIENT_SECRET").iter().fold(oauth, |oauth, secret| oauth.secret(secret));
+        oauth = oauth.with_client_id(id);
+        oauth =
+            env::var("MCPCTL_CLIENT_SECRET").iter().fold(oauth, |oauth, secret| oauth.with_secret(secret));
     }
-    oauth = flags.issuer.as_deref().into_iter().fold(oauth, OAuth::issuer);
+    oauth = flags.issuer.as_deref().into_iter().fold(oauth, OAuth::with_issuer);
 
     let client = Client::builder()
         .config(connect::config(options, None))
@@ -54,7 +55,7 @@ pub fn log_in(target: Target, flags: Flags, options: &Options) -> Result<(), Fai
             }
             redirect.wait(&login)
         })
-        .connect(endpoint.oauth(oauth))?;
+        .connect(endpoint.with_oauth(oauth))?;
     // A server that connects without a token has had no login yet, and this request waits for one.
     match client.send(Request::ping().with_timeout(Duration::from_secs(600))) {
         Err(error) if error.kind() != ErrorKind::Rpc => Err(error.into()),
@@ -71,8 +72,8 @@ pub fn log_out(target: Target) -> Result<(), Failure> {
 pub fn client(config: Config, target: Target) -> Result<Client, Error> {
     let builder = ClientBuilder::default().config(config);
     match (target, path()) {
-        (Target::Http(endpoint), Some(path)) if endpoint.get_headers().get("authorization").is_none() => {
-            builder.credential_store(FileStore::new(path)).build(endpoint.oauth(OAuth::stored()))
+        (Target::Http(endpoint), Some(path)) if endpoint.headers().get("authorization").is_none() => {
+            builder.credential_store(FileStore::new(path)).build(endpoint.with_oauth(OAuth::stored()))
         }
         (target, _) => builder.build(target),
     }

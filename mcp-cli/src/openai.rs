@@ -22,7 +22,7 @@ pub struct Flags {
 
 pub fn print(tools: Vec<Tool>, flags: Flags) -> Result<(), Failure> {
     let api = if flags.responses { Api::Responses } else { Api::Chat };
-    let mut toolbox = Toolbox::new(Options::new().strict(flags.strict));
+    let mut toolbox = Toolbox::new(Options::new().with_strict(flags.strict));
     let left_out = toolbox.add("", tools);
     for function in toolbox.functions() {
         function.changes().iter().for_each(|change| note(&format!("{}: {change}", function.name())));

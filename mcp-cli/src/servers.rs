@@ -59,7 +59,7 @@ fn probe(
     }
     let server = config.server(entry).map_err(State::Invalid)?;
     let target = match (server.target().clone(), certificates) {
-        (Target::Http(endpoint), Some(pem)) => endpoint.root_certificates(pem.to_vec()).into(),
+        (Target::Http(endpoint), Some(pem)) => endpoint.with_root_certificates(pem.to_vec()).into(),
         (target, _) => target,
     };
     // An entry's own timeout is for its tools' work, and may be many minutes.

@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 
 /// Runs the loop until the model stops calling tools, and writes what it says to `out`.
 pub fn run(task: &Task, key: Option<&str>, out: &mut impl Write) -> Result<()> {
-    let mut toolbox = Toolbox::new(Options::new().strict(!task.plain));
+    let mut toolbox = Toolbox::new(Options::new().with_strict(!task.plain));
     let clients = connect(&task.config, &mut toolbox)?;
     let api = if task.responses { Api::Responses } else { Api::Chat };
     let tools = toolbox.definitions(api)?;
@@ -80,7 +80,7 @@ pub fn run(task: &Task, key: Option<&str>, out: &mut impl Write) -> Result<()> {
             clients[route.server()].start(Request::call_tool(route.tool(), route.arguments()))
         };
         let started: Vec<_> = reply.calls().iter().map(start).collect();
-        let mut outputs = Outputs::new(api).max_text(50_000).audio(false);
+        let mut outputs = Outputs::new(api).with_max_text(50_000).with_audio(false);
         for (call, started) in reply.calls().iter().zip(started) {
             eprintln!("called {:?}", call.name());
             outputs.push(call, &started.and_then(|running| running.wait()));

@@ -187,7 +187,7 @@ fn parameters(tool: &Tool, options: &Options, changes: &mut Vec<Change>) -> Resu
         }
     }
     let mut work = Work::new(&schema);
-    let (parameters, keys) = plain::convert(&schema, &options.clone().strict(false), &mut work)?;
+    let (parameters, keys) = plain::convert(&schema, &options.clone().with_strict(false), &mut work)?;
     changes.extend(work.into_changes());
     Ok((parameters, Mode::Plain(keys)))
 }

@@ -17,7 +17,7 @@
 //!     "properties": { "query": { "type": "string" }, "limit": { "type": "integer" } },
 //!     "required": ["query"],
 //! }));
-//! let mut toolbox = Toolbox::new(Options::new().strict(true));
+//! let mut toolbox = Toolbox::new(Options::new().with_strict(true));
 //! toolbox.add("docs", [search]);
 //! let request = json!({ "model": "gpt-5", "messages": [], "tools": toolbox.definitions(Api::Chat)? });
 //!

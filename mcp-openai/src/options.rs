@@ -18,7 +18,7 @@ pub enum Api {
 /// ```
 /// use mcp_openai::Options;
 ///
-/// let options = Options::new().strict(true).max_description(1024).without_keywords(["pattern"]);
+/// let options = Options::new().with_strict(true).with_max_description(1024).without_keywords(["pattern"]);
 /// ```
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -66,9 +66,9 @@ impl Options {
     pub fn azure() -> Self {
         let numbers = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
         Self::new()
-            .max_description(1024)
-            .max_properties(100)
-            .max_depth(5)
+            .with_max_description(1024)
+            .with_max_properties(100)
+            .with_max_depth(5)
             .without_keywords(numbers)
             .without_keywords(["pattern", "format", "minItems", "maxItems"])
     }
@@ -78,49 +78,49 @@ impl Options {
     pub fn gemini() -> Self {
         Self::new()
             .without_keywords(["$schema"])
-            .inline_refs(true)
-            .string_enums_only(true)
-            .names_start_with_letter(true)
+            .with_inline_refs(true)
+            .with_string_enums_only(true)
+            .with_names_start_with_letter(true)
     }
 
     /// Asks for strict mode, in which the API makes the model keep to the schema.
     #[must_use]
-    pub fn strict(mut self, strict: bool) -> Self {
+    pub fn with_strict(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
     }
 
     /// The most tools in a request. By default 128 for Chat Completions and no limit for Responses.
     #[must_use]
-    pub fn max_tools(mut self, tools: usize) -> Self {
+    pub fn with_max_tools(mut self, tools: usize) -> Self {
         self.max_tools = Some(tools);
         self
     }
 
     /// The longest function name: 64 by default, and never less than 16.
     #[must_use]
-    pub fn max_name(mut self, characters: usize) -> Self {
+    pub fn with_max_name(mut self, characters: usize) -> Self {
         self.max_name = characters.max(16);
         self
     }
 
     /// The longest description of a function; a longer one is cut. No limit by default.
     #[must_use]
-    pub fn max_description(mut self, characters: usize) -> Self {
+    pub fn with_max_description(mut self, characters: usize) -> Self {
         self.max_description = characters;
         self
     }
 
     /// The most properties in a strict schema, 5000 by default. A tool with more is offered in plain mode.
     #[must_use]
-    pub fn max_properties(mut self, properties: usize) -> Self {
+    pub fn with_max_properties(mut self, properties: usize) -> Self {
         self.max_properties = properties;
         self
     }
 
     /// The most levels of objects in a strict schema, 10 by default. Deeper ones become definitions.
     #[must_use]
-    pub fn max_depth(mut self, levels: usize) -> Self {
+    pub fn with_max_depth(mut self, levels: usize) -> Self {
         self.max_depth = levels.max(1);
         self
     }
@@ -128,7 +128,7 @@ impl Options {
     /// The most enum values in a strict schema, 1000 by default. Past it, the largest enums move into
     /// descriptions.
     #[must_use]
-    pub fn max_enum_values(mut self, values: usize) -> Self {
+    pub fn with_max_enum_values(mut self, values: usize) -> Self {
         self.max_enum_values = values;
         self
     }
@@ -143,28 +143,28 @@ impl Options {
 
     /// The only values of `format` that the endpoint takes; others move into descriptions in both modes.
     #[must_use]
-    pub fn formats(mut self, formats: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_formats(mut self, formats: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.formats = Some(formats.into_iter().map(Into::into).collect());
         self
     }
 
     /// Writes out every `$ref`. A recursive tool is then plain, with any value allowed where it recurs.
     #[must_use]
-    pub fn inline_refs(mut self, inline: bool) -> Self {
+    pub fn with_inline_refs(mut self, inline: bool) -> Self {
         self.inline_refs = inline;
         self
     }
 
     /// Moves an `enum` or `const` that holds anything but strings into the description.
     #[must_use]
-    pub fn string_enums_only(mut self, only: bool) -> Self {
+    pub fn with_string_enums_only(mut self, only: bool) -> Self {
         self.string_enums_only = only;
         self
     }
 
     /// Puts `_` before a name that starts with a digit or a hyphen.
     #[must_use]
-    pub fn names_start_with_letter(mut self, required: bool) -> Self {
+    pub fn with_names_start_with_letter(mut self, required: bool) -> Self {
         self.names_start_with_letter = required;
         self
     }

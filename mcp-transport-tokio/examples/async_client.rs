@@ -64,7 +64,7 @@ fn target(server: &str, headers: &[String]) -> Result<Target, Box<dyn Error>> {
     let mut endpoint = Endpoint::new(server);
     for header in headers {
         let (name, value) = header.split_once(':').ok_or("write a header as 'Name: value'")?;
-        endpoint = endpoint.header(name, value);
+        endpoint = endpoint.with_header(name, value);
     }
     Ok(endpoint.into())
 }

@@ -57,12 +57,12 @@ impl Scenario {
         let Context { client_id, client_secret, private_key_pem, .. } = &self.context;
         let oauth = match client_id {
             Some(id) if self.name.contains("client-credentials") => OAuth::client_credentials(id),
-            Some(id) => OAuth::login(redirect_uri).client_id(id),
-            None => OAuth::login(redirect_uri).metadata_document(METADATA_DOCUMENT),
+            Some(id) => OAuth::login(redirect_uri).with_client_id(id),
+            None => OAuth::login(redirect_uri).with_metadata_document(METADATA_DOCUMENT),
         };
-        Endpoint::new(&self.url).oauth(match (client_secret, private_key_pem) {
-            (Some(secret), _) => oauth.secret(secret),
-            (None, Some(_)) => oauth.signed_assertion(),
+        Endpoint::new(&self.url).with_oauth(match (client_secret, private_key_pem) {
+            (Some(secret), _) => oauth.with_secret(secret),
+            (None, Some(_)) => oauth.with_signed_assertion(),
             (None, None) => oauth,
         })
     }

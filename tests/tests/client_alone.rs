@@ -63,7 +63,7 @@ fn dropping_frees_everything(runtime: &Runtime, url: &str) {
 }
 
 fn shutting_down_reaches_both_drivers(runtime: &Runtime, url: &str) {
-    let config = SessionConfig::new(url, "streamable-http").client_config(blocking::Config::new());
+    let config = SessionConfig::new(url, "streamable-http").with_client_config(blocking::Config::new());
     let shutdowns: [&dyn Fn(); 2] = [&|| blocking::ToolCallSession::shutdown_all(None), &|| {
         runtime.block_on(on_tokio::ToolCallSession::shutdown_all(None))
     }];

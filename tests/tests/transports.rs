@@ -42,7 +42,7 @@ fn accept_one(serve: impl FnOnce(TcpStream) + Send + 'static) -> String {
 }
 
 fn use_every_http_transport(url: &str) {
-    let legacy = Endpoint::new(&url.replace("/mcp", "/sse")).transport(Transport::Sse);
+    let legacy = Endpoint::new(&url.replace("/mcp", "/sse")).with_transport(Transport::Sse);
     let streamable = Version::KNOWN.iter().map(|version| (version, Endpoint::new(url)));
     for (version, endpoint) in streamable.chain([(&Version::V2024_11_05, legacy)]) {
         let mut driver = driver(speaking(version), &endpoint);
@@ -127,7 +127,7 @@ fn the_websocket_client_calls_a_router() {
     /// Passes messages to the fixture as lines. Each gets one reply, as long as the revision is stateless.
     fn relay(stream: TcpStream) {
         let ((input, mut requests), (replies, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
-        thread::spawn(|| fixture_server().serve_io(input, output));
+        thread::spawn(|| fixture_server().serve_stream(input, output));
         let (mut socket, mut replies) =
             (tungstenite::accept(stream).unwrap(), BufReader::new(replies).lines());
         while let Ok(tungstenite::Message::Text(request)) = socket.read() {

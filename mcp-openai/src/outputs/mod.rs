@@ -53,21 +53,21 @@ impl Outputs {
     /// The most characters of text in one result, the notice of a cut included. It is kept between 100 and
     /// the API's own cap of 10 Mi.
     #[must_use]
-    pub fn max_text(mut self, characters: usize) -> Self {
+    pub fn with_max_text(mut self, characters: usize) -> Self {
         self.max_text = characters.clamp(100, MAX_TEXT);
         self
     }
 
     /// The most bytes of images, audio and files in one result. What does not fit is left out whole.
     #[must_use]
-    pub fn max_media(mut self, bytes: usize) -> Self {
+    pub fn with_max_media(mut self, bytes: usize) -> Self {
         self.max_media = bytes;
         self
     }
 
     /// Whether the model takes images; on by default.
     #[must_use]
-    pub fn images(mut self, taken: bool) -> Self {
+    pub fn with_images(mut self, taken: bool) -> Self {
         self.images = taken;
         self
     }
@@ -75,14 +75,14 @@ impl Outputs {
     /// Whether the model takes WAV and MP3 audio. By default on for Chat Completions, and off for Responses,
     /// whose specification does not yet have it.
     #[must_use]
-    pub fn audio(mut self, taken: bool) -> Self {
+    pub fn with_audio(mut self, taken: bool) -> Self {
         self.audio = taken;
         self
     }
 
     /// Whether the model takes PDF files; on by default.
     #[must_use]
-    pub fn files(mut self, taken: bool) -> Self {
+    pub fn with_files(mut self, taken: bool) -> Self {
         self.files = taken;
         self
     }

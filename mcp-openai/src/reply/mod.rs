@@ -152,7 +152,7 @@ impl Assembler {
 
     /// The most bytes that a reply may hold; 64 MiB by default.
     #[must_use]
-    pub fn max_size(mut self, bytes: usize) -> Self {
+    pub fn with_max_size(mut self, bytes: usize) -> Self {
         self.limit = bytes;
         self
     }

@@ -27,7 +27,7 @@ fn servers() -> Vec<(String, Vec<Tool>)> {
 
 fn write(set: &str, servers: &[(String, Vec<Tool>)], options: &Options) {
     for (mode, strict) in [("plain", false), ("strict", true)] {
-        let mut toolbox = Toolbox::new(options.clone().strict(strict).max_tools(usize::MAX));
+        let mut toolbox = Toolbox::new(options.clone().with_strict(strict).with_max_tools(usize::MAX));
         for (server, tools) in servers {
             let errors = toolbox.add(server, tools.clone());
             assert!(errors.is_empty(), "{errors:?}");
@@ -58,7 +58,7 @@ fn valid_arguments_of_real_tools_survive_strict_mode() {
     for (server, tool) in
         servers().iter().flat_map(|(server, tools)| tools.iter().map(move |tool| (server, tool)))
     {
-        let function = Function::new(tool, &Options::new().strict(true)).unwrap();
+        let function = Function::new(tool, &Options::new().with_strict(true)).unwrap();
         assert!(function.is_strict(), "{server} {}: {:?}", tool.name(), function.changes());
         let checked = check_valid_arguments(&value(tool.input_schema()), &function, 50, 0);
         assert!(checked >= 20, "{server} {}: only {checked} valid arguments", tool.name());

@@ -93,7 +93,7 @@ fn chat_gets_media_in_a_user_message_after_every_tool_message() {
 
 #[test]
 fn responses_gets_media_in_the_output() {
-    let (messages, _) = answer(Outputs::new(Api::Responses).audio(true), &media());
+    let (messages, _) = answer(Outputs::new(Api::Responses).with_audio(true), &media());
     let expected = json!([
         {"type": "input_image", "image_url": "data:image/jpeg;base64,aGk="},
         {"type": "input_audio", "audio_url": "data:audio/mpeg;base64,aGk="},
@@ -112,7 +112,7 @@ fn media_that_would_fail_the_request_become_words() {
         "[image/tiff of 2 bytes left out: the model cannot read this type]"
     );
     assert_eq!(image("!!!!", "image/png"), "[image/png of 4 bytes left out: it is not valid Base64]");
-    let (messages, _) = answer(Outputs::new(Api::Responses).images(false).files(false), &media());
+    let (messages, _) = answer(Outputs::new(Api::Responses).with_images(false).with_files(false), &media());
     assert_eq!(messages[0]["output"].as_str().unwrap().matches("left out").count(), 3);
 }
 
@@ -120,8 +120,9 @@ fn media_that_would_fail_the_request_become_words() {
 fn a_budget_says_when_it_cut() {
     for api in [Api::Chat, Api::Responses] {
         let key = if api == Api::Chat { "content" } else { "output" };
-        let of =
-            |length| answer(Outputs::new(api).max_text(200), &Ok(CallToolResult::new(["é".repeat(length)])));
+        let of = |length| {
+            answer(Outputs::new(api).with_max_text(200), &Ok(CallToolResult::new(["é".repeat(length)])))
+        };
         assert_eq!((&of(200).0[0][key], of(200).1), (&json!("é".repeat(200)), false));
         let expected = "é".repeat(155) + "\n[cut: only 155 of 1000 characters are shown]";
         assert_eq!(
@@ -129,7 +130,7 @@ fn a_budget_says_when_it_cut() {
             (&json!(expected), true, 200)
         );
 
-        let (messages, cut) = answer(Outputs::new(api).max_media(3), &media());
+        let (messages, cut) = answer(Outputs::new(api).with_max_media(3), &media());
         assert!(
             cut && messages.to_string().contains("[application/pdf of 2 bytes left out: it is too large]")
         );

@@ -157,14 +157,14 @@ fn options_cover_tighter_endpoints() {
     assert!(function.name().starts_with("_2fa"));
 
     let long = tool(with_x(json!({"type": "integer", "minimum": 1}))).with_description("é".repeat(2000));
-    let function = Function::new(&long, &Options::azure().strict(true)).unwrap();
+    let function = Function::new(&long, &Options::azure().with_strict(true)).unwrap();
     assert_eq!(function.description().unwrap(), "é".repeat(1023) + "…");
     assert_eq!(
         parameters(&function)["properties"]["x"],
         json!({"type": "integer", "description": "(minimum: 1)"})
     );
 
-    let function = convert(with_x(json!({"format": "date"})), &Options::new().formats(["uuid"]));
+    let function = convert(with_x(json!({"format": "date"})), &Options::new().with_formats(["uuid"]));
     assert_eq!(parameters(&function), with_x(json!({"description": "(format: \"date\")"})));
 }
 
@@ -173,8 +173,9 @@ fn a_schema_that_explodes_or_nests_without_end_is_an_error() {
     let bomb = tool(doubling(40, |next| json!({"type": "object", "properties": {"a": next, "b": next}})));
     for strict in [false, true] {
         // Nothing is expanded unless it has to be.
-        assert_eq!(Function::new(&bomb, &Options::new().strict(strict)).unwrap().is_strict(), strict);
-        let error = Function::new(&bomb, &Options::new().strict(strict).inline_refs(true)).unwrap_err();
+        assert_eq!(Function::new(&bomb, &Options::new().with_strict(strict)).unwrap().is_strict(), strict);
+        let error =
+            Function::new(&bomb, &Options::new().with_strict(strict).with_inline_refs(true)).unwrap_err();
         assert!(error.kind() == ErrorKind::Limit && error.to_string().contains("too large"), "{error}");
     }
     let mut at_root = doubling(40, |next| json!({"anyOf": [next, next]}));

@@ -191,7 +191,7 @@ fn failures_are_errors_and_final() {
 
 #[test]
 fn a_reply_cannot_grow_without_bound() {
-    let mut assembler = Assembler::new(Api::Chat).max_size(1000);
+    let mut assembler = Assembler::new(Api::Chat).with_max_size(1000);
     let chunk = delta(json!({"content": "x".repeat(100)})).to_string();
     assert_eq!((0..11).find_map(|_| assembler.push(&chunk).err()).unwrap().kind(), ErrorKind::Limit);
     let calls: Value = (0..5000).map(|index| json!({"index": index})).collect();

@@ -30,7 +30,7 @@ fn for_strict_functions(check: impl Fn(&Value, &Function, u8) -> usize) -> f64 {
     let (schemas, checked) = (Cell::new(0), Cell::new(0));
     let mut runner = TestRunner::new(Config { failure_persistence: None, ..Config::default() });
     let outcome = runner.run(&(generate::schema(), any::<u8>()), |(schema, seed)| {
-        let function = convert(&schema, &Options::new().strict(true));
+        let function = convert(&schema, &Options::new().with_strict(true));
         schemas.set(schemas.get() + 1);
         if function.is_strict() {
             assert_strict_subset(&parameters(&function));
@@ -97,7 +97,7 @@ proptest! {
 
     #[test]
     fn a_malformed_schema_still_gives_a_function(schema in generate::malformed_schema()) {
-        let function = convert(&schema, &Options::new().strict(true));
+        let function = convert(&schema, &Options::new().with_strict(true));
         if function.is_strict() {
             assert_strict_subset(&parameters(&function));
         }

@@ -21,7 +21,7 @@ fn assert_x_written_as(schema: Value, cases: &[(Value, Value)]) {
 }
 
 fn why_not_strict(schema: Value, options: Options) -> String {
-    let function = convert(&schema, &options.clone().strict(true));
+    let function = convert(&schema, &options.clone().with_strict(true));
     assert!(!function.is_strict() && function.changes()[0].kind() == ChangeKind::NotStrict);
     assert_eq!(function.parameters(), convert(&schema, &options).parameters());
     function.changes()[0].detail().into()
@@ -173,7 +173,7 @@ fn recursion_stays_a_reference_and_unused_definitions_go() {
         tree.clone(),
         &[(json!({"children": [{"children": null}]}), json!({"children": [{}]}))],
     );
-    assert!(why_not_strict(tree, Options::new().inline_refs(true)).contains("recurs"));
+    assert!(why_not_strict(tree, Options::new().with_inline_refs(true)).contains("recurs"));
 }
 
 #[test]

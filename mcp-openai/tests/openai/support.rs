@@ -16,7 +16,7 @@ pub fn plain(schema: impl ToString) -> Function {
 }
 
 pub fn strict(schema: impl ToString) -> Function {
-    let function = convert(schema, &Options::new().strict(true));
+    let function = convert(schema, &Options::new().with_strict(true));
     assert!(function.is_strict(), "{:?}", function.changes());
     assert_strict_subset(&parameters(&function));
     function

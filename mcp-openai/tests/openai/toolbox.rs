@@ -16,7 +16,7 @@ fn names(toolbox: &Toolbox) -> Vec<&str> {
 
 #[test]
 fn clashing_names_are_routed_to_their_own_servers() {
-    let mut toolbox = Toolbox::new(Options::new().strict(true));
+    let mut toolbox = Toolbox::new(Options::new().with_strict(true));
     let search = tool(json!({"properties": {"q": {"type": "string"}}})).with_name("search");
     toolbox.add("web", [search.clone()]);
     toolbox.add("docs", [search]);
@@ -80,7 +80,7 @@ fn more_tools_than_the_api_takes_are_an_error() {
     );
     assert_eq!(toolbox.definitions(Api::Responses).unwrap().len(), 129);
 
-    let mut small = Toolbox::new(Options::new().max_tools(1));
+    let mut small = Toolbox::new(Options::new().with_max_tools(1));
     small.add("s", [Tool::new("a"), Tool::new("b")]);
     assert!(small.definitions(Api::Responses).is_err());
 }

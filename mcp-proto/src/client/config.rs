@@ -86,7 +86,7 @@ macro_rules! builders {
 impl Config {
     builders! {
         /// The name and version that servers see.
-        with_info => info: Implementation,
+        with_implementation => info: Implementation,
         /// What the client offers to servers. A driver adds the capability of each handler that it is
         /// given, so set this only for extensions, or for settings such as elicitation by URL.
         with_capabilities => capabilities: Capabilities,

@@ -22,6 +22,7 @@ impl Glimpse {
     }
 
     /// The message's id, if it was seen whole.
+    #[doc(hidden)]
     pub fn id(&self) -> Option<&RequestId> {
         self.id.as_ref()
     }

@@ -68,14 +68,21 @@ impl Mirrored {
 
     /// The text that the header carries for these arguments, before [`encode_value`].
     pub(crate) fn value(&self, arguments: &Json) -> Option<String> {
-        let value =
-            self.path.iter().try_fold(arguments.clone(), |value, name| value.to_object()?.remove(name))?;
+        Self::text(&self.find(arguments).ok()?)
+    }
+
+    /// The parameter, `null` if it is missing; or else what stands in the place of an object on the way to it.
+    pub(crate) fn find(&self, arguments: &Json) -> Result<Json, Json> {
+        self.path.iter().try_fold(arguments.clone(), |value, name| {
+            Ok(value.to_object().ok_or(value)?.remove(name).unwrap_or_default())
+        })
+    }
+
+    pub(crate) fn text(value: &Json) -> Option<String> {
         match value.as_bytes() {
             [b'{' | b'[' | b'n', ..] => None,
-            [b'"', ..] => String::from_json(&value),
-            _ => {
-                Some(i64::from_json(&value).map_or_else(|| value.to_string(), |integer| integer.to_string()))
-            }
+            [b'"', ..] => String::from_json(value),
+            _ => Some(i64::from_json(value).map_or_else(|| value.to_string(), |integer| integer.to_string())),
         }
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod gzip;
 mod headers;
 #[cfg(feature = "http1")]
 pub mod http1;
+#[doc(hidden)]
 pub mod jsonrpc;
 mod lines;
 #[cfg(feature = "http")]
@@ -26,6 +27,7 @@ pub use glimpse::Glimpse;
 pub use headers::Headers;
 #[cfg(feature = "http")]
 pub(crate) use headers::{is_media_type, is_token, name as header};
+#[doc(hidden)]
 pub use lines::Lines;
 #[cfg(feature = "http")]
 pub use url::Url;

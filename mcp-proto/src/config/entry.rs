@@ -75,7 +75,7 @@ impl Entry {
         let mut server = if self.dialect == Some(Dialect::Ragflow) || ragflow::is_exported(members) {
             ragflow::read(&self.name, fields)?
         } else if self.dialect == Some(Dialect::Gemini) {
-            target::read(&self.name, members, &variables.clone().bare_names(true))?
+            target::read(&self.name, members, &variables.clone().with_bare_names(true))?
         } else {
             target::read(&self.name, members, variables)?
         };

@@ -14,7 +14,7 @@
 //! let variables = Variables::new(|variable| (variable == Variable::Env("TOKEN")).then(|| "secret".into()));
 //! let server = file.entry("docs")?.resolve(&variables)?;
 //! let Target::Http(endpoint) = server.target() else { unreachable!() };
-//! assert_eq!(endpoint.get_headers().get("authorization"), Some("Bearer secret"));
+//! assert_eq!(endpoint.headers().get("authorization"), Some("Bearer secret"));
 //! # Ok::<(), mcp_proto::Error>(())
 //! ```
 

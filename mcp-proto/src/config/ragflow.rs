@@ -22,15 +22,16 @@ pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<ServerConfig, Error
     let (Some(url), Some(kind)) = (fields.text(&["url"])?, fields.text(&["type"])?) else {
         return Err(invalid("RAGFlow's entries need a `url` and a `type`, and cannot start a program"));
     };
-    let mut config =
-        SessionConfig::new(url, kind).id(name).header("Authorization", "Bearer ${authorization_token}");
+    let mut config = SessionConfig::new(url, kind)
+        .with_id(name)
+        .with_header("Authorization", "Bearer ${authorization_token}");
     for (name, value) in fields.0.iter() {
-        config = config.variable(name, scalar(value).unwrap_or_default());
+        config = config.with_variable(name, scalar(value).unwrap_or_default());
     }
     let token = fields.text(&[TOKEN])?.unwrap_or_default();
-    config = config.variable(TOKEN, &token);
+    config = config.with_variable(TOKEN, &token);
     for (name, value) in fields.pairs(&["headers"], ':')? {
-        config = config.header(name, value);
+        config = config.with_header(name, value);
     }
     let mut server = ServerConfig::new(name, config.endpoint()?);
     server.tools = fields.get(&["tools"]).and_then(Json::to_object).unwrap_or_default();
@@ -55,7 +56,7 @@ fn check_name(name: &str) -> Result<(), Error> {
 /// use mcp_proto::config::{RagflowExport, ServerConfig};
 ///
 /// let mut export = RagflowExport::new();
-/// export.add(&ServerConfig::new("docs", Endpoint::new("https://example.com/mcp").header("Authorization", "Bearer t")))?;
+/// export.add(&ServerConfig::new("docs", Endpoint::new("https://example.com/mcp").with_header("Authorization", "Bearer t")))?;
 /// assert_eq!(
 ///     export.to_json().as_text(),
 ///     r#"{"mcpServers":{"docs":{"type":"streamable-http","url":"https://example.com/mcp","name":"docs","authorization_token":"t","tools":{}}}}"#,
@@ -99,12 +100,12 @@ fn entry(server: &ServerConfig) -> Result<Object, Error> {
         return Err(invalid("RAGFlow cannot start a program"));
     };
     let url = endpoint.url()?;
-    let is_sse = match endpoint.get_transport().or(server.transport) {
+    let is_sse = match endpoint.transport().or(server.transport) {
         Some(transport) => transport == Transport::Sse,
         None => url.path().trim_end_matches('/').ends_with("/sse"),
     };
     let (mut token, mut headers) = (String::new(), Object::new());
-    for (name, value) in endpoint.get_headers().iter() {
+    for (name, value) in endpoint.headers().iter() {
         let value = String::from_utf8_lossy(value);
         match value.strip_prefix("Bearer ").filter(|_| name == "authorization") {
             Some(bearer) => token = bearer.into(),

@@ -136,7 +136,7 @@ impl Reader<'_> {
         let mut endpoint = Endpoint::new(&url);
         secrets.iter().for_each(|secret| endpoint.secrets.add(secret));
         for (name, value) in self.headers()?.iter().filter(|(_, value)| !value.trim().is_empty()) {
-            endpoint = endpoint.header(name, value);
+            endpoint = endpoint.with_header(name, value);
         }
         endpoint.url()?;
         Ok(endpoint)

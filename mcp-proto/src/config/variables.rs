@@ -92,7 +92,7 @@ impl Variables {
 
     /// Whether `$NAME` without braces is a variable too. It is off by default, as passwords hold dollar signs.
     #[must_use]
-    pub fn bare_names(self, bare_names: bool) -> Self {
+    pub fn with_bare_names(self, bare_names: bool) -> Self {
         Self { bare_names, ..self }
     }
 

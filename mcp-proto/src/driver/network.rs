@@ -50,7 +50,7 @@ impl Endpoint {
     /// By default `https_proxy`, `http_proxy`, `all_proxy` and `no_proxy` decide, in either case, and
     /// loopback is reached directly.
     #[must_use]
-    pub fn proxy(self, url: &str) -> Self {
+    pub fn with_proxy(self, url: &str) -> Self {
         self.unless_failed(Proxy::parse(url, "the proxy"), |endpoint, proxy| {
             endpoint.network.proxy = Choice::Always(proxy)
         })
@@ -58,14 +58,14 @@ impl Endpoint {
 
     /// Ignores the proxy variables.
     #[must_use]
-    pub fn no_proxy(mut self) -> Self {
+    pub fn without_proxy(mut self) -> Self {
         self.network.proxy = Choice::Direct;
         self
     }
 
     /// Trusts the certificates in this PEM text, besides the system's.
     #[must_use]
-    pub fn root_certificates(mut self, pem: impl Into<Bytes>) -> Self {
+    pub fn with_root_certificates(mut self, pem: impl Into<Bytes>) -> Self {
         self.network.roots.push(pem.into());
         self
     }
@@ -78,7 +78,7 @@ impl Endpoint {
     /// ```
     /// # use std::{io, net::{SocketAddr, ToSocketAddrs}};
     /// # use mcp_proto::client::Endpoint;
-    /// let endpoint = Endpoint::new("https://example.com/mcp").resolver(|host, port| {
+    /// let endpoint = Endpoint::new("https://example.com/mcp").with_resolver(|host, port| {
     ///     let addresses: Vec<SocketAddr> = (host, port).to_socket_addrs()?.collect();
     ///     if addresses.iter().any(|address| address.ip().to_canonical().is_loopback()) {
     ///         return Err(io::Error::other("this machine is off limits"));
@@ -87,7 +87,7 @@ impl Endpoint {
     /// });
     /// ```
     #[must_use]
-    pub fn resolver(
+    pub fn with_resolver(
         mut self,
         resolve: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
     ) -> Self {
@@ -257,8 +257,8 @@ mod tests {
         ] {
             assert_eq!(chosen(Endpoint::new(url), variables).as_deref(), proxy, "{url}");
         }
-        assert_eq!(chosen(Endpoint::new("http://a.test").no_proxy(), &all), None);
-        assert_eq!(chosen(Endpoint::new("http://a.test").resolver(|_, _| Ok(Vec::new())), &all), None);
+        assert_eq!(chosen(Endpoint::new("http://a.test").without_proxy(), &all), None);
+        assert_eq!(chosen(Endpoint::new("http://a.test").with_resolver(|_, _| Ok(Vec::new())), &all), None);
     }
 
     #[test]

@@ -119,6 +119,11 @@ impl Setup {
     ) -> Result<Hub, Error> {
         let config = self.full_config();
         let (client, io) = match target {
+            // Another crate in the build may have switched on the core's half alone.
+            #[cfg(all(feature = "auth", not(feature = "driver-auth")))]
+            Target::Http(endpoint) if endpoint.oauth.is_some() => {
+                return Err(Error::new(crate::ErrorKind::Invalid, "OAuth needs the driver's feature `auth`"));
+            }
             Target::Http(endpoint) => {
                 (Client::over_http(config, &endpoint)?, io(None, endpoint.network.checked()?)?)
             }

@@ -1,7 +1,7 @@
 //! One set of types for every revision.
 //!
 //! Reading is forgiving: `null` counts as absent, and unknown members, values and block types are kept
-//! and written out again. Every type converts from an [`Object`](crate::Object) and into
+//! and written out again. Every record converts from an [`Object`](crate::Object) and into
 //! [`Json`](crate::Json), and implements serde's traits for serde_json.
 
 mod completion;
@@ -15,7 +15,6 @@ mod prompt;
 mod record;
 mod resource;
 mod sampling;
-#[cfg(feature = "tasks")]
 pub(crate) mod task;
 mod tool;
 mod version;
@@ -26,8 +25,12 @@ pub use content::{
     ToolUseContent,
 };
 pub use elicitation::{ElicitAction, ElicitRequest, ElicitResult};
-pub use input::{InputRequest, InputRequired, ListRootsResult, Root};
-pub use notification::{LogLevel, LogMessage, Notification, Progress, Subscription};
+#[doc(hidden)]
+pub use input::InputRequired;
+pub use input::{InputRequest, ListRootsResult, Root};
+pub use notification::{
+    ListChange, LogLevel, LogMessage, Notification, Progress, ResourceUpdate, Subscription,
+};
 pub use peer::{CacheScope, Capabilities, Icon, Implementation, ServerInfo};
 pub use prompt::{GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage};
 pub(crate) use record::{Record, open_enum, record};
@@ -36,7 +39,8 @@ pub use resource::{
     ResourceTemplate,
 };
 pub use sampling::{ModelPreferences, SamplingMessage, SamplingRequest, SamplingResult};
-#[cfg(feature = "tasks")]
 pub use task::{Task, TaskStatus, ToolOutcome};
 pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
-pub use version::{Feature, Version};
+#[doc(hidden)]
+pub use version::Feature;
+pub use version::Version;

@@ -17,11 +17,8 @@ pub(crate) mod method {
     pub(crate) const SUBSCRIBE: &str = "resources/subscribe";
     pub(crate) const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
-    #[cfg(feature = "tasks")]
     pub(crate) const CANCEL_TASK: &str = "tasks/cancel";
-    #[cfg(feature = "tasks")]
     pub(crate) const GET_TASK: &str = "tasks/get";
-    #[cfg(feature = "tasks")]
     pub(crate) const UPDATE_TASK: &str = "tasks/update";
 
     pub(crate) const ELICIT: &str = "elicitation/create";

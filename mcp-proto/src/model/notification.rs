@@ -3,22 +3,26 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::names::method;
-use super::{open_enum, record};
+use super::names::{meta, method};
+use super::{Record, open_enum, record};
+use crate::base::ObjectWriter;
 use crate::{Json, Object};
 
 /// News from a server.
+///
+/// A later release may give a method that is `Custom` now a variant of its own. [`method`](Self::method)
+/// stays the same.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Notification {
     /// The list of tools changed.
-    ToolsChanged,
+    ToolsChanged(ListChange),
     /// The list of prompts changed.
-    PromptsChanged,
+    PromptsChanged(ListChange),
     /// The list of resources changed.
-    ResourcesChanged,
-    /// The resource with this URI changed.
-    ResourceUpdated(String),
+    ResourcesChanged(ListChange),
+    /// A resource changed.
+    ResourceUpdated(ResourceUpdate),
     /// A log message.
     Log(LogMessage),
     /// A method of an extension, and its parameters.
@@ -26,19 +30,80 @@ pub enum Notification {
 }
 
 impl Notification {
+    /// The list of tools changed.
+    pub fn tools_changed() -> Self {
+        Self::ToolsChanged(ListChange::default())
+    }
+
+    /// The list of prompts changed.
+    pub fn prompts_changed() -> Self {
+        Self::PromptsChanged(ListChange::default())
+    }
+
+    /// The list of resources changed.
+    pub fn resources_changed() -> Self {
+        Self::ResourcesChanged(ListChange::default())
+    }
+
+    /// The resource with this URI changed.
+    pub fn resource_updated(uri: impl Into<String>) -> Self {
+        Self::ResourceUpdated(ResourceUpdate { uri: uri.into(), ..ResourceUpdate::default() })
+    }
+
+    /// The method on the wire.
+    pub fn method(&self) -> &str {
+        match self {
+            Self::ToolsChanged(_) => method::TOOLS_CHANGED,
+            Self::PromptsChanged(_) => method::PROMPTS_CHANGED,
+            Self::ResourcesChanged(_) => method::RESOURCES_CHANGED,
+            Self::ResourceUpdated(_) => method::RESOURCE_UPDATED,
+            Self::Log(_) => method::LOG,
+            Self::Custom(name, _) => name,
+        }
+    }
+
     pub(crate) fn new(name: &str, params: Object) -> Self {
-        match (name, params.read("uri")) {
-            (method::TOOLS_CHANGED, _) => Self::ToolsChanged,
-            (method::PROMPTS_CHANGED, _) => Self::PromptsChanged,
-            (method::RESOURCES_CHANGED, _) => Self::ResourcesChanged,
-            (method::RESOURCE_UPDATED, Some(uri)) => Self::ResourceUpdated(uri),
-            (method::LOG, _) => Self::Log(params.into()),
+        match name {
+            method::TOOLS_CHANGED => Self::ToolsChanged(untagged(params).into()),
+            method::PROMPTS_CHANGED => Self::PromptsChanged(untagged(params).into()),
+            method::RESOURCES_CHANGED => Self::ResourcesChanged(untagged(params).into()),
+            method::RESOURCE_UPDATED if params.read::<String>("uri").is_some() => {
+                Self::ResourceUpdated(untagged(params).into())
+            }
+            method::LOG => Self::Log(params.into()),
             _ => Self::Custom(name.into(), params),
+        }
+    }
+
+    pub(crate) fn write_members(&self, params: &mut ObjectWriter<'_>, keep: &dyn Fn(&str) -> bool) {
+        match self {
+            Self::ToolsChanged(list) | Self::PromptsChanged(list) | Self::ResourcesChanged(list) => {
+                list.write_members(params, keep);
+            }
+            Self::ResourceUpdated(update) => update.write_members(params, keep),
+            Self::Log(message) => message.write_members(params, keep),
+            Self::Custom(_, members) => params.extend(members, keep),
         }
     }
 }
 
+/// Drops the subscription's id, which means nothing beyond its connection.
+fn untagged(mut params: Object) -> Object {
+    let mut others: Object = params.take("_meta").unwrap_or_default();
+    others.remove(meta::SUBSCRIPTION_ID);
+    if others.is_empty() { params } else { params.with("_meta", others) }
+}
+
 record! {
+    /// What came with the news that a list changed.
+    pub struct ListChange {}
+
+    /// The news that a resource changed.
+    pub struct ResourceUpdate {
+        /// Its URI.
+        uri: [String] = "uri",
+    }
+
     /// How far a call has come.
     pub struct Progress {
         progress: [f64] = "progress" by hand,

@@ -34,7 +34,8 @@ macro_rules! record {
                 self.extra.read("_meta")
             }
 
-            /// The members that have no accessor of their own, `_meta` among them.
+            /// The members that have no accessor of their own, `_meta` among them. One leaves when a later
+            /// release gives it an accessor.
             pub fn extra(&self) -> &$crate::Object {
                 &self.extra
             }
@@ -52,6 +53,7 @@ macro_rules! record {
         }
 
         impl From<$crate::Object> for $name {
+            #[allow(unused_mut, reason = "a record may have no fields yet")]
             fn from(mut extra: $crate::Object) -> Self {
                 Self { $($field: extra.take($key).unwrap_or_default(),)* extra }
             }
@@ -62,9 +64,8 @@ macro_rules! record {
                 $(if keep($key) {
                     object.member($key, &self.$field);
                 })*
-                object.extend(&self.extra, |name| keep(name) && match name {
-                    $($key => $crate::base::ToJson::is_absent(&self.$field),)*
-                    _ => true,
+                object.extend(&self.extra, |name| {
+                    keep(name) $(&& (name != $key || $crate::base::ToJson::is_absent(&self.$field)))*
                 });
             }
         }
@@ -174,7 +175,8 @@ macro_rules! open_enum {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)+
-            /// A value that this library does not know.
+            /// A value that this release does not know. A later one may, so go by [`as_str`](Self::as_str).
+            #[non_exhaustive]
             Other(alloc::string::String),
         }
 

@@ -80,6 +80,7 @@ impl Version {
     }
 
     /// The one table of what each revision allows.
+    #[doc(hidden)]
     pub fn has(&self, feature: Feature) -> bool {
         use Feature::*;
         match feature {

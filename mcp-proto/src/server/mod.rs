@@ -11,6 +11,7 @@ mod machine;
 pub use limits::Limits;
 pub use machine::{CallId, Connection, Event, Failure, Identity, Reply, Request};
 
+#[doc(inline)]
 pub use crate::codec::jsonrpc::Invocation;
 
 #[cfg(feature = "router")]
@@ -49,5 +50,6 @@ pub mod api {
     pub use super::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
     pub use super::service::{Context, NotificationContext, Notifier, Principal};
     pub use crate::codec::http1::RequestHead;
+    #[doc(inline)]
     pub use crate::codec::jsonrpc::Invocation;
 }

@@ -12,7 +12,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
 
-pub use render::render;
+pub(crate) use render::render;
 
 use crate::base::Shared;
 use crate::client::secrets::is_secret_name;
@@ -26,12 +26,12 @@ use crate::{Error, ErrorKind};
 /// ```
 /// # use mcp_proto::tool_session::SessionConfig;
 /// let config = SessionConfig::new("https://example.com/${team}/mcp", "streamable-http")
-///     .header("Authorization", "Bearer ${token}")
-///     .variable("team", "r&d/search")
-///     .variable("token", "secret");
+///     .with_header("Authorization", "Bearer ${token}")
+///     .with_variable("team", "r&d/search")
+///     .with_variable("token", "secret");
 /// let endpoint = config.endpoint()?;
 /// assert_eq!(endpoint.url()?.as_str(), "https://example.com/r%26d%2Fsearch/mcp");
-/// assert_eq!(endpoint.get_headers().get("authorization"), Some("Bearer secret"));
+/// assert_eq!(endpoint.headers().get("authorization"), Some("Bearer secret"));
 /// # Ok::<(), mcp_proto::Error>(())
 /// ```
 #[derive(Clone)]
@@ -63,20 +63,20 @@ impl SessionConfig {
 
     /// Names the server in messages.
     #[must_use]
-    pub fn id(self, id: impl Into<String>) -> Self {
+    pub fn with_id(self, id: impl Into<String>) -> Self {
         Self { id: id.into(), ..self }
     }
 
     /// Adds a header of the server's. It is dropped if it comes out empty, or as `Bearer` with no token.
     #[must_use]
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
     }
 
     /// Sets a variable for the URL and the server's headers.
     #[must_use]
-    pub fn variable(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
+    pub fn with_variable(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
         self.variables.insert(name.into(), value.to_string());
         self
     }
@@ -84,14 +84,14 @@ impl SessionConfig {
     /// Adds a header that overrides the server's and is never dropped. Its variables are the other
     /// custom headers.
     #[must_use]
-    pub fn custom_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn with_custom_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.custom_headers.push((name.into(), value.into()));
         self
     }
 
     /// Replaces the client's configuration, which by default gives connecting 5 s.
     #[must_use]
-    pub fn client_config(self, config: Config) -> Self {
+    pub fn with_client_config(self, config: Config) -> Self {
         Self { client: Some(config), ..self }
     }
 
@@ -109,7 +109,7 @@ impl SessionConfig {
             Error::new(ErrorKind::Invalid, message)
         })?;
         let variable = |name: &str| self.variables.get(name).map(String::as_str);
-        let mut endpoint = Endpoint::new(&template::fill_url(&self.url, variable)?).transport(transport);
+        let mut endpoint = Endpoint::new(&template::fill_url(&self.url, variable)?).with_transport(transport);
         for (_, value) in self.variables.iter().filter(|(name, _)| is_secret_name(name)) {
             endpoint.secrets.add(value);
             endpoint.secrets.add(&crate::codec::percent_encode(value));
@@ -119,14 +119,14 @@ impl SessionConfig {
             let (name, value) = (template::fill(name, variable), template::fill(value, variable));
             let is_unset = value.trim().is_empty() || value.trim().eq_ignore_ascii_case("bearer");
             if !name.trim().is_empty() && !is_unset {
-                endpoint = endpoint.header(&name, &value);
+                endpoint = endpoint.with_header(&name, &value);
             }
         }
         let custom = |name: &str| {
             self.custom_headers.iter().rev().find(|(key, _)| key == name).map(|(_, value)| &**value)
         };
         for (name, value) in &self.custom_headers {
-            endpoint = endpoint.header(&template::fill(name, custom), &template::fill(value, custom));
+            endpoint = endpoint.with_header(&template::fill(name, custom), &template::fill(value, custom));
         }
         let endpoint = self.adjust.iter().fold(endpoint, |endpoint, adjust| adjust(endpoint));
         endpoint.url()?;

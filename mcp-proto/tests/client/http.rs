@@ -74,9 +74,9 @@ fn gzip_is_decoded_and_other_encodings_are_named() {
 #[test]
 fn every_request_has_a_user_agent_and_the_callers_headers_but_the_protocols_win() {
     let endpoint = Endpoint::new(URL)
-        .header(" X-Key ", " k ")
-        .header("Accept", "text/html")
-        .header("content-type", "a/b");
+        .with_header(" X-Key ", " k ")
+        .with_header("Accept", "text/html")
+        .with_header("content-type", "a/b");
     let mut scene = Scene::at(endpoint, Config::new());
     let get = scene.open_session().unwrap();
     let (_, post) = scene.call_tool();

@@ -33,7 +33,7 @@ fn unknown_members_values_and_blocks_are_kept() {
     let [Content::Other(_), Content::Other(_), Content::Text(block)] = result.content() else {
         panic!("{result:?}")
     };
-    assert_eq!(block.annotations().unwrap().audience(), [Role::Other("system".into())]);
+    assert_eq!(block.annotations().unwrap().audience(), [Role::from("system")]);
     assert_eq!((&*result.text(), result.meta()), ("hi", Some(Object::new().with("a", 1))));
     assert_eq!(Json::from(result).as_text(), text);
 }

@@ -7,7 +7,7 @@ use mcp_proto::{Delivery, ErrorKind};
 use crate::scene::*;
 
 fn pinned() -> Endpoint {
-    Endpoint::new("http://server.test/prefix/sse").transport(Transport::Sse)
+    Endpoint::new("http://server.test/prefix/sse").with_transport(Transport::Sse)
 }
 
 fn announce(scene: &mut Scene, endpoint: &str) -> Sent {
@@ -88,7 +88,7 @@ fn an_endpoint_on_another_origin_is_refused_unless_it_is_overridden() {
     scene.failure(connect, ErrorKind::Protocol, "http://internal.test:8000");
     scene.expect_silence();
 
-    let mut scene = Scene::at(pinned().message_url("/prefix/messages/"), Config::new());
+    let mut scene = Scene::at(pinned().with_message_url("/prefix/messages/"), Config::new());
     scene.call(Request::connect());
     assert_eq!(
         open(&mut scene, "http://internal.test:8000/messages/?s=1").1,

@@ -55,7 +55,7 @@ fn the_get_stream_resumes_and_backs_off_while_it_brings_nothing() {
     let get = scene.open_session().unwrap();
     let changed = event(&notification("notifications/tools/list_changed", json!({})));
     scene.respond(&get, 200, &[SSE], format!("retry: 1\nid: 7\n{changed}"));
-    assert_eq!(notifications(&scene), [Notification::ToolsChanged]);
+    assert_eq!(notifications(&scene), [Notification::tools_changed()]);
 
     let pauses = (0..12).map(|_| {
         let pause = scene.await_request();
@@ -118,7 +118,7 @@ fn a_stateless_subscription_is_one_listen_that_is_replaced_and_reopened() {
     assert_eq!(Subscription::from(scene.result(call)).uris(), ["a"]);
     scene.wait(ms(3_600_000));
     scene.body(&first, event(&notification("notifications/resources/updated", json!({ "uri": "a" }))));
-    assert_eq!(notifications(&scene), [Notification::ResourceUpdated("a".into())]);
+    assert_eq!(notifications(&scene), [Notification::resource_updated("a")]);
 
     scene.call(Request::subscribe(Subscription::default().with_tools(true)));
     assert!(scene.aborted.is_empty());
@@ -196,5 +196,5 @@ fn news_of_a_listen_that_was_replaced_or_ended_is_dropped() {
     tell(&mut scene, &new, "notifications/resources/updated", "a");
     scene.call(Request::unsubscribe(Subscription::default().with_uris(["a", "b"])));
     tell(&mut scene, &new, "notifications/resources/updated", "b");
-    assert_eq!(notifications(&scene), [Notification::ResourceUpdated("a".into())]);
+    assert_eq!(notifications(&scene), [Notification::resource_updated("a")]);
 }

@@ -59,7 +59,7 @@ impl Stage {
                 }
                 AuthAction::Save(step, credentials) => {
                     assert!(self.is_locked);
-                    self.store = Credentials::parse(&credentials.to_bytes()).unwrap();
+                    self.store = Credentials::from_bytes(&credentials.to_bytes()).unwrap();
                     (step, AuthAnswer::saved())
                 }
                 AuthAction::LogIn(step, request) => {
@@ -136,11 +136,11 @@ impl Stage {
 }
 
 fn oauth() -> OAuth {
-    OAuth::login("http://127.0.0.1:1/callback").client_id("app")
+    OAuth::login("http://127.0.0.1:1/callback").with_client_id("app")
 }
 
 fn endpoint() -> Endpoint {
-    Endpoint::new(SERVER).oauth(oauth())
+    Endpoint::new(SERVER).with_oauth(oauth())
 }
 
 fn resource(resource: &str, issuer: &str) -> Value {
@@ -300,7 +300,8 @@ fn closing_waits_for_a_rotated_token_to_be_stored() {
 fn a_stored_token_opens_a_legacy_stream_and_goes_to_no_other_server() {
     let store = Stage::logged_in().store;
     for (url, token) in [(SERVER, Some("Bearer first-token")), ("https://server.test/other", None)] {
-        let mut stage = Stage::new(Endpoint::new(url).transport(Transport::Sse).oauth(OAuth::stored()));
+        let mut stage =
+            Stage::new(Endpoint::new(url).with_transport(Transport::Sse).with_oauth(OAuth::stored()));
         stage.store = store.clone();
         stage.scene.call(Request::connect());
         assert_eq!(stage.expect("GET").headers.get("authorization"), token);
@@ -346,11 +347,12 @@ fn misleading_metadata_ends_the_flow_before_anything_is_sent_there() {
         stage.expect_rest();
     }
     let (mut stage, connect) =
-        Stage::refused(Endpoint::new(SERVER).oauth(oauth().issuer("https://own.test")), "");
+        Stage::refused(Endpoint::new(SERVER).with_oauth(oauth().with_issuer("https://own.test")), "");
     stage.serve("GET", 200, resource(SERVER, ISSUER));
     stage.scene.failure(connect, ErrorKind::Unauthorized, "instead of");
 
-    let (stage, connect) = Stage::refused(Endpoint::new("http://server.test/mcp").oauth(oauth()), "Bearer");
+    let (stage, connect) =
+        Stage::refused(Endpoint::new("http://server.test/mcp").with_oauth(oauth()), "Bearer");
     stage.scene.failure(connect, ErrorKind::Unauthorized, "plain HTTP");
 }
 
@@ -366,14 +368,14 @@ fn a_server_of_2025_03_26_gets_the_default_endpoints() {
 #[test]
 fn wrong_settings_are_refused_and_secrets_stay_out_of_debug() {
     for endpoint in [
-        endpoint().header("Authorization", "Bearer x"),
-        Endpoint::new(SERVER).oauth(OAuth::login("http://example.test/callback")),
-        Endpoint::new(SERVER).oauth(OAuth::client_credentials("app")),
-        Endpoint::new(SERVER).oauth(oauth().metadata_document("https://example.test")),
+        endpoint().with_header("Authorization", "Bearer x"),
+        Endpoint::new(SERVER).with_oauth(OAuth::login("http://example.test/callback")),
+        Endpoint::new(SERVER).with_oauth(OAuth::client_credentials("app")),
+        Endpoint::new(SERVER).with_oauth(oauth().with_metadata_document("https://example.test")),
     ] {
         assert_eq!(Client::over_http(Config::new(), &endpoint).unwrap_err().kind(), ErrorKind::Invalid);
     }
-    let shown = format!("{:?} {:?}", oauth().secret("hidden-word"), Stage::logged_in().store);
+    let shown = format!("{:?} {:?}", oauth().with_secret("hidden-word"), Stage::logged_in().store);
     assert!(!shown.contains("hidden-word") && !shown.contains("first-token"));
 }
 
@@ -404,7 +406,8 @@ fn a_redirect_does_not_free_a_registered_id_from_its_issuer() {
 #[test]
 fn a_new_login_keeps_the_scopes_and_the_issuer_of_the_last() {
     let log_in = |store: Credentials, scope: &str, issuer: &str| {
-        let mut stage = Stage::new(Endpoint::new(SERVER).oauth(oauth().log_in_again().scopes([scope])));
+        let mut stage =
+            Stage::new(Endpoint::new(SERVER).with_oauth(oauth().log_in_again().with_scopes([scope])));
         stage.store = store;
         let connect = stage.scene.call(Request::connect());
         let probe = stage.expect("server/discover");
@@ -470,7 +473,7 @@ fn a_refresh_keeps_the_members_that_a_later_release_stored() {
     let mut document = read(&stage.store);
     document["later"] = json!(1);
     document["grants"][0]["later"] = json!(2);
-    stage.store = Credentials::parse(document.to_string().as_bytes()).unwrap();
+    stage.store = Credentials::from_bytes(document.to_string().as_bytes()).unwrap();
 
     let (_, request) = stage.call();
     stage.refuse(&request, 401, "Bearer");

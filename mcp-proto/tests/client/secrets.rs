@@ -8,7 +8,7 @@ use crate::scene::*;
 #[test]
 fn what_a_server_echoes_is_masked() {
     let url = "http://user:hunter2secret@server.test/mcp?api_key=query%2Bsecret";
-    let endpoint = Endpoint::new(url).header("X-Token", "Bearer header-secret");
+    let endpoint = Endpoint::new(url).with_header("X-Token", "Bearer header-secret");
     let mut scene = Scene::at(endpoint.clone(), Config::new()).stateless();
     let echo = "bad header-secret, hunter2secret, query+secret, dXNlcjpodW50ZXIyc2VjcmV0";
 
@@ -46,7 +46,8 @@ fn no_header_can_add_a_line() {
         ("X-A: secret", "v"),
         ("", "v"),
     ] {
-        let error = Client::over_http(Config::new(), &Endpoint::new(URL).header(name, value)).unwrap_err();
+        let error =
+            Client::over_http(Config::new(), &Endpoint::new(URL).with_header(name, value)).unwrap_err();
         assert!(error.kind() == ErrorKind::Invalid && !error.to_string().contains("secret"), "{error}");
     }
 }

@@ -17,7 +17,8 @@ fn mirrored(kind: &str, name: &str) -> Value {
 
 #[test]
 fn every_request_carries_the_meta_and_the_headers() {
-    let mut scene = Scene::http(Config::new().with_info(Implementation::new("app", "2"))).stateless();
+    let mut scene =
+        Scene::http(Config::new().with_implementation(Implementation::new("app", "2"))).stateless();
     let set = scene.call(Request::set_log_level(LogLevel::Debug));
     scene.result(set);
     scene.call(

@@ -40,8 +40,8 @@ fn place(server: &ServerConfig) -> String {
         }
         Target::Http(endpoint) => {
             words.push(endpoint.url().unwrap().as_str().into());
-            words.extend(endpoint.get_transport().map(|transport| format!("only {transport:?}")));
-            let headers = endpoint.get_headers().iter();
+            words.extend(endpoint.transport().map(|transport| format!("only {transport:?}")));
+            let headers = endpoint.headers().iter();
             words.extend(headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value))));
         }
         _ => unreachable!(),

@@ -134,9 +134,9 @@ fn a_subscription_lasts_until_it_is_cancelled_or_closed() {
         with_meta(request("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })));
     let mut connection = connection();
     receive(&mut connection, &listen);
-    connection.notify(Instant::ZERO, Notification::ToolsChanged);
+    connection.notify(Instant::ZERO, Notification::tools_changed());
     receive(&mut connection, &cancel(1));
-    connection.notify(Instant::ZERO, Notification::ToolsChanged);
+    connection.notify(Instant::ZERO, Notification::tools_changed());
     assert_eq!(sent(&mut connection).len(), 2);
 
     receive(&mut connection, &listen);
@@ -209,9 +209,9 @@ fn a_session_hears_only_what_the_server_declares() {
         connection.log(Instant::ZERO, &request, message.clone());
         for notification in [
             Notification::Log(message),
-            Notification::ToolsChanged,
-            Notification::PromptsChanged,
-            Notification::ResourcesChanged,
+            Notification::tools_changed(),
+            Notification::prompts_changed(),
+            Notification::resources_changed(),
         ] {
             connection.notify(Instant::ZERO, notification);
         }

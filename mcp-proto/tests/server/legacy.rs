@@ -92,7 +92,7 @@ fn a_subscription_is_acknowledged_even_past_the_backlog() {
     // The rule runs after the backlog was checked, and before the request does.
     let flooding = notifier.clone();
     let resource = resource().with_scope_rule(move |_| {
-        (0..100).for_each(|_| flooding.notify(Notification::ToolsChanged));
+        (0..100).for_each(|_| flooding.notify(Notification::tools_changed()));
         Vec::new()
     });
     let options = with_scopes(resource).with_limits(Limits::new().with_backlog(1000));

@@ -196,8 +196,8 @@ fn changes_go_to_the_get_stream_and_wait_for_it() {
     let mut server = Harness::build(ServerOptions::new(), |router| router.with_notifier(notifier.clone()));
     let session = server.open_session(SESSIONS);
     let subscription = |method| Http::post(request(method, json!({ "uri": "test://a" }))).on(&session);
-    let updated = |uri: &str| notifier.notify(Notification::ResourceUpdated(uri.into()));
-    (0..1000).for_each(|_| notifier.notify(Notification::ToolsChanged));
+    let updated = |uri: &str| notifier.notify(Notification::resource_updated(uri));
+    (0..1000).for_each(|_| notifier.notify(Notification::tools_changed()));
     let mut stream = server.send(get(&session));
     assert_eq!(stream.messages().len(), 256);
 
@@ -296,7 +296,7 @@ fn a_get_stream_that_was_replaced_cannot_be_resumed() {
     let mut server = Harness::build(ServerOptions::new(), |router| router.with_notifier(notifier.clone()));
     let session = server.open_session(SESSIONS);
     let [older, mut newer] = [(); 2].map(|()| server.send(get(&session)));
-    notifier.notify(Notification::ToolsChanged);
+    notifier.notify(Notification::tools_changed());
     server.read(&mut newer);
     assert_eq!(server.send(resume(&session, older.event_ids()[0])).status, Some(410));
     server.read(&mut newer);

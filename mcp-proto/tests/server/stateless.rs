@@ -210,10 +210,10 @@ fn a_listener_hears_what_it_asked_for_and_what_is_meant_for_it() {
     let honoured = json!({ "toolsListChanged": true, "resourceSubscriptions": ["test://a"] });
     assert_eq!(ann.last()["params"]["notifications"], honoured);
 
-    notifier.notify(Notification::ResourcesChanged);
-    notifier.notify(Notification::ResourceUpdated("test://b".into()));
-    notifier.notify(Notification::ToolsChanged);
-    notifier.notify_caller("ann", Notification::ResourceUpdated("test://a".into()));
+    notifier.notify(Notification::resources_changed());
+    notifier.notify(Notification::resource_updated("test://b"));
+    notifier.notify(Notification::tools_changed());
+    notifier.notify_caller("ann", Notification::resource_updated("test://a"));
     server.read(&mut ann);
     server.read(&mut bob);
     assert_eq!((ann.messages().len(), &ann.last()["params"]["uri"]), (3, &json!("test://a")));

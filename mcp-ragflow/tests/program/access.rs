@@ -37,7 +37,8 @@ async fn mended_every_key_header_works_in_its_order() {
     let headers = [("Authorization", "bEARER 0"), ("api_key", "1"), ("X-API-Key", "2"), ("Api-Key", "3")];
     for first in 0..headers.len() {
         let endpoint = mcp_transport_tokio::Endpoint::new(&format!("{}/mcp", program.origin));
-        let endpoint = headers[first..].iter().fold(endpoint, |it, (name, value)| it.header(name, value));
+        let endpoint =
+            headers[first..].iter().fold(endpoint, |it, (name, value)| it.with_header(name, value));
         let client = mcp_transport_tokio::Client::connect(endpoint).await.unwrap();
         client.call_tool(CHATS, json!({})).await.unwrap();
         assert_eq!(mock.take()[0].key, first.to_string());

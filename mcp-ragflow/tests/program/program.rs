@@ -129,7 +129,9 @@ impl Program {
 
     pub async fn connect(&self, path: &str, key: &str) -> Caller {
         let endpoint = Endpoint::new(&format!("{}{path}", self.origin));
-        Caller(Client::connect(endpoint.header("authorization", &format!("Bearer {key}"))).await.unwrap())
+        Caller(
+            Client::connect(endpoint.with_header("authorization", &format!("Bearer {key}"))).await.unwrap(),
+        )
     }
 
     /// `line` is a method and a path. A POST sends `initialize`.

@@ -56,14 +56,14 @@ impl Server {
     /// Serves the process that started this one, until standard input ends. Nothing else may write to
     /// standard output.
     pub fn serve_stdio(self) -> Result<(), Error> {
-        self.serve_io(io::stdin(), io::stdout())
+        self.serve_stream(io::stdin(), io::stdout())
     }
 
     /// Serves one client over a byte stream, until its input ends and its calls are answered.
     ///
     /// If writing fails first, the thread that reads lives until its `read` returns.
-    pub fn serve_io(self, input: impl Read + Send + 'static, output: impl Write) -> Result<(), Error> {
-        pipe::serve(self.start()?, input, output)
+    pub fn serve_stream(self, reader: impl Read + Send + 'static, writer: impl Write) -> Result<(), Error> {
+        pipe::serve(self.start()?, reader, writer)
     }
 
     /// Serves HTTP at an address such as `127.0.0.1:8000`, for as long as the process lives.

@@ -6,7 +6,7 @@
 //!
 //! # async fn run() -> Result<(), mcp_transport_tokio::Error> {
 //! let redirect = LoopbackRedirect::bind(0)?;
-//! let endpoint = Endpoint::new("https://example.com/mcp").oauth(OAuth::login(redirect.uri()));
+//! let endpoint = Endpoint::new("https://example.com/mcp").with_oauth(OAuth::login(redirect.uri()));
 //! let client = Client::builder()
 //!     .credential_store(FileStore::new("credentials.json"))
 //!     .on_login(move |login| {
@@ -44,7 +44,7 @@ impl ClientBuilder {
         Self(self.0.on_login(handler))
     }
 
-    /// Signs the claims of a [`signed_assertion`](OAuth::signed_assertion) as a JWT. It may block.
+    /// Signs the claims of a [`signed_assertion`](OAuth::with_signed_assertion) as a JWT. It may block.
     pub fn on_assertion(
         self,
         sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,

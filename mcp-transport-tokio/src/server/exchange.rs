@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
 use http::header::{CONTENT_LENGTH, HOST};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body::{Body, Frame, SizeHint};
 use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::server::{Duty, EventStream, HttpResponse, Placement, Principal, Service};
@@ -25,12 +25,17 @@ pub(super) fn answer<B: Body>(
     mut busy: Option<Busy>,
 ) -> impl Future<Output = Result<Response<ResponseBody>, Infallible>> + use<B> {
     let (mut parts, body) = request.into_parts();
+    let is_http_1 = parts.version <= Version::HTTP_11;
     // HTTP/2 has the host in the URI.
-    let authority = parts.uri.authority().filter(|_| !parts.headers.contains_key(HOST));
+    let authority = parts.uri.authority().filter(|_| !is_http_1 && !parts.headers.contains_key(HOST));
     let fields = parts.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
     let fields = fields.chain(authority.map(|authority| ("host", authority.as_str().as_bytes())));
-    let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
-    let head = RequestHead::new(parts.method.as_str(), target, fields);
+    let target = match parts.uri.scheme() {
+        Some(_) if is_http_1 => Cow::Owned(parts.uri.to_string()),
+        _ => parts.uri.path_and_query().map_or("/", |target| target.as_str()).into(),
+    };
+    let head = RequestHead::new(parts.method.as_str(), &target, fields)
+        .with_http_1_0(parts.version == Version::HTTP_10);
     let mut exchange = service.exchange(now(), placement, head, parts.extensions.remove::<Principal>());
     let (mut headers, is_head) = (parts.headers, parts.method == Method::HEAD);
     headers.clear();

@@ -60,13 +60,13 @@ impl Server {
     /// Serves the process that started this one, until standard input ends. Nothing else may write to
     /// standard output.
     pub async fn serve_stdio(self) -> Result<(), Error> {
-        self.serve_io(tokio::io::stdin(), tokio::io::stdout()).await
+        self.serve_stream(tokio::io::stdin(), tokio::io::stdout()).await
     }
 
     /// Serves one client over a byte stream, until its input ends and its calls are answered. Dropping the
     /// future cancels them.
-    pub async fn serve_io(self, input: impl AsyncRead, output: impl AsyncWrite) -> Result<(), Error> {
-        pipe::serve(self.start()?, input, output).await
+    pub async fn serve_stream(self, reader: impl AsyncRead, writer: impl AsyncWrite) -> Result<(), Error> {
+        pipe::serve(self.start()?, reader, writer).await
     }
 
     /// Serves HTTP/1.1 and HTTP/2 at an address such as `127.0.0.1:8000`, until the future is dropped.

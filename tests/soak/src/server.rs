@@ -96,7 +96,7 @@ fn router(journal: &str) -> Router {
         .tool_with(Tool::new("noted"), noted(Duration::from_millis(1)))
         .tool_with(Tool::new("slow"), noted(Duration::from_secs(2)))
         .tool_with(Tool::new("announce"), move |(), _| {
-            notifier.notify(Notification::ToolsChanged);
+            notifier.notify(Notification::tools_changed());
             Ok("announced")
         })
 }

@@ -39,7 +39,8 @@ pub fn connects(driver: &Driver, connects: usize) -> String {
             (0, _) => driver.connect(program.clone(), "2026-07-28"),
             (_, 0) => driver.connect(server.url("/mcp"), "2026-07-28"),
             (_, 1) => driver.connect(server.url("/mcp"), "2025-11-25"),
-            _ => driver.connect(Endpoint::new(&server.url("/sse")).transport(Transport::Sse), "2024-11-05"),
+            _ => driver
+                .connect(Endpoint::new(&server.url("/sse")).with_transport(Transport::Sse), "2024-11-05"),
         };
         client.assert_served(mark..mark + 1);
     }
@@ -78,7 +79,7 @@ pub fn streams(streams: usize) -> String {
         clients[0].1.call_tool("announce", ()).await.unwrap();
         for (notifications, _) in &mut clients {
             let heard = tokio::time::timeout(Duration::from_secs(60), notifications.next()).await;
-            assert!(matches!(heard, Ok(Some(Notification::ToolsChanged))), "a stream heard {heard:?}");
+            assert!(matches!(heard, Ok(Some(Notification::ToolsChanged(_)))), "a stream heard {heard:?}");
         }
         [0, 1].map(|side| (held[side].resident_kib - before[side].resident_kib) / streams as i64)
     });

@@ -45,7 +45,7 @@ fn streamable_http_without_sessions(server: Driver) {
 fn legacy_sse(server: Driver) {
     let server = server.serve(fixture::router(), ServerOptions::new());
     let endpoint = Endpoint::new(&format!("http://{}/sse", server.address()));
-    each_client(endpoint.clone().transport(Transport::Sse).into(), &Version::KNOWN[1..], Reach::Full);
+    each_client(endpoint.clone().with_transport(Transport::Sse).into(), &Version::KNOWN[1..], Reach::Full);
     // Given only the URL, a client finds the transport.
     assert_eq!(
         blocking::Client::connect(endpoint)
@@ -150,7 +150,7 @@ fn changes(client: &Client) {
     let notifications = client.notifications();
     client.send(Request::subscribe(Subscription::lists())).unwrap();
     client.send(Request::call_tool("test_trigger_prompt_change", ())).unwrap();
-    assert_eq!(notifications.recv_timeout(PATIENCE).unwrap(), Notification::PromptsChanged);
+    assert_eq!(notifications.recv_timeout(PATIENCE).unwrap(), Notification::prompts_changed());
 }
 
 enum Client {

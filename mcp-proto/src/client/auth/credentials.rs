@@ -52,7 +52,7 @@ impl Credentials {
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote. The error never quotes the input.
-    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         let damaged = |why: &str| Error::new(ErrorKind::Io, format!("the credentials are damaged: {why}"));
         let document = Json::parse(bytes.to_vec()).ok().and_then(|json| json.to_object());
         let mut document = document.ok_or_else(|| damaged("they are no JSON object"))?;

@@ -14,8 +14,8 @@ const CLIENT_CREDENTIALS: &str = "io.modelcontextprotocol/oauth-client-credentia
 /// ```
 /// # use mcp_proto::client::{Endpoint, auth::OAuth};
 /// let for_a_person = OAuth::login("http://127.0.0.1:8400/callback");
-/// let for_a_service = OAuth::client_credentials("reports").secret("s3cr3t").issuer("https://id.example.com");
-/// let endpoint = Endpoint::new("https://example.com/mcp").oauth(for_a_person);
+/// let for_a_service = OAuth::client_credentials("reports").with_secret("s3cr3t").with_issuer("https://id.example.com");
+/// let endpoint = Endpoint::new("https://example.com/mcp").with_oauth(for_a_person);
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -68,50 +68,50 @@ impl OAuth {
         }
     }
 
-    /// Acts for itself, with a [`secret`](Self::secret) or a [`signed_assertion`](Self::signed_assertion).
+    /// Acts for itself, with a [`secret`](Self::with_secret) or a [`signed_assertion`](Self::with_signed_assertion).
     pub fn client_credentials(client_id: &str) -> Self {
-        Self { mode: Mode::ClientCredentials, ..Self::stored() }.client_id(client_id)
+        Self { mode: Mode::ClientCredentials, ..Self::stored() }.with_client_id(client_id)
     }
 
     /// Uses an id that was registered beforehand.
-    pub fn client_id(self, client_id: &str) -> Self {
+    pub fn with_client_id(self, client_id: &str) -> Self {
         Self { client_id: Some(client_id.into()), ..self }
     }
 
     /// The secret of that id.
-    pub fn secret(self, secret: &str) -> Self {
+    pub fn with_secret(self, secret: &str) -> Self {
         Self { proof: Proof::Secret(secret.into()), ..self }
     }
 
     /// Proves that id with a JWT that the application signs (`private_key_jwt`).
-    pub fn signed_assertion(self) -> Self {
+    pub fn with_signed_assertion(self) -> Self {
         Self { proof: Proof::Assertion, ..self }
     }
 
     /// Goes by the HTTPS URL of its metadata document, where the authorization server allows that.
-    pub fn metadata_document(self, url: &str) -> Self {
+    pub fn with_metadata_document(self, url: &str) -> Self {
         Self { document: Some(url.into()), ..self }
     }
 
     /// Deals with this authorization server only. Set it with a secret: otherwise the first
     /// authorization server that the MCP server names is given that secret.
-    pub fn issuer(self, issuer: &str) -> Self {
+    pub fn with_issuer(self, issuer: &str) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }
 
     /// Asks for these scopes instead of all that the server lists. Those of a challenge are added.
-    pub fn scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Sets a member of the request for dynamic registration, such as `logo_uri`.
-    pub fn registration_member(mut self, name: &str, value: impl Into<Json>) -> Self {
+    pub fn with_registration_member(mut self, name: &str, value: impl Into<Json>) -> Self {
         self.metadata.insert(String::from(name), value);
         self
     }
 
     /// How long a person may take in the browser. The default is 5 minutes.
-    pub fn login_timeout(self, login_timeout: Duration) -> Self {
+    pub fn with_login_timeout(self, login_timeout: Duration) -> Self {
         Self { login_timeout, ..self }
     }
 

@@ -65,7 +65,7 @@ impl Authorization {
     pub(super) fn new(endpoint: &Endpoint) -> Result<Option<Box<Self>>, Error> {
         let Some(oauth) = endpoint.oauth.as_deref().cloned() else { return Ok(None) };
         oauth.check()?;
-        if endpoint.get_headers().get(header::AUTHORIZATION).is_some() {
+        if endpoint.headers().get(header::AUTHORIZATION).is_some() {
             return Err(Error::new(
                 ErrorKind::Invalid,
                 "set either OAuth or an Authorization header, not both",

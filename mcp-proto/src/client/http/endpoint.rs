@@ -33,7 +33,7 @@ const RESERVED: [&str; 11] = [
 ///
 /// ```
 /// # use mcp_proto::client::Endpoint;
-/// let endpoint = Endpoint::new("https://example.com/mcp").header("Authorization", "Bearer secret");
+/// let endpoint = Endpoint::new("https://example.com/mcp").with_header("Authorization", "Bearer secret");
 /// assert!(!format!("{endpoint:?}").contains("secret"));
 /// ```
 #[derive(Clone)]
@@ -82,12 +82,12 @@ impl Endpoint {
         }
         let Some((user, password)) = url.credentials() else { return endpoint };
         endpoint.secrets.add(&password);
-        endpoint.header(header::AUTHORIZATION, &basic_authorization(&user, &password))
+        endpoint.with_header(header::AUTHORIZATION, &basic_authorization(&user, &password))
     }
 
     /// Sets a header on every request. Those that the protocol sets, such as `Accept`, are ignored.
     #[must_use]
-    pub fn header(mut self, name: &str, value: &str) -> Self {
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
         if RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name.trim())) {
             return self;
         }
@@ -102,20 +102,20 @@ impl Endpoint {
     /// Gets tokens when the server asks for them. The headers set here never go to the authorization server.
     #[cfg(feature = "auth")]
     #[must_use]
-    pub fn oauth(self, oauth: OAuth) -> Self {
+    pub fn with_oauth(self, oauth: OAuth) -> Self {
         Self { oauth: Some(oauth.into()), ..self }
     }
 
     /// Uses this transport only, instead of finding out which the server has.
     #[must_use]
-    pub fn transport(self, transport: Transport) -> Self {
+    pub fn with_transport(self, transport: Transport) -> Self {
         Self { transport: Some(transport), ..self }
     }
 
     /// With HTTP+SSE, posts to this URL or path instead of the one that the server announces, and keeps
     /// the announced query. It is for servers behind a proxy that do not know their public address.
     #[must_use]
-    pub fn message_url(self, reference: &str) -> Self {
+    pub fn with_message_url(self, reference: &str) -> Self {
         let url = self.url.clone().and_then(|url| url.join(reference));
         self.unless_failed(url, |endpoint, url| endpoint.message_url = Some(url))
     }
@@ -126,12 +126,12 @@ impl Endpoint {
     }
 
     /// The headers that were set.
-    pub fn get_headers(&self) -> &Headers {
+    pub fn headers(&self) -> &Headers {
         &self.headers
     }
 
     /// The transport, if one was chosen.
-    pub fn get_transport(&self) -> Option<Transport> {
+    pub fn transport(&self) -> Option<Transport> {
         self.transport
     }
 

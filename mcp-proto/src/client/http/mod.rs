@@ -77,7 +77,7 @@ enum Stage {
 
 impl Http {
     pub(super) fn new(endpoint: &Endpoint) -> Result<Self, Error> {
-        let mut headers = endpoint.get_headers().clone();
+        let mut headers = endpoint.headers().clone();
         if headers.get("user-agent").is_none() {
             headers.push("user-agent", USER_AGENT);
         }

@@ -106,7 +106,7 @@ pub(super) fn load(store: &dyn CredentialStore) -> Result<Credentials, Error> {
         return Ok(Credentials::new());
     };
     let explain = |why: &str| format!("cannot use {}: {why}; it is left as it is", store.name());
-    Credentials::parse(&document).map_err(|error| error.reworded(explain))
+    Credentials::from_bytes(&document).map_err(|error| error.reworded(explain))
 }
 
 pub(super) fn save(store: &dyn CredentialStore, credentials: &Credentials) -> Result<(), Error> {

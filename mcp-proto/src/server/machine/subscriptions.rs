@@ -11,7 +11,7 @@ use super::{Failure, Identity, Lane, Output, Request, Session};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
 use crate::model::names::{meta, method};
-use crate::model::{Capabilities, Notification, Record, Subscription};
+use crate::model::{Capabilities, Notification, Subscription};
 use crate::server::Limits;
 use crate::{Json, Object};
 
@@ -53,7 +53,7 @@ impl Session {
         // A copy, so that an idle stream does not hold on to the buffer that its request came in.
         let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
         let acknowledgement = encode_notice(method::ACKNOWLEDGED, |params| {
-            tag(params, &id);
+            tag(params, &id, &Object::new());
             params.member("notifications", &wants);
         });
         self.output.push((lane, Output::Essential(acknowledgement)));
@@ -106,7 +106,7 @@ impl Session {
             self.end_lane(lane, Some(end_of_subscription(&id, identity)));
             // Only a byte stream carries this. An HTTP stream has ended with the response.
             self.notice(lane, method::CANCELLED, |params| {
-                tag(params, &id);
+                tag(params, &id, &Object::new());
                 params.member("requestId", &id);
             });
         }
@@ -114,32 +114,32 @@ impl Session {
 
     /// Tells the client, in every way that it has asked to hear of this.
     pub(crate) fn notify(&mut self, identity: &Identity, notification: &Notification) {
-        let (name, members) = spell(notification);
+        let name = notification.method();
         let Capabilities { tools, prompts, resources, logging, .. } = &identity.capabilities;
         let is_for_session = self.client.as_ref().is_some_and(|client| match notification {
-            Notification::ResourceUpdated(uri) => self.uris.contains(uri),
-            Notification::ToolsChanged => offers(tools, "listChanged"),
-            Notification::PromptsChanged => offers(prompts, "listChanged"),
-            Notification::ResourcesChanged => offers(resources, "listChanged"),
+            Notification::ResourceUpdated(update) => self.uris.contains(&update.uri),
+            Notification::ToolsChanged(_) => offers(tools, "listChanged"),
+            Notification::PromptsChanged(_) => offers(prompts, "listChanged"),
+            Notification::ResourcesChanged(_) => offers(resources, "listChanged"),
             Notification::Log(message) => logging.is_some() && severity(message.level()) >= client.log_level,
             Notification::Custom(..) => true,
         });
         if is_for_session {
-            self.notice(Lane::MAIN, name, &members);
+            self.notice(Lane::MAIN, name, |params| notification.write_members(params, &|_| true));
         }
         let listeners = mem::take(&mut self.listeners);
         for Listener { id, lane, wants } in &listeners {
-            let is_wanted = match notification {
-                Notification::ToolsChanged => wants.tools.is_some(),
-                Notification::PromptsChanged => wants.prompts.is_some(),
-                Notification::ResourcesChanged => wants.resources.is_some(),
-                Notification::ResourceUpdated(uri) => wants.uris().contains(uri),
-                Notification::Log(_) | Notification::Custom(..) => false,
+            let (is_wanted, extra) = match notification {
+                Notification::ToolsChanged(list) => (wants.tools.is_some(), &list.extra),
+                Notification::PromptsChanged(list) => (wants.prompts.is_some(), &list.extra),
+                Notification::ResourcesChanged(list) => (wants.resources.is_some(), &list.extra),
+                Notification::ResourceUpdated(update) => (wants.uris().contains(&update.uri), &update.extra),
+                Notification::Log(_) | Notification::Custom(..) => break,
             };
             if is_wanted {
                 self.notice(*lane, name, |params| {
-                    tag(params, id);
-                    members(params);
+                    tag(params, id, &extra.read("_meta").unwrap_or_default());
+                    notification.write_members(params, &|name| name != "_meta");
                 });
             }
         }
@@ -147,30 +147,15 @@ impl Session {
     }
 }
 
-/// The method of a notification, and what writes its parameters.
-fn spell(notification: &Notification) -> (&str, impl Fn(&mut ObjectWriter<'_>)) {
-    let name = match notification {
-        Notification::ToolsChanged => method::TOOLS_CHANGED,
-        Notification::PromptsChanged => method::PROMPTS_CHANGED,
-        Notification::ResourcesChanged => method::RESOURCES_CHANGED,
-        Notification::ResourceUpdated(_) => method::RESOURCE_UPDATED,
-        Notification::Log(_) => method::LOG,
-        Notification::Custom(name, _) => name,
-    };
-    (name, move |params: &mut ObjectWriter<'_>| match notification {
-        Notification::ResourceUpdated(uri) => params.member("uri", uri),
-        Notification::Log(message) => message.write_members(params, &|_| true),
-        Notification::Custom(_, members) => params.extend(members, |_| true),
-        _ => {}
-    })
-}
-
 fn offers(settings: &Option<Object>, what: &str) -> bool {
     settings.as_ref().and_then(|it| it.read(what)) == Some(true)
 }
 
-fn tag(params: &mut ObjectWriter<'_>, subscription: &RequestId) {
-    params.object("_meta", |object| object.member(meta::SUBSCRIPTION_ID, subscription));
+fn tag(params: &mut ObjectWriter<'_>, subscription: &RequestId, others: &Object) {
+    params.object("_meta", |object| {
+        object.member(meta::SUBSCRIPTION_ID, subscription);
+        object.extend(others, |name| name != meta::SUBSCRIPTION_ID);
+    });
 }
 
 fn weight(uris: &[String]) -> usize {

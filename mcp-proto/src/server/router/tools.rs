@@ -8,19 +8,17 @@ use alloc::vec::Vec;
 use serde::de::DeserializeOwned;
 
 use super::{HandlerId, Outcome, Router, ToolOutput, unknown};
+use crate::codec::Headers;
 use crate::codec::mirror::Mirrored;
-use crate::codec::{Headers, header};
 use crate::model::Tool;
 use crate::server::http::{check_parameter, mismatch};
 use crate::server::{Context, Failure, Request};
-use crate::{Json, Object};
 
 pub(super) type Filter = dyn Fn(&Tool, &Context) -> bool + Send + Sync;
 
 pub(super) struct Entry {
     pub(super) tool: Tool,
-    /// Each with its path in the arguments.
-    mirrored: Vec<(Mirrored, Vec<String>)>,
+    mirrored: Vec<Mirrored>,
     #[cfg(feature = "jsonschema")]
     validator: Option<jsonschema::Validator>,
 }
@@ -113,12 +111,8 @@ impl Router {
                     r#"must have "type": "object", so its arguments must be a struct or a map"#,
                 ));
             }
-            for parameter in
-                Mirrored::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?
-            {
-                let path = path_to(&parameter.header, schema).unwrap_or_default();
-                entry.mirrored.push((parameter, path));
-            }
+            entry.mirrored =
+                Mirrored::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
             #[cfg(feature = "jsonschema")]
             if self.validates {
                 let validator =
@@ -139,14 +133,14 @@ impl Router {
             return self.tools.others.ok_or_else(|| unknown("tool", &name));
         };
         if let Some(headers) = mirror {
-            for (parameter, path) in &entry.mirrored {
-                let arguments = request.raw_arguments();
-                let value = parameter.value(arguments);
+            for parameter in &entry.mirrored {
+                let found = parameter.find(request.raw_arguments());
+                let value = found.as_ref().ok().and_then(Mirrored::text);
                 // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
-                if value.is_none() && !follow(path, arguments).is_null() {
+                if value.is_none() && !found.as_ref().unwrap_or_else(|blocking| blocking).is_null() {
                     return Err(mismatch(&parameter.header, "cannot carry what the body has in its place"));
                 }
-                let is_number = || follow(path, arguments).to_str().is_none();
+                let is_number = || found.as_ref().is_ok_and(|value| value.to_str().is_none());
                 check_parameter(headers, &parameter.header, value.as_deref(), &is_number)?;
             }
         }
@@ -170,27 +164,6 @@ impl Router {
         }
         Ok(())
     }
-}
-
-/// The properties that lead to the one which the header `name` repeats.
-fn path_to(name: &str, schema: &Json) -> Option<Vec<String>> {
-    let schema = schema.to_object()?;
-    let own = schema.read::<String>("x-mcp-header").map(|own| own.to_ascii_lowercase());
-    if own.as_deref() == name.strip_prefix(header::PARAM_PREFIX) {
-        return Some(Vec::new());
-    }
-    let properties: Object = schema.read("properties")?;
-    properties
-        .iter()
-        .find_map(|(key, schema)| Some([Vec::from([key.into()]), path_to(name, schema)?].concat()))
-}
-
-/// The value at the end of `path`, or the first on the way that is no object. A missing one is `null`.
-fn follow(path: &[String], arguments: &Json) -> Json {
-    path.iter().fold(arguments.clone(), |value, name| match value.to_object() {
-        Some(mut members) => members.remove(name).unwrap_or(Json::NULL),
-        None => value,
-    })
 }
 
 #[cfg(feature = "jsonschema")]

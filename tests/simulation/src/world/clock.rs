@@ -156,7 +156,7 @@ impl World<'_> {
                     let thinking = book.entries[mark].call.map_or(0, |call| call.thinking);
                     thoughts.push((now + Duration::from_millis(thinking), input, mark));
                 }
-                Event::Notification(Notification::ToolsChanged) => *changes_heard += 1,
+                Event::Notification(Notification::ToolsChanged(_)) => *changes_heard += 1,
                 _ => {}
             }
         }

@@ -76,11 +76,12 @@ impl User {
             carrier => {
                 let mut endpoint = Endpoint::new(&format!("{ORIGIN}/mcp"));
                 if carrier == Carrier::LegacySse {
-                    endpoint = endpoint.transport(Transport::Sse);
+                    endpoint = endpoint.with_transport(Transport::Sse);
                 }
                 if setup.has_oauth {
-                    endpoint =
-                        endpoint.oauth(OAuth::client_credentials("client").secret("secret").issuer(ORIGIN));
+                    endpoint = endpoint.with_oauth(
+                        OAuth::client_credentials("client").with_secret("secret").with_issuer(ORIGIN),
+                    );
                 }
                 Client::over_http(config, &endpoint).unwrap()
             }
@@ -240,7 +241,7 @@ impl<'a> World<'a> {
         let has_succeeded = |&mark: &usize| matches!(self.ledger.book().entries[mark].outcome, Some(Ok(())));
         if !may_do_without && user.subscriptions.iter().any(has_succeeded) {
             user.changes_heard = 0;
-            self.host.notifier.notify(Notification::ToolsChanged);
+            self.host.notifier.notify(Notification::tools_changed());
             self.wait(Duration::from_secs(8));
             assert!(self.users[who].changes_heard > 0, "the subscription did not return");
         }

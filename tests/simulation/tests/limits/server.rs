@@ -275,7 +275,7 @@ fn backlog() {
         let mut scene = Scene::new(Limits::default().with_backlog(64 << 10));
         let mut response = scene.listen();
         for (sent, heard) in [(450, 450..=450), (45_000, 450..=600), (1, 1..=1)] {
-            (0..sent).for_each(|_| scene.notifier.notify(Notification::ToolsChanged));
+            (0..sent).for_each(|_| scene.notifier.notify(Notification::tools_changed()));
             let count = response.read().matches("tools/list_changed").count();
             assert!(heard.contains(&count), "{count} of {sent} were heard");
         }

@@ -25,7 +25,7 @@ fn protected() -> (Issuer, String, impl Sized) {
 
 fn log_in(builder: ClientBuilder, endpoint: Endpoint) -> Client {
     let redirect = LoopbackRedirect::bind(0).unwrap();
-    let endpoint = endpoint.oauth(OAuth::login(redirect.uri()));
+    let endpoint = endpoint.with_oauth(OAuth::login(redirect.uri()));
     wait(with_browser(builder, redirect, open_browser).connect(endpoint)).unwrap()
 }
 
@@ -78,7 +78,7 @@ fn discovered_hosts_pass_the_resolver_and_get_none_of_the_endpoints_headers() {
     let ports = Arc::new(Mutex::new(Vec::new()));
     let seen = ports.clone();
     let endpoint =
-        Endpoint::new(&url).header("X-Tenant-Key", "for-the-server").resolver(move |host, port| {
+        Endpoint::new(&url).with_header("X-Tenant-Key", "for-the-server").with_resolver(move |host, port| {
             seen.lock().unwrap().push(port);
             Ok((host, port).to_socket_addrs()?.collect())
         });
@@ -96,7 +96,8 @@ fn clients_that_share_a_store_share_one_refresh() {
         let (issuer, url, _server) = protected();
         let builder = Client::builder().credential_store(store);
         log_in(builder.clone(), Endpoint::new(&url));
-        let later = |_| wait(builder.clone().connect(Endpoint::new(&url).oauth(OAuth::stored()))).unwrap();
+        let later =
+            |_| wait(builder.clone().connect(Endpoint::new(&url).with_oauth(OAuth::stored()))).unwrap();
         let clients: Vec<Client> = (0..4).map(later).collect();
         issuer.expire_access_tokens();
         thread::scope(|scope| clients.iter().for_each(|client| drop(scope.spawn(|| whoami(client)))));
@@ -125,7 +126,7 @@ fn stray_visitors_do_not_end_the_wait_for_the_browser() {
     let (_issuer, url, _server) = protected();
     let redirect = LoopbackRedirect::bind(0).unwrap();
     let address = redirect.uri().split('/').nth(2).unwrap().to_owned();
-    let endpoint = Endpoint::new(&url).oauth(OAuth::login(redirect.uri()));
+    let endpoint = Endpoint::new(&url).with_oauth(OAuth::login(redirect.uri()));
     let _silent = std::net::TcpStream::connect(&address).unwrap();
     let browser = move |page: &str| {
         let (page, address) = (page.to_owned(), address.clone());
@@ -146,10 +147,10 @@ fn stray_visitors_do_not_end_the_wait_for_the_browser() {
 fn a_login_that_nobody_finishes_times_out_and_frees_its_handler() {
     let (_issuer, url, _server) = protected();
     let redirect = LoopbackRedirect::bind(0).unwrap();
-    let oauth = OAuth::login(redirect.uri()).login_timeout(Duration::from_millis(50));
+    let oauth = OAuth::login(redirect.uri()).with_login_timeout(Duration::from_millis(50));
     let (held, freed) = mpsc::channel::<()>();
     let builder = with_browser(Client::builder(), redirect, move |_| drop(held.clone()));
-    let error = wait(builder.connect(Endpoint::new(&url).oauth(oauth))).unwrap_err();
+    let error = wait(builder.connect(Endpoint::new(&url).with_oauth(oauth))).unwrap_err();
     assert!(error.kind() == ErrorKind::Timeout && error.to_string().contains("logging in"), "{error}");
     assert_eq!(freed.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
 }

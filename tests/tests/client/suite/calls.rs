@@ -142,7 +142,7 @@ fn a_handler_knows_who_asks_and_whether_it_is_still_wanted() {
     let (keep, kept) = std::sync::mpsc::channel();
     let builder = Client::builder().on_request("x/who", move |_, context| {
         let server = context.server().unwrap();
-        let who = [context.entry_name().unwrap(), server.implementation().unwrap().name()].join(" ");
+        let who = [context.entry_name().unwrap(), server.implementation().name()].join(" ");
         let said = Object::new().with("who", who).with("withdrawn", context.is_withdrawn());
         keep.send(context).unwrap();
         answer(Ok(said))

@@ -9,7 +9,7 @@ use super::*;
 use crate::private_ca;
 
 fn to_loopback(endpoint: Endpoint) -> Endpoint {
-    endpoint.resolver(|_, port| Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))]))
+    endpoint.with_resolver(|_, port| Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))]))
 }
 
 #[track_caller]
@@ -35,7 +35,7 @@ fn calls_in_a_row_share_a_connection() {
 fn a_deadline_holds_while_a_head_or_a_new_connection_is_awaited() {
     let (web, is_stuck) = (Web::start(), Arc::new(RwLock::new(())));
     let gate = is_stuck.clone();
-    let client = connect(Endpoint::new(&web.url("/mcp")).resolver(move |_, port| {
+    let client = connect(Endpoint::new(&web.url("/mcp")).with_resolver(move |_, port| {
         drop(gate.read());
         Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))])
     }));
@@ -57,13 +57,13 @@ fn https_needs_a_trusted_authority_and_the_right_name() {
         let endpoint = to_loopback(Endpoint::new(&format!("https://{host}:{port}/mcp")));
         refusal(endpoint.clone(), ErrorKind::Tls, "UnknownIssuer");
         assert_eq!(
-            call(&connect(endpoint.root_certificates(pem.clone())), "echo", json!({ "text": "safe" })),
+            call(&connect(endpoint.with_root_certificates(pem.clone())), "echo", json!({ "text": "safe" })),
             "safe"
         );
     }
     let misnamed = to_loopback(Endpoint::new(&format!("https://other.test:{port}/mcp")));
-    refusal(misnamed.clone().root_certificates(pem), ErrorKind::Tls, "other.test");
-    refusal(misnamed.root_certificates("not PEM"), ErrorKind::Invalid, "PEM");
+    refusal(misnamed.clone().with_root_certificates(pem), ErrorKind::Tls, "other.test");
+    refusal(misnamed.with_root_certificates("not PEM"), ErrorKind::Invalid, "PEM");
 }
 
 #[test]
@@ -76,17 +76,23 @@ fn a_proxy_tunnels_http_and_https_and_alone_sees_its_credentials() {
         format!("https://user:p%40ss%2Fword@127.0.0.1:{secure_proxy_port}"),
     ] {
         for (scheme, port) in [("http", web.port), ("https", secure_port)] {
-            let endpoint = Endpoint::new(&format!("{scheme}://server.test:{port}/mcp")).proxy(&proxy_origin);
-            let client =
-                connect(endpoint.root_certificates(pem.clone()).root_certificates(proxy_pem.clone()));
+            let endpoint =
+                Endpoint::new(&format!("{scheme}://server.test:{port}/mcp")).with_proxy(&proxy_origin);
+            let client = connect(
+                endpoint.with_root_certificates(pem.clone()).with_root_certificates(proxy_pem.clone()),
+            );
             assert_eq!(call(&client, "echo", json!({ "text": "through" })), "through");
             let tunnel = proxy.seen.wait_for(1, |seen| seen.target == format!("server.test:{port}"));
             assert_eq!(tunnel.headers["proxy-authorization"], "Basic dXNlcjpwQHNzL3dvcmQ=");
         }
     }
     assert!(web.seen.entries().iter().all(|seen| !seen.headers.contains_key("proxy-authorization")));
-    refusal(Endpoint::new("http://forbidden.test/mcp").proxy(&proxy.url("")), ErrorKind::Connect, "403");
-    refusal(Endpoint::new(&web.url("/mcp")).proxy("socks5://127.0.0.1:1"), ErrorKind::Invalid, "HTTP proxy");
+    refusal(Endpoint::new("http://forbidden.test/mcp").with_proxy(&proxy.url("")), ErrorKind::Connect, "403");
+    refusal(
+        Endpoint::new(&web.url("/mcp")).with_proxy("socks5://127.0.0.1:1"),
+        ErrorKind::Invalid,
+        "HTTP proxy",
+    );
 }
 
 #[test]
@@ -97,9 +103,9 @@ fn the_resolver_pins_names_and_vets_addresses_too() {
 
     let web = Web::start();
     let vetted = Endpoint::new(&web.url("/mcp"))
-        .resolver(|host, _| Err(io::Error::other(format!("{host} is private"))));
+        .with_resolver(|host, _| Err(io::Error::other(format!("{host} is private"))));
     refusal(vetted.clone(), ErrorKind::Dns, "127.0.0.1 is private");
-    refusal(vetted.proxy(&web.url("")), ErrorKind::Invalid, "only one");
+    refusal(vetted.with_proxy(&web.url("")), ErrorKind::Invalid, "only one");
     assert!(web.seen.entries().is_empty());
 }
 
@@ -115,7 +121,7 @@ fn errors_tell_their_causes_apart() {
         "refused",
     );
     refusal(
-        Endpoint::new(&web.url("/mcp")).resolver(|_, _| Ok(Vec::new())),
+        Endpoint::new(&web.url("/mcp")).with_resolver(|_, _| Ok(Vec::new())),
         ErrorKind::Dns,
         "cannot resolve",
     );

@@ -24,7 +24,7 @@ fn connect(url: &str, user: &str, config: Config) -> Client {
     let builder = Client::builder()
         .config(config)
         .on_elicitation(move |form, _| answer(Ok(form.accept(fields.clone()))));
-    wait(builder.connect(Endpoint::new(url).header("X-User", user))).unwrap()
+    wait(builder.connect(Endpoint::new(url).with_header("X-User", user))).unwrap()
 }
 
 fn begin(client: &Client, tool: &str) -> Task {

@@ -6,13 +6,13 @@ const SHORT: Duration = Duration::from_millis(500);
 
 /// Waits for the connection, however loaded the machine is.
 fn open(config: SessionConfig) -> ToolCallSession {
-    let session = within(|| ToolCallSession::new(&config.client_config(Config::new())));
+    let session = within(|| ToolCallSession::new(&config.with_client_config(Config::new())));
     wait(session.get_tools(PATIENCE)).unwrap();
     session
 }
 
 fn at(web: &Web, path: &str) -> SessionConfig {
-    SessionConfig::new(web.url(path), "streamable-http").id("docs")
+    SessionConfig::new(web.url(path), "streamable-http").with_id("docs")
 }
 
 fn failure(config: &SessionConfig) -> String {
@@ -24,18 +24,18 @@ fn variables_fill_the_headers_and_the_url() {
     let web = Web::start();
     let config =
         SessionConfig::new(" http://$host:${port}/${team}/mcp?q=$query&keep=$unknown ", "Streamable_HTTP")
-            .variable("host", "127.0.0.1")
-            .variable("port", web.port)
-            .variable("team", "a/b c")
-            .variable("query", "x&y=é#")
-            .variable("token", "$team")
-            .variable("token_2", 2)
-            .header("Authorization", "Bearer ${token}")
-            .header("X-$token_2", "$token_2 $token_ ${token_2}0 $$token ${token $ $1")
-            .header("X-Overridden", "the server's")
-            .custom_header("x-overridden", "$user $token")
-            .custom_header("user", "ada")
-            .custom_header("X-Empty", "");
+            .with_variable("host", "127.0.0.1")
+            .with_variable("port", web.port)
+            .with_variable("team", "a/b c")
+            .with_variable("query", "x&y=é#")
+            .with_variable("token", "$team")
+            .with_variable("token_2", 2)
+            .with_header("Authorization", "Bearer ${token}")
+            .with_header("X-$token_2", "$token_2 $token_ ${token_2}0 $$token ${token $ $1")
+            .with_header("X-Overridden", "the server's")
+            .with_custom_header("x-overridden", "$user $token")
+            .with_custom_header("user", "ada")
+            .with_custom_header("X-Empty", "");
     open(config);
     let seen = web.wait_for(1, "tools/list");
     assert_eq!(seen.target, "/a%2Fb%20c/mcp?q=x%26y%3D%C3%A9%23&keep=$unknown");
@@ -48,12 +48,12 @@ fn no_value_can_add_a_header_line_or_leave_its_place_in_the_url() {
     let web = Web::start();
     let injected = "x\r\nX-Injected: 1";
     for (config, words) in [
-        (at(&web, "/mcp").header("X-Key", "$key").variable("key", injected), "line break"),
-        (at(&web, "/mcp").header("$key", "1").variable("key", injected), "header name"),
-        (at(&web, "/mcp").custom_header("X-Key", injected), "line break"),
-        (at(&web, "/a/$step/mcp").variable("step", ".."), "variable step"),
+        (at(&web, "/mcp").with_header("X-Key", "$key").with_variable("key", injected), "line break"),
+        (at(&web, "/mcp").with_header("$key", "1").with_variable("key", injected), "header name"),
+        (at(&web, "/mcp").with_custom_header("X-Key", injected), "line break"),
+        (at(&web, "/a/$step/mcp").with_variable("step", ".."), "variable step"),
         (
-            SessionConfig::new("http://$team.server.test/mcp", "sse").variable("team", "127.0.0.1:1/"),
+            SessionConfig::new("http://$team.server.test/mcp", "sse").with_variable("team", "127.0.0.1:1/"),
             "variable team",
         ),
     ] {
@@ -70,7 +70,7 @@ fn the_type_is_read_in_any_case_and_with_any_separator() {
         (" Streamable HTTP", Transport::StreamableHttp),
     ] {
         assert_eq!(
-            SessionConfig::new("http://server.test", name).endpoint().unwrap().get_transport(),
+            SessionConfig::new("http://server.test", name).endpoint().unwrap().transport(),
             Some(transport)
         );
     }
@@ -99,10 +99,13 @@ fn failures_are_in_ragflows_words() {
     let hasty = Config::new().with_connect_timeout(Duration::from_millis(50));
     for (config, cause) in [
         (
-            SessionConfig::new(web.url("/mcp"), "stdio").id("docs"),
+            SessionConfig::new(web.url("/mcp"), "stdio").with_id("docs"),
             "Unsupported MCP server type: stdio, id: docs",
         ),
-        (at(&web, "/silent").client_config(hasty), "Timeout initializing client_session for server docs"),
+        (
+            at(&web, "/silent").with_client_config(hasty),
+            "Timeout initializing client_session for server docs",
+        ),
         (
             at(&web, "/status/401"),
             "Connection failed (possibly due to auth error). Please check authentication settings first",
@@ -168,8 +171,13 @@ fn a_server_error_is_named_and_breaks_nothing() {
 #[test]
 fn only_headers_without_a_value_are_dropped() {
     let web = Web::start();
-    let config = at(&web, "/mcp").variable("token", "").header("Authorization", "Bearer ${token}");
-    open(config.header("X-Blank", " $token ").header("$token", "nameless").header("X-Steak", "rare"));
+    let config = at(&web, "/mcp").with_variable("token", "").with_header("Authorization", "Bearer ${token}");
+    open(
+        config
+            .with_header("X-Blank", " $token ")
+            .with_header("$token", "nameless")
+            .with_header("X-Steak", "rare"),
+    );
     let headers = web.wait_for(1, "tools/list").headers;
     assert_eq!(
         ["authorization", "x-blank", "x-steak"].map(|name| headers.contains_key(name)),
