@@ -3,6 +3,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 target=${CARGO_TARGET_DIR:-$PWD/target}
 tools=${MCP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/mcp-rust-tools}
+published=(mcp-proto mcp-transport-blocking mcp-transport-tokio mcp-openai mcp-cli mcp-ragflow)
 scratch=$(mktemp -d)
 started=()
 mkdir -p "$tools"
@@ -12,13 +13,7 @@ trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
 need_node() {
     export PATH=$tools/node/bin:$PATH
     node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null && return
-    if command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --prefix "$tools/node" --channel conda-forge nodejs=22.22.3 >/dev/null
-        hash -r
-    else
-        echo "Node 22 is missing. Install it, or micromamba, with which this script does." >&2
-        return 1
-    fi
+    need_conda node nodejs=22.22.3
 }
 
 # need_npm NAME PACKAGE@VERSION...: installs the packages in $tools/NAME/node_modules.
@@ -40,6 +35,29 @@ need_python() {
     python3 -m venv --clear "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
     echo "$*" >"$folder/installed"
+}
+
+# need_conda NAME PACKAGE=VERSION...: installs conda-forge's packages in $tools/NAME.
+need_conda() {
+    local folder=$tools/$1
+    shift
+    [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "This needs $*. Install micromamba, with which this script gets it." >&2
+        return 1
+    fi
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@" >/dev/null
+    echo "$*" >"$folder/installed"
+    hash -r
+}
+
+# need_crate NAME VERSION: puts the crate's programs on the PATH.
+need_crate() {
+    export PATH=$tools/$1-$2/bin:$PATH
+    [[ -x $tools/$1-$2/bin/$1 ]] && return
+    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$tools/$1-$2" \
+        --target-dir "$scratch/$1" "$1@$2"
 }
 
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.

@@ -8,9 +8,8 @@
 //! 4. [`Outputs`] turns the results into the messages of the next request.
 //!
 //! ```
-//! use mcp_openai::{Api, Options, Outputs, Reply, Toolbox};
-//! use mcp_proto::json;
-//! use mcp_proto::model::{CallToolResult, Tool};
+//! use mcp_openai::model::{CallToolResult, Tool};
+//! use mcp_openai::{Api, Options, Outputs, Reply, Toolbox, json};
 //!
 //! let search = Tool::new("search").with_input_schema(json!({
 //!     "type": "object",
@@ -36,7 +35,7 @@
 //! # Ok::<(), mcp_proto::Error>(())
 //! ```
 //!
-//! Values for requests are [`Json`](mcp_proto::Json), which serializes with serde_json. It keeps the order of
+//! Values for requests are [`Json`], which serializes with serde_json. It keeps the order of
 //! properties, which a `serde_json::Value` sorts unless that crate's `preserve_order` is on.
 
 #![no_std]

@@ -1,4 +1,5 @@
 //! Mounts an MCP server in an axum application: at `/tools/mcp`, and at `/tools/sse` for legacy clients.
+//! It needs the feature `tower`.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -16,15 +16,8 @@ need_targets() {
     local folder=$tools/rust-$version
     export PATH=$folder/bin:$PATH
     has_targets && return
-    if ! command -v micromamba >/dev/null; then
-        echo "Rust's targets are missing. Run \`rustup target add ${triples[*]}\`," \
-            "or install micromamba, with which this script gets them." >&2
-        return 1
-    fi
-    rm -rf "$folder"
-    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
-        {rust,rust-src,rust-std-wasm32-unknown-unknown}=$version >/dev/null
-    hash -r
+    echo "Rust's targets are missing. \`rustup target add ${triples[*]}\` would spare this step." >&2
+    need_conda "rust-$version" {rust,rust-src,rust-std-wasm32-unknown-unknown}=$version
 
     # conda-forge has no `core` for Cortex-M. Built once and put in place, it serves as rustup's does.
     mkdir -p "$scratch/empty/src"

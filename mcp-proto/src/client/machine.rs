@@ -262,7 +262,7 @@ impl Client {
     }
 
     /// The exchange that carries a call now.
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub(crate) fn exchange_of(&self, call: CallId) -> Option<ExchangeId> {
         let Binding::Http(http) = &self.binding else { return None };
         http.exchange_of(self.engine.wire_of(call)?)

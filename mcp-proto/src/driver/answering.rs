@@ -32,7 +32,7 @@ pub(super) struct Answering {
     pub(super) entry_name: Option<Arc<str>>,
     pub(super) running: BTreeMap<InputId, Run>,
     pub(super) limit: usize,
-    #[cfg(feature = "driver-auth")]
+    #[cfg(feature = "_driver-auth")]
     pub(super) auth: super::auth::Authorizing,
 }
 
@@ -71,7 +71,7 @@ impl Answering {
 
     pub(super) fn take_handlers(&mut self) -> impl Sized + use<> {
         let handlers = std::mem::take(&mut self.handlers);
-        #[cfg(feature = "driver-auth")]
+        #[cfg(feature = "_driver-auth")]
         let handlers = (handlers, std::mem::take(&mut self.auth));
         handlers
     }

@@ -199,7 +199,7 @@ impl State {
             } else if let Some(event) = self.client.poll_event() {
                 self.on_event(hub, event);
             } else {
-                #[cfg(feature = "driver-auth")]
+                #[cfg(feature = "_driver-auth")]
                 if let Some(action) = self.client.poll_auth() {
                     self.on_auth(hub, action);
                     continue;

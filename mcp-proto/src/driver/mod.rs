@@ -6,7 +6,7 @@
 //! waker that unparks a thread. It still does no IO: the driver gives it a clock and takes its duties.
 
 mod answering;
-#[cfg(feature = "driver-auth")]
+#[cfg(feature = "_driver-auth")]
 pub mod auth;
 mod call;
 #[cfg(feature = "config")]
@@ -16,7 +16,7 @@ mod hub;
 mod link;
 mod network;
 mod process;
-#[cfg(feature = "driver-server")]
+#[cfg(feature = "_driver-server")]
 mod server;
 mod setup;
 mod tool_session;
@@ -33,7 +33,7 @@ pub use hub::{Duty, Errand, Hub, Io};
 pub use link::Link;
 pub use network::{DIAL_TIMEOUT, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy};
 pub use process::{EXIT_PATIENCE, ProcessDuty, std_command};
-#[cfg(feature = "driver-server")]
+#[cfg(feature = "_driver-server")]
 pub use server::{bind_failure, io_failure, start_service};
 pub use setup::Setup;
 pub use tool_session::{ToolSession, close_all, open_sessions};

@@ -22,7 +22,7 @@ pub struct Setup {
     config: Config,
     entry_name: Option<Arc<str>>,
     handlers: BTreeMap<String, Handler>,
-    #[cfg(feature = "driver-auth")]
+    #[cfg(feature = "_driver-auth")]
     pub(super) auth: super::auth::Helpers,
 }
 
@@ -120,7 +120,7 @@ impl Setup {
         let config = self.full_config();
         let (client, io) = match target {
             // Another crate in the build may have switched on the core's half alone.
-            #[cfg(all(feature = "auth", not(feature = "driver-auth")))]
+            #[cfg(all(feature = "auth", not(feature = "_driver-auth")))]
             Target::Http(endpoint) if endpoint.oauth.is_some() => {
                 return Err(Error::new(crate::ErrorKind::Invalid, "OAuth needs the driver's feature `auth`"));
             }
@@ -163,7 +163,7 @@ impl Setup {
             entry_name: self.entry_name,
             running: BTreeMap::new(),
             limit: limits.inputs,
-            #[cfg(feature = "driver-auth")]
+            #[cfg(feature = "_driver-auth")]
             auth: self.auth.into(),
         };
         Hub::new(client, Box::new(io), answering, limits.events)

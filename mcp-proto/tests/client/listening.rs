@@ -198,3 +198,14 @@ fn news_of_a_listen_that_was_replaced_or_ended_is_dropped() {
     tell(&mut scene, &new, "notifications/resources/updated", "b");
     assert_eq!(notifications(&scene), [Notification::resource_updated("a")]);
 }
+
+#[test]
+fn a_change_keeps_its_members_but_for_the_subscriptions_id() {
+    let mut scene = Scene::http(Config::new());
+    let get = scene.open_session().unwrap();
+    let meta = json!({ "io.modelcontextprotocol/subscriptionId": 1, "x/trace": "t" });
+    let changed = notification("notifications/tools/list_changed", json!({ "_meta": meta, "tool": "add" }));
+    scene.respond(&get, 200, &[SSE], event(&changed));
+    let [Notification::ToolsChanged(change)] = &notifications(&scene)[..] else { panic!() };
+    assert_eq!(mcp_proto::Json::from(change.clone()).as_text(), r#"{"tool":"add","_meta":{"x/trace":"t"}}"#);
+}

@@ -264,3 +264,16 @@ fn a_ping_needs_meta_too() {
     let ping = Http::post(request("ping", json!({}))).with("mcp-protocol-version", STATELESS);
     assert_eq!(Harness::new(ServerOptions::new()).send(ping).refusal("protocolVersion"), (400, -32602));
 }
+
+#[test]
+fn a_change_carries_its_own_members_beside_the_subscriptions_id() {
+    let notifier = Notifier::new();
+    let mut server = Harness::build(with_tokens(), |it| it.with_notifier(notifier.clone()));
+    let mut ann = server.send(listen(json!({ "toolsListChanged": true })).by("ann"));
+    let stale = json!({ "io.modelcontextprotocol/subscriptionId": 9, "x/trace": "t" });
+    let change = mcp_proto::model::ListChange::default().with_extra("_meta", stale).with_extra("tool", "add");
+    notifier.notify(Notification::ToolsChanged(change));
+    server.read(&mut ann);
+    let meta = json!({ "io.modelcontextprotocol/subscriptionId": 1, "x/trace": "t" });
+    assert_eq!(ann.last()["params"], json!({ "_meta": meta, "tool": "add" }));
+}

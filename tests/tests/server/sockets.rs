@@ -20,6 +20,7 @@ on_both_drivers! {
     the_body_is_asked_for_only_when_it_is_wanted,
     a_refusal_reaches_a_client_that_keeps_sending,
     broken_http_is_refused_and_harms_nobody,
+    the_host_is_that_of_an_absolute_target,
     an_http_1_0_client_gets_a_stream_that_ends_with_the_connection,
     a_blocking_handler_streams_progress_and_holds_up_nobody,
     a_quiet_call_gets_heartbeats,
@@ -193,6 +194,14 @@ fn broken_http_is_refused_and_harms_nobody(driver: Driver) {
     }
     drop(stage.send(head("Content-Length: 100\r\n\r\n{")));
     stage.assert_serves();
+}
+
+fn the_host_is_that_of_an_absolute_target(driver: Driver) {
+    let stage = Stage::new(driver, ServerOptions::new());
+    let to = |host: &str| call("quick").replacen("/mcp", &format!("http://{host}/mcp"), 1);
+    assert_quick(stage.send(to("localhost").replace("Host: localhost", "Host: other.test")).response());
+    assert_eq!(stage.send(to("other.test")).head().status(), 403);
+    assert_eq!(stage.send(to("localhost").replace("Host: localhost\r\n", "")).head().status(), 400);
 }
 
 fn an_http_1_0_client_gets_a_stream_that_ends_with_the_connection(driver: Driver) {

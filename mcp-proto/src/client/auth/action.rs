@@ -70,7 +70,7 @@ impl AuthAnswer {
 pub struct LoginRequest {
     pub(super) url: String,
     pub(super) state: String,
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub(crate) withdrawn: alloc::sync::Arc<core::sync::atomic::AtomicBool>,
 }
 
@@ -86,7 +86,7 @@ impl LoginRequest {
     }
 
     /// Whether the driver's client has stopped waiting, so that a handler that blocks can stop too.
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.load(core::sync::atomic::Ordering::Relaxed)
     }

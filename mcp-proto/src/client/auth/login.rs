@@ -48,7 +48,7 @@ impl Flow {
         let request = LoginRequest {
             url: format!("{}{separator}{query}", page.as_str()),
             state,
-            #[cfg(feature = "driver")]
+            #[cfg(feature = "_driver")]
             withdrawn: Default::default(),
         };
         Ok(self.wait(Step::Browser(Proofs { request: request.clone(), verifier }), Next::LogIn(request)))

@@ -214,7 +214,7 @@ impl Engine {
         self.calls.wires().collect()
     }
 
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub(in crate::client) fn wire_of(&self, id: CallId) -> Option<WireId> {
         if let Stage::Sent(wire) = self.calls.get(id)?.stage { Some(wire) } else { None }
     }

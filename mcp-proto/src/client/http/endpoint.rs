@@ -46,7 +46,7 @@ pub struct Endpoint {
     pub(crate) secrets: Secrets,
     #[cfg(feature = "auth")]
     pub(crate) oauth: Option<Box<OAuth>>,
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub(crate) network: crate::driver::Network,
 }
 
@@ -71,7 +71,7 @@ impl Endpoint {
             secrets: Secrets::default(),
             #[cfg(feature = "auth")]
             oauth: None,
-            #[cfg(feature = "driver")]
+            #[cfg(feature = "_driver")]
             network: crate::driver::Network::default(),
         };
         let Ok(url) = endpoint.url.clone() else { return endpoint };

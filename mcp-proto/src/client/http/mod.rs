@@ -20,7 +20,7 @@ use core::time::Duration;
 
 pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
 use bytes::Bytes;
-#[cfg(any(feature = "driver", feature = "auth"))]
+#[cfg(any(feature = "_driver", feature = "auth"))]
 pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
@@ -106,7 +106,7 @@ impl Http {
         Exchange::new(purpose, url.clone(), self.session.clone(), self.epoch)
     }
 
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "_driver")]
     pub(super) fn exchange_of(&self, wire: super::engine::WireId) -> Option<ExchangeId> {
         self.exchanges.of_call(wire)
     }
