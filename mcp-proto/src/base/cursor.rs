@@ -1,7 +1,7 @@
 //! Takes apart JSON text that serde_json has already found valid.
 //!
 //! Going through serde_json again would check every byte a second time, and copy a string with escapes
-//! twice. On a large result that is most of a call's cost.
+//! twice.
 
 use alloc::borrow::Cow;
 use alloc::string::String;
@@ -12,6 +12,8 @@ use memchr::memchr2;
 
 use super::vet::end_of_string;
 use super::{Json, Object, Text};
+
+const LONG: usize = 64 * 1024;
 
 /// A place in a [`Json`], before a value or a closing bracket.
 pub(crate) struct Cursor<'a> {
@@ -62,6 +64,10 @@ impl<'a> Cursor<'a> {
                 text.extend_from_slice(plain);
                 text.shrink_to_fit();
                 return String::from_utf8(text).ok().map(Cow::Owned);
+            }
+            // A long text is most of its document, and to grow step by step would copy it and strew the heap.
+            if text.len() > LONG {
+                text.reserve(rest.len());
             }
             text.extend_from_slice(plain);
             rest = unescape(special, &mut text)?;
