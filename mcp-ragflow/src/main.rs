@@ -39,8 +39,8 @@ fn main() -> ExitCode {
 }
 
 fn run(settings: Settings) -> Result<(), Box<dyn Error>> {
-    // One thread passes on far more retrievals than a RAGFlow answers, and takes the least memory.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Two threads pass on far more retrievals than a RAGFlow answers, and more would only take memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let outcome = runtime.block_on(serve::serve(settings));
     // A read of standard input cannot be interrupted, so nothing waits for it.
     runtime.shutdown_background();
