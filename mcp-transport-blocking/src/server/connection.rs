@@ -96,7 +96,9 @@ impl Connection {
         let _may_have_left = match end {
             End::Closed => Ok(()),
             End::Unread => self.linger(),
-            End::Malformed(error) => self.send(error.into(), false, false).and_then(|()| self.linger()),
+            End::Malformed(error) => {
+                self.send(HttpResponse::from(error).into_parts(), false, false).and_then(|()| self.linger())
+            }
         };
     }
 
@@ -115,8 +117,9 @@ impl Connection {
                     return Ok(ControlFlow::Break(job));
                 }
                 Poll::Ready(Duty::Respond(response)) => {
-                    let keep_alive = self.can_go_on(&mut request);
-                    self.send(response, request.is_head, keep_alive)?;
+                    let (head, body) = response.into_parts();
+                    let keep_alive = self.can_go_on(&mut request) && head.keeps_alive();
+                    self.send((head, body), request.is_head, keep_alive)?;
                     return self.conclude(&request, keep_alive);
                 }
                 Poll::Ready(Duty::Stream(head, events)) => {
@@ -223,8 +226,12 @@ impl Connection {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn send(&mut self, response: HttpResponse, is_head: bool, keep_alive: bool) -> io::Result<()> {
-        let (head, body) = response.into_parts();
+    fn send(
+        &mut self,
+        (head, body): (ResponseHead, Bytes),
+        is_head: bool,
+        keep_alive: bool,
+    ) -> io::Result<()> {
         self.write_head(head, Framing::Length(body.len() as u64), keep_alive);
         // A small body shares the head's packet, and a large one is not copied.
         let (start, rest) =

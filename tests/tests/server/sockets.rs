@@ -21,6 +21,7 @@ on_both_drivers! {
     a_refusal_reaches_a_client_that_keeps_sending,
     broken_http_is_refused_and_harms_nobody,
     the_host_is_that_of_an_absolute_target,
+    a_route_may_close_its_connection,
     an_http_1_0_client_gets_a_stream_that_ends_with_the_connection,
     a_blocking_handler_streams_progress_and_holds_up_nobody,
     a_quiet_call_gets_heartbeats,
@@ -202,6 +203,15 @@ fn the_host_is_that_of_an_absolute_target(driver: Driver) {
     assert_quick(stage.send(to("localhost").replace("Host: localhost", "Host: other.test")).response());
     assert_eq!(stage.send(to("other.test")).head().status(), 403);
     assert_eq!(stage.send(to("localhost").replace("Host: localhost\r\n", "")).head().status(), 400);
+}
+
+fn a_route_may_close_its_connection(driver: Driver) {
+    let last = |_: &_| HttpResponse::text(200, "bye").with_header("connection", "close");
+    let limits = Limits::new().with_io_timeout(PATIENCE * 2);
+    let stage = Stage::new(driver, ServerOptions::new().with_route("/last", last).with_limits(limits));
+    let mut raw = stage.send("GET /last HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    assert_eq!(raw.response(), (200, "bye".into()));
+    raw.closed();
 }
 
 fn an_http_1_0_client_gets_a_stream_that_ends_with_the_connection(driver: Driver) {
