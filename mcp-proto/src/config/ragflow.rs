@@ -22,7 +22,8 @@ pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<ServerConfig, Error
     let (Some(url), Some(kind)) = (fields.text(&["url"])?, fields.text(&["type"])?) else {
         return Err(invalid("RAGFlow's entries need a `url` and a `type`, and cannot start a program"));
     };
-    let mut config = SessionConfig::new(url, kind)
+    // RAGFlow fills in headers only, and takes the URL as it is.
+    let mut config = SessionConfig::new(url.replace('$', "$$"), kind)
         .with_id(name)
         .with_header("Authorization", "Bearer ${authorization_token}");
     for (name, value) in fields.0.iter() {

@@ -204,6 +204,12 @@ fn a_ragflow_upload_reaches_no_variable_and_starts_no_program() {
 }
 
 #[test]
+fn a_ragflow_url_is_no_template() {
+    let entry = r#"{"type": "sse", "url": "https://a.example/$$/$type", "authorization_token": ""}"#;
+    assert_eq!(place(&server(entry)), "https://a.example/$$/$type | only Sse");
+}
+
+#[test]
 fn other_files_are_exported_for_ragflow() {
     let mut export = RagflowExport::new();
     let entry = r#"{"url": "https://a.example/sse", "excludeTools": ["t"], "headers": {"Authorization": "Bearer ${TOKEN}"}}"#;
