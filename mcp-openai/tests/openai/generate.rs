@@ -143,8 +143,14 @@ pub fn sample<T>(strategy: &impl Strategy<Value = T>, runner: &mut TestRunner) -
 
 /// The schema with undeclared keys forbidden wherever it says nothing about them.
 pub fn closed(schema: &Value) -> Value {
+    /// A copy whose references lead to the schema as it was.
+    fn open(schema: &Value) -> Value {
+        serde_json::from_str(&schema.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/$defs/Open"##))
+            .unwrap()
+    }
     fn close(schema: &mut Value, is_part: bool) {
         let Some(members) = schema.as_object_mut() else { return };
+        let exclusive = members.get("oneOf").map(open);
         let declares = members.get("properties").is_some_and(|properties| *properties != json!({}));
         if !is_part
             && (declares || members.contains_key("allOf"))
@@ -152,7 +158,7 @@ pub fn closed(schema: &Value) -> Value {
         {
             members.insert("unevaluatedProperties".into(), json!(false));
         }
-        for (keyword, value) in members {
+        for (keyword, value) in &mut *members {
             match (keyword.as_str(), value) {
                 ("properties" | "patternProperties" | "$defs", Value::Object(map)) => {
                     map.iter_mut().for_each(|(name, schema)| close(schema, name == "Mixin"));
@@ -165,10 +171,28 @@ pub fn closed(schema: &Value) -> Value {
                 _ => {}
             }
         }
+        // A value that fits two open branches may fit only one closed one, and must not become valid by that.
+        // Inside `not`, no key counts as evaluated.
+        if let Some(branches) = exclusive {
+            let all = members.entry("allOf").or_insert(json!([]));
+            all.as_array_mut().unwrap().push(json!({"not": {"not": {"oneOf": branches}}}));
+        }
     }
-    let mut schema = schema.clone();
-    close(&mut schema, false);
-    schema
+    let mut closed = schema.clone();
+    close(&mut closed, false);
+    closed["$defs"]["Open"] = open(schema);
+    closed
+}
+
+#[test]
+fn closing_a_schema_makes_nothing_valid() {
+    let schema = json!({
+        "oneOf": [{"$ref": "#/$defs/A"}, {"type": ["object", "null"]}],
+        "$defs": {"A": {"type": "object", "properties": {"a": {"type": "string"}}}},
+    });
+    let closed = crate::support::validator(&closed(&schema));
+    assert!(!closed.is_valid(&json!({"b": 1})));
+    assert!(closed.is_valid(&json!({"a": 1})) && closed.is_valid(&json!(null)));
 }
 
 /// Makes values that are likely to be valid.

@@ -148,6 +148,14 @@ fn root_combinators_are_flattened() {
 }
 
 #[test]
+fn a_key_of_one_branch_at_the_root_keeps_its_schema_beside_another_branch() {
+    let branch = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
+    let flat = validator(&parameters(&plain(json!({"anyOf": [branch("a"), branch("b")]}))));
+    assert!(flat.is_valid(&json!({"a": "", "b": ""})));
+    assert!(!flat.is_valid(&json!({"a": "", "b": 1})));
+}
+
+#[test]
 fn options_cover_tighter_endpoints() {
     let schema = json!({"$schema": "s", "type": "object", "$defs": {"N": {"enum": [1, 2]}}, "properties": {
         "n": {"$ref": "#/$defs/N", "description": "Count"}, "next": {"$ref": "#"}}});
