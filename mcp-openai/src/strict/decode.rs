@@ -13,13 +13,14 @@ use crate::words::shortened;
 
 impl Shapes {
     pub(crate) fn decode(&self, arguments: &Value) -> Result<Value, String> {
-        // Only the exact form is sure to pick the right branches, so it is tried first.
-        let attempt = |lenient| {
-            let mut decoder = Decoder { shapes: self, lenient, effort: Effort::for_value(arguments) };
-            let outcome = decoder.root(arguments);
-            decoder.effort.conclude(outcome, self)
-        };
-        attempt(false).or_else(|_| attempt(true))
+        let mut decoder = Decoder { shapes: self, lenient: false, effort: Effort::for_value(arguments) };
+        let mut outcome = decoder.root(arguments);
+        // Only the exact form is sure to pick the right branches, so a fault inside it gets no second reading.
+        if outcome.as_ref().is_err_and(Mismatch::is_of_form) {
+            decoder = Decoder { shapes: self, lenient: true, effort: Effort::for_value(arguments) };
+            outcome = decoder.root(arguments);
+        }
+        decoder.effort.conclude(outcome, self)
     }
 }
 
@@ -148,6 +149,9 @@ impl Decoder<'_> {
             if let Some((key, _)) = object.members().iter().find(|(key, _)| !known.contains(key.as_str())) {
                 return Err(Mismatch::from(Problem::Unknown(id)).in_key(key));
             }
+        }
+        if !self.lenient && object.members().len() < self.shapes.keys(record).count() {
+            return Err(Problem::Expected(id).into());
         }
         let mut values = Vec::new();
         for field in &record.fields {

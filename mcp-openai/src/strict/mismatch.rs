@@ -46,6 +46,10 @@ impl Mismatch {
         self
     }
 
+    pub(super) fn is_of_form(&self) -> bool {
+        !matches!(self.problem, Problem::Other(_))
+    }
+
     /// How far into the value a branch of a union got. The furthest is most likely the one that was meant.
     fn progress(&self) -> usize {
         match self.problem {

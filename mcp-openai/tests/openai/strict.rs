@@ -266,3 +266,21 @@ fn bad_arguments_get_a_message_that_names_the_place() {
         r#"{"body":{"a":1},"id":1}"#
     );
 }
+
+#[test]
+fn bad_text_in_the_exact_form_of_one_branch_is_not_read_as_another() {
+    let name = json!({"type": "string", "pattern": "^a"});
+    let function = strict(with_x(json!({"anyOf": [
+        {"type": "object", "properties": {"b": name, "c": {"type": "integer"}}, "required": ["b"]},
+        {"type": "object", "properties": {"b": {"type": "object"}}, "required": ["b"]},
+    ]})));
+    let error = function.decode(r#"{"x": {"b": "{"}}"#).unwrap_err().to_string();
+    assert!(error.contains("`x.b` must hold JSON text"), "{error}");
+
+    // With a key missing, no branch has the exact form, and the one that can do without the key is taken.
+    let function = strict(with_x(json!({"anyOf": [
+        {"type": "object", "properties": {"b": {"type": "object"}, "d": name}, "required": ["b", "d"]},
+        {"type": "object", "properties": {"b": name, "c": {"type": "integer"}}, "required": ["b"]},
+    ]})));
+    assert_eq!(function.decode(r#"{"x": {"b": "a"}}"#).unwrap().as_text(), r#"{"x":{"b":"a"}}"#);
+}
