@@ -150,6 +150,7 @@ impl Decoder<'_> {
                 return Err(Mismatch::from(Problem::Unknown(id)).in_key(key));
             }
         }
+        // Before any field is read, so that a fault inside one is only reported for the exact form.
         if !self.lenient && object.members().len() < self.shapes.keys(record).count() {
             return Err(Problem::Expected(id).into());
         }
@@ -159,8 +160,8 @@ impl Decoder<'_> {
         }
         let Some((key, rest)) = self.shapes.rest(record) else { return Ok((values, None)) };
         let rest = match object.get(key) {
-            None | Some(Value::Null) if self.lenient => Ok(None),
-            None => Err(Problem::Missing.into()),
+            None => Ok(None),
+            Some(Value::Null) if self.lenient => Ok(None),
             Some(value) => self.value(rest, value).map(Some),
         };
         Ok((values, rest.map_err(|m| m.in_key(key))?))
@@ -183,7 +184,7 @@ impl Decoder<'_> {
 
     fn field(&mut self, field: &Field, value: Option<&Value>) -> Outcome<Option<Value>> {
         let Some(value) = value else {
-            return if self.lenient && !field.required { Ok(None) } else { Err(Problem::Missing.into()) };
+            return if field.required { Err(Problem::Missing.into()) } else { Ok(None) };
         };
         let is_real_null = || only_member(value, &self.shapes.null_key) == Some(&Value::Null);
         match value {
