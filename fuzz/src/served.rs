@@ -64,7 +64,7 @@ pub fn task() -> task::Context<'static> {
 
 /// Polls each job once, and keeps those that wait.
 pub fn run(jobs: &mut Vec<Job>) {
-    jobs.retain_mut(|job| Pin::new(job).poll(&mut task()).is_pending());
+    jobs.retain_mut(advance);
 }
 
 /// One HTTP request, and what has come of it.
@@ -158,4 +158,14 @@ pub fn post(
     let mut fetch = Fetch::new(service, Instant::ZERO, head, caller, body.into());
     fetch.poll(Instant::ZERO, &mut Vec::new());
     serde_json::from_slice(&fetch.messages[0]).unwrap()
+}
+
+/// Polls a job and those that follow it, and says whether one of them waits.
+fn advance(job: &mut Job) -> bool {
+    loop {
+        match Pin::new(&mut *job).poll(&mut task()) {
+            Poll::Ready(Some(next)) => *job = next,
+            polled => return polled.is_pending(),
+        }
+    }
 }

@@ -22,6 +22,9 @@ mod options;
 mod router;
 #[cfg(feature = "router")]
 mod service;
+#[cfg(feature = "router")]
+#[allow(dead_code, unused_imports)]
+mod sync;
 
 #[cfg(feature = "router")]
 pub use api::*;

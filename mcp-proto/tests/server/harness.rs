@@ -323,7 +323,7 @@ impl Harness {
     }
 
     pub fn run_jobs(&mut self) {
-        self.jobs.retain_mut(|job| Pin::new(job).poll(&mut task()).is_pending());
+        self.jobs.retain_mut(advance);
     }
 
     pub fn open_gate(&mut self) {
@@ -376,6 +376,16 @@ impl Harness {
                 Some(bytes) => received.text += str::from_utf8(&bytes).unwrap(),
                 None => received.events = None,
             }
+        }
+    }
+}
+
+/// Polls a job and those that follow it, and says whether one of them waits.
+fn advance(job: &mut Job) -> bool {
+    loop {
+        match Pin::new(&mut *job).poll(&mut task()) {
+            Poll::Ready(Some(next)) => *job = next,
+            polled => return polled.is_pending(),
         }
     }
 }

@@ -86,6 +86,13 @@ fn now() -> Instant {
     Instant::ZERO + START.elapsed()
 }
 
+/// Runs a job, and those that follow it, on this thread.
+fn run_job(mut job: mcp_proto::server::Job) {
+    while let Some(next) = crate::park::block_on(job) {
+        job = next;
+    }
+}
+
 /// Polls once. If that is pending, a wake-up ends this thread's next `park`.
 fn poll_here<T>(poll: impl FnOnce(&mut task::Context<'_>) -> T) -> T {
     poll(&mut task::Context::from_waker(&crate::park::waker()))

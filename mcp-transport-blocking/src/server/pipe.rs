@@ -57,7 +57,7 @@ fn read(mut pipe: Pipe, mut input: impl Read, errors: &mpsc::Sender<Error>) {
                     pipe.handle_end();
                 }
             },
-            PipeDuty::Spawn(job) => pool.spawn(|| park::block_on(job)),
+            PipeDuty::Spawn(job) => pool.spawn(|| super::run_job(job)),
             PipeDuty::Done => return,
         }
     }

@@ -18,7 +18,6 @@ use mcp_proto::server::{Job, Placement, Service};
 use super::connection::Connection;
 use super::now;
 use super::pool::Pool;
-use crate::park;
 
 /// How long a connection goes unattended before another thread takes it.
 const ATTENTION: Duration = Duration::from_millis(5);
@@ -115,7 +114,7 @@ impl Seats {
         if !self.is_watched.load(Ordering::SeqCst) && !self.is_watched.swap(true, Ordering::SeqCst) {
             self.watch.get().into_iter().for_each(Thread::unpark);
         }
-        park::block_on(job);
+        super::run_job(job);
         seat.claim(|_| true)
     }
 

@@ -19,10 +19,14 @@ pub(super) fn now() -> Instant {
 pub(super) fn start(mut job: Job) {
     let may_block = job.may_block();
     // No `block_on` here: inside one, a plain handler could not use a blocking client that has its own.
-    let begin = move || {
-        if Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            tokio::spawn(job);
-        }
+    let begin = move || match Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(None) => {}
+        Poll::Ready(Some(next)) => start(next),
+        Poll::Pending => drop(tokio::spawn(async {
+            if let Some(next) = job.await {
+                start(next);
+            }
+        })),
     };
     if may_block { drop(tokio::task::spawn_blocking(begin)) } else { begin() }
 }

@@ -101,7 +101,11 @@ impl Host {
         self.jobs.retain_mut(|(job, bell)| {
             let is_due = bell.take();
             has_run |= is_due;
-            !is_due || Pin::new(job).poll(&mut bell.task()).is_pending()
+            if is_due && let Poll::Ready(next) = Pin::new(&mut *job).poll(&mut bell.task()) {
+                let Some(next) = next else { return false };
+                (*job, *bell) = (next, Bell::rung());
+            }
+            true
         });
         has_run
     }

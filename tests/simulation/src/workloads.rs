@@ -8,7 +8,7 @@ use std::time::Duration;
 use mcp_proto::client::{Client, Config, Event, Request};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::model::{CallToolResult, Implementation, ListToolsResult, Progress, Tool};
-use mcp_proto::server::{Context, Duty, Exchange, PipeDuty, Placement, Router, ServerOptions, Service};
+use mcp_proto::server::{Context, Duty, Exchange, Job, PipeDuty, Placement, Router, ServerOptions, Service};
 use mcp_proto::{Bytes, Instant, Object};
 
 /// A name, the work, and a size that is within the default limits.
@@ -60,7 +60,7 @@ fn converse<T>(router: Router, requests: impl IntoIterator<Item = Request<T>>) -
         }
         // The newest first, which is the worst order for a queue.
         jobs.reverse();
-        jobs.retain_mut(|job| Pin::new(job).poll(&mut task()).is_pending());
+        jobs.retain_mut(advance);
         while let Poll::Ready(Some(lines)) = output.poll_transmit(&mut task()) {
             pieces(lines).for_each(|piece| client.handle_input(NOW, piece));
             events.extend(std::iter::from_fn(|| client.poll_event()));
@@ -120,4 +120,14 @@ fn sessions(sessions: usize) {
         assert_eq!(response.into_parts().0.status(), 200);
     }
     service.housekeeper().handle_timeout(NOW + Duration::from_secs(1800));
+}
+
+/// Polls a job and those that follow it, and says whether one of them waits.
+pub fn advance(job: &mut Job) -> bool {
+    loop {
+        match Pin::new(&mut *job).poll(&mut task()) {
+            Poll::Ready(Some(next)) => *job = next,
+            polled => return polled.is_pending(),
+        }
+    }
 }

@@ -18,14 +18,10 @@ impl Router {
     /// });
     /// ```
     pub fn with_tasks(self, tasks: Tasks) -> Self {
-        let mut router = self
-            .with_state(tasks)
+        self.with_state(tasks)
             .with_extension(EXTENSION, Object::new())
             .method(method::GET_TASK, get)
             .method(method::CANCEL_TASK, cancel)
-            .method(method::UPDATE_TASK, update);
-        // The job of an update goes on as the task, whose handler may block.
-        router.handlers.last_mut().into_iter().for_each(|update| update.is_plain = true);
-        router
+            .method(method::UPDATE_TASK, update)
     }
 }

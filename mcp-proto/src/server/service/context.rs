@@ -5,9 +5,8 @@ use alloc::vec::Vec;
 use core::any::{Any, type_name};
 use core::future::poll_fn;
 use core::{fmt, mem};
-use std::sync::Mutex;
 
-use super::{Link, Service, lock};
+use super::{Link, Service};
 use crate::Object;
 use crate::codec::Headers;
 use crate::model::{
@@ -15,6 +14,7 @@ use crate::model::{
     SamplingResult,
 };
 use crate::server::machine::{Ending, FailureKind};
+use crate::server::sync::Mutex;
 use crate::server::{Failure, Reply, Request, Router};
 
 /// Who is calling, as the authentication hook decided.
@@ -104,7 +104,7 @@ pub(super) struct Inner {
     /// What this run has asked for and not got.
     questions: Mutex<Vec<(String, InputRequest)>>,
     #[cfg(feature = "tasks")]
-    pub(super) task: super::tasks::Sequel,
+    pub(super) task: super::tasks::TaskState,
 }
 
 impl Context {
@@ -205,7 +205,7 @@ impl Context {
     }
 
     #[cfg(feature = "tasks")]
-    pub(super) fn for_task(&self, request: Request, task: super::tasks::Sequel) -> Self {
+    pub(super) fn for_task(&self, request: Request, task: super::tasks::TaskState) -> Self {
         let (service, link, caller) = (self.0.service.clone(), self.0.link.clone(), self.0.caller.clone());
         Self(Arc::new(Inner { service, link, caller, request, questions: Mutex::default(), task }))
     }
@@ -233,7 +233,7 @@ impl Context {
             && let FailureKind::Input { questions, state } = &mut **kind
         {
             self.remember(questions);
-            *questions = mem::take(&mut lock(&self.0.questions));
+            *questions = self.0.questions.with(mem::take);
             for (_, question) in questions.iter_mut().filter(|_| !request.is_stateless) {
                 // A session could make one that is unique only to itself.
                 if let InputRequest::Elicitation(page) = question
@@ -257,12 +257,13 @@ impl Context {
     }
 
     fn remember(&self, new: &[(String, InputRequest)]) {
-        let mut questions = lock(&self.0.questions);
-        for question in new {
-            if questions.iter().all(|(key, _)| *key != question.0) {
-                questions.push(question.clone());
+        self.0.questions.with(|questions| {
+            for question in new {
+                if questions.iter().all(|(key, _)| *key != question.0) {
+                    questions.push(question.clone());
+                }
             }
-        }
+        });
     }
 }
 

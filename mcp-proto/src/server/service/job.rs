@@ -1,104 +1,190 @@
-use core::fmt;
-use core::pin::Pin;
-use core::task::{self, Poll};
+//! Running a call, one step at a time.
+//!
+//! ```text
+//! handler ─┬─► response
+//!          └─► create the task ─► response ─► handler, as the task ─► save its outcome
+//! ```
+//!
+//! Each step is a job of its own, so that the driver can put the ones that may block on a thread for that,
+//! and the others on its executor.
 
-use super::{Context, Permit, contain};
+#[cfg(feature = "tasks")]
+use alloc::boxed::Box;
+use core::pin::Pin;
+use core::task::{self, Poll, ready};
+use core::{fmt, mem};
+
+#[cfg(feature = "tasks")]
+use super::tasks::TaskRun;
+use super::{Context, Permit};
 use crate::Object;
 use crate::server::Failure;
 use crate::server::machine::Ending;
 use crate::server::router::{BoxFuture, HandlerId};
+use crate::server::sync::catch_panic;
 
-/// One run of a handler, for a driver to poll to its end.
+/// One step of a call, such as a run of its handler, for a driver to poll to its end.
 ///
-/// Its output goes to the exchange or the pipe that the call came by. It ends early when the call is
-/// cancelled, and a panic in it fails that call alone. Dropping it unfinished fails the call too.
+/// It resolves to the job that follows it, if one does. Schedule that one afresh, by its own
+/// [`may_block`](Self::may_block).
+///
+/// The response goes to the HTTP exchange or the stream that the call came by. A job ends early when its call
+/// is cancelled, and with `std` a panic in it fails that call alone. Dropping it unfinished fails the call too.
 #[must_use]
 pub struct Job {
     cx: Context,
-    handler: HandlerId,
-    running: Option<BoxFuture<Ending>>,
-    /// `None` once the job has ended.
-    permit: Option<Permit>,
-    /// The task that the job goes on as.
+    step: Step,
+    /// `None` once the call has ended, or has passed to the next job.
+    recipient: Option<Recipient>,
+}
+
+/// Each future is made in the first poll, since making it runs the application's code.
+enum Step {
+    Handle(HandlerId, Option<BoxFuture<Ending>>),
     #[cfg(feature = "tasks")]
-    task: Option<BoxFuture<()>>,
+    CreateTask(Option<BoxFuture<Ending>>),
+    #[cfg(feature = "tasks")]
+    SaveOutcome(BoxFuture<()>),
+    Done,
+}
+
+/// Who gets the handler's result.
+enum Recipient {
+    Client(Permit),
+    #[cfg(feature = "tasks")]
+    TaskStore(Box<TaskRun>),
+}
+
+/// Why a step has no output.
+enum Interrupted {
+    Cancelled,
+    Panicked,
 }
 
 impl Job {
     pub(super) fn new(cx: Context, handler: HandlerId, permit: Permit) -> Self {
-        Self {
-            cx,
-            handler,
-            running: None,
-            permit: Some(permit),
-            #[cfg(feature = "tasks")]
-            task: None,
+        Self::start(cx, handler, Recipient::Client(permit))
+    }
+
+    /// Whether it runs a plain handler, which takes as long as it likes.
+    ///
+    /// Only the first poll of such a job can block, and no poll of any other job does.
+    pub fn may_block(&self) -> bool {
+        match self.step {
+            Step::Handle(handler, _) => self.cx.router().handler(handler).is_plain,
+            _ => false,
         }
     }
 
-    /// Whether this is a plain handler, which runs to its end in the first poll, however long that takes.
-    pub fn may_block(&self) -> bool {
-        self.cx.router().handler(self.handler).is_plain
+    fn start(cx: Context, handler: HandlerId, recipient: Recipient) -> Self {
+        Self { cx, step: Step::Handle(handler, None), recipient: Some(recipient) }
     }
 
-    fn end(&mut self, ending: Option<Ending>) {
-        contain(|| self.running = None);
-        let (inner, call) = (&self.cx.0, self.cx.request().call);
-        let Some(permit) = self.permit.take() else { return };
-        inner.link.update(&inner.service, |state| state.finish(&inner.service, call, ending, permit));
+    /// The task that the call has begun or resumed, if it has.
+    #[cfg(feature = "tasks")]
+    fn start_task(&self) -> Option<Self> {
+        let (cx, run) = self.cx.take_task()?;
+        match cx.router().route(cx.request(), None) {
+            Ok(handler) => Some(Self::start(cx, handler, Recipient::TaskStore(run))),
+            // The replica that began the task had a tool which this one lacks.
+            Err(failure) => Some(Self::save_outcome(&cx, *run, Some(cx.conclude(Err::<Object, _>(failure))))),
+        }
     }
 
-    fn failure(&self, why: &str) -> Ending {
-        self.cx.conclude(Err::<Object, _>(Failure::internal(why)))
+    #[cfg(feature = "tasks")]
+    fn save_outcome(cx: &Context, run: TaskRun, ending: Option<Ending>) -> Self {
+        let step = Step::SaveOutcome(Box::pin(run.save_outcome(cx.clone(), ending)));
+        Self { cx: cx.clone(), step, recipient: None }
+    }
+
+    /// Leaves the rest of the call to a new job.
+    #[cfg(feature = "tasks")]
+    fn continue_with(&mut self, step: Step) -> Self {
+        self.drop_step();
+        Self { cx: self.cx.clone(), step, recipient: self.recipient.take() }
+    }
+
+    /// Ends the call, which has no `ending` if it was cancelled.
+    fn finish(&mut self, ending: Option<Ending>) -> Option<Self> {
+        self.drop_step();
+        match self.recipient.take()? {
+            Recipient::Client(permit) => {
+                let (inner, call) = (&self.cx.0, self.cx.request().call);
+                inner.link.update(&inner.service, |state| state.finish(&inner.service, call, ending, permit));
+                #[cfg(feature = "tasks")]
+                return self.start_task();
+                #[cfg(not(feature = "tasks"))]
+                None
+            }
+            #[cfg(feature = "tasks")]
+            Recipient::TaskStore(run) => Some(Self::save_outcome(&self.cx, *run, ending)),
+        }
+    }
+
+    fn fail(&mut self, failure: Failure) -> Option<Self> {
+        self.finish(Some(self.cx.conclude(Err::<Object, _>(failure))))
+    }
+
+    /// The application's destructors run here, and may panic.
+    fn drop_step(&mut self) {
+        let step = mem::replace(&mut self.step, Step::Done);
+        catch_panic(|| drop(step));
     }
 }
 
 impl Future for Job {
-    type Output = ();
+    type Output = Option<Job>;
 
-    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Option<Job>> {
         let job = self.get_mut();
-        task::ready!(poll_call(job, task));
-        #[cfg(feature = "tasks")]
-        if let Some(mut sequel) = job.task.take().or_else(|| job.cx.take_task())
-            && contain(|| sequel.as_mut().poll(task)) == Some(Poll::Pending)
-        {
-            job.task = Some(sequel);
-            return Poll::Pending;
-        }
-        Poll::Ready(())
+        let cx = &job.cx;
+        let output = match &mut job.step {
+            Step::Handle(handler, future) => {
+                ready!(poll_step(cx, future, || (cx.router().handler(*handler).start)(cx.clone()), task))
+            }
+            #[cfg(feature = "tasks")]
+            Step::CreateTask(future) => ready!(poll_step(cx, future, || cx.create_task(), task)),
+            // Not cancelled with the task: a shutdown is an outcome to save too.
+            #[cfg(feature = "tasks")]
+            Step::SaveOutcome(future) => {
+                ready!(catch_panic(|| future.as_mut().poll(task)).unwrap_or(Poll::Ready(())));
+                return Poll::Ready(job.finish(None));
+            }
+            Step::Done => return Poll::Ready(None),
+        };
+        Poll::Ready(match output {
+            #[cfg(feature = "tasks")]
+            Ok(_) if job.cx.take_task_request() => Some(job.continue_with(Step::CreateTask(None))),
+            Ok(ending) => job.finish(Some(ending)),
+            Err(Interrupted::Cancelled) => job.finish(None),
+            // The panic's message is for the operator, who has it from the panic hook.
+            Err(Interrupted::Panicked) => job.fail(Failure::internal("the handler panicked")),
+        })
     }
 }
 
-fn poll_call(job: &mut Job, task: &mut task::Context<'_>) -> Poll<()> {
-    let Job { cx, handler, running, permit, .. } = job;
-    if permit.is_none() || cx.is_cancelled() {
-        job.end(None);
-        return Poll::Ready(());
+/// Polls the application's code, for as long as someone waits for the call.
+fn poll_step<T>(
+    cx: &Context,
+    future: &mut Option<BoxFuture<T>>,
+    start: impl FnOnce() -> BoxFuture<T>,
+    task: &mut task::Context<'_>,
+) -> Poll<Result<T, Interrupted>> {
+    if cx.is_cancelled() {
+        return Poll::Ready(Err(Interrupted::Cancelled));
     }
-    let start = || (cx.router().handler(*handler).start)(cx.clone());
-    let ending = match contain(|| running.get_or_insert_with(start).as_mut().poll(task)) {
-        Some(Poll::Pending) if cx.is_awaited(Some(task.waker())) => {
-            return Poll::Pending;
-        }
-        Some(Poll::Pending) => None,
-        Some(Poll::Ready(ending)) => Some(ending),
-        // The panic's message is for the operator, who has it from the panic hook.
-        None => Some(job.failure("the handler panicked")),
-    };
-    #[cfg(feature = "tasks")]
-    if let Some(creation) = job.cx.take_creation() {
-        job.running = Some(creation);
-        return poll_call(job, task);
+    match catch_panic(|| future.get_or_insert_with(start).as_mut().poll(task)) {
+        Some(Poll::Ready(output)) => Poll::Ready(Ok(output)),
+        Some(Poll::Pending) if cx.is_awaited(Some(task.waker())) => Poll::Pending,
+        Some(Poll::Pending) => Poll::Ready(Err(Interrupted::Cancelled)),
+        None => Poll::Ready(Err(Interrupted::Panicked)),
     }
-    job.end(ending);
-    Poll::Ready(())
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if self.permit.is_some() {
-            self.end(Some(self.failure("the server dropped the call")));
+        if self.recipient.is_some() {
+            drop(self.fail(Failure::internal("the server dropped the call")));
         }
     }
 }

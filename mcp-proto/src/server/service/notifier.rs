@@ -1,9 +1,9 @@
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
-use std::sync::Mutex;
 
-use super::{Core, Link, Service, lock};
+use super::{Core, Link, Service};
 use crate::model::Notification;
+use crate::server::sync::Mutex;
 
 /// Tells clients of changes, from anywhere in the program. Clones share it.
 ///
@@ -29,13 +29,14 @@ impl Notifier {
     }
 
     pub(super) fn attach(&self, service: Weak<Core>) {
-        let mut services = lock(&self.0);
-        services.retain(|service| service.strong_count() > 0);
-        services.push(service);
+        self.0.with(|services| {
+            services.retain(|service| service.strong_count() > 0);
+            services.push(service);
+        });
     }
 
     fn send(&self, notification: &Notification, is_for: impl Fn(&Link) -> bool) {
-        let services: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).map(Service).collect();
+        let services: Vec<_> = self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect());
         for service in services {
             for link in service.0.registry.all().into_iter().filter(|link| is_for(link)) {
                 link.update(&service, |state| state.session.notify(&service.0.identity, notification));

@@ -1,7 +1,6 @@
 //! What a client can make a server hold. The soak tries the limits on connections, which are the drivers'.
 
 use std::future::pending;
-use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -77,7 +76,7 @@ impl Scene {
         loop {
             match exchange.poll(now, &mut task()) {
                 Poll::Ready(Duty::Spawn(mut job)) => {
-                    if Pin::new(&mut job).poll(&mut task()).is_pending() {
+                    if mcp_simulation::workloads::advance(&mut job) {
                         self.jobs.push(job);
                     }
                 }

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::run::{Seat, Stop};
+use super::run::{Stop, TaskPermit};
 use super::store::{millis, timestamp};
 use super::{StoredTask, Tasks};
 use crate::model::names::method;
@@ -40,10 +40,10 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
         rounds: 0,
         extra: Object::new(),
     };
-    let seat = Seat::take(cx, tasks, &stored)?;
+    let permit = TaskPermit::acquire(cx, tasks, &stored)?;
     tasks.store.add(&stored).await.map_err(of_store)?;
     let result = members(&stored.task).with("resultType", "task");
-    seat.run_next(cx, stored);
+    permit.run_after_response(cx, stored);
     Ok(result)
 }
 
@@ -67,7 +67,9 @@ pub(in crate::server) async fn cancel((): (), cx: Context) -> Result<Object, Fai
         Ok(is_open)
     };
     tasks.change(&cx, stored, cancel).await?;
-    tasks.local(&id).into_iter().for_each(|running| running.stop(Stop::Unwanted));
+    if let Some(running) = tasks.local(&id) {
+        running.stop(Stop::Unwanted);
+    }
     Ok(Object::new())
 }
 
@@ -78,7 +80,7 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
     }
     // Once the store has the last answer, nobody but this request will resume the task.
     cx.0.task.commit();
-    let mut seat = None;
+    let mut permit = None;
     let answer = |stored: &mut StoredTask| {
         let mut open = stored.task.input_requests.take().unwrap_or_default();
         let before = open.len();
@@ -92,13 +94,13 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
             stored.task.input_requests = Some(open);
         } else if has_news {
             stored.task.status = TaskStatus::Working;
-            seat = Some(seat.take().map_or_else(|| Seat::take(&cx, tasks, stored), Ok)?);
+            permit = Some(permit.take().map_or_else(|| TaskPermit::acquire(&cx, tasks, stored), Ok)?);
         }
         Ok(has_news)
     };
     let changed = tasks.change(&cx, stored, answer).await?;
-    if let Some((stored, seat)) = changed.filter(|it| it.task.status == TaskStatus::Working).zip(seat) {
-        seat.run_next(&cx, stored);
+    if let Some((stored, permit)) = changed.filter(|it| it.task.status == TaskStatus::Working).zip(permit) {
+        permit.run_after_response(&cx, stored);
     }
     Ok(Object::new())
 }

@@ -11,21 +11,22 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
-use std::sync::Mutex;
 
 pub(in crate::server) use methods::{cancel, get, update};
-pub(super) use run::Sequel;
 use run::{Running, Stop};
+pub(super) use run::{TaskRun, TaskState};
 use store::AnyStore;
 pub use store::{MemoryTaskStore, StoredTask, TaskStore};
 
-use super::{Context, Service, lock};
+use super::{Context, Service};
 use crate::model::names::method;
 use crate::model::task::EXTENSION;
 use crate::server::Failure;
 use crate::server::machine::FailureKind;
+use crate::server::sync::Mutex;
 
 /// How a server keeps its tasks. Give it to [`Router::with_tasks`](crate::server::Router::with_tasks).
 #[must_use]
@@ -76,7 +77,7 @@ impl Tasks {
     }
 
     fn local(&self, id: &str) -> Option<Arc<Running>> {
-        lock(&self.running).values().find(|running| running.id == id).cloned()
+        self.running.with(|all| all.values().find(|running| running.id == id).cloned())
     }
 }
 
@@ -84,7 +85,9 @@ impl Service {
     /// Stops the running tasks that have expired, or all of them.
     pub(super) fn stop_tasks(&self, all: bool) {
         let (Some(tasks), now) = (self.0.router.state::<Tasks>(), (self.0.unix_time)()) else { return };
-        for running in lock(&tasks.running).values().filter(|running| all || running.expires_at <= now) {
+        let is_due = |running: &&Arc<Running>| all || running.expires_at <= now;
+        let due: Vec<_> = tasks.running.with(|running| running.values().filter(is_due).cloned().collect());
+        for running in due {
             running.stop(if all { Stop::Shutdown } else { Stop::Unwanted });
         }
     }

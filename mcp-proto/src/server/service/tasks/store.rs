@@ -6,12 +6,11 @@ use alloc::vec::Vec;
 use core::fmt::{self, Write};
 use core::pin::Pin;
 use core::time::Duration;
-use std::sync::Mutex;
 use std::time::UNIX_EPOCH;
 
 use crate::model::{Task, TaskStatus};
 use crate::server::Failure;
-use crate::server::service::lock;
+use crate::server::sync::Mutex;
 use crate::{Error, ErrorKind, Json, Object};
 
 const FORMAT: u64 = 1;
@@ -216,30 +215,32 @@ impl MemoryTaskStore {
 
 impl TaskStore for MemoryTaskStore {
     async fn create(&self, task: &StoredTask) -> Result<(), Failure> {
-        let mut table = lock(&self.table);
-        table.rows.retain(|_, row| row.expires_at > task.created_at);
-        table.bytes = table.rows.values().map(|row| row.bytes.len()).sum();
-        if table.rows.len() >= self.tasks {
-            return Err(Failure::busy("tasks", self.tasks));
-        }
-        let own = table.rows.values().filter(|row| row.owner == task.owner);
-        if task.owner.is_some() && own.count() >= self.tasks_per_caller {
-            return Err(Failure::busy("tasks for one caller", self.tasks_per_caller));
-        }
-        self.put(&mut table, task)
+        self.table.with(|table| {
+            table.rows.retain(|_, row| row.expires_at > task.created_at);
+            table.bytes = table.rows.values().map(|row| row.bytes.len()).sum();
+            if table.rows.len() >= self.tasks {
+                return Err(Failure::busy("tasks", self.tasks));
+            }
+            let own = table.rows.values().filter(|row| row.owner == task.owner);
+            if task.owner.is_some() && own.count() >= self.tasks_per_caller {
+                return Err(Failure::busy("tasks for one caller", self.tasks_per_caller));
+            }
+            self.put(table, task)
+        })
     }
 
     async fn load(&self, id: &str) -> Result<Option<StoredTask>, Failure> {
-        let bytes = lock(&self.table).rows.get(id).map(|row| row.bytes.clone());
+        let bytes = self.table.with(|table| table.rows.get(id).map(|row| row.bytes.clone()));
         Ok(bytes.as_deref().map(StoredTask::from_bytes).transpose()?)
     }
 
     async fn replace(&self, task: &StoredTask) -> Result<bool, Failure> {
-        let mut table = lock(&self.table);
-        if table.rows.get(task.id()).is_none_or(|row| row.version.checked_add(1) != Some(task.version)) {
-            return Ok(false);
-        }
-        self.put(&mut table, task).map(|()| true)
+        self.table.with(|table| {
+            if table.rows.get(task.id()).is_none_or(|row| row.version.checked_add(1) != Some(task.version)) {
+                return Ok(false);
+            }
+            self.put(table, task).map(|()| true)
+        })
     }
 }
 
@@ -253,7 +254,7 @@ impl fmt::Debug for StoredTask {
 impl fmt::Debug for MemoryTaskStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("MemoryTaskStore")
-            .field("tasks", &lock(&self.table).rows.len())
+            .field("tasks", &self.table.with(|table| table.rows.len()))
             .finish_non_exhaustive()
     }
 }

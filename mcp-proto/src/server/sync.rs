@@ -1,0 +1,62 @@
+//! Locks and panic handling: all that the server takes from `std`.
+//!
+//! Without `std` a lock is a critical section, which cannot be held by a guard in safe code, so every lock
+//! takes a closure. That closure runs no code of the application and wakes no waker: either could come back
+//! for the same lock.
+
+pub(super) use platform::{Mutex, RwLock, catch_panic};
+
+mod platform {
+    use core::panic::AssertUnwindSafe;
+    use std::sync::PoisonError;
+
+    /// Poisoning is ignored, as no code of the application runs under a lock.
+    #[derive(Debug, Default)]
+    pub(in crate::server) struct Mutex<T>(std::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(in crate::server) fn new(value: T) -> Self {
+            Self(std::sync::Mutex::new(value))
+        }
+
+        pub(in crate::server) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+            access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        }
+    }
+
+    #[derive(Debug, Default)]
+    pub(in crate::server) struct RwLock<T>(std::sync::RwLock<T>);
+
+    impl<T> RwLock<T> {
+        pub(in crate::server) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
+            access(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+        }
+
+        pub(in crate::server) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+            access(&mut self.0.write().unwrap_or_else(PoisonError::into_inner))
+        }
+    }
+
+    /// Runs the application's code. `None` means that it panicked, which the panic hook has reported.
+    pub(in crate::server) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
+        std::panic::catch_unwind(AssertUnwindSafe(run)).ok()
+    }
+}
+
+/// A value that is set at most once, and read as a copy.
+#[derive(Debug)]
+pub(super) struct OnceLock<T>(Mutex<Option<T>>);
+
+impl<T: Clone> OnceLock<T> {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    pub(super) fn get(&self) -> Option<T> {
+        self.0.with(|value| value.clone())
+    }
+
+    pub(super) fn get_or_init(&self, init: impl FnOnce() -> T) -> T {
+        self.0.with(|value| value.get_or_insert_with(init).clone())
+    }
+}
