@@ -1,6 +1,7 @@
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
@@ -15,6 +16,8 @@ pub(super) type Authentication = BoxFuture<Result<Principal, HttpResponse>>;
 type Hook<T> = Box<dyn Fn(&RequestHead) -> T + Send + Sync>;
 
 /// How a server presents and protects itself. The defaults suit one process on loopback.
+///
+/// Hosts, origins, routes and authentication hooks add up. Any other setting keeps its last value.
 #[must_use]
 pub struct ServerOptions {
     pub(super) implementation: Option<Implementation>,
@@ -30,7 +33,8 @@ pub struct ServerOptions {
     pub(super) origins: Vec<String>,
     pub(super) state_key: Option<Vec<u8>>,
     pub(super) authenticate: Option<Hook<Authentication>>,
-    pub(super) protection: Option<alloc::sync::Arc<super::ProtectedResource>>,
+    pub(super) protection: Option<Arc<super::ProtectedResource>>,
+    pub(super) has_oauth_twice: bool,
     pub(super) routes: Vec<(String, Hook<HttpResponse>)>,
 }
 
@@ -65,6 +69,7 @@ impl Default for ServerOptions {
             state_key: None,
             authenticate: None,
             protection: None,
+            has_oauth_twice: false,
             routes: Vec::new(),
         }
     }
@@ -165,11 +170,27 @@ impl ServerOptions {
     ///
     /// The hook gives a [`Principal`] or the response to refuse with. It may return a future of those, and
     /// must do so if it has to wait: a plain hook runs in place and must not block.
-    pub fn with_authentication<R, M>(self, hook: impl Fn(&RequestHead) -> R + Send + Sync + 'static) -> Self
+    ///
+    /// Hooks add up: each runs once those before it have accepted, and handlers see the last one's principal.
+    pub fn with_authentication<R, M>(
+        mut self,
+        hook: impl Fn(&RequestHead) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, HttpResponse, Value = Principal>,
     {
-        Self { authenticate: Some(Box::new(move |head| Box::pin(hook(head).settle()))), ..self }
+        let Some(earlier) = self.authenticate.take() else {
+            return Self { authenticate: Some(Box::new(move |head| Box::pin(hook(head).settle()))), ..self };
+        };
+        let hook = Arc::new(hook);
+        let both = move |head: &RequestHead| -> Authentication {
+            let (earlier, hook, head) = (earlier(head), Arc::clone(&hook), head.clone());
+            Box::pin(async move {
+                earlier.await?;
+                hook(&head).settle().await
+            })
+        };
+        Self { authenticate: Some(Box::new(both)), ..self }
     }
 
     /// Answers `GET` and `HEAD` at another path, such as `/healthz`, without authentication. The handler must
@@ -190,6 +211,11 @@ impl ServerOptions {
 
     pub(super) fn check(&self) -> Result<(), Error> {
         let invalid = |why: String| Err(Error::new(ErrorKind::Invalid, why));
+        if self.has_oauth_twice {
+            return invalid(
+                "with_oauth is used twice; ProtectedResource::with_issuer names more issuers".into(),
+            );
+        }
         if let Some(why) = self.protection.as_ref().and_then(|resource| resource.mistake()) {
             return invalid(why);
         }

@@ -4,7 +4,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod builders;
 mod connection;
+mod filters;
 mod harness;
 mod http1;
 mod legacy;

@@ -230,7 +230,7 @@ fn each_caller_has_its_own_tools_and_they_are_never_public() {
     let caller = |cx: &Context| cx.principal().unwrap().id().to_owned();
     let router = Router::new()
         .tool("admin", "", |(), cx| Ok(cx.headers().get("x-reason").unwrap_or_default().to_owned()))
-        .with_tool_filter(move |_, cx| caller(cx) == "ann")
+        .with_tool_filter(move |tool, cx| tool.name() != "admin" || caller(cx) == "ann")
         .list_tools(move |added, cx| async move { Ok([added, vec![Tool::new(caller(&cx))]].concat()) })
         .other_tools(|name, cx| Ok(format!("{name} {}", cx.request().arguments::<Text>()?.text)))
         .with_cache_hint(seconds(60), CacheScope::Public);
@@ -296,4 +296,58 @@ fn a_tool_is_never_listed_without_an_input_schema() {
     let mut server = Harness::of(Router::new().tool_with(Tool::default().with_name("t"), |(), _| Ok(())));
     let listed = server.ask("tools/list", json!({}));
     assert_eq!(listed["result"]["tools"][0]["inputSchema"], json!({ "type": "object", "properties": {} }));
+}
+
+#[derive(Debug, Deserialize)]
+struct Typed {
+    book: String,
+    page: PageNumber,
+    offset: Option<i8>,
+    zoom: Option<f32>,
+    draft: Option<bool>,
+    side: Option<Side>,
+    raw: Option<mcp_proto::Json>,
+}
+
+#[derive(Debug, Deserialize)]
+#[expect(dead_code)]
+struct PageNumber(u64);
+
+#[derive(Debug, Deserialize)]
+enum Side {
+    Left,
+}
+
+#[test]
+fn variables_and_prompt_arguments_are_read_as_their_fields_ask() {
+    let template = ResourceTemplate::new("n://{book}/{page}{?offset,zoom,draft,side,raw}", "page");
+    let show = |it: Typed, _| {
+        let raw = it.raw.map(|raw| raw.to_string());
+        Ok(format!("{} {:?} {:?}", it.book, it.page, (it.offset, it.zoom, it.draft, it.side, raw)))
+    };
+    let mut server =
+        Harness::of(Router::new().resource_template(template, show).prompt(Prompt::new("p"), show));
+    let mut read = |uri: &str| server.ask("resources/read", json!({ "uri": uri }));
+    assert_eq!(
+        read("n://007/007?offset=-3&zoom=1.5&draft=true&side=Left&raw=1")["result"]["contents"][0]["text"],
+        r#"007 PageNumber(7) (Some(-3), Some(1.5), Some(true), Some(Left), Some("\"1\""))"#
+    );
+    for (uri, why) in [
+        ("n://a/seven", r#"page: invalid value: string "seven", expected u64"#),
+        ("n://a/1?offset=300", r#"offset: invalid value: string "300", expected i8"#),
+        ("n://a/1?zoom=NaN", r#"zoom: invalid value: string "NaN", expected f32"#),
+        ("n://a/1?draft=yes", r#"draft: invalid value: string "yes", expected a boolean"#),
+    ] {
+        assert_eq!(
+            read(uri)["error"],
+            json!({ "code": -32602, "message": format!("Input validation error: {why}") })
+        );
+    }
+    // Some clients send a number as one.
+    for page in [json!("7"), json!(7)] {
+        let arguments = json!({ "book": "true", "page": page, "draft": "false", "zoom": null });
+        let response = server.ask("prompts/get", json!({ "name": "p", "arguments": arguments }));
+        let text = &response["result"]["messages"][0]["content"]["text"];
+        assert_eq!(text, "true PageNumber(7) (None, None, Some(false), None, None)");
+    }
 }

@@ -72,9 +72,10 @@ impl ProtectedResource {
         self
     }
 
-    /// The scopes that every request needs, and that clients ask for first.
-    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    /// The scopes that every request needs, and that clients ask for first. They add to those named before.
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(Into::into));
+        self
     }
 
     /// The scopes that calling this tool needs besides. A client without them is told to step up.
@@ -211,7 +212,8 @@ fn is_quotable(character: char) -> bool {
 
 impl ServerOptions {
     /// Takes only requests with a bearer token that `verify` accepts, and serves the metadata that tells
-    /// clients where to get one. It replaces [`with_authentication`](Self::with_authentication).
+    /// clients where to get one. It replaces the hooks of earlier calls of
+    /// [`with_authentication`](Self::with_authentication); later ones add to it.
     ///
     /// The verifier must check the token's issuer and expiry, and **that its audience is this server**. It
     /// gives the caller [with its scopes](Principal::with_scopes). It may return a future, and must do so if
@@ -237,6 +239,8 @@ impl ServerOptions {
         R: Outcome<M, Rejection, Value = Principal>,
     {
         let (path, metadata) = (resource.metadata_path(), HttpResponse::json(200, resource.metadata()));
+        self.has_oauth_twice |= self.protection.is_some();
+        self.authenticate = None;
         let resource = self.protection.insert(Arc::new(resource)).clone();
         self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
             let verdict = match head.bearer_token() {

@@ -12,19 +12,37 @@ pub struct Identity {
     pub(super) signature: Json,
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
+    /// The session's own methods that the application has a handler for.
+    #[cfg(feature = "router")]
+    pub(crate) handled: alloc::vec::Vec<&'static str>,
 }
 
 impl Identity {
     /// A server with these capabilities, such as `Capabilities::default().with_tools(Object::new())`.
     pub fn new(implementation: Implementation, capabilities: Capabilities) -> Self {
         let signature = Implementation::new(implementation.name(), implementation.version()).into();
-        Self { implementation, signature, capabilities, instructions: None }
+        Self {
+            implementation,
+            signature,
+            capabilities,
+            instructions: None,
+            #[cfg(feature = "router")]
+            handled: alloc::vec::Vec::new(),
+        }
     }
 
     /// Says how to use the server, in words for a model.
     #[must_use]
     pub fn with_instructions(self, instructions: impl Into<String>) -> Self {
         Self { instructions: Some(instructions.into()), ..self }
+    }
+
+    /// Whether a handler must approve this method before the session acts on it.
+    pub(crate) fn has_handler(&self, _method: &str) -> bool {
+        #[cfg(feature = "router")]
+        return self.handled.contains(&_method);
+        #[cfg(not(feature = "router"))]
+        false
     }
 
     /// The result of `server/discover` or of `initialize`, as `version` has the one or the other.

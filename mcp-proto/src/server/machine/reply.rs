@@ -113,6 +113,17 @@ pub(crate) enum Ending {
     Respond(Response),
     /// A session's client is sent these questions, and the request runs again with its answers.
     Ask(Box<Request>, Vec<(String, InputRequest)>),
+    /// The handler of one of the session's own methods lets it go ahead, and adds these members to its result.
+    #[cfg(feature = "router")]
+    Approve(Box<Request>, Object),
+}
+
+/// The members of a result, whatever its type.
+#[cfg(feature = "router")]
+pub(crate) fn members_of(result: &impl Reply) -> Object {
+    let mut text = Vec::new();
+    ObjectWriter::write(&mut text, |object| result.write_members(object, &|_| true));
+    crate::Json::parse(text).ok().and_then(|json| json.to_object()).unwrap_or_default()
 }
 
 impl Request {
@@ -122,6 +133,11 @@ impl Request {
             Ok(mut result) => Ending::Respond(self.succeed(identity, &mut result)),
             Err(failure) => self.fail(identity, failure),
         }
+    }
+
+    #[cfg(feature = "router")]
+    pub(crate) fn approve(&self, result: &impl Reply) -> Ending {
+        Ending::Approve(Box::new(self.clone()), members_of(result))
     }
 
     fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {

@@ -126,10 +126,10 @@ impl Request {
         Self { call: CallId(0), id, method, params, meta, client, is_stateless, can_ask: false, answers }
     }
 
-    /// A task's tool call, as the client of this request would make it.
-    #[cfg(all(feature = "router", feature = "tasks"))]
-    pub(crate) fn as_call(&self, params: Object, answers: Object) -> Self {
-        Self { method: method::CALL_TOOL.into(), params, answers, ..self.clone() }
+    /// Another request, as the client of this one would make it.
+    #[cfg(feature = "router")]
+    pub(crate) fn as_method(&self, method: &'static str, params: Object, answers: Object) -> Self {
+        Self { method: method.into(), params, answers, ..self.clone() }
     }
 
     /// Takes the client's description and answers from a stateless request.
@@ -296,16 +296,29 @@ pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, St
         return Ok(nothing);
     }
     serde_json::from_slice(json.as_bytes()).map_err(|cause| {
-        let why = format!("{cause}");
-        // The position is in text that the model never sees. The member's name serves it better.
-        let why = excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes());
+        // Keeping track of the path allocates, so only a second reading does it.
         #[cfg(feature = "router")]
         if let Err(located) = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(json.as_bytes()),
-        ) && located.path().iter().next().is_some()
-        {
-            return format!("{}: {why}", excerpt(format!("{}", located.path()).as_bytes()));
+        ) {
+            return describe_at(located);
         }
-        why
+        describe(&cause)
     })
+}
+
+/// The position is left out: it is in text that the model never sees.
+fn describe(cause: &serde_json::Error) -> String {
+    let why = format!("{cause}");
+    excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes())
+}
+
+/// Names the member that is wrong, and says why.
+#[cfg(feature = "router")]
+pub(crate) fn describe_at(error: serde_path_to_error::Error<serde_json::Error>) -> String {
+    let why = describe(error.inner());
+    match error.path().iter().next() {
+        Some(_) => format!("{}: {why}", excerpt(format!("{}", error.path()).as_bytes())),
+        None => why,
+    }
 }

@@ -189,7 +189,7 @@ impl Session {
     ) {
         request.call = CallId(self.next_serial());
         let outcome = match self.admit(identity, limits, &mut request, can_stream) {
-            Ok(None) if request.method() == method::LISTEN => {
+            Ok(None) if request.method() == method::LISTEN && !identity.has_handler(method::LISTEN) => {
                 match self.listen(identity, limits, lane, &request) {
                     Ok(()) => return,
                     Err(failure) => Err(failure),
@@ -219,10 +219,12 @@ impl Session {
         if self.is_winding_down {
             return Err(Failure::shutting_down());
         }
+        let has_handler = identity.has_handler(request.method());
         match (&self.client, request.method()) {
             _ if request.is_stateless => request.describe_itself()?,
             (_, method::INITIALIZE) => return self.initialize(identity, limits, request).map(Some),
-            (_, method::PING) => return Ok(Some(Object::new())),
+            (_, method::PING) if !has_handler => return Ok(Some(Object::new())),
+            (None, method::PING) if has_handler => {}
             (None, _) => request.describe_itself()?,
             (Some(client), _) => {
                 request.client = Client::clone(client);
@@ -230,9 +232,11 @@ impl Session {
             }
         }
         match (request.method(), request.is_stateless) {
-            (method::DISCOVER, true) => Ok(Some(identity.introduction(request.protocol_version(), true))),
-            (method::SET_LOG_LEVEL, false) => self.set_log_level(request).map(Some),
-            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => {
+            (method::DISCOVER, true) if !has_handler => {
+                Ok(Some(identity.introduction(request.protocol_version(), true)))
+            }
+            (method::SET_LOG_LEVEL, false) if !has_handler => self.set_log_level(request).map(Some),
+            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) if !has_handler || self.is_fleeting => {
                 self.subscribe(identity, limits, request).map(Some)
             }
             (name @ (method::DISCOVER | method::LISTEN), false)
@@ -335,6 +339,34 @@ impl Session {
                     self.end_lane(call.lane, Some(response));
                 }
             }
+            #[cfg(feature = "router")]
+            Ending::Approve(request, members) => self.finish_approved(identity, limits, &request, &members),
+        }
+    }
+
+    /// Does what `admit` would have done at once, had the method no handler.
+    #[cfg(feature = "router")]
+    fn finish_approved(&mut self, identity: &Identity, limits: &Limits, request: &Request, members: &Object) {
+        let Some(Call { lane, .. }) = self.calls.take(|call| call.id == request.call) else { return };
+        let own = match request.method() {
+            method::DISCOVER => Ok(identity.introduction(request.protocol_version(), true)),
+            method::SET_LOG_LEVEL => self.set_log_level(request),
+            method::SUBSCRIBE | method::UNSUBSCRIBE => self.subscribe(identity, limits, request),
+            method::LISTEN if self.is_winding_down => Err(Failure::shutting_down()),
+            method::LISTEN => match self.listen(identity, limits, lane, request) {
+                Ok(()) => return,
+                Err(failure) => Err(failure),
+            },
+            _ => Ok(Object::new()),
+        };
+        let outcome = own.map(|mut result| {
+            for (name, value) in members.iter() {
+                result.insert(String::from(name), value.clone());
+            }
+            result
+        });
+        if let Ending::Respond(response) = request.conclude(identity, outcome) {
+            self.end_lane(lane, Some(response));
         }
     }
 

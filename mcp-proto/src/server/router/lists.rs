@@ -1,11 +1,13 @@
 //! The four lists: what a caller sees of each, in pages, with cache hints.
 
 use alloc::string::{String, ToString};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::convert::identity;
 use core::future::ready;
 use core::time::Duration;
 
+use super::filter::ToolSource;
 use super::{Outcome, Router};
 use crate::model::names::method;
 use crate::model::{
@@ -41,7 +43,7 @@ macro_rules! listed {
 
 listed! {
     Tool: LIST_TOOLS, ListToolsResult.tools,
-        |router, cx| router.tools.iter().map(|entry| &entry.tool).filter(|tool| router.shows(tool, cx));
+        |router, cx| router.tools.iter().map(|entry| &entry.tool).filter(|tool| router.allows(tool, cx));
     Prompt: LIST_PROMPTS, ListPromptsResult.prompts, |router, _| router.prompts.iter();
     Resource: LIST_RESOURCES, ListResourcesResult.resources, |router, _| router.resources.iter();
     ResourceTemplate: LIST_TEMPLATES, ListResourceTemplatesResult.templates,
@@ -53,11 +55,17 @@ impl Router {
     ///
     /// A tool that is left out can still be called; [`with_tool_filter`](Self::with_tool_filter) prevents
     /// both. One that is put in is served by [`other_tools`](Self::other_tools).
-    pub fn list_tools<R, M>(self, handler: impl Fn(Vec<Tool>, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn list_tools<R, M>(
+        mut self,
+        handler: impl Fn(Vec<Tool>, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         R: Outcome<M, Value = Vec<Tool>>,
     {
-        self.list(handler)
+        let handler = Arc::new(handler);
+        let page = |tools| ListToolsResult { tools, ..ListToolsResult::default() };
+        self.tool_source = Some(ToolSource::new(true, added::<Tool>, Arc::clone(&handler), page));
+        self.list(move |tools, cx| handler(tools, cx))
     }
 
     /// Computes the list of prompts for each caller, starting from the added ones.
@@ -115,8 +123,7 @@ impl Router {
         // Only the page is copied, or reading a long list would cost the square of its length.
         let page = |(), cx: &Context| cx.router().page(T::added(cx.router(), cx), T::clone, cx, false);
         let id = self.add(|_| Ok(()), |(), _| ready(Ok(())), page);
-        self.methods.insert(T::METHOD.into(), id);
-        self
+        self.serve_by_default(T::METHOD, id)
     }
 
     pub(super) fn offer_resources(self) -> Self {
@@ -127,15 +134,13 @@ impl Router {
         mut self,
         handler: impl Fn(Vec<T>, Context) -> R + Send + Sync + 'static,
     ) -> Self {
-        let added = |cx: &Context| Ok(T::added(cx.router(), cx).cloned().collect());
-        let id =
-            self.add(added, handler, |items, cx| cx.router().page(items.into_iter(), identity, cx, true));
-        self.methods.insert(T::METHOD.into(), id);
-        self
+        let id = self
+            .add(added::<T>, handler, |items, cx| cx.router().page(items.into_iter(), identity, cx, true));
+        self.serve(T::METHOD.into(), id)
     }
 
     /// A cursor is the position of its page's first item, so any replica can serve it.
-    fn page<I, T: Listed>(
+    pub(super) fn page<I, T: Listed>(
         &self,
         mut all: impl Iterator<Item = I>,
         own: impl Fn(I) -> T,
@@ -154,9 +159,13 @@ impl Router {
         let items: Vec<T> = all.by_ref().take(self.page_size.unwrap_or(usize::MAX)).map(own).collect();
         let next_cursor = all.next().map(|_| (start + items.len()).to_string());
 
-        let is_personal = is_computed || T::METHOD == method::LIST_TOOLS && self.tool_filter.is_some();
+        let is_personal = is_computed || T::METHOD == method::LIST_TOOLS && !self.tool_filters.is_empty();
         let (ttl, scope) = self.cache_hint.clone().unwrap_or_default();
         let ttl_ms = ttl.as_millis().min(1 << 52) as u64;
         Ok(T::page(items, next_cursor, ttl_ms, if is_personal { CacheScope::Private } else { scope }))
     }
+}
+
+fn added<T: Listed>(cx: &Context) -> Result<Vec<T>, Failure> {
+    Ok(T::added(cx.router(), cx).cloned().collect())
 }

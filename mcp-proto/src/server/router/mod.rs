@@ -1,9 +1,11 @@
 //! The registry of handlers.
 
+mod filter;
 mod lists;
 mod outcome;
 #[cfg(feature = "schemars")]
 mod schema;
+mod strings;
 #[cfg(feature = "tasks")]
 mod tasks;
 mod template;
@@ -25,16 +27,18 @@ pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput}
 pub use schema::{DescribedOutput, schema_for};
 use serde::de::DeserializeOwned;
 
+use self::filter::{Filter, ToolSource};
 use self::outcome::{IntoContents, IntoMessages};
 use self::template::Template;
-use super::machine::{Ending, decode_arguments};
-use super::{Context, Failure, NotificationContext, Notifier, Reply, Request};
+use super::machine::{Ending, decode_arguments, members_of};
+use super::{Context, Failure, Identity, NotificationContext, Notifier, Reply, Request};
 use crate::base::excerpt;
 use crate::codec::Headers;
 use crate::codec::jsonrpc::Invocation;
 use crate::model::names::method;
 use crate::model::{
-    CacheScope, Capabilities, CompleteRequest, CompleteResult, Completion, Prompt, Resource, ResourceTemplate,
+    CacheScope, Capabilities, CompleteRequest, CompleteResult, Completion, Implementation, Prompt, Resource,
+    ResourceTemplate,
 };
 use crate::{Error, ErrorKind, Json, Object};
 
@@ -62,7 +66,8 @@ pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 /// # }
 /// ```
 ///
-/// A mistake, such as a name used twice, is reported when the server starts.
+/// Filters, notifiers and notification handlers add up, and a setting keeps its last value. Two handlers for
+/// the same request are a mistake, which is reported when the server starts.
 #[derive(Default)]
 #[must_use]
 pub struct Router {
@@ -73,17 +78,28 @@ pub struct Router {
     prompts: Catalogue<Prompt>,
     resources: Catalogue<Resource>,
     templates: Vec<(ResourceTemplate, Arc<Template>, HandlerId)>,
-    tool_filter: Option<Box<tools::Filter>>,
+    tool_filters: Vec<Box<Filter>>,
+    tool_source: Option<ToolSource>,
     #[cfg(feature = "jsonschema")]
     validates: bool,
     page_size: Option<usize>,
     cache_hint: Option<(Duration, CacheScope)>,
     extensions: Object,
     state: Vec<Box<dyn Any + Send + Sync>>,
-    pub(crate) notifier: Option<Notifier>,
-    pub(crate) on_notification: Option<Box<NotificationHandler>>,
+    pub(crate) notifiers: Vec<Notifier>,
+    pub(crate) on_notification: Vec<Box<NotificationHandler>>,
     mistake: Option<String>,
 }
+
+/// The methods that a session acts on itself, once their handler, if they have one, has approved.
+const SESSION_METHODS: [&str; 6] = [
+    method::PING,
+    method::DISCOVER,
+    method::SET_LOG_LEVEL,
+    method::SUBSCRIBE,
+    method::UNSUBSCRIBE,
+    method::LISTEN,
+];
 
 type NotificationHandler = dyn Fn(&Invocation, &NotificationContext) + Send + Sync;
 
@@ -92,6 +108,8 @@ pub(crate) struct HandlerId(usize);
 
 pub(crate) struct Handler {
     pub(crate) is_plain: bool,
+    /// Whether it is the router's own, and gives way to the application's.
+    is_default: bool,
     pub(crate) start: Box<dyn Fn(Context) -> BoxFuture<Ending> + Send + Sync>,
 }
 
@@ -125,8 +143,8 @@ impl Router {
     /// Adds a family of resources. The first template that matches a URI serves it.
     ///
     /// `{name}` matches within a segment, `{+name}` across segments, and a final `{?a,b}` optional query
-    /// parameters. The handler gets them as string members of `A`, with escapes decoded: a value can hold
-    /// `/` and `..`, so check it before it goes into a path.
+    /// parameters. The handler gets them as the fields of `A`, which may be strings, numbers, booleans or
+    /// plain enums. Escapes are decoded: a value can hold `/` and `..`, so check it before it goes into a path.
     pub fn resource_template<A, R, M>(
         mut self,
         template: ResourceTemplate,
@@ -136,6 +154,9 @@ impl Router {
         A: DeserializeOwned,
         R: Outcome<M, Value: ResourceOutput>,
     {
+        if self.templates.iter().any(|(other, ..)| other.uri_template() == template.uri_template()) {
+            return self.mistaken(format!("the router has {:?} twice", template.uri_template()));
+        }
         let pattern = match Template::new(template.uri_template()) {
             Ok(pattern) => Arc::new(pattern),
             Err(why) => return self.mistaken(why),
@@ -144,7 +165,7 @@ impl Router {
             let pattern = Arc::clone(&pattern);
             move |cx: &Context| {
                 let values = Json::from(pattern.capture(&cx.request().uri()).unwrap_or_default());
-                decode_arguments(&values).map_err(|why| cx.request().bad_arguments(&why))
+                strings::decode(&values).map_err(|why| cx.request().bad_arguments(&why))
             }
         };
         let id = self.add_reader(template.mime_type(), variables, handler);
@@ -152,7 +173,8 @@ impl Router {
         self.offer_resources()
     }
 
-    /// Adds a prompt. The handler gets its arguments as string members of `A`.
+    /// Adds a prompt. The handler gets its arguments as the fields of `A`, which may be strings, numbers,
+    /// booleans or plain enums.
     pub fn prompt<A, R, M>(
         mut self,
         prompt: Prompt,
@@ -168,7 +190,8 @@ impl Router {
             let given = cx.request().raw_arguments().to_object().unwrap_or_default();
             match required.iter().find(|name| !given.has(name)) {
                 Some(name) => Err(cx.request().bad_arguments(&format!("missing field `{name}`"))),
-                None => cx.request().arguments(),
+                None => strings::decode(cx.request().raw_arguments())
+                    .map_err(|why| cx.request().bad_arguments(&why)),
             }
         };
         let id = self.add(arguments, handler, |output, _| Ok(output.into_result()));
@@ -186,7 +209,10 @@ impl Router {
         R: Outcome<M, Value: PromptOutput>,
     {
         let name = |cx: &Context| Ok(cx.request().name().into_owned());
-        self.prompts.others = Some(self.add(name, handler, |output, _| Ok(output.into_result())));
+        let id = self.add(name, handler, |output, _| Ok(output.into_result()));
+        if self.prompts.others.replace(id).is_some() {
+            return self.mistaken("the router has other_prompts twice".into());
+        }
         self.offer::<Prompt>()
     }
 
@@ -210,12 +236,16 @@ impl Router {
             Ok(CompleteResult::default()
                 .with_completion(completion.with_values(values.into_iter().take(100))))
         });
-        self.methods.insert(method::COMPLETE.into(), id);
-        self
+        self.serve(method::COMPLETE.into(), id)
     }
 
     /// Serves a method of an extension, or takes over one of the router's own, such as a list with cursors
     /// of its own. The handler gets the parameters as `P`.
+    ///
+    /// For `resources/subscribe`, `resources/unsubscribe`, `subscriptions/listen`, `logging/setLevel`, `ping` and
+    /// `server/discover`, the handler runs first. If it fails, the request is refused. If it succeeds, the
+    /// server does its own part too, and the handler's members replace those of the server's result. Taking
+    /// over `initialize` is a mistake.
     pub fn method<P, R, M>(
         mut self,
         name: impl Into<String>,
@@ -228,9 +258,24 @@ impl Router {
         let params = |cx: &Context| {
             decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
         };
-        let id = self.add(params, handler, |result, _| Ok(result));
-        self.methods.insert(name.into(), id);
-        self
+        let (name, handler) = (name.into(), Arc::new(handler));
+        match name.as_str() {
+            // A session must exist before the next message is read, and a handler may take any time.
+            method::INITIALIZE => {
+                return self.mistaken(
+                    "initialize cannot have a handler: ServerOptions sets what it says and who may connect"
+                        .into(),
+                );
+            }
+            method::LIST_TOOLS => {
+                let page = |result| members_of(&result).into();
+                self.tool_source = Some(ToolSource::new(false, params, Arc::clone(&handler), page));
+            }
+            method::SUBSCRIBE | method::UNSUBSCRIBE => self = self.offer_resources(),
+            _ => {}
+        }
+        let id = self.add(params, move |params, cx| handler(params, cx), |result, _| Ok(result));
+        self.serve(name, id)
     }
 
     /// Hears the notifications that the protocol does not act on itself. The handler must not block.
@@ -238,17 +283,22 @@ impl Router {
         mut self,
         handler: impl Fn(&Invocation, &NotificationContext) + Send + Sync + 'static,
     ) -> Self {
-        self.on_notification = Some(Box::new(handler));
+        self.on_notification.push(Box::new(handler));
         self
     }
 
-    /// Declares an extension among the server's capabilities.
+    /// Declares an extension among the server's capabilities. Settings add to those that it has already.
     pub fn with_extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
-        self.extensions.insert(identifier.into(), settings);
+        let identifier = identifier.into();
+        let mut all: Object = self.extensions.read(&identifier).unwrap_or_default();
+        for (name, value) in settings.iter() {
+            all.insert(String::from(name), value.clone());
+        }
+        self.extensions.insert(identifier, all);
         self
     }
 
-    /// Keeps a value that handlers get by its type, from [`Context::state`].
+    /// Keeps a value that handlers get by its type, from [`Context::state`]. Of each type, the last counts.
     pub fn with_state<T: Any + Send + Sync>(mut self, state: T) -> Self {
         self.state.push(Box::new(state));
         self
@@ -256,7 +306,9 @@ impl Router {
 
     /// Promises clients change notifications, which you send through a clone of `notifier`.
     pub fn with_notifier(mut self, notifier: Notifier) -> Self {
-        self.notifier = Some(notifier);
+        if !self.notifiers.iter().any(|known| known.is_clone_of(&notifier)) {
+            self.notifiers.push(notifier);
+        }
         self
     }
 
@@ -264,24 +316,32 @@ impl Router {
         self.state.iter().rev().find_map(|state| state.downcast_ref())
     }
 
-    /// Ends registration.
-    pub(crate) fn prepare(&mut self) -> Result<Capabilities, Error> {
+    /// Ends registration, and gives what the server says of itself.
+    pub(crate) fn prepare(&mut self, implementation: Implementation) -> Result<Identity, Error> {
         if let Some(mistake) = self.mistake.take().or_else(|| self.prepare_tools().err()) {
             return Err(Error::new(ErrorKind::Invalid, mistake));
         }
-        let settings = |name: &str, changes: &[&'static str]| {
-            let changes = changes.iter().map(|&change| (change, self.notifier.is_some()));
-            self.methods.contains_key(name).then(|| changes.collect())
-        };
-        Ok(Capabilities {
-            tools: settings(method::LIST_TOOLS, &["listChanged"]),
-            prompts: settings(method::LIST_PROMPTS, &["listChanged"]),
-            resources: settings(method::LIST_RESOURCES, &["listChanged", "subscribe"]),
-            completions: settings(method::COMPLETE, &[]),
+        self.filter_list();
+        let mut identity = Identity::new(implementation, self.capabilities());
+        identity.handled =
+            SESSION_METHODS.into_iter().filter(|&name| self.methods.contains_key(name)).collect();
+        Ok(identity)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let serves = |name: &str| self.methods.contains_key(name);
+        let notifies = !self.notifiers.is_empty();
+        let list = |name| serves(name).then(|| Object::new().with("listChanged", notifies));
+        let subscribes = notifies || serves(method::SUBSCRIBE) || serves(method::UNSUBSCRIBE);
+        Capabilities {
+            tools: list(method::LIST_TOOLS),
+            prompts: list(method::LIST_PROMPTS),
+            resources: list(method::LIST_RESOURCES).map(|list| list.with("subscribe", subscribes)),
+            completions: serves(method::COMPLETE).then(Object::new),
             logging: Some(Object::new()),
             extensions: Some(self.extensions.clone()).filter(|extensions| !extensions.is_empty()),
             ..Capabilities::default()
-        })
+        }
     }
 
     /// Finds a request's handler. `mirror` holds the headers that must repeat its arguments, if any must.
@@ -331,8 +391,28 @@ impl Router {
                 cx.conclude(value.and_then(|value| write(value, &cx)))
             })
         };
-        self.handlers.push(Handler { is_plain: R::IS_PLAIN, start: Box::new(start) });
+        self.push(Handler { is_plain: R::IS_PLAIN, is_default: false, start: Box::new(start) })
+    }
+
+    fn push(&mut self, handler: Handler) -> HandlerId {
+        self.handlers.push(handler);
         HandlerId(self.handlers.len() - 1)
+    }
+
+    /// Gives a method to a handler of the application.
+    fn serve(mut self, name: String, id: HandlerId) -> Self {
+        if self.methods.get(&name).is_some_and(|&other| !self.handler(other).is_default) {
+            return self.mistaken(format!("the router has two handlers for {name}"));
+        }
+        self.methods.insert(name, id);
+        self
+    }
+
+    /// Gives a method to a handler of the router's own, unless the application has one.
+    fn serve_by_default(mut self, name: &str, id: HandlerId) -> Self {
+        self.handlers[id.0].is_default = true;
+        self.methods.entry(name.into()).or_insert(id);
+        self
     }
 
     fn add_reader<A, R: Outcome<M, Value: ResourceOutput>, M>(

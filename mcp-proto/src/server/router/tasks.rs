@@ -17,11 +17,14 @@ impl Router {
     ///     Ok("done")
     /// });
     /// ```
-    pub fn with_tasks(self, tasks: Tasks) -> Self {
+    pub fn with_tasks(mut self, tasks: Tasks) -> Self {
+        let get = self.add(|_| Ok(()), get, |result, _| Ok(result));
+        let cancel = self.add(|_| Ok(()), cancel, |result, _| Ok(result));
+        let update = self.add(|_| Ok(()), update, |result, _| Ok(result));
         self.with_state(tasks)
             .with_extension(EXTENSION, Object::new())
-            .method(method::GET_TASK, get)
-            .method(method::CANCEL_TASK, cancel)
-            .method(method::UPDATE_TASK, update)
+            .serve_by_default(method::GET_TASK, get)
+            .serve_by_default(method::CANCEL_TASK, cancel)
+            .serve_by_default(method::UPDATE_TASK, update)
     }
 }

@@ -1,6 +1,5 @@
-//! Tools: adding them, hiding them, and checking their arguments.
+//! Tools: adding them, and checking their arguments.
 
-use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,8 +12,6 @@ use crate::codec::mirror::Mirrored;
 use crate::model::Tool;
 use crate::server::http::{check_parameter, mismatch};
 use crate::server::{Context, Failure, Request};
-
-pub(super) type Filter = dyn Fn(&Tool, &Context) -> bool + Send + Sync;
 
 pub(super) struct Entry {
     pub(super) tool: Tool,
@@ -54,9 +51,13 @@ impl Router {
         A: DeserializeOwned,
         R: Outcome<M, Value: ToolOutput>,
     {
+        #[cfg(feature = "jsonschema")]
         let index = self.tools.items.len();
-        let arguments =
-            move |cx: &Context| cx.router().check_call(index, cx).and_then(|()| cx.request().arguments());
+        let arguments = move |cx: &Context| {
+            #[cfg(feature = "jsonschema")]
+            cx.router().validate(index, cx.request())?;
+            cx.request().arguments()
+        };
         let id = self.add(arguments, handler, |output, _| output.into_result());
         let name = tool.name().into();
         let entry = Entry {
@@ -76,18 +77,11 @@ impl Router {
         R: Outcome<M, Value: ToolOutput>,
     {
         let name = |cx: &Context| Ok(cx.request().name().into_owned());
-        self.tools.others = Some(self.add(name, handler, |output, _| output.into_result()));
+        let id = self.add(name, handler, |output, _| output.into_result());
+        if self.tools.others.replace(id).is_some() {
+            return self.mistaken("the router has other_tools twice".into());
+        }
         self.offer::<Tool>()
-    }
-
-    /// Decides which of the added tools a caller has. The others are neither listed for it nor run. The
-    /// filter must not block.
-    pub fn with_tool_filter(
-        mut self,
-        filter: impl Fn(&Tool, &Context) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        self.tool_filter = Some(Box::new(filter));
-        self
     }
 
     /// Also checks the arguments of every added tool against its whole schema, with its ranges, patterns
@@ -147,22 +141,10 @@ impl Router {
         Ok(*id)
     }
 
-    pub(super) fn shows(&self, tool: &Tool, cx: &Context) -> bool {
-        self.tool_filter.as_ref().is_none_or(|filter| filter(tool, cx))
-    }
-
-    fn check_call(&self, index: usize, cx: &Context) -> Result<(), Failure> {
-        let (entry, _) = &self.tools.items[index];
-        if !self.shows(&entry.tool, cx) {
-            return Err(unknown("tool", entry.tool.name()));
-        }
-        #[cfg(feature = "jsonschema")]
-        if let Some(validator) = &entry.validator {
-            let request = cx.request();
-            validation::check(validator, request.raw_arguments())
-                .map_err(|why| request.bad_arguments(&why))?;
-        }
-        Ok(())
+    #[cfg(feature = "jsonschema")]
+    fn validate(&self, index: usize, request: &Request) -> Result<(), Failure> {
+        let Some(validator) = &self.tools.items[index].0.validator else { return Ok(()) };
+        validation::check(validator, request.raw_arguments()).map_err(|why| request.bad_arguments(&why))
     }
 }
 

@@ -25,19 +25,21 @@ use crate::server::{Failure, Reply, Request, Router};
 pub struct Principal {
     id: String,
     scopes: Vec<String>,
-    data: Option<Arc<dyn Any + Send + Sync>>,
+    data: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Principal {
     /// The caller with this id.
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), scopes: Vec::new(), data: None }
+        Self { id: id.into(), scopes: Vec::new(), data: Vec::new() }
     }
 
-    /// Attaches whatever else handlers should know, such as a token's claims.
+    /// Attaches whatever else handlers should know, such as a token's claims. It keeps one value of each
+    /// type: the last.
     #[must_use]
-    pub fn with_data(self, data: impl Any + Send + Sync) -> Self {
-        Self { data: Some(Arc::new(data)), ..self }
+    pub fn with_data(mut self, data: impl Any + Send + Sync) -> Self {
+        self.data.push(Arc::new(data));
+        self
     }
 
     /// Sets the scopes that the caller holds. List the narrower ones that a broad one implies, too.
@@ -56,9 +58,9 @@ impl Principal {
         &self.id
     }
 
-    /// What was attached, if it is a `T`.
+    /// The `T` that was attached.
     pub fn data<T: Any>(&self) -> Option<&T> {
-        self.data.as_ref()?.downcast_ref()
+        self.data.iter().rev().find_map(|data| data.downcast_ref())
     }
 }
 
@@ -204,6 +206,14 @@ impl Context {
         }))
     }
 
+    /// The context of another request that the server makes to itself on behalf of this call.
+    pub(in crate::server) fn with_request(&self, request: Request) -> Self {
+        #[cfg(feature = "tasks")]
+        return self.for_task(request, super::tasks::TaskState::new(self.0.task.running.clone()));
+        #[cfg(not(feature = "tasks"))]
+        Self::new(self.0.service.clone(), self.0.link.clone(), self.0.caller.clone(), request)
+    }
+
     #[cfg(feature = "tasks")]
     pub(super) fn for_task(&self, request: Request, task: super::tasks::TaskState) -> Self {
         let (service, link, caller) = (self.0.service.clone(), self.0.link.clone(), self.0.caller.clone());
@@ -245,7 +255,10 @@ impl Context {
             }
             *state = request.is_stateless.then(|| service.seal(caller, request));
         }
-        request.conclude(&service.0.identity, outcome)
+        match outcome {
+            Ok(result) if service.0.identity.has_handler(request.method()) => request.approve(&result),
+            outcome => request.conclude(&service.0.identity, outcome),
+        }
     }
 
     fn note<T>(&self, answer: Result<T, Failure>) -> Result<T, Failure> {

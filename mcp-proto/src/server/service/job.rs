@@ -1,8 +1,8 @@
 //! Running a call, one step at a time.
 //!
 //! ```text
-//! handler ─┬─► response
-//!          └─► create the task ─► response ─► handler, as the task ─► save its outcome
+//! tool filters ─► handler ─┬─► response
+//!                          └─► create the task ─► response ─► filters ─► handler ─► save the outcome
 //! ```
 //!
 //! Each step is a job of its own, so that the driver can put the ones that may block on a thread for that,
@@ -18,10 +18,10 @@ use core::{fmt, mem};
 use super::tasks::TaskRun;
 use super::{Context, Permit};
 use crate::Object;
-use crate::server::Failure;
 use crate::server::machine::Ending;
 use crate::server::router::{BoxFuture, HandlerId};
 use crate::server::sync::catch_panic;
+use crate::server::{Failure, Router};
 
 /// One step of a call, such as a run of its handler, for a driver to poll to its end.
 ///
@@ -40,6 +40,8 @@ pub struct Job {
 
 /// Each future is made in the first poll, since making it runs the application's code.
 enum Step {
+    /// Holds the handler that runs if the filters let it.
+    Filter(HandlerId, Option<BoxFuture<Result<(), Failure>>>),
     Handle(HandlerId, Option<BoxFuture<Ending>>),
     #[cfg(feature = "tasks")]
     CreateTask(Option<BoxFuture<Ending>>),
@@ -71,13 +73,18 @@ impl Job {
     /// Only the first poll of such a job can block, and no poll of any other job does.
     pub fn may_block(&self) -> bool {
         match self.step {
+            Step::Filter(..) => self.cx.router().filter_may_block(self.cx.request()),
             Step::Handle(handler, _) => self.cx.router().handler(handler).is_plain,
             _ => false,
         }
     }
 
     fn start(cx: Context, handler: HandlerId, recipient: Recipient) -> Self {
-        Self { cx, step: Step::Handle(handler, None), recipient: Some(recipient) }
+        let step = match cx.router().filters(cx.request()) {
+            true => Step::Filter(handler, None),
+            false => Step::Handle(handler, None),
+        };
+        Self { cx, step, recipient: Some(recipient) }
     }
 
     /// The task that the call has begun or resumed, if it has.
@@ -98,7 +105,6 @@ impl Job {
     }
 
     /// Leaves the rest of the call to a new job.
-    #[cfg(feature = "tasks")]
     fn continue_with(&mut self, step: Step) -> Self {
         self.drop_step();
         Self { cx: self.cx.clone(), step, recipient: self.recipient.take() }
@@ -139,6 +145,14 @@ impl Future for Job {
         let job = self.get_mut();
         let cx = &job.cx;
         let output = match &mut job.step {
+            Step::Filter(handler, future) => {
+                let handle = Step::Handle(*handler, None);
+                match ready!(poll_step(cx, future, || Router::filter_call(cx.clone()), task)) {
+                    Ok(Ok(())) => return Poll::Ready(Some(job.continue_with(handle))),
+                    Ok(Err(failure)) => return Poll::Ready(job.fail(failure)),
+                    Err(interrupted) => Err(interrupted),
+                }
+            }
             Step::Handle(handler, future) => {
                 ready!(poll_step(cx, future, || (cx.router().handler(*handler).start)(cx.clone()), task))
             }

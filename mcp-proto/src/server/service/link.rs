@@ -114,8 +114,8 @@ impl Link {
         }
         state.deliver(service);
         drop(state);
-        if let Some(handler) = &service.0.router.on_notification {
-            for notification in notifications {
+        for notification in notifications {
+            for handler in &service.0.router.on_notification {
                 contain(|| handler(&notification, &NotificationContext(Arc::clone(caller))));
             }
         }

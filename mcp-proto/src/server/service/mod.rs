@@ -74,8 +74,7 @@ impl Service {
         unix_time: fn() -> Duration,
     ) -> Result<Self, Error> {
         options.check()?;
-        let mut identity =
-            Identity::new(options.implementation.take().unwrap_or(implementation), router.prepare()?);
+        let mut identity = router.prepare(options.implementation.take().unwrap_or(implementation))?;
         if let Some(instructions) = options.instructions.take() {
             identity = identity.with_instructions(instructions);
         }
@@ -92,7 +91,7 @@ impl Service {
             calls,
             is_draining,
         });
-        if let Some(notifier) = &core.router.notifier {
+        for notifier in &core.router.notifiers {
             notifier.attach(Arc::downgrade(&core));
         }
         Ok(Self(core))

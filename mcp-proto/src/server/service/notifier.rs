@@ -28,6 +28,10 @@ impl Notifier {
         self.send(&notification, |link| link.owner.as_deref() == Some(principal_id));
     }
 
+    pub(in crate::server) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn attach(&self, service: Weak<Core>) {
         self.0.with(|services| {
             services.retain(|service| service.strong_count() > 0);

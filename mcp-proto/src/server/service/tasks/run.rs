@@ -14,6 +14,7 @@ use core::time::Duration;
 use super::{StoredTask, Tasks, methods};
 use crate::base::excerpt;
 use crate::model::TaskStatus;
+use crate::model::names::method;
 use crate::server::machine::{Ending, FailureKind};
 use crate::server::router::BoxFuture;
 use crate::server::service::{Permit, Service};
@@ -67,6 +68,10 @@ pub(in crate::server::service) struct TaskRun {
 }
 
 impl TaskState {
+    pub(in crate::server::service) fn new(running: Option<Arc<Running>>) -> Self {
+        Self { running, ..Self::default() }
+    }
+
     /// Notes that the handler has passed on the failure of `require_task`.
     pub(in crate::server::service) fn note<T>(&self, outcome: &Result<T, Failure>) {
         if outcome.as_ref().is_err_and(|failure| matches!(*failure.0, FailureKind::Task)) {
@@ -99,9 +104,9 @@ impl Context {
     /// The task that this request has begun or resumed, with the context for its handler.
     pub(in crate::server::service) fn take_task(&self) -> Option<(Self, Box<TaskRun>)> {
         let run = self.0.task.next.with(Option::take)?;
-        let request = self.request().as_call(run.stored.call.clone(), run.stored.answers.clone());
-        let state = TaskState { running: Some(run.permit.running.clone()), ..TaskState::default() };
-        Some((self.for_task(request, state), run))
+        let request =
+            self.request().as_method(method::CALL_TOOL, run.stored.call.clone(), run.stored.answers.clone());
+        Some((self.for_task(request, TaskState::new(Some(run.permit.running.clone()))), run))
     }
 }
 
