@@ -1,8 +1,8 @@
 //! Whatever the challenge and the metadata say, a secret goes only to the issuer that it belongs to, a token
 //! only to the server, nothing travels without TLS, and the call ends.
 //!
-//! The input's first byte picks the grant. Each line after it is the response to the next request: a status,
-//! and after a space the challenge of a 401 or 403, or else the body.
+//! The input's first byte picks the grant, and which writes of the store fail. Each line after it is the
+//! response to the next request: a status, and after a space the challenge of a 401 or 403, or else the body.
 
 #![no_main]
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 use mcp_proto::client::auth::{AuthAction, AuthAnswer, Credentials, OAuth};
 use mcp_proto::client::{Client, Config, Endpoint, Event, ExchangeEnd, HttpAction, HttpRequest, Request};
 use mcp_proto::codec::Url;
-use mcp_proto::{Instant, Json};
+use mcp_proto::{Error, ErrorKind, Instant, Json};
 
 const ISSUER: &str = "https://login.example";
 const SERVER: &str = "https://mcp.example/mcp";
@@ -42,12 +42,16 @@ fn token_endpoint(body: &[u8]) -> Option<Url> {
     Json::parse(body.to_vec()).ok()?.to_object()?.get("token_endpoint")?.to_str()?.parse().ok()
 }
 
-fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Credentials) {
+fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Credentials, failures: &mut u8) {
     let (step, answer) = match action {
         AuthAction::Read(step) | AuthAction::Lock(step) => {
             (step, AuthAnswer::stored(store.clone(), now - Instant::ZERO, [0; 32]))
         }
         AuthAction::Save(step, credentials) => {
+            *failures >>= 1;
+            if *failures & 1 == 1 {
+                return client.handle_auth(now, step, Err(Error::new(ErrorKind::Io, "the disk is full")));
+            }
             *store = credentials;
             (step, AuthAnswer::saved())
         }
@@ -71,12 +75,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut responses = responses.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
     let endpoint = Endpoint::new(SERVER).with_header("x-api-key", "key").with_oauth(oauth(grant));
     let (mut client, mut now) = (Client::over_http(Config::new(), &endpoint).unwrap(), Instant::ZERO);
-    let (mut store, mut vouched) = (Credentials::new(), Vec::new());
+    let (mut store, mut vouched, mut failures) = (Credentials::new(), Vec::new(), grant >> 6 << 1);
     client.call(now, Request::call_tool("t", ())).unwrap();
 
     loop {
         if let Some(action) = client.poll_auth() {
-            answer(&mut client, now, action, &mut store);
+            answer(&mut client, now, action, &mut store, &mut failures);
         } else if let Some(action) = client.poll_http() {
             let HttpAction::Start(id, request) = action else { continue };
             check(&request, grant % 2 == 1, &vouched);

@@ -16,10 +16,13 @@ pub(crate) trait FromJson: Sized {
 
     /// Reads a list. A bad item is left out, and a lone item is a list of one.
     fn list_from_json(json: &Json) -> Option<Vec<Self>> {
-        match json.to_array() {
-            Some(items) => Some(items.iter().filter_map(Self::from_json).collect()),
-            None => Self::from_json(json).map(|item| Vec::from([item])),
-        }
+        let Some(items) = json.to_array() else { return Self::from_json(json).map(|item| Vec::from([item])) };
+        // The decoder's memory limit counts on no spare room, and on only objects becoming large items.
+        let is_small = size_of::<Self>() <= size_of::<Json>();
+        let may_be_kept = |item: &&Json| is_small || item.as_bytes().starts_with(b"{");
+        let mut list = Vec::with_capacity(items.iter().filter(may_be_kept).count());
+        list.extend(items.iter().filter_map(Self::from_json));
+        Some(list)
     }
 }
 

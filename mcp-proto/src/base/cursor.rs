@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use bytes::Bytes;
 use memchr::memchr2;
 
-use super::vet::end_of_string;
+use super::sanitize::end_of_string;
 use super::{Json, Object, Text};
 
 const LONG: usize = 64 * 1024;
@@ -31,6 +31,10 @@ impl<'a> Cursor<'a> {
         self.enter(b'[')?;
         let mut items = Vec::new();
         while self.has_next() {
+            // The decoder's memory limit counts on a long list of large items having no spare room.
+            if size_of::<T>() > size_of::<Json>() && items.len() == 4 && items.capacity() == 4 {
+                items.reserve_exact(self.count_rest());
+            }
             items.extend(read(self));
         }
         Some(items)
@@ -76,6 +80,16 @@ impl<'a> Cursor<'a> {
 
     /// Reads whatever is here, and leaves it unparsed.
     pub(crate) fn value(&mut self) -> Json {
+        Json::within(self.document, self.skip_value())
+    }
+
+    /// The number of items from here to the end of the array.
+    fn count_rest(&self) -> usize {
+        let mut ahead = Self { ..*self };
+        core::iter::from_fn(|| ahead.has_next().then(|| ahead.skip_value())).count()
+    }
+
+    fn skip_value(&mut self) -> &'a [u8] {
         self.peek();
         let (text, start, mut depth) = (&**self.document, self.at, 0_usize);
         while let Some(byte) = text.get(self.at) {
@@ -90,7 +104,7 @@ impl<'a> Cursor<'a> {
                 break;
             }
         }
-        Json::within(self.document, &text[start..self.at])
+        &text[start..self.at]
     }
 
     fn enter(&mut self, opening: u8) -> Option<()> {

@@ -101,6 +101,11 @@ impl Error {
                 self.0.message.extend([": ", &words]);
             }
         }
+        self.keeping_source(source)
+    }
+
+    /// Keeps the cause, and leaves the message as it is.
+    pub(super) fn keeping_source(mut self, source: Box<dyn StdError + Send + Sync>) -> Self {
         self.0.source = Some(source.into());
         self
     }

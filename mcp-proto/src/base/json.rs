@@ -1,5 +1,6 @@
 use alloc::borrow::Cow;
 use alloc::boxed::Box;
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Cursor, Error, ErrorKind, Object, ToJson, vet};
+use super::{Cursor, Error, ErrorKind, Object, ToJson, sanitize, start_of};
 
 /// Any JSON value, kept as its text.
 ///
@@ -36,7 +37,7 @@ impl Json {
 
     /// Checks that `text` is JSON. A lone surrogate escape becomes U+FFFD.
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, Error> {
-        let text = vet::mend_escapes(text.into());
+        let text = sanitize::repair_escapes(text.into());
         let raw: &RawValue = serde_json::from_slice(&text).map_err(|cause| invalid("invalid JSON", cause))?;
         Ok(Self::within(&text, raw.get()))
     }
@@ -114,7 +115,7 @@ pub(super) fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
 }
 
 pub(super) fn invalid(what: &str, cause: serde_json::Error) -> Error {
-    Error::new(ErrorKind::Invalid, what).with_source(cause)
+    Error::new(ErrorKind::Invalid, format!("{what}: {}", start_of(&cause))).keeping_source(cause.into())
 }
 
 impl Default for Json {
@@ -165,6 +166,6 @@ impl Serialize for Json {
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
-        Ok(Self(vet::mend_escapes(text.into_boxed_bytes().into())))
+        Ok(Self(sanitize::repair_escapes(text.into_boxed_bytes().into())))
     }
 }

@@ -6,9 +6,9 @@ mod error;
 mod json;
 mod object;
 mod rpc_error;
+pub(crate) mod sanitize;
 mod text;
 mod time;
-pub(crate) mod vet;
 
 pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
 pub(crate) use cursor::Cursor;
@@ -17,7 +17,7 @@ pub use json::Json;
 pub use object::Object;
 pub(crate) use object::{Members, MembersSeed};
 pub use rpc_error::{ErrorCode, RpcError};
-pub(crate) use text::{Text, TextSeed, excerpt};
+pub(crate) use text::{Text, TextSeed, excerpt, start_of};
 pub use time::Instant;
 
 // Chips without atomics have another `Arc`, so this name never appears in a public signature. That one does

@@ -11,7 +11,7 @@ pub struct Config {
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) timeout: Duration,
     pub(crate) connect_timeout: Duration,
-    pub(crate) close_timeout: Duration,
+    pub(crate) close_timeout: Option<Duration>,
     pub(crate) limits: Limits,
     pub(crate) seed: Option<u64>,
     pub(crate) follows_tasks: bool,
@@ -23,6 +23,7 @@ pub struct Limits {
     pub(crate) message_size: usize,
     pub(crate) depth: usize,
     pub(crate) items: usize,
+    pub(crate) memory_allowance: usize,
     pub(crate) batch: usize,
     pub(crate) pages: usize,
     pub(crate) input_rounds: usize,
@@ -41,7 +42,7 @@ impl Default for Config {
             log_level: None,
             timeout: Duration::from_secs(60),
             connect_timeout: Duration::from_secs(60),
-            close_timeout: Duration::from_secs(5),
+            close_timeout: None,
             limits: Limits::default(),
             seed: None,
             follows_tasks: true,
@@ -55,6 +56,7 @@ impl Default for Limits {
             message_size: 64 << 20,
             depth: 128,
             items: usize::MAX,
+            memory_allowance: 64 << 20,
             batch: 256,
             pages: 1000,
             input_rounds: 16,
@@ -88,7 +90,8 @@ impl Config {
         /// The name and version that servers see.
         with_implementation => info: Implementation,
         /// What the client offers to servers. A driver adds the capability of each handler that it is
-        /// given, so set this only for extensions, or for settings such as elicitation by URL.
+        /// given, so set this only for extensions, or for settings such as elicitation by URL. A second
+        /// use replaces the first.
         with_capabilities => capabilities: Capabilities,
         /// Speaks this revision or fails, instead of finding the newest that the server has.
         with_protocol_version => version: Version,
@@ -98,14 +101,19 @@ impl Config {
         with_timeout => timeout: Duration,
         /// How long starting the server and agreeing on a revision may take. The default is 60 s.
         with_connect_timeout => connect_timeout: Duration,
-        /// How long closing may take. The default is 5 s.
+        /// How long closing may take. The default is 5 s, and up to 30 s while a renewed login has yet to
+        /// arrive and be stored.
         with_close_timeout => close_timeout: Duration,
-        /// Replaces the limits.
+        /// Replaces all the limits.
         with_limits => limits: Limits,
         /// Seeds the jitter of reconnections, which nothing secret depends on. The drivers pick a seed.
         with_seed => seed: u64,
         /// Whether a server that has the tasks extension may turn calls into tasks. The default is yes.
         with_tasks => follows_tasks: bool,
+    }
+
+    pub(crate) fn close_timeout(&self) -> Duration {
+        self.close_timeout.unwrap_or(Duration::from_secs(5))
     }
 }
 
@@ -115,9 +123,13 @@ impl Limits {
         with_message_size => message_size: usize,
         /// Levels of nesting in a message. The default is 128.
         with_depth => depth: usize,
-        /// Object members and array items in a message, at all levels together. Once read, each takes many
-        /// times its text, so a small heap needs this limit. By default there is none.
+        /// Object members and array items in a message, at all levels together. A small heap needs this
+        /// limit. By default there is none.
         with_items => items: usize,
+        /// Bytes that reading a message, or all pages of one list, may take beyond 20 times its text. Only
+        /// very many tiny values come near it. The default is 64 MiB. It does not apply on targets without an
+        /// operating system.
+        with_memory_allowance => memory_allowance: usize,
         /// Messages in a batch. The default is 256.
         with_batch => batch: usize,
         /// Pages of one list. The default is 1,000.

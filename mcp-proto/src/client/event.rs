@@ -25,5 +25,7 @@ pub enum Event {
     /// The server no longer needs that input.
     InputWithdrawn(InputId),
     /// Something was skipped or failed without harming a call, such as a line that is no message.
+    ///
+    /// Each is one line of at most 1,000 characters. Past 32 in a minute, they are only counted.
     Warning(Error),
 }

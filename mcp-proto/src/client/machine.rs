@@ -112,13 +112,14 @@ impl Client {
         self.step(now, |engine, _| engine.answer(input, answer));
     }
 
-    /// Fails all calls and takes leave of the server, within `timeout` or else the configured time.
+    /// Fails all calls and ends the session or the process, within `timeout` or else the configured time.
     /// Keep driving the client until [`is_closed`](Self::is_closed).
+    ///
+    /// A later call can shorten that time, and never extends it.
     pub fn close(&mut self, now: Instant, timeout: Option<Duration>) {
         self.step(now, |engine, binding| {
             engine.end(Error::new(ErrorKind::Closed, "the client is closed"));
-            let deadline = engine.now + timeout.unwrap_or(engine.config.close_timeout);
-            either!(binding, binding => binding.close(engine, deadline));
+            either!(binding, binding => binding.close(engine, timeout));
         });
     }
 

@@ -101,7 +101,7 @@ impl<T> Request<T> {
         self
     }
 
-    /// Adds a member to `_meta`, such as `traceparent`.
+    /// Adds a member to `_meta`, such as `traceparent`. One of that name is replaced.
     pub fn with_meta(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
         self.options.meta.insert(name, value);
         self
@@ -208,6 +208,9 @@ impl Request<CompleteResult> {
 impl Request<Subscription> {
     /// Adds to the changes that the client hears of, also after a reconnection. The result says which of
     /// all that it has asked for the server will report.
+    ///
+    /// Changes are missed while the connection is down. So after each such gap the client itself reports a
+    /// change of every list and resource that is subscribed to.
     pub fn subscribe(changes: Subscription) -> Self {
         Self::new(Ok(Action::Subscribe(changes)))
     }

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{header, is_token};
-use crate::base::FromJson;
+use crate::base::{FromJson, Shared};
 use crate::{Json, Object};
 
 const ANNOTATION: &str = "x-mcp-header";
@@ -55,14 +55,51 @@ fn unwrapped(text: &str) -> Option<&str> {
 pub(crate) struct Mirrored {
     /// The whole name, in lower case.
     pub(crate) header: String,
-    path: Vec<String>,
+    property: Shared<Property>,
+}
+
+/// A property of a schema. Those of one parent share it, so that a long name is held only once.
+#[derive(Debug)]
+struct Property {
+    name: String,
+    parent: Option<Shared<Property>>,
+}
+
+/// Where a schema stands within a tool's.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Root,
+    Property(&'a Shared<Property>),
+    /// The path from the root has a keyword other than `properties`.
+    Elsewhere,
+}
+
+impl Property {
+    fn find(&self, arguments: &Json) -> Result<Json, Json> {
+        let parent = match &self.parent {
+            Some(parent) => parent.find(arguments)?,
+            None => arguments.clone(),
+        };
+        Ok(parent.to_object().ok_or(parent)?.remove(&self.name).unwrap_or_default())
+    }
+}
+
+impl Place<'_> {
+    fn property(self, name: &str) -> Option<Shared<Property>> {
+        let parent = match self {
+            Self::Root => None,
+            Self::Property(parent) => Some(parent.clone()),
+            Self::Elsewhere => return None,
+        };
+        Some(Shared::new(Property { name: name.into(), parent }))
+    }
 }
 
 impl Mirrored {
     /// Finds a tool's annotations, or says why they make the tool invalid.
     pub(crate) fn in_schema(schema: &Json) -> Result<Vec<Self>, String> {
         let mut found = Vec::new();
-        collect(schema, Some(&[]), &mut found)?;
+        collect(schema, Place::Root, &mut found)?;
         Ok(found)
     }
 
@@ -73,9 +110,7 @@ impl Mirrored {
 
     /// The parameter, `null` if it is missing; or else what stands in the place of an object on the way to it.
     pub(crate) fn find(&self, arguments: &Json) -> Result<Json, Json> {
-        self.path.iter().try_fold(arguments.clone(), |value, name| {
-            Ok(value.to_object().ok_or(value)?.remove(name).unwrap_or_default())
-        })
+        self.property.find(arguments)
     }
 
     pub(crate) fn text(value: &Json) -> Option<String> {
@@ -87,27 +122,25 @@ impl Mirrored {
     }
 }
 
-/// `path` is `None` once the way from the root has left `properties`.
-fn collect(schema: &Json, path: Option<&[String]>, found: &mut Vec<Mirrored>) -> Result<(), String> {
+fn collect(schema: &Json, place: Place<'_>, found: &mut Vec<Mirrored>) -> Result<(), String> {
     if memchr::memmem::find(schema.as_bytes(), ANNOTATION.as_bytes()).is_none() {
         return Ok(());
     }
     if let Some(schemas) = schema.to_array() {
-        return schemas.iter().try_for_each(|schema| collect(schema, None, found));
+        return schemas.iter().try_for_each(|schema| collect(schema, Place::Elsewhere, found));
     }
     let schema = schema.to_object().unwrap_or_default();
     for (keyword, value) in schema.iter() {
         match keyword {
-            ANNOTATION => found.push(annotation(value, &schema, path, found)?),
+            ANNOTATION => found.push(annotation(value, &schema, place, found)?),
             "const" | "default" | "enum" | "examples" => {}
             "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
                 for (name, schema) in value.to_object().unwrap_or_default().iter() {
-                    let path =
-                        path.filter(|_| keyword == "properties").map(|path| [path, &[name.into()]].concat());
-                    collect(schema, path.as_deref(), found)?;
+                    let property = place.property(name).filter(|_| keyword == "properties");
+                    collect(schema, property.as_ref().map_or(Place::Elsewhere, Place::Property), found)?;
                 }
             }
-            _ => collect(value, None, found)?,
+            _ => collect(value, Place::Elsewhere, found)?,
         }
     }
     Ok(())
@@ -116,12 +149,12 @@ fn collect(schema: &Json, path: Option<&[String]>, found: &mut Vec<Mirrored>) ->
 fn annotation(
     name: &Json,
     schema: &Object,
-    path: Option<&[String]>,
+    place: Place<'_>,
     others: &[Mirrored],
 ) -> Result<Mirrored, String> {
     let fault = |why: &str| format!("{ANNOTATION} {} {why}", crate::base::excerpt(name.as_bytes()));
     let name = name.to_str().filter(|name| is_token(name)).ok_or_else(|| fault("is no header name"))?;
-    let path = path.filter(|path| !path.is_empty()).ok_or_else(|| fault("is not on a plain property"))?;
+    let Place::Property(property) = place else { return Err(fault("is not on a plain property")) };
     let header = format!("{}{}", header::PARAM_PREFIX, name.to_ascii_lowercase());
     if others.iter().any(|other| other.header == header) {
         return Err(fault("is used twice"));
@@ -138,5 +171,5 @@ fn annotation(
     if types.is_empty() || !types.iter().all(|name| matches!(&**name, "string" | "integer" | "boolean")) {
         return Err(fault("is not on a string, integer or boolean"));
     }
-    Ok(Mirrored { header, path: path.to_vec() })
+    Ok(Mirrored { header, property: property.clone() })
 }

@@ -70,7 +70,7 @@ impl ServerConfig {
             .collect()
     }
 
-    /// Sets [`stored_tools`](Self::stored_tools).
+    /// Replaces all the [`stored_tools`](Self::stored_tools), as a fresh list from the server should.
     #[must_use]
     pub fn with_stored_tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
         Self { tools: tools.into_iter().map(|tool| (String::from(tool.name()), tool)).collect(), ..self }

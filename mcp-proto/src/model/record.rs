@@ -40,7 +40,7 @@ macro_rules! record {
                 &self.extra
             }
 
-            /// Adds a member that has no builder of its own, such as `_meta`.
+            /// Adds a member that has no builder of its own, such as `_meta`. One of that name is replaced whole.
             #[must_use]
             pub fn with_extra(
                 mut self,
@@ -158,7 +158,7 @@ macro_rules! record {
     };
     (@set [] $($rest:tt)*) => {};
     (@set [$setter:ident] $field:ident($type:ty), |$value:ident| $body:expr) => {
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), "), replacing all that it held.")]
         #[must_use]
         pub fn $setter(mut self, $value: $type) -> Self {
             self.$field = $body;

@@ -37,9 +37,13 @@ limits! {
     message_size / with_message_size: usize = 16 << 20,
     /// The levels of nesting in a request. The default is 128.
     depth / with_depth: usize = 128,
-    /// The object members and array items of a request, at all levels together. Once read, each takes many
-    /// times its text, so a small heap needs this limit. By default there is none.
+    /// The object members and array items of a request, at all levels together. A small heap needs this
+    /// limit. By default there is none.
     items / with_items: usize = usize::MAX,
+    /// The bytes that reading a request may take beyond 20 times its text, arguments that are decoded as a
+    /// `serde_json::Value` included. Only very many tiny values come near it. The default is 32 MiB. It does not
+    /// apply on targets without an operating system.
+    memory_allowance / with_memory_allowance: usize = 32 << 20,
     /// The messages of one batch. The default is 128.
     batch / with_batch: usize = 128,
     /// The calls in flight. The default is 1,024.

@@ -182,3 +182,19 @@ fn time_that_runs_backwards_stands_still() {
     scene.client.call(Instant::ZERO, Request::ping().with_timeout(ms(5))).unwrap();
     assert_eq!(scene.client.poll_timeout(), Some(Instant::ZERO + ms(10_005)));
 }
+
+#[test]
+fn the_earliest_deadline_of_several_closes_counts() {
+    for timeouts in [[60_000, 10], [10, 60_000]] {
+        for mut scene in [Scene::http(Config::new()).in_session(), Scene::stream(Config::new()).in_session()]
+        {
+            // Nothing is polled, so neither the DELETE nor the last lines ever leave.
+            for timeout in timeouts {
+                scene.client.close(scene.now, Some(ms(timeout)));
+            }
+            assert!(!scene.client.is_closed());
+            scene.client.handle_timeout(scene.now + ms(10));
+            assert!(scene.client.is_closed());
+        }
+    }
+}

@@ -153,3 +153,56 @@ fn a_subscriber_returns_after_the_streams_retry_and_a_long_life_resets_its_backo
         assert_eq!(scene.await_request(), ms(pause));
     }
 }
+
+/// A call has timed out on a stream that stayed silent. Gives the stream, and the ping that follows.
+fn pinging(scene: &mut Scene) -> (Sent, Sent) {
+    scene.call(Request::call_tool("greet", ()).with_timeout(ms(3000)));
+    let (stream, _) = open(scene, "/m?s=1");
+    scene.accept("tools/call");
+    scene.wait(ms(3000));
+    scene.accept("notifications/cancelled");
+    (stream, scene.expect("ping"))
+}
+
+#[test]
+fn a_stream_that_does_not_answer_an_accepted_ping_is_replaced() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let (stream, ping) = pinging(&mut scene);
+    scene.respond(&ping, 202, &[], "");
+    let waiting = scene.call(Request::call_tool("greet", ()));
+    scene.accept("tools/call");
+    scene.wait(ms(5000));
+    let error = scene.failure(waiting, ErrorKind::Disconnected, "event stream is dead");
+    assert!(error.delivery() == Delivery::MaybeRan && scene.aborted.contains(&stream.id()));
+
+    scene.call(Request::list_tools());
+    open(&mut scene, "/m?s=2");
+    assert_eq!(scene.expect("tools/list").url, "http://server.test/m?s=2");
+}
+
+#[test]
+fn a_slow_tool_or_a_busy_server_keeps_its_stream() {
+    for is_busy in [false, true] {
+        let mut scene = Scene::at(pinned(), Config::new());
+        let (stream, ping) = pinging(&mut scene);
+        scene.wait(ms(if is_busy { 20_000 } else { 0 }));
+        scene.respond(&ping, 202, &[], "");
+        scene.body(&stream, event(&ping.result(mcp_proto::json!({}))));
+        scene.wait(ms(600_000));
+        scene.expect_silence();
+        assert!(scene.aborted.is_empty() && scene.client.is_idle());
+    }
+}
+
+#[test]
+fn an_idle_subscriber_finds_out_that_its_stream_is_dead() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    scene.call(Request::subscribe(Subscription::lists()));
+    let (stream, _) = open(&mut scene, "/m?s=1");
+    scene.wait(ms(50_000));
+    scene.body(&stream, ": still here\n\n");
+    assert_eq!(scene.await_request(), ms(60_000));
+    scene.accept("ping");
+    assert_eq!(scene.await_request(), ms(5250));
+    open(&mut scene, "/m?s=2");
+}

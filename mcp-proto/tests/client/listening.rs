@@ -209,3 +209,86 @@ fn a_change_keeps_its_members_but_for_the_subscriptions_id() {
     let [Notification::ToolsChanged(change)] = &notifications(&scene)[..] else { panic!() };
     assert_eq!(mcp_proto::Json::from(change.clone()).as_text(), r#"{"tool":"add","_meta":{"x/trace":"t"}}"#);
 }
+
+#[test]
+fn a_subscribe_that_fails_takes_back_nothing_that_another_asked_for() {
+    for ends_first in [true, false] {
+        let mut scene = Scene::http(Config::new()).stateless();
+        let early = scene.call(Request::subscribe(Subscription::lists().with_uris(["a", "b"])));
+        scene.expect("subscriptions/listen");
+        let other = scene.call(Request::subscribe(Subscription::resource("a").with_tools(true)));
+        if ends_first {
+            scene.drive(|client, now| client.cancel(now, early));
+        }
+        acknowledge(&mut scene);
+        scene.result(other);
+        let late = scene.call(Request::subscribe(Subscription::resource("a").with_tools(true)));
+        scene.expect("subscriptions/listen");
+        scene.drive(|client, now| client.cancel(now, late));
+
+        scene.call(Request::subscribe(Subscription::resource("c")));
+        let wanted =
+            Subscription::from(Object::encode(&acknowledge(&mut scene).params()["notifications"]).unwrap());
+        let expected = match ends_first {
+            true => Subscription::default().with_tools(true).with_uris(["a", "c"]),
+            false => Subscription::lists().with_uris(["a", "b", "c"]),
+        };
+        assert_eq!(wanted, expected);
+    }
+}
+
+#[test]
+fn a_subscribe_that_times_out_in_a_session_leaves_a_later_one_in_force() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    let slow = scene.call(Request::subscribe(Subscription::resource("a")).with_timeout(ms(1000)));
+    scene.expect("resources/subscribe");
+    scene.call(Request::subscribe(Subscription::resource("a")));
+    scene.answer("resources/subscribe", json!({}));
+    scene.wait(ms(1000));
+    scene.failure(slow, ErrorKind::Timeout, "subscribing");
+    scene.expect("notifications/cancelled");
+    scene.exit();
+    scene.await_request();
+    scene.accept_initialize("");
+    assert_eq!(scene.expect("resources/subscribe").params()["uri"], "a");
+}
+
+#[test]
+fn a_subscriber_hears_after_a_restart_that_all_it_follows_may_have_changed() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    scene.call(Request::subscribe(Subscription::resource("a").with_tools(true)));
+    scene.answer("resources/subscribe", json!({}));
+    scene.exit();
+    scene.await_request();
+    assert_eq!(notifications(&scene), []);
+    scene.accept_initialize("");
+    assert_eq!(notifications(&scene), [Notification::tools_changed(), Notification::resource_updated("a")]);
+}
+
+#[test]
+fn a_listen_that_is_reopened_reports_changes_and_one_that_is_replaced_does_not() {
+    let mut scene = Scene::http(Config::new()).stateless();
+    scene.call(Request::subscribe(Subscription::default().with_tools(true)));
+    acknowledge(&mut scene);
+    scene.call(Request::subscribe(Subscription::default().with_prompts(true)));
+    let listen = acknowledge(&mut scene);
+    scene.end(&listen, mcp_proto::client::ExchangeEnd::Complete);
+    scene.await_request();
+    assert_eq!(notifications(&scene), []);
+    acknowledge(&mut scene);
+    assert_eq!(notifications(&scene), [Notification::tools_changed(), Notification::prompts_changed()]);
+}
+
+#[test]
+fn a_get_stream_that_is_reopened_reports_changes_unless_the_server_can_replay_them() {
+    for (events, reports) in [("", 1), ("id: 7\ndata:\n\n", 0)] {
+        let mut scene = Scene::http(Config::new());
+        let get = scene.open_session().unwrap();
+        scene.call(Request::subscribe(Subscription::default().with_tools(true)));
+        scene.respond(&get, 200, &[SSE], events);
+        scene.await_request();
+        let get = scene.expect("GET");
+        scene.head(&get, 200, &[SSE]);
+        assert_eq!(notifications(&scene), vec![Notification::tools_changed(); reports]);
+    }
+}

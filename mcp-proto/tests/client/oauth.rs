@@ -17,6 +17,7 @@ struct Stage {
     scene: Scene,
     store: Credentials,
     is_locked: bool,
+    is_full: bool,
     login: Option<(AuthStep, String)>,
 }
 
@@ -26,6 +27,7 @@ impl Stage {
             scene: Scene::at(endpoint, Config::new()),
             store: Credentials::new(),
             is_locked: false,
+            is_full: false,
             login: None,
         }
     }
@@ -56,6 +58,11 @@ impl Stage {
             let (step, answer) = match action {
                 AuthAction::Read(step) | AuthAction::Lock(step) => {
                     (step, AuthAnswer::stored(self.store.clone(), unix_time, [7; 32]))
+                }
+                AuthAction::Save(step, _) if self.is_full => {
+                    let full = mcp_proto::Error::new(ErrorKind::Io, "the disk is full");
+                    self.scene.drive(|client, now| client.handle_auth(now, step, Err(full)));
+                    continue;
                 }
                 AuthAction::Save(step, credentials) => {
                     assert!(self.is_locked);
@@ -126,6 +133,19 @@ impl Stage {
 
     fn call(&mut self) -> (CallId, Sent) {
         (self.scene.call(Request::call_tool("greet", ())), self.expect("tools/call"))
+    }
+
+    /// A call was refused, and the refresh token is on its way to the issuer.
+    fn refreshing() -> (Self, CallId) {
+        let mut stage = Self::logged_in();
+        let (call, request) = stage.call();
+        stage.refuse(&request, 401, "Bearer");
+        stage.discover();
+        (stage, call)
+    }
+
+    fn holds(&self, token: &str) -> bool {
+        String::from_utf8(self.store.to_bytes()).unwrap().contains(token)
     }
 
     fn expect_rest(&mut self) {
@@ -482,4 +502,93 @@ fn a_refresh_keeps_the_members_that_a_later_release_stored() {
     document["grants"][0]["access_token"] = json!("second-token");
     document["grants"][0].as_object_mut().unwrap().remove("renew_at_ms");
     assert_eq!(read(&stage.store), document);
+}
+
+#[test]
+fn a_refresh_token_is_not_spent_while_the_store_cannot_be_written() {
+    let mut stage = Stage::logged_in();
+    stage.is_full = true;
+    let (call, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.scene.failure(call, ErrorKind::Io, "the disk is full");
+    stage.expect_rest();
+
+    stage.is_full = false;
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    assert!(stage.grant("second-token").text.contains("renew-first-token"));
+}
+
+#[test]
+fn a_rotated_token_that_the_store_did_not_take_is_offered_again() {
+    for occasion in ["timer", "close", "refresh", "logout"] {
+        let (mut stage, call) = Stage::refreshing();
+        stage.is_full = true;
+        stage.grant("second-token");
+        stage.scene.failure(call, ErrorKind::Io, "the disk is full");
+        stage.is_full = false;
+        match occasion {
+            "close" => stage.scene.drive(|client, now| client.close(now, None)),
+            "refresh" => {
+                let (_, request) = stage.call();
+                stage.refuse(&request, 401, "Bearer");
+                stage.discover();
+                assert!(stage.serve("POST", 503, json!({})).text.contains("renew-second-token"));
+            }
+            _ => {
+                assert!(occasion == "timer" || stage.store.forget(&SERVER.parse().unwrap()));
+                stage.scene.wait(ms(250));
+            }
+        }
+        stage.expect_rest();
+        assert_eq!(stage.holds("renew-second-token"), occasion != "logout", "{occasion}");
+        assert_eq!(
+            (stage.scene.client.poll_timeout(), stage.scene.client.is_closed()),
+            (None, occasion == "close")
+        );
+    }
+}
+
+#[test]
+fn a_slow_refresh_outlasts_its_call_and_the_default_close() {
+    for is_cancelled in [true, false] {
+        let mut stage = Stage::logged_in();
+        stage.scene.wait(ms(570_000));
+        let call = stage.scene.call(Request::call_tool("greet", ()).with_timeout(ms(1000)));
+        stage.discover();
+        if is_cancelled {
+            stage.scene.drive(|client, now| client.cancel(now, call));
+        }
+        stage.scene.wait(ms(1000));
+        assert!(!stage.scene.is_pending(call));
+        stage.scene.drive(|client, now| client.close(now, None));
+        stage.scene.wait(ms(20_000));
+        assert!(!stage.scene.client.is_closed());
+        stage.grant("second-token");
+        assert!(stage.scene.client.is_closed() && stage.holds("renew-second-token"));
+    }
+}
+
+#[test]
+fn closing_waits_for_a_refresh_no_longer_than_it_was_told_to() {
+    for (timeout, waits) in [(Some(ms(100)), 100), (None, 30_000)] {
+        let (mut stage, _) = Stage::refreshing();
+        let refresh = stage.expect("POST");
+        stage.scene.drive(|client, now| client.close(now, timeout));
+        stage.scene.wait(ms(waits - 1));
+        assert!(!stage.scene.client.is_closed());
+        stage.scene.wait(ms(1));
+        assert!(stage.scene.client.is_closed() && stage.scene.aborted.contains(&refresh.id()));
+        stage.expect_rest();
+    }
+}
+
+#[test]
+fn scopes_add_up() {
+    let oauth = oauth().with_scopes(["a"]).with_scopes(["b"]);
+    let (mut stage, _) = Stage::refused(Endpoint::new(SERVER).with_oauth(oauth), "Bearer");
+    stage.discover();
+    assert!(stage.login.unwrap().1.contains("&scope=a%20b&"));
 }

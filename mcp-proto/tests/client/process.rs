@@ -124,3 +124,32 @@ fn a_new_process_hears_nothing_that_was_meant_for_the_last() {
     scene.call(Request::connect());
     scene.expect("initialize");
 }
+
+#[test]
+fn a_second_close_shortens_the_first_and_repeats_no_step() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    scene.drive(|client, now| client.close(now, Some(ms(60_000))));
+    scene.wait(ms(2000));
+    scene.drive(|client, now| client.close(now, Some(ms(10))));
+    scene.drive(|client, now| client.close(now, Some(ms(60_000))));
+    scene.wait(ms(10));
+    assert!(scene.client.is_closed());
+    assert_eq!(scene.duties, [Start, CloseInput, Terminate, Kill]);
+}
+
+#[test]
+fn a_flood_of_noise_gives_few_and_short_warnings() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    let long = "forged\n".repeat(10_000);
+    for _ in 0..500 {
+        scene.line("noise");
+    }
+    assert_eq!(scene.warnings().len(), 33);
+    assert!(scene.warnings()[32].contains("limit of 32 warnings"));
+
+    scene.wait(ms(60_000));
+    scene.line(error(mcp_proto::json!(null), -32603, &long));
+    let [count, warning] = &scene.warnings()[33..] else { panic!("{:?}", scene.warnings()) };
+    assert_eq!(count, "468 earlier warnings were dropped");
+    assert!(warning.starts_with("forged forged") && warning.chars().count() == 1001);
+}

@@ -294,3 +294,28 @@ fn a_new_session_hears_of_no_cancellation_for_the_last() {
     assert!(scene.aborted.contains(&request.id()));
     scene.expect_silence();
 }
+
+#[test]
+fn a_call_on_a_lost_session_ends_soon_unless_its_stream_shows_life() {
+    let mut scene = Scene::http(Config::new()).in_session();
+    let [(silent, stream), (unanswered, _), (alive, live_stream), (_, refused)] =
+        [(); 4].map(|()| scene.call_tool());
+    scene.head(&stream, 200, &[SSE]);
+    scene.head(&live_stream, 200, &[SSE]);
+    scene.respond(&refused, 404, &[], "");
+    let get = scene.accept_initialize("s2").unwrap();
+    scene.respond(&get, 405, &[], "");
+    scene.answer("tools/call", text("again"));
+
+    scene.wait(ms(7000));
+    scene.body(&live_stream, ": working\n\n");
+    assert!(scene.is_pending(silent));
+    scene.wait(ms(1000));
+    for call in [silent, unanswered] {
+        let error = scene.failure(call, ErrorKind::Disconnected, "the session ended");
+        assert_eq!(error.delivery(), Delivery::MaybeRan);
+    }
+    scene.body(&live_stream, event(&live_stream.result(text("late"))));
+    assert!(scene.text(alive) == "late" && scene.aborted.contains(&stream.id()));
+    scene.expect_silence();
+}

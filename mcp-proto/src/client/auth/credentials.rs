@@ -20,7 +20,7 @@ pub struct Credentials {
 }
 
 /// What one issuer gave for one resource.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Grant {
     /// The server that named them, so that its token can be found without discovery.
     pub(super) server: String,
@@ -36,7 +36,7 @@ pub(super) struct Grant {
 }
 
 /// Who the client is to one issuer.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Registration {
     pub(super) id: String,
     pub(super) secret: Option<String>,

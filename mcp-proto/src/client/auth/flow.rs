@@ -35,6 +35,8 @@ pub(in crate::client) struct Need {
     /// Whether the stored registration may be why the last attempt failed.
     pub(in crate::client) registers_again: bool,
     pub(in crate::client) was_refused: bool,
+    /// Whether no token is wanted, only another try at storing the [`Unsaved`] grant.
+    pub(in crate::client) only_saves: bool,
 }
 
 pub(in crate::client) enum Next {
@@ -42,7 +44,8 @@ pub(in crate::client) enum Next {
     Fetch(HttpRequest),
     LogIn(LoginRequest),
     Sign(Object),
-    Save(Credentials, Token),
+    /// With the token, if it is a new one.
+    Save(Credentials, Option<Token>),
     Done(Token),
     /// There is no token, and no way to get one.
     Nothing,
@@ -64,12 +67,23 @@ pub(in crate::client) enum Source {
     Grant,
 }
 
+/// A grant that the store has not taken. It may hold the only refresh token that still works.
+pub(in crate::client) struct Unsaved {
+    pub(super) grant: Grant,
+    /// What the store held instead. Once that changes, someone has logged in or out, and theirs stands.
+    pub(super) replaces: Option<Grant>,
+}
+
 /// What the flow waits for.
 pub(super) enum Step {
     Read,
     Lock,
+    /// The [`Unsaved`] grant of an earlier flow is being written.
+    SaveEarlier,
     ResourceMetadata(Search),
     IssuerMetadata(Search),
+    /// The store is being written unchanged, to show that it can take the next refresh token.
+    TestStore(Exchange),
     Registration,
     Browser(Proofs),
     /// The store was unlocked while a person took their time.
@@ -81,6 +95,8 @@ pub(super) enum Step {
 
 pub(in crate::client) struct Flow {
     pub(in crate::client) need: Need,
+    /// It is handed from one flow to the next.
+    pub(in crate::client) unsaved: Option<Unsaved>,
     pub(super) oauth: OAuth,
     pub(super) server: Url,
     pub(super) client_name: String,
@@ -108,6 +124,7 @@ impl Flow {
     ) -> Self {
         Self {
             need,
+            unsaved: None,
             oauth,
             server,
             client_name: name.into(),
@@ -126,9 +143,10 @@ impl Flow {
         matches!(self.step, Step::Browser(_))
     }
 
-    /// Whether stopping now could lose a token that replaces the stored one.
+    /// Whether stopping now could lose a person's login. The client's own credentials can be used again.
     pub(in crate::client) fn is_committed(&self) -> bool {
-        matches!(self.step, Step::Token(_) | Step::Save(_))
+        matches!(self.step, Step::Token(Exchange::Code { .. } | Exchange::Refresh(_)) | Step::Save(_))
+            || (self.unsaved.is_some() && matches!(self.step, Step::Lock | Step::SaveEarlier))
     }
 
     /// The subject of an error message.
@@ -141,7 +159,7 @@ impl Flow {
             Step::Browser(_) => "logging in",
             Step::Signature(_) => "signing the client's assertion",
             Step::Token(_) => "asking for a token",
-            Step::Save(_) => "writing the credential store",
+            Step::SaveEarlier | Step::TestStore(_) | Step::Save(_) => "writing the credential store",
         }
     }
 
@@ -163,7 +181,15 @@ impl Flow {
             }
             (Step::Browser(proofs), Answer::Redirected(url)) => self.on_redirected(proofs, &url, secrets),
             (Step::Signature(exchange), Answer::Signed(jwt)) => self.post_for_token(exchange, &jwt, secrets),
-            (Step::Save(token), Answer::Saved) => Ok(Next::Done(token)),
+            (Step::TestStore(exchange), Answer::Saved) => self.ask_for_token(exchange, secrets),
+            (Step::SaveEarlier, Answer::Saved) => {
+                self.unsaved = None;
+                self.on_stored(true, secrets)
+            }
+            (Step::Save(token), Answer::Saved) => {
+                self.unsaved = None;
+                Ok(Next::Done(token))
+            }
             _ => Err(mismatch()),
         }
     }
@@ -185,8 +211,17 @@ impl Flow {
     }
 
     fn on_stored(&mut self, is_locked: bool, secrets: &mut Secrets) -> Result<Next, Error> {
+        let held = self.credentials.get(&self.grant.server);
+        self.unsaved.take_if(|unsaved| unsaved.replaces != held);
+        if let Some(unsaved) = &self.unsaved {
+            self.credentials.put(&unsaved.grant);
+            return Ok(self.wait(Step::SaveEarlier, Next::Save(self.credentials.clone(), None)));
+        }
+        if self.need.only_saves {
+            return Ok(Next::Nothing);
+        }
         let (id, issuer) = (&self.oauth.client_id, &self.oauth.issuer);
-        self.stored = self.credentials.get(&self.grant.server).filter(|grant| {
+        self.stored = held.filter(|grant| {
             id.as_ref().is_none_or(|id| *id == grant.client.id)
                 && issuer.as_ref().is_none_or(|issuer| *issuer == grant.issuer)
         });
@@ -233,7 +268,10 @@ impl Flow {
         match self.stored.clone().filter(|_| !self.need.skips_refresh) {
             Some(Grant { refresh_token: Some(token), client, scopes, .. }) => {
                 (self.grant.client, self.grant.scopes) = (client, scopes);
-                self.ask_for_token(Exchange::Refresh(token), secrets)
+                // A refresh token may work only once (OAuth 2.1 section 4.3.1), so it is not spent unless
+                // its successor can be kept.
+                let save = Next::Save(self.credentials.clone(), None);
+                Ok(self.wait(Step::TestStore(Exchange::Refresh(token)), save))
             }
             _ if self.may_log_in() => self.identify(),
             _ => Ok(Next::Nothing),

@@ -19,7 +19,7 @@ pub(super) use action::Answer;
 pub use action::{AuthAction, AuthAnswer, AuthStep, LoginRequest};
 pub(super) use challenge::Challenge;
 pub use credentials::Credentials;
-pub(super) use flow::{Flow, Need, Next, Source, Token};
+pub(super) use flow::{Flow, Need, Next, Source, Token, Unsaved};
 pub use settings::OAuth;
 pub(super) use wire::Reply;
 

@@ -78,12 +78,12 @@ impl OAuth {
         Self { client_id: Some(client_id.into()), ..self }
     }
 
-    /// The secret of that id.
+    /// The secret of that id. It replaces an earlier secret or [assertion](Self::with_signed_assertion).
     pub fn with_secret(self, secret: &str) -> Self {
         Self { proof: Proof::Secret(secret.into()), ..self }
     }
 
-    /// Proves that id with a JWT that the application signs (`private_key_jwt`).
+    /// Proves that id with a JWT that the application signs (`private_key_jwt`), instead of a secret.
     pub fn with_signed_assertion(self) -> Self {
         Self { proof: Proof::Assertion, ..self }
     }
@@ -93,15 +93,17 @@ impl OAuth {
         Self { document: Some(url.into()), ..self }
     }
 
-    /// Deals with this authorization server only. Set it with a secret: otherwise the first
+    /// Deals with this authorization server only, in place of any named before. Set it with a secret: otherwise the first
     /// authorization server that the MCP server names is given that secret.
     pub fn with_issuer(self, issuer: &str) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }
 
-    /// Asks for these scopes instead of all that the server lists. Those of a challenge are added.
-    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    /// Asks for these scopes instead of all that the server lists. Each use adds to them, and so does a
+    /// challenge.
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(Into::into));
+        self
     }
 
     /// Sets a member of the request for dynamic registration, such as `logo_uri`.

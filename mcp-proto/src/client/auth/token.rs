@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::flow::{Flow, Next, Source, Step};
+use super::flow::{Flow, Next, Source, Step, Unsaved};
 use super::settings::Proof;
 use super::{Reply, failure, wire};
 use crate::client::http::basic_authorization;
@@ -134,9 +134,13 @@ impl Flow {
         });
         (self.grant.access_token, self.grant.refresh_token) = (token, rotated.or(spent.cloned()));
 
+        if self.grant.refresh_token.is_some() {
+            let replaces = self.credentials.get(&self.grant.server);
+            self.unsaved = Some(Unsaved { grant: self.grant.clone(), replaces });
+        }
         self.credentials.put(&self.grant);
         let token = self.token(&self.grant, if spent.is_some() { Source::Refresh } else { Source::Grant });
-        let save = Next::Save(core::mem::take(&mut self.credentials), token.clone());
+        let save = Next::Save(core::mem::take(&mut self.credentials), Some(token.clone()));
         Ok(self.wait(Step::Save(token), save))
     }
 }

@@ -15,10 +15,6 @@ impl Engine {
         self.open_calls > 0
     }
 
-    pub(in crate::client) fn is_ready(&self) -> bool {
-        matches!(self.phase, super::Phase::Ready)
-    }
-
     /// Takes a refused call off the wire until [`resume_unauthorized`](Self::resume_unauthorized).
     pub(in crate::client) fn await_token(&mut self, wire: WireId) {
         let Some(id) = self.calls.on_wire(wire) else { return };

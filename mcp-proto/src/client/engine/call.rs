@@ -13,7 +13,6 @@ use super::paging::Pages;
 use crate::Instant;
 use crate::client::CallId;
 use crate::client::request::{Action, Options};
-use crate::model::Subscription;
 
 pub(super) struct Call {
     pub(super) owner: Owner,
@@ -33,8 +32,6 @@ pub(super) struct Call {
     pub(super) children: BTreeSet<CallId>,
     pub(super) round: Round,
     pub(super) pages: Option<Box<Pages>>,
-    /// What this call added to the subscription, to be taken back if it fails.
-    pub(super) undo: Option<Box<Subscription>>,
     pub(super) task: Option<Box<super::tasks::Followed>>,
 }
 
@@ -54,7 +51,7 @@ pub(super) struct Retried {
 pub(super) enum Owner {
     Probe,
     Initialize,
-    /// Nobody waits for it: it repeats a setting to a new session, or cancels a task.
+    /// Nobody waits for it: it repeats a setting to a new session, cancels a task or tests a stream.
     Restore,
     Listen,
     Parent(CallId),
@@ -102,7 +99,6 @@ impl Call {
             children: BTreeSet::new(),
             round: Round::default(),
             pages: None,
-            undo: None,
             task: None,
             action,
             options,

@@ -16,6 +16,7 @@ mod send;
 mod standing;
 mod tail;
 mod tasks;
+mod warnings;
 
 use alloc::collections::VecDeque;
 use alloc::format;
@@ -67,6 +68,7 @@ pub(super) struct Engine {
     /// Notifications and responses that wait to be sent.
     notices: VecDeque<Vec<u8>>,
     events: VecDeque<Event>,
+    warnings: warnings::WarningCount,
     inputs: Inputs,
     standing: Standing,
     /// When to give up on a shared stream that an oversized message blocks.
@@ -126,6 +128,7 @@ impl Engine {
             open_calls: 0,
             notices: VecDeque::new(),
             events: VecDeque::new(),
+            warnings: warnings::WarningCount::default(),
             inputs: Inputs::default(),
             standing: Standing::new(config.log_level.clone()),
             clogged_until: None,
@@ -146,6 +149,11 @@ impl Engine {
 
     pub(super) fn is_stateless(&self) -> bool {
         self.version().is_some_and(|version| version.has(Feature::Stateless))
+    }
+
+    #[cfg(feature = "http")]
+    pub(super) fn is_ready(&self) -> bool {
+        matches!(self.phase, Phase::Ready)
     }
 
     pub(super) fn is_connecting(&self) -> bool {
@@ -239,9 +247,7 @@ impl Engine {
         });
         match call.owner {
             Owner::Application => {
-                if let (Some(added), Err(_)) = (&call.undo, &result) {
-                    self.standing.remove(added);
-                }
+                self.standing.finish_subscribe(id, result.is_ok());
                 let result = result.map_err(|error| self.secrets.mask_error(error));
                 self.events.push_back(Event::Finished(id, result));
             }
@@ -309,10 +315,6 @@ impl Engine {
         if self.events.len() < self.config.limits.events {
             self.events.push_back(event);
         }
-    }
-
-    pub(super) fn warn(&mut self, error: Error) {
-        self.emit(Event::Warning(self.secrets.mask_error(error)));
     }
 
     pub(super) fn poll_event(&mut self) -> Option<Event> {

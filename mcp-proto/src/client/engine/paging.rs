@@ -10,6 +10,7 @@ use super::call::{Call, Retried};
 use crate::base::excerpt;
 use crate::client::CallId;
 use crate::client::request::Action;
+use crate::codec::jsonrpc::memory;
 use crate::model::names::method;
 use crate::{Delivery, Error, ErrorKind, Json, Object};
 
@@ -115,7 +116,12 @@ impl Engine {
         if let Some(ttl) = pages.shortest_ttl {
             page.insert("ttlMs", ttl);
         }
-        Ok(Some(page.with(list, pages.items)))
+        let items = Json::from(pages.items);
+        // Each page had an allowance of its own, but the application reads them all at once.
+        if pages.count > 0 {
+            memory::check_joined(items.as_bytes(), limits.memory_allowance)?;
+        }
+        Ok(Some(page.with(list, items)))
     }
 
     #[cfg_attr(not(feature = "http"), expect(unused_variables))]

@@ -26,7 +26,8 @@ impl Engine {
     pub(in crate::client) fn decode(&self, text: Bytes) -> Result<Packet, Malformed> {
         trace_wire!("<- {}", self.secrets.mask_bytes(&text));
         let limits = &self.config.limits;
-        Decoder::new(limits.depth, limits.batch).with_items(limits.items).decode(text)
+        let decoder = Decoder::new(limits.depth, limits.batch).with_items(limits.items);
+        decoder.with_memory_allowance(limits.memory_allowance).decode(text)
     }
 
     /// Says whether the frame was JSON-RPC at all.

@@ -1,10 +1,11 @@
-//! Requests whose messages depend on the revision, and the wishes among them that outlive a connection:
-//! the log level and the subscription.
+//! The log level and the subscription, which are restored after each reconnect, and the other requests whose
+//! messages depend on the revision.
 //!
-//! A session is told each wish once. A stateless server sees the log level on every request, and keeps
-//! one `subscriptions/listen` open that is replaced whenever the subscription changes.
+//! A session is told each setting once (2025-11-25 server/resources, "Subscriptions"). A stateless server
+//! sees the log level on every request, and keeps one `subscriptions/listen` open, which is replaced whenever
+//! the subscription changes (2026-07-28 basic/patterns/subscriptions).
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
@@ -12,23 +13,22 @@ use core::time::Duration;
 
 use super::call::{Owner, Stage};
 use super::{Engine, Link, Phase};
-use crate::client::CallId;
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::request::{Action, Options};
+use crate::client::{CallId, Event};
 use crate::codec::jsonrpc::encode;
 use crate::model::names::method;
-use crate::model::{LogLevel, Subscription};
+use crate::model::{LogLevel, Notification, Subscription};
 use crate::{Error, ErrorKind, Instant, Json, Object};
 
 #[derive(Default)]
 pub(super) struct Standing {
     pub(super) log_level: Option<LogLevel>,
     pub(super) retry_at: Option<Instant>,
-    /// Tools, prompts and resources.
-    lists: [bool; 3],
-    uris: BTreeSet<String>,
-    /// The filters of extensions.
-    extra: Object,
+    /// What the `subscribe` calls that succeeded asked for.
+    confirmed: Topics,
+    /// What each open `subscribe` asks for. It is kept apart so that a failure takes back nothing else.
+    pending: BTreeMap<CallId, Topics>,
     /// The listen that was acknowledged, and when.
     current: Option<(CallId, Instant)>,
     /// The listen that will replace it.
@@ -39,47 +39,92 @@ pub(super) struct Standing {
     backoff: Backoff,
 }
 
+/// A [`Subscription`] as a set.
+#[derive(Clone, Default)]
+struct Topics {
+    /// Tools, prompts and resources.
+    lists: [bool; 3],
+    uris: BTreeSet<String>,
+    /// The filters of extensions.
+    extra: Object,
+}
+
 impl Standing {
     pub(super) fn new(log_level: Option<LogLevel>) -> Self {
         Self { log_level, ..Self::default() }
     }
 
-    /// Gives the part that was new, so that a failure takes back no more.
-    fn add(&mut self, changes: &Subscription) -> Subscription {
-        let mut lists = lists_of(changes);
-        for (wanted, asked) in self.lists.iter_mut().zip(&mut lists) {
-            *asked = *asked && !mem::replace(wanted, true);
+    /// Keeps or forgets what a call asked for. It does nothing for a call that is no `subscribe`.
+    pub(super) fn finish_subscribe(&mut self, id: CallId, has_succeeded: bool) {
+        if let Some(topics) = self.pending.remove(&id).filter(|_| has_succeeded) {
+            self.confirmed.add(&topics);
         }
-        changes.extra.iter().for_each(|(name, value)| self.extra.insert(String::from(name), value.clone()));
-        let uris = changes.uris().iter().filter(|uri| self.uris.insert((*uri).clone()));
-        subscription(lists, uris, &changes.extra)
     }
 
-    pub(super) fn remove(&mut self, changes: &Subscription) {
-        self.lists.iter_mut().zip(lists_of(changes)).for_each(|(wanted, dropped)| *wanted &= !dropped);
-        for uri in changes.uris() {
-            self.uris.remove(uri);
+    fn unsubscribe(&mut self, topics: &Topics) {
+        for held in self.pending.values_mut().chain([&mut self.confirmed]) {
+            held.remove(topics);
         }
-        changes.extra.iter().for_each(|(name, _)| drop(self.extra.remove(name)));
+    }
+
+    /// All that the server is to report.
+    fn wanted(&self) -> Topics {
+        let mut wanted = self.confirmed.clone();
+        for topics in self.pending.values() {
+            wanted.add(topics);
+        }
+        wanted
     }
 
     fn is_subscribed(&self) -> bool {
-        self.lists.contains(&true) || !self.uris.is_empty() || !self.extra.is_empty()
+        self.pending.values().chain([&self.confirmed]).any(|topics| !topics.is_empty())
     }
 }
 
-fn lists_of(changes: &Subscription) -> [bool; 3] {
-    [changes.tools, changes.prompts, changes.resources].map(|asked| asked == Some(true))
+impl Topics {
+    fn add(&mut self, other: &Self) {
+        for (held, added) in self.lists.iter_mut().zip(other.lists) {
+            *held |= added;
+        }
+        self.uris.extend(other.uris.iter().cloned());
+        for (name, value) in other.extra.iter() {
+            self.extra.insert(String::from(name), value.clone());
+        }
+    }
+
+    fn remove(&mut self, other: &Self) {
+        for (held, removed) in self.lists.iter_mut().zip(other.lists) {
+            *held &= !removed;
+        }
+        for uri in &other.uris {
+            self.uris.remove(uri);
+        }
+        for (name, _) in other.extra.iter() {
+            self.extra.remove(name);
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        !self.lists.contains(&true) && self.uris.is_empty() && self.extra.is_empty()
+    }
 }
 
-fn subscription<'a>(
-    lists: [bool; 3],
-    uris: impl Iterator<Item = &'a String>,
-    extra: &Object,
-) -> Subscription {
-    let [tools, prompts, resources] = lists.map(|wanted| wanted.then_some(true));
-    let uris = Some(uris.cloned().collect::<Vec<_>>()).filter(|uris| !uris.is_empty());
-    Subscription { tools, prompts, resources, uris, extra: extra.clone() }
+impl From<&Subscription> for Topics {
+    fn from(changes: &Subscription) -> Self {
+        Self {
+            lists: [changes.tools, changes.prompts, changes.resources].map(|asked| asked == Some(true)),
+            uris: changes.uris().iter().cloned().collect(),
+            extra: changes.extra.clone(),
+        }
+    }
+}
+
+impl From<Topics> for Subscription {
+    fn from(Topics { lists, uris, extra }: Topics) -> Self {
+        let [tools, prompts, resources] = lists.map(|wanted| wanted.then_some(true));
+        let uris = (!uris.is_empty()).then(|| uris.into_iter().collect());
+        Self { tools, prompts, resources, uris, extra }
+    }
 }
 
 impl Engine {
@@ -116,12 +161,11 @@ impl Engine {
                 self.send_again(id);
             }
             Action::Subscribe(changes) => {
-                let added = self.standing.add(&changes);
-                call.undo.get_or_insert(added.into());
+                self.standing.pending.entry(id).or_insert_with(|| Topics::from(&changes));
                 self.change_subscription(id, method::SUBSCRIBE, &changes);
             }
             Action::Unsubscribe(changes) => {
-                self.standing.remove(&changes);
+                self.standing.unsubscribe(&Topics::from(&changes));
                 self.change_subscription(id, method::UNSUBSCRIBE, &changes);
             }
         }
@@ -136,23 +180,21 @@ impl Engine {
         } else if changes.uris().is_empty() {
             self.finish(id, Ok(self.honoured_by_session()));
         } else {
-            changes
-                .uris()
-                .iter()
-                .for_each(|uri| self.add_child(id, method, Object::new().with("uri", &**uri), false));
+            for uri in changes.uris() {
+                self.add_child(id, method, Object::new().with("uri", &**uri), false);
+            }
         }
     }
 
     /// A session acknowledges nothing, but its capabilities say which lists it reports on.
     pub(super) fn honoured_by_session(&self) -> Object {
         let offered = self.server.as_ref().map(|server| server.capabilities().clone()).unwrap_or_default();
-        let mut lists = self.standing.lists;
-        for (wanted, settings) in lists.iter_mut().zip([offered.tools, offered.prompts, offered.resources]) {
+        let mut topics = Topics { extra: Object::new(), ..self.standing.wanted() };
+        let settings = [offered.tools, offered.prompts, offered.resources];
+        for (wanted, settings) in topics.lists.iter_mut().zip(settings) {
             *wanted &= settings.is_some_and(|settings| settings.read("listChanged") == Some(true));
         }
-        Json::from(subscription(lists, self.standing.uris.iter(), &Object::new()))
-            .to_object()
-            .unwrap_or_default()
+        Json::from(Subscription::from(topics)).to_object().unwrap_or_default()
     }
 
     fn listen(&mut self) {
@@ -163,7 +205,7 @@ impl Engine {
         if !self.standing.is_subscribed() {
             return self.replace_listen(None, Object::new());
         }
-        let wanted = subscription(self.standing.lists, self.standing.uris.iter(), &self.standing.extra);
+        let wanted = Subscription::from(self.standing.wanted());
         let action = Action::Send(method::LISTEN.into(), Object::new().with("notifications", wanted));
         self.standing.opening = Some(self.add_call(Owner::Listen, action, Options::default()));
     }
@@ -171,7 +213,26 @@ impl Engine {
     pub(super) fn on_acknowledged(&mut self, id: CallId, honoured: Object) {
         if self.standing.opening.take_if(|opening| *opening == id).is_some() {
             self.calls.set_deadline(id, self.now + Duration::MAX);
+            if self.standing.current.is_none() {
+                self.report_possible_changes();
+            }
             self.replace_listen(Some(id), honoured);
+        }
+    }
+
+    /// Tells a subscriber that all it follows may have changed, now that notifications can arrive again.
+    ///
+    /// No server repeats what it would have sent while nothing was listening, and it may be another process.
+    pub(in crate::client) fn report_possible_changes(&mut self) {
+        let Topics { lists, uris, .. } = self.standing.confirmed.clone();
+        let changes = [
+            Notification::tools_changed(),
+            Notification::prompts_changed(),
+            Notification::resources_changed(),
+        ];
+        let changes = changes.into_iter().zip(lists).filter_map(|(change, wanted)| wanted.then_some(change));
+        for change in changes.chain(uris.into_iter().map(Notification::resource_updated)) {
+            self.emit(Event::Notification(change));
         }
     }
 
@@ -180,9 +241,9 @@ impl Engine {
         if let Some((old, _)) = mem::replace(&mut self.standing.current, new.map(|id| (id, self.now))) {
             self.discard(old);
         }
-        mem::take(&mut self.standing.waiting)
-            .into_iter()
-            .for_each(|id| self.finish(id, Ok(honoured.clone())));
+        for id in mem::take(&mut self.standing.waiting) {
+            self.finish(id, Ok(honoured.clone()));
+        }
     }
 
     pub(super) fn on_listen_finished(&mut self, id: CallId, result: Result<Object, Error>) {
@@ -197,9 +258,9 @@ impl Engine {
             if self.standing.waiting.is_empty() {
                 self.warn(error.clone());
             }
-            mem::take(&mut self.standing.waiting)
-                .into_iter()
-                .for_each(|id| self.finish(id, Err(error.clone())));
+            for id in mem::take(&mut self.standing.waiting) {
+                self.finish(id, Err(error.clone()));
+            }
         }
         self.retry_standing_later();
     }
@@ -210,6 +271,18 @@ impl Engine {
             let pause = self.standing.backoff.pause(self.retry_after, &mut self.jitter);
             self.standing.retry_at = Some(self.now + pause);
         }
+    }
+
+    #[cfg(feature = "http")]
+    pub(in crate::client) fn is_subscribed(&self) -> bool {
+        self.standing.is_subscribed()
+    }
+
+    /// Sends a ping that no call of the application waits for.
+    #[cfg(feature = "http")]
+    pub(in crate::client) fn ping(&mut self, timeout: Duration) {
+        let options = Options { timeout: Some(timeout), ..Options::default() };
+        self.add_call(Owner::Restore, Action::Send(method::PING.into(), Object::new()), options);
     }
 
     /// Keeps a subscriber from reconnecting sooner than this.
@@ -240,9 +313,9 @@ impl Engine {
                 self.discard(id);
             }
         }
-        mem::take(&mut self.standing.waiting)
-            .into_iter()
-            .for_each(|id| self.calls.set_stage(id, Stage::Parked));
+        for id in mem::take(&mut self.standing.waiting) {
+            self.calls.set_stage(id, Stage::Parked);
+        }
         // A plain stream that failed its handshake has no other server behind it.
         if self.link != Link::Stream {
             self.retry_standing_later();
@@ -257,10 +330,12 @@ impl Engine {
         let has_logs = self.server.as_ref().is_some_and(|server| server.capabilities().logging().is_some());
         let level = self.standing.log_level.clone().filter(|_| has_logs);
         let level = level.map(|level| (method::SET_LOG_LEVEL, Object::new().with("level", level)));
-        let uris =
-            self.standing.uris.iter().map(|uri| (method::SUBSCRIBE, Object::new().with("uri", &**uri)));
-        for (method, params) in level.into_iter().chain(uris).collect::<Vec<_>>() {
+        let uris = self.standing.wanted().uris.into_iter();
+        let uris = uris.map(|uri| (method::SUBSCRIBE, Object::new().with("uri", uri)));
+        for (method, params) in level.into_iter().chain(uris) {
             self.add_call(Owner::Restore, Action::Send(method.into(), params), Options::default());
         }
+        // Our own calls are sent first, so whatever the application now reads again is already followed.
+        self.report_possible_changes();
     }
 }

@@ -15,8 +15,9 @@ use bytes::Bytes;
 use super::exchange::{Exchange, Purpose, State};
 use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
 use crate::client::auth::{
-    AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, Reply, Source, Token,
+    AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, Reply, Source, Token, Unsaved,
 };
+use crate::client::backoff::Backoff;
 use crate::client::engine::{Engine, Pause};
 use crate::codec::{Headers, Url, header};
 use crate::{Error, ErrorKind, Instant};
@@ -40,6 +41,11 @@ pub(super) struct Authorization {
     generation: u64,
     /// The scopes of this client's last grant. Asking for the same again would not help.
     granted: Option<Vec<String>>,
+    /// The grant that the store failed to take, and when it is offered again.
+    unsaved: Option<(Unsaved, Instant)>,
+    save_backoff: Backoff,
+    /// When closing stops waiting for a login to be stored.
+    close_deadline: Option<Instant>,
     actions: VecDeque<AuthAction>,
     step: u64,
 }
@@ -82,6 +88,9 @@ impl Authorization {
             last,
             generation: 0,
             granted,
+            unsaved: None,
+            save_backoff: Backoff::default(),
+            close_deadline: None,
             actions,
             step: 0,
         })))
@@ -94,10 +103,18 @@ impl Authorization {
         need.was_refused = refusal.is_some();
         // With no token to renew, there may be nothing to write, and the store may not allow it.
         let (locks, name) = (self.token.is_some(), engine.config.info.name());
-        let flow = Flow::new(self.oauth.clone(), &self.url, http.url.clone(), name, need, locks);
+        let mut flow = Flow::new(self.oauth.clone(), &self.url, http.url.clone(), name, need, locks);
+        flow.unsaved = self.unsaved.take().map(|(unsaved, _)| unsaved);
         let (deadline, headers) = (engine.now + LOCK_TIMEOUT, Headers::new());
         self.attempt = Some(Attempt { flow, deadline, refusal, headers });
         self.ask(if locks { AuthAction::Lock } else { AuthAction::Read });
+    }
+
+    /// Offers the store the grant that it failed to take, if there is one.
+    fn save_again(&mut self, http: &Http, engine: &Engine) {
+        if self.unsaved.is_some() {
+            self.begin(http, engine, Need { only_saves: true, ..Need::default() }, None);
+        }
     }
 
     fn ask(&mut self, action: impl FnOnce(AuthStep) -> AuthAction) {
@@ -146,7 +163,8 @@ impl Http {
     pub(super) fn sync_auth(&mut self, engine: &mut Engine) {
         self.with_auth(|http, auth| {
             if http.is_closing() {
-                if auth.attempt.take_if(|it| !it.flow.is_committed() || http.is_closed()).is_some() {
+                let is_late = auth.close_deadline.is_some_and(|at| at <= engine.now);
+                if auth.attempt.take_if(|attempt| is_late || !attempt.flow.is_committed()).is_some() {
                     http.exchanges.abort_where(Purpose::is_oauth);
                     auth.release();
                 }
@@ -167,6 +185,15 @@ impl Http {
                 Some(_) => Pause::Token,
                 None => Pause::None,
             });
+        });
+    }
+
+    /// Lets closing wait for a login to be stored: for `timeout`, or else for as long as one step may take.
+    pub(super) fn close_auth(&mut self, engine: &Engine, timeout: Option<Duration>) {
+        self.with_auth(|http, auth| {
+            let deadline = engine.now + timeout.unwrap_or(STEP_TIMEOUT);
+            auth.close_deadline = Some(auth.close_deadline.map_or(deadline, |old| old.min(deadline)));
+            auth.save_again(http, engine);
         });
     }
 
@@ -303,15 +330,25 @@ impl Http {
     }
 
     pub(super) fn auth_deadline(&self) -> Option<Instant> {
-        Some(self.auth.as_ref()?.attempt.as_ref()?.deadline)
+        let auth = self.auth.as_ref()?;
+        match &auth.attempt {
+            Some(attempt) => {
+                Some(auth.close_deadline.map_or(attempt.deadline, |at| at.min(attempt.deadline)))
+            }
+            None => auth.unsaved.as_ref().map(|&(_, retry_at)| retry_at),
+        }
     }
 
     pub(super) fn handle_auth_timeout(&mut self, engine: &mut Engine) {
-        if self.auth_deadline().is_some_and(|at| at <= engine.now) {
-            self.advance(engine, |flow, _| {
-                Err(Error::new(ErrorKind::Timeout, format!("{} timed out", flow.activity())))
-            });
+        if self.auth_deadline().is_none_or(|at| at > engine.now) {
+            return;
         }
+        if self.auth.as_ref().is_some_and(|auth| auth.attempt.is_none()) {
+            return self.with_auth(|http, auth| auth.save_again(http, engine));
+        }
+        self.advance(engine, |flow, _| {
+            Err(Error::new(ErrorKind::Timeout, format!("{} timed out", flow.activity())))
+        });
     }
 
     /// Gives the flow what it waited for, and sees to what it needs next.
@@ -346,7 +383,7 @@ impl Http {
                 Ok(Next::Sign(claims)) => auth.ask(|step| AuthAction::Sign(step, claims)),
                 Ok(Next::Save(credentials, token)) => {
                     // Later calls can use it even if the store fails.
-                    auth.token = Some(token);
+                    auth.token = token.or(auth.token.take());
                     auth.ask(|step| AuthAction::Save(step, credentials));
                 }
             }
@@ -364,8 +401,21 @@ impl Http {
     ) {
         self.exchanges.abort_where(Purpose::is_oauth);
         auth.release();
+        match attempt.flow.unsaved.filter(|_| !self.is_closing()) {
+            Some(unsaved) => {
+                auth.unsaved =
+                    Some((unsaved, engine.now + auth.save_backoff.pause(None, &mut engine.jitter)));
+            }
+            None => auth.save_backoff = Backoff::default(),
+        }
+        let Need { is_urgent, challenge, only_saves, .. } = attempt.flow.need;
+        if only_saves {
+            if let Err(error) = outcome {
+                engine.warn(error);
+            }
+            return self.resume(engine);
+        }
         auth.generation += 1;
-        let Need { is_urgent, challenge, .. } = attempt.flow.need;
         let (failure, fails_unsent) = match outcome {
             Ok(Some(mut token)) => {
                 token.renew_at = token.renew_at.map(|at| at.max(engine.now + SHORTEST_USE));
@@ -382,7 +432,7 @@ impl Http {
                 return self.resume(engine);
             }
             Ok(None) => (attempt.refusal.filter(|_| is_urgent), false),
-            Err(error) if is_urgent => (Some(error), !challenge.lacks_scope),
+            Err(error) if is_urgent && !self.is_closing() => (Some(error), !challenge.lacks_scope),
             Err(error) => {
                 engine.warn(error);
                 (None, false)

@@ -85,7 +85,8 @@ impl Endpoint {
         endpoint.with_header(header::AUTHORIZATION, &basic_authorization(&user, &password))
     }
 
-    /// Sets a header on every request. Those that the protocol sets, such as `Accept`, are ignored.
+    /// Sets a header on every request, replacing an earlier one of that name. Those that the protocol sets, such
+    /// as `Accept`, are ignored.
     #[must_use]
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
         if RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name.trim())) {

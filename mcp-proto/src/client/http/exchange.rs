@@ -15,6 +15,10 @@ use crate::client::backoff::Backoff;
 use crate::client::engine::WireId;
 use crate::codec::Url;
 
+/// How long a call may stay silent once its session is known to be gone. It is not failed at once: its own 404
+/// would show that sending it again is safe, and a server that is shutting down may still answer it.
+const LOST_SESSION_GRACE: Duration = Duration::from_secs(8);
+
 pub(super) struct Exchange {
     pub(super) purpose: Purpose,
     pub(super) url: Url,
@@ -22,6 +26,7 @@ pub(super) struct Exchange {
     /// The session that it belongs to, and the number of the connection that began it.
     pub(super) session: Option<Bytes>,
     pub(super) epoch: u64,
+    pub(super) has_lost_session: bool,
     pub(super) redirects: u8,
     /// Which token it went with, and how many were refused before.
     #[cfg(feature = "auth")]
@@ -74,6 +79,14 @@ pub(super) struct Resume {
     pub(super) has_opened: bool,
 }
 
+impl Resume {
+    /// Whether this stream replaces one that ended or failed, with no event id from which the server could
+    /// replay what was missed (2025-11-25 basic/transports, "Resumability and Redelivery").
+    pub(super) fn follows_gap(&self) -> bool {
+        self.backoff.failures > 0 && self.last_event_id.is_none()
+    }
+}
+
 impl Purpose {
     pub(super) fn wire(self) -> Option<WireId> {
         if let Self::Call(wire) | Self::Resume(wire) = self { Some(wire) } else { None }
@@ -113,6 +126,7 @@ impl Exchange {
             body,
             session,
             epoch,
+            has_lost_session: false,
             redirects: 0,
             #[cfg(feature = "auth")]
             generation: 0,
@@ -127,7 +141,18 @@ impl Exchange {
     /// Another attempt at the same thing.
     pub(super) fn again(&self, url: Url) -> Self {
         let fresh = Self::new(self.purpose, url, self.session.clone(), self.epoch);
-        Self { body: self.body.clone(), resume: self.resume.clone(), ..fresh }
+        let (body, resume) = (self.body.clone(), self.resume.clone());
+        Self { body, resume, has_lost_session: self.has_lost_session, ..fresh }
+    }
+
+    /// Whether its timer is that of [`LOST_SESSION_GRACE`].
+    pub(super) fn is_in_grace(&self) -> bool {
+        let may_bring_reply = match &self.state {
+            State::Scheduled | State::Due => false,
+            State::Started => true,
+            State::Responding(response) => response.is_success(),
+        };
+        self.has_lost_session && self.purpose.wire().is_some() && may_bring_reply
     }
 }
 
@@ -258,8 +283,25 @@ impl Exchanges {
         self.notices
     }
 
-    pub(super) fn any(&self, purpose: Purpose) -> bool {
-        self.all.values().any(|exchange| exchange.purpose == purpose)
+    pub(super) fn find(&self, purpose: Purpose) -> Option<ExchangeId> {
+        self.all.iter().find(|(_, exchange)| exchange.purpose == purpose).map(|(&id, _)| id)
+    }
+
+    /// Gives the exchanges of all calls a grace period, as their session is gone.
+    pub(super) fn lose_session(&mut self, now: Instant) {
+        for id in self.by_wire.values().copied().collect::<Vec<_>>() {
+            if let Some(exchange) = self.get_mut(id).filter(|exchange| !exchange.has_lost_session) {
+                exchange.has_lost_session = true;
+                self.extend_grace(id, now);
+            }
+        }
+    }
+
+    /// Starts that grace period afresh, for an exchange that has one and may yet bring a reply.
+    pub(super) fn extend_grace(&mut self, id: ExchangeId, now: Instant) {
+        if self.all.get(&id).is_some_and(|exchange| exchange.is_in_grace()) {
+            self.set_timer(id, Some(now + LOST_SESSION_GRACE));
+        }
     }
 }
 

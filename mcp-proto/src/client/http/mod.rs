@@ -1,13 +1,14 @@
 //! The binding for Streamable HTTP and for the older HTTP+SSE.
 //!
 //! This file starts exchanges and follows the engine. `response` reads what comes back, `refusal` explains
-//! a bad status, and `outcome` decides what the end of an exchange means.
+//! a bad status, `outcome` decides what the end of an exchange means, and `liveness` notices a dead stream.
 
 mod action;
 #[cfg(feature = "auth")]
 mod authorize;
 mod endpoint;
 mod exchange;
+mod liveness;
 mod outcome;
 mod refusal;
 mod response;
@@ -24,6 +25,7 @@ use bytes::Bytes;
 pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
+use liveness::Liveness;
 
 use super::engine::{Engine, Link, Outgoing, Signal};
 use super::secrets::MASK;
@@ -54,6 +56,7 @@ pub(super) struct Http {
     post_refusal: Option<Error>,
     /// The GET stream, while it waits for a better token.
     refused_listen: Option<Box<Exchange>>,
+    liveness: Liveness,
     stage: Stage,
     #[cfg(feature = "auth")]
     auth: Option<Box<authorize::Authorization>>,
@@ -72,6 +75,7 @@ enum Stage {
         deadline: Instant,
     },
     Deleting(Instant),
+    /// Only a renewed login may still be on its way to the store.
     Closed,
 }
 
@@ -92,6 +96,7 @@ impl Http {
             legacy_url: None,
             post_refusal: None,
             refused_listen: None,
+            liveness: Liveness::default(),
             stage: Stage::Open,
             #[cfg(feature = "auth")]
             auth: authorize::Authorization::new(endpoint)?,
@@ -130,6 +135,7 @@ impl Http {
         if exchange.purpose == Purpose::Notice {
             self.exchanges.set_timer(id, Some(engine.now + NOTICE_TIMEOUT));
         }
+        self.exchanges.extend_grace(id, engine.now);
         #[cfg(feature = "auth")]
         let request = self.authorize(id, request);
         trace_wire!("-> #{} {}", id.0, describe(&request, engine));
@@ -163,7 +169,10 @@ impl Http {
                     id.into_iter().for_each(|id| self.exchanges.drain(id, engine.now + LINGER));
                 }
                 Signal::Abandoned(wire) => {
-                    drop(self.exchanges.of_call(wire).map(|id| self.exchanges.abort(id)))
+                    if let Some(id) = self.exchanges.of_call(wire) {
+                        self.exchanges.abort(id);
+                    }
+                    self.liveness.on_abandoned(engine);
                 }
                 Signal::Connected => self.on_connected(engine),
                 Signal::Reset => {
@@ -176,10 +185,11 @@ impl Http {
         }
         if engine.link == Link::LegacySse
             && engine.is_connecting()
-            && !self.exchanges.any(Purpose::LegacyStream)
+            && self.exchanges.find(Purpose::LegacyStream).is_none()
         {
             self.exchanges.insert(self.exchange(Purpose::LegacyStream, &self.url));
         }
+        self.liveness.sync(engine);
         self.advance_stage(engine);
         #[cfg(feature = "auth")]
         self.sync_auth(engine);
@@ -207,6 +217,7 @@ impl Http {
     fn disconnect(&mut self) {
         self.epoch += 1;
         (self.session, self.legacy_url, self.post_refusal) = (None, None, None);
+        self.liveness = Liveness::default();
         self.exchanges.abort_where(|purpose| {
             matches!(purpose, Purpose::Listen | Purpose::LegacyStream | Purpose::Notice)
         });
@@ -235,13 +246,15 @@ impl Http {
             }
             Stage::AwaitingListen(until) if until <= now => self.stage = Stage::Open,
             Stage::Flushing { flush, deadline } if is_flushed || flush <= now => {
-                self.exchanges.abort_where(|_| true);
+                self.exchanges.abort_where(|purpose| !purpose.is_oauth());
                 self.delete_session();
                 self.stage = Stage::Deleting(deadline);
                 self.advance_stage(engine);
             }
-            Stage::Deleting(deadline) if deadline <= now || !self.exchanges.any(Purpose::Delete) => {
-                self.exchanges.abort_where(|_| true);
+            Stage::Deleting(deadline)
+                if deadline <= now || self.exchanges.find(Purpose::Delete).is_none() =>
+            {
+                self.exchanges.abort_where(|purpose| !purpose.is_oauth());
                 self.stage = Stage::Closed;
             }
             _ => {}
@@ -252,14 +265,28 @@ impl Http {
         matches!(self.stage, Stage::Flushing { .. } | Stage::Deleting(_) | Stage::Closed)
     }
 
-    pub(super) fn close(&mut self, engine: &Engine, deadline: Instant) {
-        if !self.is_closing() {
-            self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
-            self.stage = Stage::Flushing { flush: engine.now + (deadline - engine.now) / 2, deadline };
-        }
+    /// A later call can bring each step forward, and never puts one off.
+    pub(super) fn close(&mut self, engine: &Engine, timeout: Option<Duration>) {
+        let span = timeout.unwrap_or(engine.config.close_timeout());
+        let (flush, deadline) = (engine.now + span / 2, engine.now + span);
+        #[cfg(feature = "auth")]
+        self.close_auth(engine, timeout.or(engine.config.close_timeout));
+        self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
+        self.stage = match self.stage {
+            Stage::Flushing { flush: old_flush, deadline: old } => {
+                Stage::Flushing { flush: flush.min(old_flush), deadline: deadline.min(old) }
+            }
+            Stage::Deleting(old) => Stage::Deleting(deadline.min(old)),
+            Stage::Closed => Stage::Closed,
+            _ => Stage::Flushing { flush, deadline },
+        };
     }
 
     pub(super) fn is_closed(&self) -> bool {
+        #[cfg(feature = "auth")]
+        if self.is_saving_token() {
+            return false;
+        }
         self.stage == Stage::Closed
     }
 
@@ -273,18 +300,19 @@ impl Http {
         };
         #[cfg(feature = "auth")]
         let stage = stage.into_iter().chain(self.auth_deadline()).min();
-        stage.into_iter().chain(self.exchanges.next_timer()).min()
+        [stage, self.exchanges.next_timer(), self.liveness.poll_timeout()].into_iter().flatten().min()
     }
 
     pub(super) fn handle_timeout(&mut self, engine: &mut Engine) {
         #[cfg(feature = "auth")]
         self.handle_auth_timeout(engine);
         while let Some(id) = self.exchanges.next_expired(engine.now) {
-            self.give_up(
-                engine,
-                id,
-                Error::new(crate::ErrorKind::Timeout, "the server did not answer in time"),
-            );
+            self.on_expired(engine, id);
+        }
+        if let Err(error) = self.liveness.handle_timeout(engine)
+            && let Some(stream) = self.exchanges.find(Purpose::LegacyStream)
+        {
+            self.give_up(engine, stream, error);
         }
     }
 }

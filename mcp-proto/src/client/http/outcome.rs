@@ -33,6 +33,19 @@ impl Http {
         }
     }
 
+    pub(super) fn on_expired(&mut self, engine: &mut Engine, id: ExchangeId) {
+        let in_grace = self.exchanges.get_mut(id).filter(|exchange| exchange.is_in_grace());
+        match in_grace.and_then(|exchange| exchange.purpose.wire()) {
+            Some(wire) => {
+                self.exchanges.abort(id);
+                engine.fail(wire, stream_gone());
+            }
+            None => {
+                self.give_up(engine, id, Error::new(ErrorKind::Timeout, "the server did not answer in time"))
+            }
+        }
+    }
+
     /// Ends an exchange from our side.
     pub(super) fn give_up(&mut self, engine: &mut Engine, id: ExchangeId, why: Error) {
         if let Some(exchange) = self.exchanges.abort(id) {
@@ -77,8 +90,11 @@ impl Http {
                 match (exchange.purpose, cause) {
                     // With HTTP+SSE the reply comes on the stream, whatever becomes of this body.
                     (Purpose::Call(wire), _) if engine.link == Link::LegacySse => {
-                        if read_reply(engine, wire, status, body).is_ok() || exchange.epoch == self.epoch {
+                        if read_reply(engine, wire, status, body).is_ok() {
                             return;
+                        }
+                        if exchange.epoch == self.epoch {
+                            return self.liveness.on_accepted(engine.now);
                         }
                         stream_gone()
                     }
@@ -142,12 +158,17 @@ impl Http {
 
     /// The call that was `refused`, if one was, is left for the caller to fail.
     fn lose_session(&mut self, engine: &mut Engine, refused: Option<WireId>) {
+        if !engine.is_stateless() {
+            self.exchanges.lose_session(engine.now);
+        }
         self.disconnect();
         engine.lose_session();
         // With HTTP+SSE, calls that the server has taken were to be answered on the stream.
         let wires = engine.wires().into_iter();
         let taken = wires.filter(|&wire| Some(wire) != refused && self.exchanges.of_call(wire).is_none());
-        taken.for_each(|wire| engine.fail(wire, stream_gone()));
+        for wire in taken {
+            engine.fail(wire, stream_gone());
+        }
         engine.connect_if_needed();
     }
 

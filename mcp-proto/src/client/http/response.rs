@@ -128,6 +128,9 @@ impl Http {
         let is_mcp = is_success && !purpose.is_oauth();
         let limit = if is_mcp { engine.config.limits.message_size } else { SMALL_BODY_LIMIT };
         let is_events = is_mcp && head.is_event_stream;
+        if purpose == Purpose::Listen && is_events && exchange.resume.follows_gap() {
+            engine.report_possible_changes();
+        }
         let mut whole = Gather::new(limit);
         whole.expect(head.length.filter(|_| head.encoding.is_none()).unwrap_or(0));
         let is_gzip =
@@ -208,6 +211,11 @@ impl Http {
 
     #[cfg_attr(not(feature = "gzip"), expect(unused_mut))]
     pub(in crate::client) fn handle_body(&mut self, engine: &mut Engine, id: ExchangeId, mut input: Bytes) {
+        match self.exchanges.get_mut(id) {
+            Some(Exchange { purpose: Purpose::LegacyStream, .. }) => self.liveness.on_received(),
+            Some(Exchange { has_lost_session: true, .. }) => self.exchanges.extend_grace(id, engine.now),
+            _ => {}
+        }
         #[cfg(feature = "gzip")]
         while let Some(gunzip) = self.response(id).and_then(|response| response.gunzip.as_mut()) {
             match gunzip.next(&mut input) {

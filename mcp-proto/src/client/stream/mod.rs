@@ -5,6 +5,7 @@ mod process;
 
 use alloc::format;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use bytes::Bytes;
 pub use command::Command;
@@ -119,13 +120,18 @@ impl Stream {
         self.process.as_mut()?.poll_action()
     }
 
-    pub(super) fn close(&mut self, engine: &Engine, deadline: Instant) {
-        if self.state == State::Open {
-            self.state = State::Flushing(engine.now + (deadline - engine.now) / 5);
-            self.process.iter_mut().for_each(|process| process.stop_by(engine.now, deadline));
-            if !self.is_up() {
-                self.shut_down();
-            }
+    /// A later call can bring each step forward, and never puts one off.
+    pub(super) fn close(&mut self, engine: &Engine, timeout: Option<Duration>) {
+        let deadline = engine.now + timeout.unwrap_or(engine.config.close_timeout());
+        if let Some(process) = &mut self.process {
+            process.stop_by(engine.now, deadline);
+        }
+        let flush = engine.now + (deadline - engine.now) / 5;
+        match self.state {
+            State::Open if !self.is_up() => self.shut_down(),
+            State::Open => self.state = State::Flushing(flush),
+            State::Flushing(earlier) => self.state = State::Flushing(flush.min(earlier)),
+            State::Closed => {}
         }
     }
 

@@ -1,7 +1,6 @@
 //! When a server's process is started, asked to stop, and made to.
 
 use alloc::collections::VecDeque;
-
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -36,7 +35,8 @@ pub(super) struct Process {
     /// What is to be done and when, latest first. `None` gives up on hearing of the exit.
     schedule: Vec<(Instant, Option<ProcessAction>)>,
     recent_starts: VecDeque<Instant>,
-
+    /// Whether the schedule is that of closing the client.
+    is_closing: bool,
     last_exit: Option<Error>,
 }
 
@@ -90,13 +90,21 @@ impl Process {
         }
     }
 
-    /// Leaves the process time to exit by itself, then to heed a signal, and then to be reaped.
+    /// Leaves the process time to exit by itself, then to obey a signal, and then to be reaped
+    /// (2026-07-28 basic/transports/stdio, "Shutdown").
     pub(super) fn stop_by(&mut self, now: Instant, deadline: Instant) {
-        if !self.is_gone() {
-            let step = ((deadline - now) / 5).min(Duration::from_secs(1));
-            let (terminate, kill) = (Some(ProcessAction::Terminate), Some(ProcessAction::Kill));
-            self.schedule =
-                Vec::from([(deadline, None), (now + step * 4, kill), (now + step * 2, terminate)]);
+        if self.is_gone() {
+            return;
+        }
+        let step = ((deadline - now) / 5).min(Duration::from_secs(1));
+        let (terminate, kill) = (Some(ProcessAction::Terminate), Some(ProcessAction::Kill));
+        let schedule = [(deadline, None), (now + step * 4, kill), (now + step * 2, terminate)];
+        if !core::mem::replace(&mut self.is_closing, true) {
+            self.schedule = schedule.into();
+        }
+        // Steps that were taken have left the end of the list, and are not taken again.
+        for ((planned, _), (at, _)) in self.schedule.iter_mut().zip(schedule) {
+            *planned = at.min(*planned);
         }
     }
 

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::memory::{self, Structured};
 use super::{Invocation, Message, RequestId};
-use crate::base::{FromJson, Members, MembersSeed, Text, TextSeed, vet};
+use crate::base::{FromJson, Members, MembersSeed, Text, TextSeed, sanitize};
 use crate::codec::Glimpse;
 use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
@@ -18,6 +19,7 @@ pub struct Decoder {
     depth: usize,
     batch: usize,
     items: usize,
+    memory_allowance: usize,
     strict: bool,
 }
 
@@ -65,7 +67,7 @@ impl Decoder {
     ///
     /// It forgives bytes that are not UTF-8, and a response without `"jsonrpc": "2.0"`.
     pub fn new(depth: usize, batch: usize) -> Self {
-        Self { depth, batch, items: usize::MAX, strict: false }
+        Self { depth, batch, items: usize::MAX, memory_allowance: 64 << 20, strict: false }
     }
 
     /// Refuses both of those, as a server should: it must not act on a guess.
@@ -80,17 +82,36 @@ impl Decoder {
         Self { items, ..self }
     }
 
+    /// Refuses a frame that could take more memory than 20 times its size plus this many bytes, once it is
+    /// read as the types of [`model`](crate::model) or as a `serde_json::Value`. The default is 64 MiB.
+    ///
+    /// The `structuredContent` of a result counts as its text alone, unless the decoder is strict. Targets
+    /// without an operating system leave this check out, and bound their heap [`with_items`](Self::with_items).
+    #[must_use]
+    pub fn with_memory_allowance(self, memory_allowance: usize) -> Self {
+        Self { memory_allowance, ..self }
+    }
+
     /// Reads one frame. A byte-order mark is dropped, and a lone surrogate becomes U+FFFD.
     pub fn decode(&self, frame: Bytes) -> Result<Packet, Malformed> {
-        let frame = vet::mend_escapes(frame);
+        let size = frame.len();
+        self.decode_sized(sanitize::repair_escapes(frame), size)
+    }
+
+    /// `size` is the length that the frame arrived with. Repairing its encoding may triple it.
+    fn decode_sized(&self, frame: Bytes, size: usize) -> Result<Packet, Malformed> {
         let unreadable = |error| Malformed::new(ErrorCode::PARSE_ERROR, error, &frame);
         let text = match core::str::from_utf8(&frame) {
             Ok(text) => text,
             Err(_) if self.strict => return Err(unreadable(fault("the message is not UTF-8"))),
-            Err(_) => return self.decode(vet::mend_encoding(&frame)),
+            Err(_) => return self.decode_sized(sanitize::repair_encoding(&frame), size),
         };
-        vet::check_depth(&frame, self.depth).map_err(unreadable)?;
-        vet::check_items(&frame, self.items).map_err(unreadable)?;
+        let brackets = sanitize::check_depth(&frame, self.depth).map_err(unreadable)?;
+        sanitize::check_items(&frame, self.items).map_err(unreadable)?;
+        if !cfg!(target_os = "none") {
+            let structured = if self.strict { Structured::Decoded } else { Structured::KeptAsText };
+            memory::check(&frame, size, brackets, self.memory_allowance, structured).map_err(unreadable)?;
+        }
         if !text.trim_ascii_start().starts_with('[') {
             return self.message(&frame, text).map(Packet::Single);
         }

@@ -2,6 +2,7 @@
 
 mod decode;
 pub(crate) mod encode;
+pub(crate) mod memory;
 
 use alloc::string::String;
 use alloc::vec::Vec;

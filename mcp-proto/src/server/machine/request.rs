@@ -296,6 +296,9 @@ pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, St
         return Ok(nothing);
     }
     serde_json::from_slice(json.as_bytes()).map_err(|cause| {
+        let why = describe(&cause);
+        // It may quote a whole string, and so may the error of the second reading.
+        drop(cause);
         // Keeping track of the path allocates, so only a second reading does it.
         #[cfg(feature = "router")]
         if let Err(located) = serde_path_to_error::deserialize::<_, T>(
@@ -303,13 +306,13 @@ pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, St
         ) {
             return describe_at(located);
         }
-        describe(&cause)
+        why
     })
 }
 
 /// The position is left out: it is in text that the model never sees.
 fn describe(cause: &serde_json::Error) -> String {
-    let why = format!("{cause}");
+    let why = crate::base::start_of(cause);
     excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes())
 }
 

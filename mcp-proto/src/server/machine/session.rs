@@ -80,7 +80,8 @@ struct Batch {
 
 impl Limits {
     pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
-        Decoder::new(self.depth, self.batch).with_items(self.items).strict().decode(message)
+        let decoder = Decoder::new(self.depth, self.batch).with_items(self.items);
+        decoder.with_memory_allowance(self.memory_allowance).strict().decode(message)
     }
 }
 

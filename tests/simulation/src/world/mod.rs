@@ -62,6 +62,8 @@ struct User {
     thoughts: Vec<(Instant, InputId, usize)>,
     subscriptions: Vec<usize>,
     changes_heard: usize,
+    /// Whether the server crashed while a subscription was in force.
+    has_missed_changes: bool,
     has_left: bool,
 }
 
@@ -88,7 +90,16 @@ impl User {
         };
         let duct = (setup.carrier == Carrier::Stream).then(|| Duct::new(Instant::ZERO, host));
         let (store, thoughts, subscriptions) = (Credentials::new(), Vec::new(), Vec::new());
-        Self { client, duct, store, thoughts, subscriptions, changes_heard: 0, has_left: false }
+        Self {
+            client,
+            duct,
+            store,
+            thoughts,
+            subscriptions,
+            changes_heard: 0,
+            has_missed_changes: false,
+            has_left: false,
+        }
     }
 }
 
@@ -141,6 +152,10 @@ impl<'a> World<'a> {
                     self.cut_connections();
                     self.host.jobs.clear();
                     self.host.services.clear();
+                    for who in 0..2 {
+                        (self.users[who].has_missed_changes, self.users[who].changes_heard) =
+                            (self.is_subscribed(who), 0);
+                    }
                 }
                 self.host.is_older = is_older && self.setup.version.is_none();
                 self.host.start(self.setup, &self.ledger);
@@ -176,6 +191,11 @@ impl<'a> World<'a> {
         let mut book = self.ledger.book();
         book.open(who, id, call, time);
         Some(book.entries.len() - 1)
+    }
+
+    fn is_subscribed(&self, who: usize) -> bool {
+        let has_succeeded = |&mark: &usize| matches!(self.ledger.book().entries[mark].outcome, Some(Ok(())));
+        self.users[who].subscriptions.iter().any(has_succeeded)
     }
 
     fn cut_connections(&mut self) {
@@ -234,12 +254,13 @@ impl<'a> World<'a> {
         assert!(matches!(outcome, Some(Ok(()))), "service did not return: {outcome:?}");
 
         // A session whose GET stream was refused once does without it.
+        let is_subscribed = self.is_subscribed(who);
         let user = &mut self.users[who];
         let is_stateless = user.client.server().unwrap().protocol_version().has(Feature::Stateless);
         let may_do_without =
             !is_stateless && matches!(setup.carrier, Carrier::Http | Carrier::HttpWithoutSessions);
-        let has_succeeded = |&mark: &usize| matches!(self.ledger.book().entries[mark].outcome, Some(Ok(())));
-        if !may_do_without && user.subscriptions.iter().any(has_succeeded) {
+        if !may_do_without && is_subscribed {
+            assert!(user.changes_heard > 0 || !user.has_missed_changes, "a subscriber missed the restart");
             user.changes_heard = 0;
             self.host.notifier.notify(Notification::tools_changed());
             self.wait(Duration::from_secs(8));

@@ -1,6 +1,7 @@
 //! Each limit at its edge and far beyond it, under a cap on memory and time.
 
 mod client;
+mod memory;
 mod server;
 
 use std::sync::mpsc;

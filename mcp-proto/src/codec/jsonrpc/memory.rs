@@ -1,0 +1,155 @@
+//! Bounds the memory that a message takes once it is read, before any of it is allocated.
+//!
+//! Size alone bounds little: the two bytes of `{}` become a record of 280 in the model, and `{"":0}` becomes
+//! a node of 632 in a `serde_json::Value`. A count of items would have to be too low for honest lists of
+//! numbers. So each part of the text is charged the most that either of those readers allocates for it.
+
+use alloc::format;
+use alloc::vec::Vec;
+
+use crate::base::sanitize::end_of_string;
+use crate::{Error, ErrorKind};
+
+/// A message may take this many times its text, and the allowance besides.
+const MULTIPLE: usize = 20;
+
+/// The frame, the parts that are sliced or copied from it, and its decoded strings.
+const TEXT_COPIES: usize = 4;
+/// A node of a `BTreeMap`, or a record of the model with its unknown members.
+const OBJECT: usize = 640;
+const ARRAY: usize = 128;
+/// The entries that fit in the first allocation of an object or an array.
+const FIRST_ENTRIES: usize = 4;
+/// Three times their size, as a vector holds its old and its doubled buffer while it grows.
+const MEMBER: usize = 3 * 64;
+const ITEM: usize = 3 * 32;
+/// The first allocation of a `Vec<Content>`.
+const BLOCK_LIST: usize = 1152;
+
+/// What is done with the `structuredContent` of a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Structured {
+    /// A client hands it on as text, so a large table costs it nothing more.
+    KeptAsText,
+    /// A server decodes whatever its handlers ask for.
+    Decoded,
+}
+
+/// Refuses `text` if reading it could take more than is allowed for a message that arrived as `size` bytes.
+///
+/// `brackets` is at least the number of its objects and arrays.
+pub(super) fn check(
+    text: &[u8],
+    size: usize,
+    brackets: usize,
+    allowance: usize,
+    structured: Structured,
+) -> Result<(), Error> {
+    let limit = size.saturating_mul(MULTIPLE).saturating_add(allowance);
+    let room = limit.saturating_sub(text.len().saturating_mul(TEXT_COPIES));
+    // Most messages are too short to pass the limit in any shape, and most long ones have too few commas.
+    let surely_fits = |parts: usize| parts.saturating_mul(BLOCK_LIST + OBJECT) <= room;
+    if surely_fits(text.len())
+        || surely_fits(brackets + memchr::memchr_iter(b',', text).count())
+        || fits(text, room, structured).is_some()
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "the message has so many small values that reading it could pass the memory limit of {MULTIPLE} \
+         times its size plus {allowance} bytes"
+    );
+    Err(Error::new(ErrorKind::Limit, message))
+}
+
+/// Like [`check`], for a value that was put together from several messages.
+pub(crate) fn check_joined(text: &[u8], allowance: usize) -> Result<(), Error> {
+    if cfg!(target_os = "none") {
+        return Ok(());
+    }
+    check(text, text.len(), text.len(), allowance, Structured::Decoded)
+}
+
+/// An object or an array that has begun and not yet ended.
+struct Container {
+    kind: Kind,
+    entries: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Object,
+    /// The object under `result`.
+    Result,
+    Array,
+    /// An array under `content`, where even a number becomes a block.
+    Blocks,
+    /// Inside a value that stays text.
+    Unread,
+}
+
+impl Kind {
+    /// `name` is the last string before the bracket, with its quotes.
+    fn of(bracket: u8, name: &[u8], parent: Option<Self>, structured: Structured) -> Self {
+        let stays_text = structured == Structured::KeptAsText && name == br#""structuredContent""#;
+        match (bracket, parent) {
+            (_, Some(Self::Unread)) => Self::Unread,
+            (_, Some(Self::Result)) if stays_text => Self::Unread,
+            (b'{', _) if name == br#""result""# => Self::Result,
+            (b'{', _) => Self::Object,
+            // A name with an escape could spell `content` too.
+            _ if name == br#""content""# || memchr::memmem::find(name, b"\\u00").is_some() => Self::Blocks,
+            _ => Self::Array,
+        }
+    }
+
+    fn cost(self) -> usize {
+        match self {
+            Self::Object | Self::Result => OBJECT,
+            Self::Array => ARRAY,
+            Self::Blocks => BLOCK_LIST,
+            Self::Unread => 0,
+        }
+    }
+}
+
+impl Container {
+    /// Counts one more entry, whose text begins `rest`, and gives its cost.
+    fn add_entry(&mut self, rest: &[u8]) -> usize {
+        self.entries += 1;
+        match self.kind {
+            Kind::Unread => 0,
+            _ if self.entries <= FIRST_ENTRIES => 0,
+            Kind::Object | Kind::Result => MEMBER,
+            Kind::Blocks if !rest.trim_ascii_start().starts_with(b"{") => OBJECT,
+            Kind::Array | Kind::Blocks => ITEM,
+        }
+    }
+}
+
+/// Gives what is left of `room` after all the objects and arrays of `text`.
+fn fits(text: &[u8], mut room: usize, structured: Structured) -> Option<usize> {
+    let (mut open, mut name, mut at) = (Vec::<Container>::new(), &text[..0], 0);
+    while let Some(&byte) = text.get(at) {
+        at += 1;
+        match byte {
+            b'"' => {
+                let end = end_of_string(text, at);
+                (name, at) = (&text[at - 1..end], end);
+            }
+            b'[' | b'{' => {
+                let parent = open.last().map(|parent| parent.kind);
+                let kind = Kind::of(byte, core::mem::take(&mut name), parent, structured);
+                room = room.checked_sub(kind.cost())?;
+                open.push(Container { kind, entries: 1 });
+            }
+            b',' => {
+                name = &[];
+                room = room.checked_sub(open.last_mut().map_or(0, |parent| parent.add_entry(&text[at..])))?;
+            }
+            b']' | b'}' => drop(open.pop()),
+            _ => {}
+        }
+    }
+    Some(room)
+}
