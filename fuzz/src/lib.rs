@@ -1,6 +1,7 @@
 //! What the fuzz targets share.
 
 pub mod served;
+pub mod store;
 
 use std::hash::{DefaultHasher, Hasher};
 

@@ -1,6 +1,7 @@
 //! A server with a little of everything, and a driver for its HTTP exchanges.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::future::pending;
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
@@ -10,10 +11,12 @@ use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::codec::{Frame, sse};
 use mcp_proto::model::{ElicitRequest, Implementation, Progress, Prompt, Resource, ResourceTemplate, Tool};
 use mcp_proto::server::{
-    Context, Duty, EventStream, Exchange, Failure, Job, Limits, Notifier, Placement, Principal, Router,
-    ServerOptions, Service,
+    Context, Duty, EventStream, Exchange, Failure, Job, Limits, MemoryTaskStore, Notifier, Placement,
+    Principal, Router, ServerOptions, Service, Tasks,
 };
 use mcp_proto::{Bytes, Instant, Json, Object, json};
+
+use crate::store::Store;
 
 thread_local! {
     /// The seconds since 1970 that the server sees.
@@ -30,6 +33,7 @@ fn ask_twice((): (), cx: Context) -> Result<String, Failure> {
 
 pub fn service(notifier: Notifier) -> Service {
     let mirrored = json!({"type": "object", "properties": {"a": {"type": "string", "x-mcp-header": "A"}}});
+    let store = MemoryTaskStore::new().with_task_limit(4).with_size_limit(4096);
     let router = Router::new()
         .tool_with(Tool::new("echo").with_input_schema(mirrored), |arguments: Json, _| {
             Ok(arguments.to_string())
@@ -39,6 +43,26 @@ pub fn service(notifier: Notifier) -> Service {
             cx.progress(Progress::new(1.0));
             cx.release_connection();
             pending::<Result<String, Failure>>().await
+        })
+        .tool_with(Tool::new("task"), |(), cx| {
+            cx.prefer_task()?;
+            ask_twice((), cx)
+        })
+        .tool_with(Tool::new("endless"), async |(), cx: Context| {
+            cx.prefer_task()?;
+            pending::<Result<String, Failure>>().await
+        })
+        .list_tools(|added, _| Ok([added, vec![Tool::new("hidden")]].concat()))
+        .other_tools(|name, _| {
+            assert_ne!(name, "hidden", "a filtered tool ran");
+            Ok(())
+        })
+        .with_tool_filter(|tool, _| tool.name() != "hidden")
+        .with_tasks(
+            Tasks::new().with_ttl(Duration::from_secs(600)).with_running_limit(2).with_store(Store(store)),
+        )
+        .resource_template(ResourceTemplate::new("n://{a}", "n"), |all: BTreeMap<String, i64>, _| {
+            Ok(all["a"].to_string())
         })
         .prompt(Prompt::new("p"), |(), _| Ok("text"))
         .resource(Resource::new("r://one", "one"), |_| Ok("text"))

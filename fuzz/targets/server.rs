@@ -1,5 +1,6 @@
 //! Whatever clients send, the server says only valid things, answers no id that it was not asked, serves no
-//! foreign origin or other caller's session, and keeps nothing once they have gone.
+//! foreign origin or other caller's session or task, and keeps nothing once they have gone, however
+//! the task store behaves.
 //!
 //! The input is a script.
 
@@ -9,6 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use mcp_fuzz::served::{self, Fetch, task};
+use mcp_fuzz::store::{HEALTH, Health};
 use mcp_fuzz::{assert_valid, cut, number};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::codec::jsonrpc::Message;
@@ -30,10 +32,13 @@ struct Scene {
     is_stranger: bool,
     session: Option<String>,
     endpoint: String,
+    /// The first caller's latest task. It stands in for `$` in a script.
+    task: String,
 }
 
 impl Scene {
     fn step(&mut self, letter: u8, operand: Vec<u8>) {
+        let operand = operand.split(|&byte| byte == b'$').collect::<Vec<_>>().join(self.task.as_bytes());
         match letter {
             b'<' => {
                 cut(&operand).iter().for_each(|piece| self.bare.handle_input(self.now, piece));
@@ -50,12 +55,17 @@ impl Scene {
             b'D' => self.fetch("DELETE", "/mcp", operand),
             b'L' => self.fetch("GET", "/sse", operand),
             b'M' => self.fetch("POST", &self.endpoint.clone(), operand),
+            b's' => HEALTH.set(
+                [Health::Good, Health::Stalled, Health::LosesRequests, Health::LosesReplies]
+                    [number(&operand) % 4],
+            ),
             b'u' => self.is_stranger ^= true,
             b'x' => drop(self.fetches.pop()),
             b'n' => self.notifier.notify(Notification::tools_changed()),
             b'q' => self.service.drain(),
             b't' => {
                 self.now += Duration::from_secs(number(&operand) as u64);
+                served::UNIX_TIME.set((self.now - Instant::ZERO).as_secs());
                 self.service.housekeeper().handle_timeout(self.now);
             }
             _ => {}
@@ -83,6 +93,14 @@ impl Scene {
         // An id goes back as it came, on the exchange that it came by.
         let body = String::from_utf8_lossy(&body);
         for message in fetch.messages.iter().flat_map(|text| assert_valid(text)) {
+            if let Message::Response(_, Ok(result)) = &message
+                && let Some(task) = result.get("taskId").and_then(|id| id.to_str())
+            {
+                match self.is_stranger {
+                    true => assert_ne!(task, self.task, "a task was shown to another caller"),
+                    false => self.task = task.into(),
+                }
+            }
             if let (Message::Response(Some(id), _), "POST") = (message, method) {
                 let id = id.as_json().as_text();
                 assert!(body.contains(id) || id.contains(['\\', ' ']), "{id} was not asked");
@@ -116,6 +134,8 @@ impl Scene {
 }
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| {
+    HEALTH.set(Health::Good);
+    served::UNIX_TIME.set(0);
     let notifier = Notifier::new();
     let service = served::service(notifier.clone());
     let identity =
@@ -134,6 +154,7 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
         is_stranger: false,
         session: None,
         endpoint: "/messages/".into(),
+        task: String::new(),
         service,
     };
     mcp_fuzz::steps(script).for_each(|(letter, operand)| scene.step(letter, operand));
@@ -141,6 +162,9 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
 
     let Scene { service, mut jobs, now, pipe, fetches, .. } = scene;
     drop((pipe, fetches));
+    HEALTH.set(Health::Good);
+    served::run(&mut jobs);
+    served::UNIX_TIME.set(served::UNIX_TIME.get() + 1800);
     let housekeeper = service.housekeeper();
     housekeeper.handle_timeout(now + Duration::from_secs(1800));
     served::run(&mut jobs);

@@ -55,6 +55,11 @@ fn check_resource(a: &str, b: &str) {
         let captured = response["result"]["contents"][0]["text"].as_str().unwrap();
         assert_eq!(captured.parse::<serde_json::Value>().unwrap(), json!({"a": a, "b": b, "c": b}));
     }
+    if a.len() < 100 {
+        let response = read(&format!("n://{}", escaped(a)));
+        let number = response["result"]["contents"][0]["text"].as_str();
+        assert_eq!(number, a.parse::<i64>().ok().map(|number| number.to_string()).as_deref());
+    }
     assert_ne!(read(b)["error"]["code"], -32603);
 }
 

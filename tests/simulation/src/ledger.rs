@@ -1,14 +1,16 @@
 //! What each call was promised, what its tool really did, and whether the two agree.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use mcp_proto::client::CallId;
 use mcp_proto::model::CallToolResult;
 use mcp_proto::{Delivery, Error, Instant, Object};
 
-use crate::plan::Call;
+use crate::plan::{Call, StoreFault};
 
 /// Shared by the world and the server's handlers.
 #[derive(Clone, Default)]
@@ -23,6 +25,9 @@ pub struct Book {
     pub entries: Vec<Entry>,
     /// What a handler saw go wrong. The server would contain a panic.
     pub complaint: Option<String>,
+    /// What the job that is being polled says of itself.
+    pub may_block: bool,
+    pub store_faults: VecDeque<StoreFault>,
 }
 
 pub struct Entry {
@@ -33,6 +38,7 @@ pub struct Entry {
     pub deadline: Instant,
     /// How often the tool ran with none, one and two answers.
     pub runs: [usize; 3],
+    pub ran_as_task: bool,
     pub outcome: Option<Result<(), Error>>,
 }
 
@@ -41,6 +47,8 @@ pub struct Entry {
 pub struct Tally {
     pub answered: u64,
     pub answered_after_input: u64,
+    /// These are among the two above as well.
+    pub answered_by_task: u64,
     pub not_sent: u64,
     pub refused: u64,
     pub maybe_ran: u64,
@@ -52,11 +60,39 @@ impl Ledger {
         // A broken promise panics, and the jobs that are dropped then still come here.
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
+
+    pub async fn sleep(&self, time: Duration) {
+        let until = self.book().now + time;
+        poll_fn(|task| {
+            let mut book = self.book();
+            if book.now >= until {
+                return Poll::Ready(());
+            }
+            book.alarms.push((until, task.waker().clone()));
+            Poll::Pending
+        })
+        .await;
+    }
 }
 
 impl Book {
+    /// Plain handlers, and nothing else, run in the jobs that a driver gives a thread.
+    pub fn check_thread(&mut self, what: &str, may_block: bool) {
+        if self.may_block != may_block {
+            self.complaint = Some(format!("{what} ran in a job whose may_block is {}", self.may_block));
+        }
+    }
+
     pub fn open(&mut self, who: usize, id: CallId, call: Option<Call>, time: Duration) {
-        self.entries.push(Entry { who, id, call, deadline: self.now + time, runs: [0; 3], outcome: None });
+        self.entries.push(Entry {
+            who,
+            id,
+            call,
+            deadline: self.now + time,
+            runs: [0; 3],
+            ran_as_task: false,
+            outcome: None,
+        });
     }
 
     pub fn mark_of(&self, who: usize, id: CallId) -> usize {
@@ -89,7 +125,7 @@ impl Book {
     pub fn audit(&self, may_ask_again: bool) -> Tally {
         assert_eq!(self.complaint, None);
         let mut tally = Tally::default();
-        for (mark, Entry { call, runs, outcome, .. }) in self.entries.iter().enumerate() {
+        for (mark, Entry { call, runs, ran_as_task, outcome, .. }) in self.entries.iter().enumerate() {
             let outcome = outcome.as_ref().unwrap_or_else(|| panic!("call {mark} never finished"));
             let Some(call) = call else { continue };
             let most = runs.iter().copied().max().unwrap_or(0);
@@ -97,6 +133,7 @@ impl Book {
             let is_within = worked <= allowed && most <= allowed + usize::from(may_ask_again);
             assert!(is_within, "call {mark} ran too often: {runs:?}");
             tally.ran_twice_by_leave += u64::from(worked == 2);
+            tally.answered_by_task += u64::from(*ran_as_task && outcome.is_ok());
             if let Err(error) = outcome {
                 assert!(
                     most == 0 || error.delivery() == Delivery::MaybeRan,
@@ -119,6 +156,7 @@ impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.answered += other.answered;
         self.answered_after_input += other.answered_after_input;
+        self.answered_by_task += other.answered_by_task;
         self.not_sent += other.not_sent;
         self.refused += other.refused;
         self.maybe_ran += other.maybe_ran;

@@ -8,6 +8,8 @@ mod duct;
 mod host;
 mod ledger;
 pub mod plan;
+mod store;
+mod tools;
 mod wire;
 pub mod workloads;
 mod world;

@@ -13,6 +13,8 @@ pub struct Plan {
     pub steps: Vec<(u64, Step)>,
     /// One for each exchange or write, in the order in which they start.
     pub faults: Vec<Fault>,
+    /// One for each use of the task store.
+    pub store_faults: Vec<StoreFault>,
     /// Decides where bytes are cut.
     pub seed: u64,
 }
@@ -69,6 +71,26 @@ pub struct Call {
     /// How long the tool works then, and whether it lets go of its connection meanwhile.
     pub work: u64,
     pub releases: bool,
+    pub is_plain: bool,
+    pub as_task: AsTask,
+}
+
+/// When the tool asks to go on as a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AsTask {
+    Never,
+    BeforeInput,
+    AfterInput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StoreFault {
+    None,
+    SlowRequest(u64),
+    SlowReply(u64),
+    LostRequest,
+    /// The store does as it is asked, and reports a failure.
+    LostReply,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,17 +146,22 @@ fn setup() -> impl Strategy<Value = Setup> {
 
 fn step() -> impl Strategy<Value = Step> {
     let timeout = select(&[30_000, 30_000, 30_000, 3000, 1000, 100, 0][..]);
-    let call = (timeout, any::<[bool; 3]>(), select(&[0, 0, 1, 2][..]), time(), time()).prop_map(
-        |(timeout, [extends, is_idempotent, releases], rounds, thinking, work)| Call {
-            timeout,
-            extends,
-            is_idempotent,
-            rounds,
-            thinking,
-            work,
-            releases,
-        },
-    );
+    let as_task = select(&[AsTask::Never, AsTask::Never, AsTask::BeforeInput, AsTask::AfterInput][..]);
+    let is_plain = prop::bool::weighted(0.2);
+    let call = (timeout, any::<[bool; 3]>(), select(&[0, 0, 1, 2][..]), time(), time(), is_plain, as_task)
+        .prop_map(
+            |(timeout, [extends, is_idempotent, releases], rounds, thinking, work, is_plain, as_task)| Call {
+                timeout,
+                extends,
+                is_idempotent,
+                rounds,
+                thinking,
+                work,
+                releases,
+                is_plain,
+                as_task,
+            },
+        );
     let who = || select(&[0, 0, 1][..]);
     prop_oneof![
         14 => (who(), call).prop_map(|(who, call)| Step::Call(who, call)),
@@ -163,10 +190,32 @@ fn fault() -> impl Strategy<Value = Fault> {
     ]
 }
 
+fn store_fault() -> impl Strategy<Value = StoreFault> {
+    prop_oneof![
+        8 => Just(StoreFault::None),
+        3 => time().prop_map(StoreFault::SlowRequest),
+        3 => time().prop_map(StoreFault::SlowReply),
+        1 => Just(StoreFault::LostRequest),
+        1 => Just(StoreFault::LostReply),
+    ]
+}
+
 pub fn plans() -> impl Strategy<Value = Plan> {
     use prop::collection::vec;
-    (setup(), vec((time(), step()), 1..8), vec(fault(), 0..20), any::<u64>().no_shrink())
-        .prop_map(|(setup, steps, faults, seed)| Plan { setup, steps, faults, seed })
+    (
+        setup(),
+        vec((time(), step()), 1..8),
+        vec(fault(), 0..20),
+        vec(store_fault(), 0..12),
+        any::<u64>().no_shrink(),
+    )
+        .prop_map(|(setup, steps, faults, store_faults, seed)| Plan {
+            setup,
+            steps,
+            faults,
+            store_faults,
+            seed,
+        })
 }
 
 /// SplitMix64, for choices that are not worth shrinking.

@@ -2,7 +2,7 @@
 
 use mcp_proto::model::Version;
 use mcp_proto::server::Replies;
-use mcp_simulation::plan::{Call, Carrier, Fault, Plan, Setup, Step};
+use mcp_simulation::plan::{AsTask, Call, Carrier, Fault, Plan, Setup, Step, StoreFault};
 use mcp_simulation::{Tally, play, simulate};
 
 const CALL: Call = Call {
@@ -13,6 +13,8 @@ const CALL: Call = Call {
     thinking: 0,
     work: 0,
     releases: false,
+    is_plain: false,
+    as_task: AsTask::Never,
 };
 
 fn plan(version: Version, steps: &[(u64, Step)], faults: &[Fault]) -> Plan {
@@ -23,14 +25,23 @@ fn plan(version: Version, steps: &[(u64, Step)], faults: &[Fault]) -> Plan {
         has_oauth: false,
         capacity: 2,
     };
-    Plan { setup, steps: steps.into(), faults: faults.into(), seed: 0 }
+    Plan { setup, steps: steps.into(), faults: faults.into(), store_faults: Vec::new(), seed: 0 }
 }
 
 #[test]
 fn every_promise_holds_in_seeded_runs() {
     let tally = simulate(1, 1000).unwrap_or_else(|failure| panic!("{failure}"));
-    let Tally { answered, answered_after_input, not_sent, refused, maybe_ran, ran_twice_by_leave } = tally;
-    let counts = [answered, answered_after_input, not_sent, refused, maybe_ran, ran_twice_by_leave];
+    let Tally {
+        answered,
+        answered_after_input,
+        answered_by_task,
+        not_sent,
+        refused,
+        maybe_ran,
+        ran_twice_by_leave,
+    } = tally;
+    let counts =
+        [answered, answered_after_input, answered_by_task, not_sent, refused, maybe_ran, ran_twice_by_leave];
     assert!(counts.iter().all(|&count| count >= 10), "the runs miss a kind of ending: {tally:?}");
 }
 
@@ -83,4 +94,12 @@ fn a_request_for_input_is_one_even_if_the_revision_has_changed_meanwhile() {
     let mut plan = plan(Version::V2026_07_28, &steps, &[Fault::None, Fault::SlowReply(250)]);
     plan.setup.version = None;
     assert_eq!(play(&plan).answered_after_input, 2);
+}
+
+/// The ledger checks which job each handler ran in.
+#[test]
+fn a_plain_task_gets_a_job_of_its_own_after_the_store_has_waited() {
+    let call = Call { rounds: 1, is_plain: true, as_task: AsTask::BeforeInput, ..CALL };
+    let plan = plan(Version::V2026_07_28, &[(0, Step::Call(0, call))], &[]);
+    assert_eq!(play(&Plan { store_faults: vec![StoreFault::SlowReply(5); 12], ..plan }).answered_by_task, 1);
 }

@@ -5,3 +5,4 @@ mod hyper_only;
 mod matrix;
 mod raw;
 mod sockets;
+mod tasks;

@@ -16,7 +16,7 @@ use crate::authority::{Authority, ORIGIN};
 use crate::duct::Duct;
 use crate::host::{Bell, Host};
 use crate::ledger::{Ledger, Tally};
-use crate::plan::{Call, Carrier, Dice, Fault, Plan, Setup, Step};
+use crate::plan::{AsTask, Call, Carrier, Dice, Fault, Plan, Setup, Step};
 use crate::wire::Wire;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -104,8 +104,9 @@ impl User {
 }
 
 impl<'a> World<'a> {
-    fn new(Plan { setup, faults, seed, .. }: &'a Plan) -> Self {
+    fn new(Plan { setup, faults, store_faults, seed, .. }: &'a Plan) -> Self {
         let ledger = Ledger::default();
+        ledger.book().store_faults.extend(store_faults);
         let host = Host::new(setup, &ledger);
         Self {
             setup,
@@ -158,7 +159,7 @@ impl<'a> World<'a> {
                     }
                 }
                 self.host.is_older = is_older && self.setup.version.is_none();
-                self.host.start(self.setup, &self.ledger);
+                self.host.start(self.setup);
             }
         }
         self.hear(0);
@@ -167,9 +168,12 @@ impl<'a> World<'a> {
 
     fn call_tool(&mut self, who: usize, call: Call) -> Option<usize> {
         let (mark, timeout) = (self.ledger.book().entries.len() as u64, Duration::from_millis(call.timeout));
-        let mut request = Request::call_tool("work", Object::new().with("mark", mark))
-            .with_progress()
-            .with_timeout(timeout);
+        let mut request = Request::call_tool(
+            if call.is_plain { "plain" } else { "work" },
+            Object::new().with("mark", mark),
+        )
+        .with_progress()
+        .with_timeout(timeout);
         if call.is_idempotent {
             request = request.idempotent();
         }
@@ -220,6 +224,7 @@ impl<'a> World<'a> {
 
     fn stop_faults(&mut self) {
         self.faults = [].iter();
+        self.ledger.book().store_faults.clear();
         self.wires.iter_mut().for_each(|wire| wire.stop_faults(self.now));
         self.users.iter_mut().flat_map(|user| &mut user.duct).for_each(Duct::stop_faults);
     }
@@ -246,6 +251,8 @@ impl<'a> World<'a> {
             thinking: 0,
             work: 0,
             releases: false,
+            is_plain: false,
+            as_task: AsTask::Never,
         };
         let mark = self.call_tool(who, call).expect("the client takes no more calls");
         self.hear(who);
