@@ -38,7 +38,12 @@ pub fn number(operand: &[u8]) -> usize {
 pub fn assert_valid(text: &[u8]) -> Vec<Message> {
     let shown = || String::from_utf8_lossy(text);
     assert!(!text.contains(&b'\n') && !text.contains(&b'\r'), "we sent a line break: {}", shown());
-    match Decoder::new(usize::MAX, usize::MAX).strict().decode(Bytes::copy_from_slice(text)) {
+    match Decoder::new()
+        .with_depth(usize::MAX)
+        .with_batch(usize::MAX)
+        .strict()
+        .decode(Bytes::copy_from_slice(text))
+    {
         Ok(Packet::Single(message)) => vec![message],
         Ok(Packet::Batch(messages)) => messages.into_iter().map(Result::unwrap).collect(),
         Err(malformed) => panic!("we sent {}: {}", shown(), malformed.error()),

@@ -6,7 +6,7 @@ use mcp_proto::codec::jsonrpc::{Decoder, Message, Packet};
 use mcp_proto::model::{
     CallToolResult, GetPromptResult, ListToolsResult, ReadResourceResult, SamplingRequest,
 };
-use mcp_proto::{Bytes, Json, Object};
+use mcp_proto::{Bytes, ErrorKind, Json, Object};
 use serde_json::Value;
 
 /// A model type loses nothing more when it is read a second time.
@@ -29,12 +29,19 @@ fn check(message: &Message) {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    let (lenient, frame) = (Decoder::new(16, 4), Bytes::copy_from_slice(text));
+    let (lenient, frame) = (Decoder::new().with_depth(16).with_batch(4), Bytes::copy_from_slice(text));
     let packet = lenient.decode(frame.clone());
     match &packet {
         Ok(Packet::Single(message)) => check(message),
         Ok(Packet::Batch(messages)) => messages.iter().flatten().for_each(check),
         Err(malformed) => assert!(malformed.error().to_string().len() < 2048),
+    }
+
+    // The memory limit only ever refuses: it walks any text, and changes no message that it lets through.
+    match (lenient.clone().with_memory_allowance(0).decode(frame.clone()), &packet) {
+        (Ok(Packet::Single(message)), Ok(Packet::Single(same))) => assert_eq!(message, *same),
+        (Err(malformed), Ok(_)) => assert_eq!(malformed.error().kind(), ErrorKind::Limit),
+        (limited, _) => assert!(limited.is_err() || packet.is_ok()),
     }
 
     let Ok(Packet::Single(message)) = lenient.strict().decode(frame) else { return };

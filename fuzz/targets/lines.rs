@@ -24,11 +24,11 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     for line in stream.split(|&byte| byte == b'\n') {
         if line.len() > LIMIT {
             assert!(matches!(found.next(), Some(Frame::TooLarge(_))));
-            let Some(Frame::Skipped(glimpse)) = found.next() else { panic!("a long line never ends") };
-            // What is glimpsed of a valid message is true.
+            let Some(Frame::Skipped(envelope)) = found.next() else { panic!("a long line never ends") };
+            // What is seen of a valid message is true.
             if let Ok(serde_json::Value::Object(members)) = serde_json::from_slice(line) {
-                assert!(!glimpse.has_method() || members.contains_key("method"));
-                assert!(glimpse.id().is_none() || members.contains_key("id"));
+                assert!(!envelope.has_method() || members.contains_key("method"));
+                assert!(envelope.id().is_none() || members.contains_key("id"));
             }
         } else if !line.trim_ascii().is_empty() {
             assert_eq!(found.next(), Some(Frame::Whole(Bytes::copy_from_slice(line))));

@@ -1,6 +1,6 @@
 //! Between Rust values and JSON text, for the model and the envelope.
 //!
-//! Reading never fails loudly: a value of the wrong type is `None`, and its neighbours are unharmed.
+//! Reading gives no errors: a value of the wrong type is `None`, and the values beside it are still read.
 //! Writing appends to one buffer, so text that is JSON already is copied and not parsed again.
 
 use alloc::borrow::Cow;

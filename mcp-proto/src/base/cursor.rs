@@ -13,6 +13,7 @@ use memchr::memchr2;
 use super::sanitize::end_of_string;
 use super::{Json, Object, Text};
 
+/// The length from which a string is assumed to fill the rest of its document.
 const LONG: usize = 64 * 1024;
 
 /// A place in a [`Json`], before a value or a closing bracket.
@@ -69,7 +70,7 @@ impl<'a> Cursor<'a> {
                 text.shrink_to_fit();
                 return String::from_utf8(text).ok().map(Cow::Owned);
             }
-            // A long text is most of its document, and to grow step by step would copy it and strew the heap.
+            // A long text is most of its document. Growing in steps would copy it and fragment the heap.
             if text.len() > LONG {
                 text.reserve(rest.len());
             }
@@ -100,7 +101,7 @@ impl<'a> Cursor<'a> {
                 b']' | b'}' => depth = depth.saturating_sub(1),
                 _ => {}
             }
-            if depth == 0 && text.get(self.at).is_none_or(|next| is_filler(next) || b"]}".contains(next)) {
+            if depth == 0 && text.get(self.at).is_none_or(|next| is_separator(next) || b"]}".contains(next)) {
                 break;
             }
         }
@@ -117,15 +118,15 @@ impl<'a> Cursor<'a> {
     }
 
     fn peek(&mut self) -> Option<u8> {
-        while self.document.get(self.at).is_some_and(is_filler) {
+        while self.document.get(self.at).is_some_and(is_separator) {
             self.at += 1;
         }
         self.document.get(self.at).copied()
     }
 }
 
-/// In valid JSON, these tell nothing that the order of the values does not.
-fn is_filler(byte: &u8) -> bool {
+/// Separators and white space. The text is known to be valid, so they can be skipped unchecked.
+fn is_separator(byte: &u8) -> bool {
     matches!(byte, b',' | b':' | b' ' | b'\t' | b'\n' | b'\r')
 }
 

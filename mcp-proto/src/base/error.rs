@@ -7,7 +7,7 @@ use super::{ErrorCode, RpcError, Shared};
 
 /// Why something failed, and whether the request may have run all the same.
 ///
-/// `{}` prints the whole story, causes included, so it can go to a user or a model as it is.
+/// `{}` prints the message with its causes, so it can go to a user or a model as it is.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -89,8 +89,8 @@ impl Error {
         }))
     }
 
-    /// Keeps the cause, and adds its words to the message. So `Display` alone tells the whole story, and
-    /// `source` is for those who want to downcast.
+    /// Keeps the cause, and adds its text to the message. So `Display` alone is complete, and `source` is
+    /// only needed to downcast.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         let source = source.into();

@@ -5,7 +5,7 @@ use core::mem;
 
 use bytes::Bytes;
 
-use super::glimpse::{Glimpse, Scanner};
+use super::partial_envelope::{PartialEnvelope, Scanner};
 use crate::{Error, ErrorKind};
 
 /// One message's bytes, or what is known of a message that was too large to keep.
@@ -15,9 +15,9 @@ pub enum Frame {
     /// A message within the limit.
     Whole(Bytes),
     /// The message has just passed the limit. The rest is discarded as it arrives.
-    TooLarge(Glimpse),
+    TooLarge(PartialEnvelope),
     /// The message that was too large has ended. Its id may have come only now.
-    Skipped(Glimpse),
+    Skipped(PartialEnvelope),
 }
 
 pub(crate) fn too_large(limit: usize) -> Error {
@@ -62,29 +62,29 @@ impl Gather {
         if let Some((within, beyond)) = piece.split_at_checked(self.limit - held.len())
             && !beyond.is_empty()
         {
-            // Looking at exactly `limit` bytes makes the glimpse the same however the input was cut.
+            // Looking at exactly `limit` bytes makes the envelope the same however the input was cut.
             let mut scanner = Box::<Scanner>::default();
             scanner.scan(held);
             scanner.scan(within);
-            let glimpse = scanner.glimpse();
+            let envelope = scanner.envelope();
             scanner.scan(beyond);
             self.state = State::Skipping(scanner);
-            return Some(Frame::TooLarge(glimpse));
+            return Some(Frame::TooLarge(envelope));
         }
         let length = held.len() + piece.len();
-        let roomy = length.saturating_mul(2).min(self.limit);
+        let capacity = length.saturating_mul(2).min(self.limit);
         match &mut self.state {
             State::One(held) if held.is_empty() => *held = piece,
             State::One(held) if !piece.is_empty() => {
                 let announced = (length..=self.limit).contains(&self.expected);
-                let mut all = Vec::with_capacity(if announced { self.expected } else { roomy });
+                let mut all = Vec::with_capacity(if announced { self.expected } else { capacity });
                 all.extend_from_slice(held);
                 all.extend_from_slice(&piece);
                 self.state = State::Many(all);
             }
             State::Many(held) => {
                 if length > held.capacity() {
-                    held.reserve_exact(roomy - held.len());
+                    held.reserve_exact(capacity - held.len());
                 }
                 held.extend_from_slice(&piece);
             }
@@ -98,7 +98,7 @@ impl Gather {
         match mem::replace(&mut self.state, State::One(Bytes::new())) {
             State::One(message) => Frame::Whole(message),
             State::Many(message) => Frame::Whole(message.into()),
-            State::Skipping(scanner) => Frame::Skipped(scanner.glimpse()),
+            State::Skipping(scanner) => Frame::Skipped(scanner.envelope()),
         }
     }
 }

@@ -2,7 +2,23 @@ use bytes::{Buf, Bytes};
 
 use super::{Frame, Gather};
 
-/// Splits a byte stream into lines, as stdio frames its messages.
+/// Splits a byte stream into lines, as stdio frames its messages (2026-07-28 basic/transports/stdio).
+///
+/// Blank lines are skipped. A line comes without its line feed, and keeps a carriage return before that, which
+/// JSON reads as white space. One that arrives in a single piece is not copied. One past the limit gives
+/// [`Frame::TooLarge`] at once and [`Frame::Skipped`] at its end, and later lines are read as usual.
+///
+/// ```
+/// use mcp_proto::Bytes;
+/// use mcp_proto::codec::{Frame, Lines};
+///
+/// let mut lines = Lines::new(1024);
+/// let mut input = Bytes::from("{}\n\n{\"cut\":");
+/// assert_eq!(lines.next(&mut input), Some(Frame::Whole("{}".into())));
+/// assert_eq!(lines.next(&mut input), None);
+/// assert_eq!(lines.next(&mut Bytes::from("1}\n")), Some(Frame::Whole("{\"cut\":1}".into())));
+/// assert_eq!(lines.finish(), None);
+/// ```
 #[derive(Debug)]
 pub struct Lines(Gather);
 

@@ -1,4 +1,5 @@
-//! Parts of a request that revision 2026-07-28 repeats in headers: `Mcp-Name` and `Mcp-Param-*`.
+//! Parts of a request that revision 2026-07-28 repeats in headers: `Mcp-Name` and `Mcp-Param-*`
+//! (basic/transports/streamable-http, "Request Metadata").
 
 use alloc::borrow::Cow;
 use alloc::format;
@@ -16,7 +17,7 @@ const ANNOTATION: &str = "x-mcp-header";
 /// More would not fit in the header block that servers accept.
 const PARAMETER_LIMIT: usize = 128;
 
-/// The parameter that goes into `Mcp-Name`.
+/// The parameter that goes into `Mcp-Name` ("Standard Request Headers").
 pub(crate) fn name_parameter(method: &str) -> Option<&'static str> {
     match method {
         "tools/call" | "prompts/get" => Some("name"),
@@ -26,7 +27,7 @@ pub(crate) fn name_parameter(method: &str) -> Option<&'static str> {
     }
 }
 
-/// Wraps text in Base64 unless it survives in a header as it is.
+/// Wraps text in Base64 unless it survives in a header as it is ("Value Encoding").
 pub(crate) fn encode_value(text: &str) -> Cow<'_, str> {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text;
     // The two markers may overlap.
@@ -96,7 +97,7 @@ impl Place<'_> {
 }
 
 impl Mirrored {
-    /// Finds a tool's annotations, or says why they make the tool invalid.
+    /// Finds a tool's annotations, or says why they make the tool invalid ("Schema Extension").
     pub(crate) fn in_schema(schema: &Json) -> Result<Vec<Self>, String> {
         let mut found = Vec::new();
         collect(schema, Place::Root, &mut found)?;

@@ -1,4 +1,4 @@
-//! Server-sent events, by the WHATWG rules.
+//! Server-sent events, by the WHATWG rules (HTML section 9.2.6, "Interpreting an event stream").
 
 use alloc::string::String;
 use alloc::vec::Vec;

@@ -154,7 +154,9 @@ fn escape_loose_characters(text: &str) -> String {
 /// Escapes all but letters, digits and `-._~`, so that the text stays one segment or value.
 pub(crate) fn percent_encode(text: &str) -> String {
     let mut escaped = String::new();
-    text.bytes().for_each(|byte| push_byte(&mut escaped, byte, is_unreserved(byte)));
+    for byte in text.bytes() {
+        push_byte(&mut escaped, byte, is_unreserved(byte));
+    }
     escaped
 }
 

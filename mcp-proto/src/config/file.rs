@@ -64,7 +64,9 @@ impl ConfigFile {
     /// Says which product wrote the file, so that nothing has to be guessed.
     #[must_use]
     pub fn with_dialect(mut self, dialect: Dialect) -> Self {
-        self.entries.iter_mut().for_each(|entry| entry.dialect = Some(dialect));
+        for entry in &mut self.entries {
+            entry.dialect = Some(dialect);
+        }
         self
     }
 

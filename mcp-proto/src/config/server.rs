@@ -13,7 +13,7 @@ use crate::model::Tool;
 pub struct ServerConfig {
     name: String,
     target: Target,
-    /// What the file says, which the target treats as no more than a guess.
+    /// The transport that the file names. The target does not pin it, as files often name the wrong one.
     pub(super) transport: Option<Transport>,
     pub(super) timeout: Option<Duration>,
     pub(super) filter: ToolFilter,

@@ -134,7 +134,9 @@ impl Reader<'_> {
             )));
         }
         let mut endpoint = Endpoint::new(&url);
-        secrets.iter().for_each(|secret| endpoint.secrets.add(secret));
+        for secret in &secrets {
+            endpoint.secrets.add(secret);
+        }
         for (name, value) in self.headers()?.iter().filter(|(_, value)| !value.trim().is_empty()) {
             endpoint = endpoint.with_header(name, value);
         }

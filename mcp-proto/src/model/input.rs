@@ -23,7 +23,9 @@ pub enum InputRequest {
 }
 
 record! {
-    /// A result that asks for another round of the same request.
+    /// A result that asks for another round of the same request (2026-07-28 basic/patterns/mrtr).
+    ///
+    /// A client deals with it by itself, so only code that reads raw messages meets one.
     pub struct InputRequired {
         /// The [`InputRequest`]s, each under a key of the server's choice.
         requests: [Option<Object>] = "inputRequests",

@@ -25,9 +25,7 @@ pub use content::{
     ToolUseContent,
 };
 pub use elicitation::{ElicitAction, ElicitRequest, ElicitResult};
-#[doc(hidden)]
-pub use input::InputRequired;
-pub use input::{InputRequest, ListRootsResult, Root};
+pub use input::{InputRequest, InputRequired, ListRootsResult, Root};
 pub use notification::{
     ListChange, LogLevel, LogMessage, Notification, Progress, ResourceUpdate, Subscription,
 };
@@ -41,6 +39,4 @@ pub use resource::{
 pub use sampling::{ModelPreferences, SamplingMessage, SamplingRequest, SamplingResult};
 pub use task::{Task, TaskStatus, ToolOutcome};
 pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
-#[doc(hidden)]
-pub use version::Feature;
-pub use version::Version;
+pub use version::{Feature, Version};

@@ -79,8 +79,8 @@ impl Version {
         Self::KNOWN.contains(self)
     }
 
-    /// The one table of what each revision allows.
-    #[doc(hidden)]
+    /// Whether this revision has the feature. The machines go by this table, so only code that writes messages
+    /// itself needs to ask.
     pub fn has(&self, feature: Feature) -> bool {
         use Feature::*;
         match feature {

@@ -90,7 +90,7 @@ fn events_by_the_book(stream: &[u8]) -> Parsed {
 #[test]
 fn a_string_in_place_of_a_message_is_not_quoted() {
     let line = format!("\"{}\"", "\x7f".repeat(1000));
-    let malformed = Decoder::new(128, 1).decode(line.into()).unwrap_err();
+    let malformed = Decoder::new().decode(line.into()).unwrap_err();
     let words = malformed.error().to_string();
     assert!(words.contains("string, expected an object") && words.len() < 100, "{words}");
 }
@@ -136,7 +136,7 @@ proptest! {
         let stream: Vec<u8> = messages.iter().flat_map(|message| [&message.encode()[..], b"\n"].concat()).collect();
         let decoded = parse_lines(cut(&stream, &at), usize::MAX).into_iter().map(|frame| {
             let Frame::Whole(line) = frame else { panic!("{frame:?}") };
-            let Ok(Packet::Single(message)) = Decoder::new(128, 1).strict().decode(line) else { panic!() };
+            let Ok(Packet::Single(message)) = Decoder::new().strict().decode(line) else { panic!() };
             message
         });
         prop_assert_eq!(decoded.collect::<Vec<_>>(), messages);
@@ -153,5 +153,30 @@ proptest! {
         cut(&body, &at).iter().for_each(|piece| scene.body(&request, piece));
         scene.end(&request, ExchangeEnd::Complete);
         prop_assert_eq!(scene.text(call), words);
+    }
+}
+
+#[test]
+fn ids_are_keys_by_their_text_and_numbers_by_their_value() {
+    use mcp_proto::codec::jsonrpc::RequestId;
+
+    let id = |text: &str| RequestId::try_from(text.parse::<mcp_proto::Json>().unwrap());
+    let sevens = ["7", "7.0", r#""7""#].map(|text| id(text).unwrap());
+    assert!(sevens.iter().all(|seven| seven.to_u64() == Some(7)));
+    assert_eq!(std::collections::HashSet::from(sevens.clone()).len(), 3);
+    assert_eq!((&sevens[0], &sevens[2]), (&RequestId::from(7), &RequestId::from("7")));
+    assert!(["null", "{}", "true"].iter().all(|text| id(text).is_err()));
+}
+
+#[test]
+fn a_malformed_request_shows_its_id_and_the_code_to_answer_with() {
+    use mcp_proto::ErrorCode;
+
+    for (text, code) in [
+        (r#"{"jsonrpc":"2.0","id":3,"method":"m","params":[1]}"#, ErrorCode::INVALID_REQUEST),
+        (r#"{"jsonrpc":"2.0","id":3,"method":"m","params":{"#, ErrorCode::PARSE_ERROR),
+    ] {
+        let malformed = Decoder::new().strict().decode(text.into()).unwrap_err();
+        assert_eq!((malformed.code(), malformed.envelope().id()), (code, Some(&3.into())));
     }
 }

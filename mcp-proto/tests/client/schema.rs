@@ -208,7 +208,7 @@ fn round_trip(definition: &str, json: &Json) -> Json {
         return message.into();
     }
     let Packet::Single(message) =
-        Decoder::new(128, 0).strict().decode(Json::from(message).to_string().into()).unwrap()
+        Decoder::new().with_batch(0).strict().decode(Json::from(message).to_string().into()).unwrap()
     else {
         panic!()
     };

@@ -14,7 +14,7 @@ use super::{Engine, Link, Phase, Signal, WireId};
 use crate::base::excerpt;
 use crate::client::{CallId, Event, trace_wire};
 use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
-use crate::codec::{Frame, Glimpse, too_large};
+use crate::codec::{Frame, PartialEnvelope, too_large};
 use crate::model::Notification;
 use crate::model::names::{meta, method};
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Object, RpcError};
@@ -26,7 +26,8 @@ impl Engine {
     pub(in crate::client) fn decode(&self, text: Bytes) -> Result<Packet, Malformed> {
         trace_wire!("<- {}", self.secrets.mask_bytes(&text));
         let limits = &self.config.limits;
-        let decoder = Decoder::new(limits.depth, limits.batch).with_items(limits.items);
+        let decoder =
+            Decoder::new().with_depth(limits.depth).with_batch(limits.batch).with_items(limits.items);
         decoder.with_memory_allowance(limits.memory_allowance).decode(text)
     }
 
@@ -38,8 +39,8 @@ impl Engine {
                 Ok(packet) => self.receive_packet(packet, origin),
                 Err(malformed) => return self.on_malformed(malformed, &text, origin),
             },
-            Frame::TooLarge(glimpse) => {
-                match origin.or_else(|| self.replied_to(&glimpse)) {
+            Frame::TooLarge(envelope) => {
+                match origin.or_else(|| self.replied_to(&envelope)) {
                     Some(wire) => self.reject_reply(wire, too_large(limit)),
                     None => self.warn(too_large(limit)),
                 }
@@ -47,9 +48,9 @@ impl Engine {
                     self.clogged_until = Some(self.now + CLOG_PATIENCE);
                 }
             }
-            Frame::Skipped(glimpse) => {
+            Frame::Skipped(envelope) => {
                 self.clogged_until = None;
-                self.blame(&glimpse, too_large(limit), origin);
+                self.blame(&envelope, too_large(limit), origin);
             }
         }
         true
@@ -67,15 +68,15 @@ impl Engine {
 
     fn on_malformed(
         &mut self,
-        Malformed { error, glimpse, .. }: Malformed,
+        Malformed { error, envelope, .. }: Malformed,
         text: &[u8],
         origin: Option<WireId>,
     ) -> bool {
-        if let (ErrorKind::Limit, Some(wire), false) = (error.kind(), origin, glimpse.has_method()) {
+        if let (ErrorKind::Limit, Some(wire), false) = (error.kind(), origin, envelope.has_method()) {
             self.reject_reply(wire, error);
             return true;
         }
-        let is_message = self.blame(&glimpse, error.clone(), origin);
+        let is_message = self.blame(&envelope, error.clone(), origin);
         if !is_message {
             let text = excerpt(self.secrets.mask_bytes(&text[..text.len().min(4096)]).as_bytes());
             self.warn(error.reworded(|why| format!("skipped {text:?}: {why}")));
@@ -84,20 +85,20 @@ impl Engine {
     }
 
     /// Fails or answers what an unreadable message belongs to, if that can be told.
-    fn blame(&mut self, glimpse: &Glimpse, error: Error, origin: Option<WireId>) -> bool {
-        if let Some(wire) = self.replied_to(glimpse).or(origin.filter(|_| glimpse.has_outcome())) {
+    fn blame(&mut self, envelope: &PartialEnvelope, error: Error, origin: Option<WireId>) -> bool {
+        if let Some(wire) = self.replied_to(envelope).or(origin.filter(|_| envelope.has_outcome())) {
             self.reject_reply(wire, error);
             return true;
         }
         // Only a limit is answered: a JSON log line may have a `method` and an `id` too.
-        let request = glimpse.id().filter(|_| glimpse.has_method() && error.kind() == ErrorKind::Limit);
+        let request = envelope.id().filter(|_| envelope.has_method() && error.kind() == ErrorKind::Limit);
         let Some(id) = request.filter(|_| !self.is_stateless()) else { return false };
         self.respond(id, Err(RpcError::new(ErrorCode::INVALID_REQUEST, format!("{error}"))));
         true
     }
 
-    fn replied_to(&self, glimpse: &Glimpse) -> Option<WireId> {
-        glimpse.id().filter(|_| glimpse.has_outcome())?.as_number().filter(|&wire| self.is_waiting_for(wire))
+    fn replied_to(&self, envelope: &PartialEnvelope) -> Option<WireId> {
+        envelope.id().filter(|_| envelope.has_outcome())?.to_u64().filter(|&wire| self.is_waiting_for(wire))
     }
 
     fn reject_reply(&mut self, wire: WireId, error: Error) {
@@ -121,7 +122,7 @@ impl Engine {
             Message::Request(id, request) => self.on_request(id, request),
             Message::Notification(notification) => self.on_notification(notification, origin),
             Message::Response(id, outcome) => {
-                let sent = id.as_ref().and_then(RequestId::as_number);
+                let sent = id.as_ref().and_then(RequestId::to_u64);
                 let wire = sent.filter(|&wire| self.is_waiting_for(wire));
                 match (wire, outcome) {
                     // The id of what the server could not read may be that of one of our answers.
@@ -172,7 +173,7 @@ impl Engine {
     }
 
     fn on_notification(&mut self, Invocation { method, mut params }: Invocation, origin: Option<WireId>) {
-        let call_of = |id: Option<RequestId>| self.calls.on_wire(id?.as_number()?);
+        let call_of = |id: Option<RequestId>| self.calls.on_wire(id?.to_u64()?);
         match method.as_str() {
             method::PROGRESS => {
                 if let Some(id) = call_of(params.take(meta::PROGRESS_TOKEN)) {
@@ -185,7 +186,7 @@ impl Engine {
                 }
             }
             method::CANCELLED if self.is_stateless() => {
-                let listen = params.read::<RequestId>("requestId").and_then(|id| id.as_number());
+                let listen = params.read::<RequestId>("requestId").and_then(|id| id.to_u64());
                 if let Some(wire) = listen.filter(|&wire| self.owner_of(wire) == Some(Owner::Listen)) {
                     self.settle(wire, Ok(Object::new()));
                 }
@@ -199,7 +200,7 @@ impl Engine {
 
     /// A server sends on a listen until it has read the cancellation.
     fn is_of_ended_listen(&self, params: &Object) -> bool {
-        let owner = |id: RequestId| self.owner_of(id.as_number()?);
+        let owner = |id: RequestId| self.owner_of(id.to_u64()?);
         self.is_stateless() && subscription_id(params).is_some_and(|id| owner(id) != Some(Owner::Listen))
     }
 

@@ -22,7 +22,7 @@ pub(super) fn read(engine: &Engine, exchange: &Exchange, response: Response) -> 
     let members = Json::parse(body.clone()).ok().and_then(|json| json.to_object()).unwrap_or_default();
     let has_code = members.read::<Object>("error").is_some_and(|error| error.has("code"));
     let rpc: Option<RpcError> = members.read("error").filter(|_| has_code);
-    let id = members.read::<RequestId>("id").and_then(|id| id.as_number());
+    let id = members.read::<RequestId>("id").and_then(|id| id.to_u64());
     let is_own = rpc.is_some() && id.is_some() && id == exchange.purpose.wire();
     let words = match &rpc {
         Some(rpc) => excerpt(engine.secrets.mask(&rpc.to_string()).as_bytes()),

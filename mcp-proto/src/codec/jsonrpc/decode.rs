@@ -10,10 +10,12 @@ use serde_json::value::RawValue;
 use super::memory::{self, Structured};
 use super::{Invocation, Message, RequestId};
 use crate::base::{FromJson, Members, MembersSeed, Text, TextSeed, sanitize};
-use crate::codec::Glimpse;
+use crate::codec::PartialEnvelope;
 use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
-/// Reads messages within limits.
+/// Reads frames as messages, within limits. It keeps no state between frames.
+///
+/// It does not limit a frame's size: [`Lines`](crate::codec::Lines) and the other framers do.
 #[derive(Clone, Debug)]
 pub struct Decoder {
     depth: usize,
@@ -29,54 +31,86 @@ pub struct Decoder {
 pub enum Packet {
     /// A message.
     Single(Message),
-    /// A batch, as revision 2025-03-26 allows. A bad member spoils no other.
+    /// A batch, which only revision 2025-03-26 allows. It is never empty, and each member is read by itself.
     Batch(Vec<Result<Message, Malformed>>),
 }
 
-/// Bytes that are no message.
+/// Why a frame, or a member of a batch, is not a message.
 #[derive(Clone, Debug)]
 pub struct Malformed {
     pub(crate) code: ErrorCode,
     pub(crate) error: Error,
-    pub(crate) glimpse: Glimpse,
+    pub(crate) envelope: PartialEnvelope,
 }
 
 impl Malformed {
     fn new(code: ErrorCode, error: Error, text: &[u8]) -> Self {
-        Self { code, error, glimpse: Glimpse::of(text) }
+        Self { code, error, envelope: PartialEnvelope::of(text) }
     }
 
-    /// The code to answer with.
+    /// The code to answer with: `PARSE_ERROR` or `INVALID_REQUEST` (JSON-RPC 2.0 section 5.1).
     pub fn code(&self) -> ErrorCode {
         self.code
     }
 
-    /// What is wrong.
+    /// What is wrong. Its kind is `Limit` if the message passed one of the decoder's, and else `Protocol`.
     pub fn error(&self) -> &Error {
         &self.error
     }
 
-    /// What could be made out all the same.
-    pub fn glimpse(&self) -> &Glimpse {
-        &self.glimpse
+    /// The id and the kind of the message, as far as they could be made out.
+    pub fn envelope(&self) -> &PartialEnvelope {
+        &self.envelope
+    }
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl core::error::Error for Malformed {}
+
+impl From<Malformed> for Error {
+    fn from(malformed: Malformed) -> Self {
+        malformed.error
+    }
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self { depth: 128, batch: 256, items: usize::MAX, memory_allowance: 64 << 20, strict: false }
     }
 }
 
 impl Decoder {
-    /// A decoder for at most `depth` levels of nesting and `batch` messages a batch.
-    ///
-    /// It forgives bytes that are not UTF-8, and a response without `"jsonrpc": "2.0"`.
-    pub fn new(depth: usize, batch: usize) -> Self {
-        Self { depth, batch, items: usize::MAX, memory_allowance: 64 << 20, strict: false }
+    /// A decoder with a client's default limits, which accepts what real servers send: bytes that are not UTF-8
+    /// become U+FFFD, a response may lack `"jsonrpc": "2.0"`, and a call whose id is `null` is a notification.
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    /// Refuses both of those, as a server should: it must not act on a guess.
+    /// Refuses those three, as a server should: it must not act on a guess.
     #[must_use]
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
     }
 
-    /// Refuses a frame with more object members and array items than this, at all levels together.
+    /// Refuses a frame with more levels of nesting than this. The default is 128.
+    #[must_use]
+    pub fn with_depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// Refuses a batch of more messages than this. The default is 256, and 0 refuses every batch.
+    #[must_use]
+    pub fn with_batch(self, batch: usize) -> Self {
+        Self { batch, ..self }
+    }
+
+    /// Refuses a frame with more object members and array items than this, at all levels together. By
+    /// default there is no such limit.
     #[must_use]
     pub fn with_items(self, items: usize) -> Self {
         Self { items, ..self }
@@ -103,7 +137,7 @@ impl Decoder {
         let unreadable = |error| Malformed::new(ErrorCode::PARSE_ERROR, error, &frame);
         let text = match core::str::from_utf8(&frame) {
             Ok(text) => text,
-            Err(_) if self.strict => return Err(unreadable(fault("the message is not UTF-8"))),
+            Err(_) if self.strict => return Err(unreadable(protocol_error("the message is not UTF-8"))),
             Err(_) => return self.decode_sized(sanitize::repair_encoding(&frame), size),
         };
         let brackets = sanitize::check_depth(&frame, self.depth).map_err(unreadable)?;
@@ -121,7 +155,7 @@ impl Decoder {
                 ErrorKind::Limit,
                 format!("a batch is past the limit of {} messages", self.batch),
             )),
-            Some(items) if items.is_empty() => refused(fault("a batch is empty")),
+            Some(items) if items.is_empty() => refused(protocol_error("a batch is empty")),
             Some(items) => {
                 Ok(Packet::Batch(items.iter().map(|item| self.message(&frame, item.get())).collect()))
             }
@@ -131,7 +165,7 @@ impl Decoder {
     fn message(&self, document: &Bytes, text: &str) -> Result<Message, Malformed> {
         read(text, EnvelopeSeed(document))?
             .into_message(self.strict)
-            .map_err(|why| Malformed::new(ErrorCode::INVALID_REQUEST, fault(why), text.as_bytes()))
+            .map_err(|why| Malformed::new(ErrorCode::INVALID_REQUEST, protocol_error(why), text.as_bytes()))
     }
 }
 
@@ -142,11 +176,11 @@ fn read<'de, S: DeserializeSeed<'de>>(text: &'de str, seed: S) -> Result<S::Valu
             Ok(_) => (ErrorCode::INVALID_REQUEST, "the message is not JSON-RPC"),
             Err(_) => (ErrorCode::PARSE_ERROR, "the message is not valid JSON"),
         };
-        Malformed::new(code, fault(format!("{what}: {cause}")), text.as_bytes())
+        Malformed::new(code, protocol_error(format!("{what}: {cause}")), text.as_bytes())
     })
 }
 
-fn fault(why: impl Into<String>) -> Error {
+fn protocol_error(why: impl Into<String>) -> Error {
     Error::new(ErrorKind::Protocol, why)
 }
 

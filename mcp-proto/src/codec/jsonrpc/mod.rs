@@ -1,20 +1,43 @@
-//! The JSON-RPC envelope. Parameters and results are split into members and otherwise left unparsed.
+//! JSON-RPC 2.0 messages, as MCP uses them (2026-07-28 basic, "Messages").
+//!
+//! A [`Decoder`] reads one frame, and [`Message::encode`] writes one. Parameters and results are split into
+//! their members and otherwise stay text, so member order and big numbers survive. Both must be objects, as
+//! everywhere in MCP. Members of the envelope that JSON-RPC does not define are dropped.
+//!
+//! ```
+//! use mcp_proto::Object;
+//! use mcp_proto::codec::jsonrpc::{Decoder, Message, Packet};
+//!
+//! let packet = Decoder::new().strict().decode(r#"{"jsonrpc":"2.0","id":"a","method":"ping"}"#.into())?;
+//! let Packet::Single(Message::Request(id, request)) = packet else { panic!("not a request") };
+//! assert_eq!(request.method(), "ping");
+//!
+//! let response = Message::Response(Some(id), Ok(Object::new()));
+//! assert_eq!(response.encode(), r#"{"jsonrpc":"2.0","id":"a","result":{}}"#);
+//! # Ok::<(), mcp_proto::Error>(())
+//! ```
 
 mod decode;
 pub(crate) mod encode;
 pub(crate) mod memory;
 
+use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 use core::fmt;
+use core::hash::{Hash, Hasher};
 
 use bytes::Bytes;
 pub use decode::{Decoder, Malformed, Packet};
 
 use crate::base::{FromJson, Text, ToJson};
-use crate::{Json, Object, RpcError};
+use crate::{Error, ErrorKind, Json, Object, RpcError};
 
 /// A request's id, or a progress token: a string or a number, exactly as the peer wrote it.
+///
+/// Ids compare and sort by their JSON text, so `7`, `7.0` and `"7"` all differ. To match a response to a
+/// request that you numbered, use [`to_u64`](Self::to_u64).
 #[derive(Clone, PartialEq, Eq)]
 pub struct RequestId(Json);
 
@@ -23,8 +46,8 @@ impl RequestId {
         matches!(json.as_bytes(), [b'"' | b'-' | b'0'..=b'9', ..]).then_some(Self(json))
     }
 
-    /// The number that we sent, which some peers give back as `"7"` or `7.0`.
-    pub(crate) fn as_number(&self) -> Option<u64> {
+    /// The id as a number. Some peers give the id `7` back as `"7"` or `7.0`, and those count too.
+    pub fn to_u64(&self) -> Option<u64> {
         match self.0.to_str() {
             Some(text) => text.parse().ok(),
             None => u64::from_json(&self.0),
@@ -49,6 +72,45 @@ impl From<String> for RequestId {
     }
 }
 
+impl From<&str> for RequestId {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl TryFrom<Json> for RequestId {
+    type Error = Error;
+
+    /// Takes a string or a number, such as the `requestId` of a cancellation.
+    fn try_from(json: Json) -> Result<Self, Error> {
+        Self::new(json).ok_or_else(|| Error::new(ErrorKind::Invalid, "an id must be a string or a number"))
+    }
+}
+
+impl From<RequestId> for Json {
+    fn from(id: RequestId) -> Self {
+        id.0
+    }
+}
+
+impl Hash for RequestId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_bytes().hash(state);
+    }
+}
+
+impl Ord for RequestId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.as_bytes().cmp(other.0.as_bytes())
+    }
+}
+
+impl PartialOrd for RequestId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl FromJson for RequestId {
     fn from_json(json: &Json) -> Option<Self> {
         Self::new(json.clone())
@@ -63,7 +125,13 @@ impl ToJson for RequestId {
 
 impl fmt::Debug for RequestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
     }
 }
 
@@ -73,9 +141,10 @@ impl fmt::Debug for RequestId {
 pub enum Message {
     /// Asks for a response with this id.
     Request(RequestId, Invocation),
-    /// Asks for none.
+    /// Asks for no response.
     Notification(Invocation),
-    /// A result or an error. The id is missing when the peer could not read the request's.
+    /// A result or an error. The id is missing when the peer could not read the request's. It is
+    /// then left out rather than written as `null`, as MCP's schema has it since 2025-11-25.
     Response(Option<RequestId>, Result<Object, RpcError>),
 }
 
@@ -87,8 +156,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// Empty parameters are left out on the wire.
-    pub fn new(method: impl Into<alloc::borrow::Cow<'static, str>>, params: Object) -> Self {
+    /// A call of `method`. Empty parameters are left out on the wire.
+    pub fn new(method: impl Into<Cow<'static, str>>, params: Object) -> Self {
         Self { method: method.into().into(), params }
     }
 
@@ -101,10 +170,15 @@ impl Invocation {
     pub fn params(&self) -> &Object {
         &self.params
     }
+
+    /// The parameters alone, which convert `into` a type of the [`model`](crate::model).
+    pub fn into_params(self) -> Object {
+        self.params
+    }
 }
 
 impl Message {
-    /// The message as one line of JSON, without a line end.
+    /// The message as one line of JSON, without a line end. Line breaks between its values become spaces.
     pub fn encode(&self) -> Bytes {
         encode::message(0, |message| match self {
             Self::Request(id, invocation) => {

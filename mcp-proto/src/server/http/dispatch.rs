@@ -222,7 +222,7 @@ impl Arrival<'_> {
 
     fn decode(&self, caller: &Caller, body: Bytes) -> Result<Packet, HttpResponse> {
         let packet = self.service.limits().decode(body).map_err(|malformed| {
-            let id = malformed.glimpse().id().filter(|_| !malformed.glimpse().has_outcome());
+            let id = malformed.envelope().id().filter(|_| !malformed.envelope().has_outcome());
             let error = RpcError::new(malformed.code(), malformed.error().to_string());
             HttpResponse::of(Response::error(id, &error, status::BAD_REQUEST))
         })?;

@@ -71,7 +71,7 @@ impl Session {
         id: Option<&RequestId>,
         answer: Result<Object, RpcError>,
     ) {
-        let Some(id) = id.and_then(RequestId::as_number) else { return };
+        let Some(id) = id.and_then(RequestId::to_u64) else { return };
         let place = |round: &Round| round.open.iter().position(|(open, _)| *open == id);
         let Some(mut call) = self.calls.take(|call| call.round.as_deref().and_then(place).is_some()) else {
             return;

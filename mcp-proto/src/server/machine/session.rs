@@ -80,7 +80,7 @@ struct Batch {
 
 impl Limits {
     pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
-        let decoder = Decoder::new(self.depth, self.batch).with_items(self.items);
+        let decoder = Decoder::new().with_depth(self.depth).with_batch(self.batch).with_items(self.items);
         decoder.with_memory_allowance(self.memory_allowance).strict().decode(message)
     }
 }
@@ -311,7 +311,7 @@ impl Session {
 
     fn handle_malformed(&mut self, identity: &Identity, lane: Lane, malformed: &Malformed) {
         let error = RpcError::new(malformed.code(), malformed.error().to_string());
-        self.handle_unreadable(identity, lane, malformed.glimpse(), error);
+        self.handle_unreadable(identity, lane, malformed.envelope(), error);
     }
 
     fn handle_unreadable(&mut self, identity: &Identity, lane: Lane, glimpse: &Glimpse, error: RpcError) {

@@ -155,7 +155,7 @@ proptest! {
         if let Err(error) = client_reads(message(""), Some(ALLOWANCE), read) {
             assert_eq!(error.kind(), ErrorKind::Limit);
         }
-        client_reads(padded_to_fit(Decoder::new(128, 1), message), Some(ALLOWANCE), read).unwrap();
+        client_reads(padded_to_fit(Decoder::new(), message), Some(ALLOWANCE), read).unwrap();
     }
 
     #[test]
@@ -163,7 +163,7 @@ proptest! {
         let message = |padding: &str| request(&format!(r#""padding":"{padding}","values":{values}"#));
         let reply = server_reads::<Value>(&message(""), Some(ALLOWANCE));
         assert!(reply.contains(r#""read""#) || reply.contains("memory limit"), "{reply}");
-        let fitting = padded_to_fit(Decoder::new(128, 1).strict(), message);
+        let fitting = padded_to_fit(Decoder::new().strict(), message);
         assert!(server_reads::<Value>(&fitting, Some(ALLOWANCE)).contains(r#""read""#));
     }
 }

@@ -3,9 +3,12 @@ use alloc::vec::Vec;
 use super::jsonrpc::RequestId;
 use crate::Json;
 
-/// What the top level of an unreadable message shows, so that the right call can be failed.
+/// The top-level members that could be made out in a message that is malformed or too large.
+///
+/// They tell which call to fail, or which request to answer with an error. Nothing in it is validated: a line of
+/// a JSON log may have a `method` and an `id` too.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Glimpse {
+pub struct PartialEnvelope {
     id: Option<RequestId>,
     has_method: bool,
     has_outcome: bool,
@@ -14,15 +17,14 @@ pub struct Glimpse {
     is_method_text: bool,
 }
 
-impl Glimpse {
+impl PartialEnvelope {
     pub(crate) fn of(text: &[u8]) -> Self {
         let mut scanner = Scanner::default();
         scanner.scan(text);
-        scanner.glimpse()
+        scanner.envelope()
     }
 
-    /// The message's id, if it was seen whole.
-    #[doc(hidden)]
+    /// The message's id, if it was seen whole and is a string or a number of under 128 bytes.
     pub fn id(&self) -> Option<&RequestId> {
         self.id.as_ref()
     }
@@ -46,7 +48,7 @@ impl Glimpse {
 /// Follows strings and brackets in constant memory, and notes the top-level members.
 #[derive(Debug, Default)]
 pub(super) struct Scanner {
-    found: Glimpse,
+    found: PartialEnvelope,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -71,7 +73,7 @@ impl Scanner {
         }
     }
 
-    pub(super) fn glimpse(&self) -> Glimpse {
+    pub(super) fn envelope(&self) -> PartialEnvelope {
         self.found.clone()
     }
 
