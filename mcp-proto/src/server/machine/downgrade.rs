@@ -57,7 +57,9 @@ impl<T: Downgrade> Downgrade for Vec<T> {
 
 impl<T: Downgrade> Downgrade for Option<T> {
     fn downgrade(&mut self, version: &Version) {
-        self.iter_mut().for_each(|item| item.downgrade(version));
+        if let Some(item) = self {
+            item.downgrade(version);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Json, Object};
 pub struct Identity {
     implementation: Implementation,
     /// The name and version, written once, as every stateless result repeats them.
-    pub(super) signature: Json,
+    pub(super) server_info: Json,
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
     /// The session's own methods that the application has a handler for.
@@ -20,10 +20,10 @@ pub struct Identity {
 impl Identity {
     /// A server with these capabilities, such as `Capabilities::default().with_tools(Object::new())`.
     pub fn new(implementation: Implementation, capabilities: Capabilities) -> Self {
-        let signature = Implementation::new(implementation.name(), implementation.version()).into();
+        let server_info = Implementation::new(implementation.name(), implementation.version()).into();
         Self {
             implementation,
-            signature,
+            server_info,
             capabilities,
             instructions: None,
             #[cfg(feature = "router")]

@@ -1,10 +1,12 @@
 //! The protocol as one client sees it. It needs no std, atomics or router.
 
+mod builtin;
 mod connection;
 mod downgrade;
 mod failure;
 mod few;
 mod identity;
+mod notices;
 mod reply;
 mod request;
 mod rounds;

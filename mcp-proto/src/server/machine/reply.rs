@@ -149,17 +149,17 @@ impl Request {
         }
         let own_meta: Object = result.extra().take("_meta").unwrap_or_default();
         Response::result(&self.id, |object| {
-            // An extension's result may name a type of its own.
+            // Every result has a type, and an extension may name its own (2026-07-28, Overview, "Result Responses").
             if !result.extra().has("resultType") {
                 object.member("resultType", "complete");
             }
             result.write_members(object, &|name| name != "_meta");
             if is_cacheable(self.method()) {
-                // What depends on a client's answers must not be cached.
+                // What depends on a client's answers must not be cached (2026-07-28, Caching, "Cache Key").
                 object.member("ttlMs", &ttl.filter(|_| self.answers.is_empty()).unwrap_or(0));
                 object.member("cacheScope", &scope.unwrap_or_default());
             }
-            sign(object, identity, &own_meta);
+            write_meta(object, identity, &own_meta);
         })
     }
 
@@ -171,10 +171,11 @@ impl Request {
             FailureKind::Message(message) => (RpcError::new(ErrorCode::INTERNAL_ERROR, message), None),
             FailureKind::Rpc(error) if self.is_stateless => (with_stateless_code(error), None),
             FailureKind::Rpc(error) => (error, None),
-            // The job answers in its place.
+            // The job creates the task, and sends its handle in place of this.
             #[cfg(all(feature = "router", feature = "tasks"))]
             FailureKind::Task => (RpcError::new(ErrorCode::INTERNAL_ERROR, "the call became no task"), None),
             FailureKind::Refusal(error, status) => (error, Some(status)),
+            // The code changed with the stateless revision (2026-07-28, Resources, "Error Handling").
             FailureKind::ResourceNotFound(uri) => {
                 let code =
                     if self.is_stateless { ErrorCode::INVALID_PARAMS } else { ErrorCode::RESOURCE_NOT_FOUND };
@@ -200,7 +201,7 @@ impl Request {
                     object.member("resultType", "input_required");
                     object.member("inputRequests", &questions.into_iter().collect::<Object>());
                     object.member("requestState", &state);
-                    sign(object, identity, &Object::new());
+                    write_meta(object, identity, &Object::new());
                 }));
             }
         };
@@ -217,33 +218,39 @@ impl Request {
     }
 }
 
-/// Replaces the codes that the stateless revisions have retired or keep for later.
+/// Replaces the codes that the stateless revisions have retired or keep for later (2026-07-28, Overview,
+/// "Error Codes").
 fn with_stateless_code(error: RpcError) -> RpcError {
     let code = match error.code().get() {
         -32002 => ErrorCode::INVALID_PARAMS,
         -32099..=-32023 => ErrorCode::INTERNAL_ERROR,
         _ => return error,
     };
-    error.data().cloned().into_iter().fold(RpcError::new(code, error.message()), RpcError::with_data)
+    let replaced = RpcError::new(code, error.message());
+    match error.data() {
+        Some(data) => replaced.with_data(data.clone()),
+        None => replaced,
+    }
 }
 
 /// The response that ends a `subscriptions/listen`.
 pub(super) fn end_of_subscription(id: &RequestId, identity: &Identity) -> Response {
     Response::result(id, |object| {
         object.member("resultType", "complete");
-        sign(object, identity, &Object::new().with(meta::SUBSCRIPTION_ID, id.as_json().clone()));
+        write_meta(object, identity, &Object::new().with(meta::SUBSCRIPTION_ID, id.as_json().clone()));
     })
 }
 
-fn sign(result: &mut ObjectWriter<'_>, identity: &Identity, own_meta: &Object) {
+fn write_meta(result: &mut ObjectWriter<'_>, identity: &Identity, own_meta: &Object) {
     result.object("_meta", |object| {
         object.extend(own_meta, |_| true);
         if !own_meta.has(meta::SERVER_INFO) {
-            object.member(meta::SERVER_INFO, &identity.signature);
+            object.member(meta::SERVER_INFO, &identity.server_info);
         }
     });
 }
 
+/// The results that must carry cache hints (2026-07-28, Caching, "Cacheable Results").
 fn is_cacheable(name: &str) -> bool {
     use method::*;
     matches!(name, DISCOVER | LIST_TOOLS | LIST_PROMPTS | LIST_RESOURCES | LIST_TEMPLATES | READ_RESOURCE)

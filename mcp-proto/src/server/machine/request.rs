@@ -133,7 +133,7 @@ impl Request {
     }
 
     /// Takes the client's description and answers from a stateless request.
-    pub(super) fn describe_itself(&mut self) -> Result<(), Failure> {
+    pub(super) fn read_client_from_meta(&mut self) -> Result<(), Failure> {
         let malformed = |why| Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why);
         if !self.is_stateless {
             return Err(self.lacks_session());
@@ -141,6 +141,7 @@ impl Request {
         if !self.client.version.is_known() {
             return Err(Self::unsupported(&self.client.version));
         }
+        // A missing field is -32602, with the status 400 (2026-07-28, Overview, "_meta").
         let capabilities = self.meta.get(meta::CLIENT_CAPABILITIES).filter(|json| is_object(json));
         let lacking = || malformed(format!("_meta lacks the object {}", meta::CLIENT_CAPABILITIES));
         self.client.capabilities = capabilities.ok_or_else(lacking)?.clone();
@@ -183,6 +184,8 @@ impl Request {
         Ok(())
     }
 
+    /// Lists the revisions that the client may try instead (2026-07-28, Versioning, "Protocol Version
+    /// Negotiation").
     pub(crate) fn unsupported(version: &Version) -> Failure {
         let requested = excerpt(version.as_str().as_bytes());
         let data = Object::new().with("supported", Json::of(Version::KNOWN)).with("requested", requested);
@@ -195,7 +198,8 @@ impl Request {
         self.params.get("arguments").filter(|json| !json.is_null()).unwrap_or(&NONE)
     }
 
-    /// Only a tool's caller is a model that can try again.
+    /// A tool's bad arguments are a result, which the model reads and can correct (2026-07-28, Tools,
+    /// "Error Handling"). For other methods they are a protocol error.
     pub(crate) fn bad_arguments(&self, why: &str) -> Failure {
         let message = format!("Input validation error: {why}");
         if self.is_tool_call() { Failure::new(message) } else { Failure::invalid_params(message) }
@@ -219,6 +223,8 @@ impl Request {
             let malformed = || Failure::invalid_params(format!("the answer to {key:?} lacks {essential:?}"));
             return answer.to_object().filter(|answer| answer.has(essential)).ok_or_else(malformed);
         }
+        // No other request may end in a question (2026-07-28, Multi Round-Trip Requests, "Supported
+        // Requests").
         if !matches!(self.method(), method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE) {
             return Err(Failure::new("only tools, prompts and resources can ask the client for input"));
         }
@@ -237,6 +243,8 @@ impl Request {
                 "this call needs a kind of {method} that revision {version} lacks"
             )));
         }
+        // A client is asked only what it has declared (2026-07-28, Multi Round-Trip Requests, "Server
+        // Requirements").
         Err(Failure::of(if question.is_offered_by(&self.client_capabilities()) {
             FailureKind::Input { questions: vec![(key.into(), question)], state: None }
         } else {

@@ -35,11 +35,16 @@ impl Session {
         let Some(mut call) = self.calls.take(is_running) else { return };
         call.rounds += 1;
         if self.is_input_closed {
-            return self.give_up(identity, call, &request, "the client left without giving the input".into());
+            return self.fail_call(
+                identity,
+                call,
+                &request,
+                "the client left without giving the input".into(),
+            );
         }
         if call.rounds > limits.input_rounds {
             let why = format!("the call is past the limit of {} input rounds", limits.input_rounds);
-            return self.give_up(identity, call, &request, why);
+            return self.fail_call(identity, call, &request, why);
         }
         let mut open = Vec::new();
         for (key, mut question) in questions {
@@ -86,7 +91,7 @@ impl Session {
             Err(error) => {
                 let (request, why) = (round.request.clone(), format!("the client gave no {key:?}: {error}"));
                 call.round = Some(round);
-                return self.give_up(identity, call, &request, why);
+                return self.fail_call(identity, call, &request, why);
             }
         }
         if round.open.is_empty() {
@@ -110,12 +115,12 @@ impl Session {
     pub(super) fn fail_rounds(&mut self, identity: &Identity, why: &str, is_over: impl Fn(&Round) -> bool) {
         while let Some(call) = self.calls.take(|call| call.round.as_deref().is_some_and(&is_over)) {
             if let Some(request) = call.round.as_ref().map(|round| round.request.clone()) {
-                self.give_up(identity, call, &request, why.into());
+                self.fail_call(identity, call, &request, why.into());
             }
         }
     }
 
-    fn give_up(&mut self, identity: &Identity, call: Call, request: &Request, why: String) {
+    fn fail_call(&mut self, identity: &Identity, call: Call, request: &Request, why: String) {
         if let Ending::Respond(response) = request.fail(identity, Failure::new(why)) {
             self.abandon(call, Some(response));
         }
@@ -123,7 +128,8 @@ impl Session {
 
     /// Lets the client close the forms that nobody waits for any more.
     pub(super) fn withdraw_questions(&mut self, call: &mut Call) {
-        for (id, _) in call.round.take().into_iter().flat_map(|round| round.open) {
+        let Some(round) = call.round.take() else { return };
+        for (id, _) in round.open {
             self.notice(call.lane, method::CANCELLED, |params| params.member("requestId", &id));
         }
     }

@@ -5,22 +5,19 @@
 //! ends exactly once. Nothing is ever routed by a wire id alone.
 
 use alloc::boxed::Box;
-use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::downgrade::Downgrade;
-use super::request::{Client, is_session_version, severity};
+use super::request::Client;
 use super::rounds::Round;
 use super::subscriptions::Listener;
-use super::{CallId, Ending, Event, Failure, Few, Identity, Request, Response, status};
-use crate::base::ObjectWriter;
-use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId, encode};
+use super::{CallId, Ending, Event, Few, Identity, Request, Response, status};
+use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
 use crate::codec::{Frame, Glimpse, too_large};
 use crate::model::names::method;
-use crate::model::{Feature, LogLevel, LogMessage, Progress, Record, Version};
+use crate::model::{Feature, Version};
 use crate::server::Limits;
-use crate::{Bytes, ErrorCode, Instant, Json, Object, RpcError};
+use crate::{Bytes, ErrorCode, Instant, RpcError};
 
 /// Ties output to the message that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +62,7 @@ pub(super) struct Call {
     pub(super) id: CallId,
     pub(super) wire_id: RequestId,
     pub(super) lane: Lane,
-    progress: f64,
+    pub(super) progress: f64,
     pub(super) rounds: usize,
     /// Set while the call waits for its client's answers.
     pub(super) round: Option<Box<Round>>,
@@ -89,7 +86,8 @@ impl Session {
     /// A session for one HTTP request. An older one has only its header to say which revision it speaks.
     #[cfg(feature = "router")]
     pub(crate) fn fleeting(older: Option<Version>) -> Self {
-        let client = |version| Client { log_level: severity(&LogLevel::Info), ..Client::anonymous(version) };
+        let log_level = super::request::severity(&crate::model::LogLevel::Info);
+        let client = |version| Client { log_level, ..Client::anonymous(version) };
         Self { is_fleeting: true, client: older.map(|version| Box::new(client(version))), ..Self::default() }
     }
 
@@ -149,6 +147,7 @@ impl Session {
     ) {
         let (messages, is_batch) = match packet {
             Packet::Single(message) => (Some(Ok(message)).into_iter().chain(Vec::new()), false),
+            // Only one revision has batches (2025-03-26, Overview, "Batching").
             Packet::Batch(_) if !self.version().is_some_and(|version| version.has(Feature::Batches)) => {
                 return self.refuse(lane, None, "only revision 2025-03-26 has batches, after initialize");
             }
@@ -161,6 +160,7 @@ impl Session {
             match message {
                 Ok(Message::Request(id, invocation)) => {
                     let request = Request::new(id, invocation);
+                    // `initialize` must stand alone (2025-03-26, Lifecycle, "Initialization").
                     if is_batch && (request.is_stateless || request.method() == method::INITIALIZE) {
                         self.refuse(lane, Some(&request.id), "this request cannot be part of a batch");
                     } else {
@@ -209,94 +209,10 @@ impl Session {
         }
     }
 
-    /// Completes the request, and gives its result if the protocol itself has one.
-    fn admit(
-        &mut self,
-        identity: &Identity,
-        limits: &Limits,
-        request: &mut Request,
-        can_stream: bool,
-    ) -> Result<Option<Object>, Failure> {
-        if self.is_winding_down {
-            return Err(Failure::shutting_down());
-        }
-        let has_handler = identity.has_handler(request.method());
-        match (&self.client, request.method()) {
-            _ if request.is_stateless => request.describe_itself()?,
-            (_, method::INITIALIZE) => return self.initialize(identity, limits, request).map(Some),
-            (_, method::PING) if !has_handler => return Ok(Some(Object::new())),
-            (None, method::PING) if has_handler => {}
-            (None, _) => request.describe_itself()?,
-            (Some(client), _) => {
-                request.client = Client::clone(client);
-                request.can_ask = can_stream && !self.is_fleeting;
-            }
-        }
-        match (request.method(), request.is_stateless) {
-            (method::DISCOVER, true) if !has_handler => {
-                Ok(Some(identity.introduction(request.protocol_version(), true)))
-            }
-            (method::SET_LOG_LEVEL, false) if !has_handler => self.set_log_level(request).map(Some),
-            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) if !has_handler || self.is_fleeting => {
-                self.subscribe(identity, limits, request).map(Some)
-            }
-            (name @ (method::DISCOVER | method::LISTEN), false)
-            | (name @ (method::INITIALIZE | method::PING | method::SET_LOG_LEVEL), true)
-            | (name @ (method::SUBSCRIBE | method::UNSUBSCRIBE), true) => {
-                Err(Failure::method_not_found(name))
-            }
-            _ if self.calls.len() + self.listeners.len() >= limits.calls => {
-                Err(Failure::busy("calls in flight", limits.calls))
-            }
-            _ => request.check_params().map(|()| None),
-        }
-    }
-
-    fn initialize(
-        &mut self,
-        identity: &Identity,
-        limits: &Limits,
-        request: &Request,
-    ) -> Result<Object, Failure> {
-        let params = request.params();
-        let object = |name| params.get(name).filter(|json| json.as_bytes().starts_with(b"{"));
-        let (Some(wanted), Some(capabilities), Some(info)) =
-            (params.read("protocolVersion"), object("capabilities"), object("clientInfo"))
-        else {
-            return Err(Failure::invalid_params(
-                "initialize needs protocolVersion, capabilities and clientInfo",
-            ));
-        };
-        if capabilities.as_bytes().len() + info.as_bytes().len() > limits.client_state {
-            let limit = limits.client_state;
-            let message = format!("capabilities and clientInfo are past the limit of {limit} bytes");
-            return Err(Failure::invalid_params(message));
-        }
-        // A serial line outlives its clients. What the last one left must not reach the next.
-        while let Some(call) = self.calls.pop() {
-            self.abandon(call, None);
-        }
-        self.uris.clear();
-        self.listeners.clear();
-
-        let version = Some(wanted).filter(is_session_version).unwrap_or(Version::V2025_11_25);
-        let result = identity.introduction(&version, !self.is_fleeting);
-        // Copies, so that the session does not hold on to the buffer that the request came in.
-        let (capabilities, info) = (Json::of(capabilities), Json::of(info));
-        self.client =
-            Some(Box::new(Client { version, capabilities, info, log_level: severity(&LogLevel::Info) }));
-        Ok(result)
-    }
-
-    fn set_log_level(&mut self, request: &Request) -> Result<Object, Failure> {
-        let level = request.params().read("level").as_ref().and_then(severity);
-        let level = level.ok_or_else(|| Failure::invalid_params("params.level is no known level"))?;
-        self.client.iter_mut().for_each(|client| client.log_level = Some(level));
-        Ok(Object::new())
-    }
-
     fn handle_notification(&mut self, notification: Invocation) {
         match (notification.method(), notification.params().read::<RequestId>("requestId")) {
+            // A cancelled request gets no response, and an unknown id is ignored (2026-07-28, Cancellation,
+            // "Behavior Requirements").
             (method::CANCELLED, Some(id)) => {
                 if let Some(call) = self.calls.take(|call| call.wire_id == id) {
                     self.abandon(call, None);
@@ -345,32 +261,6 @@ impl Session {
         }
     }
 
-    /// Does what `admit` would have done at once, had the method no handler.
-    #[cfg(feature = "router")]
-    fn finish_approved(&mut self, identity: &Identity, limits: &Limits, request: &Request, members: &Object) {
-        let Some(Call { lane, .. }) = self.calls.take(|call| call.id == request.call) else { return };
-        let own = match request.method() {
-            method::DISCOVER => Ok(identity.introduction(request.protocol_version(), true)),
-            method::SET_LOG_LEVEL => self.set_log_level(request),
-            method::SUBSCRIBE | method::UNSUBSCRIBE => self.subscribe(identity, limits, request),
-            method::LISTEN if self.is_winding_down => Err(Failure::shutting_down()),
-            method::LISTEN => match self.listen(identity, limits, lane, request) {
-                Ok(()) => return,
-                Err(failure) => Err(failure),
-            },
-            _ => Ok(Object::new()),
-        };
-        let outcome = own.map(|mut result| {
-            for (name, value) in members.iter() {
-                result.insert(String::from(name), value.clone());
-            }
-            result
-        });
-        if let Ending::Respond(response) = request.conclude(identity, outcome) {
-            self.end_lane(lane, Some(response));
-        }
-    }
-
     /// Ends a call that its handler has not ended.
     pub(super) fn abandon(&mut self, mut call: Call, response: Option<Response>) {
         self.withdraw_questions(&mut call);
@@ -399,47 +289,6 @@ impl Session {
         self.output.push((lane, Output::End(response)));
     }
 
-    pub(crate) fn progress(&mut self, request: &Request, mut progress: Progress) {
-        let Some(token) = request.progress_token() else { return };
-        // Progress has to rise, also when a handler starts over with its client's answers.
-        let rises = |call: &Call| progress.progress.is_finite() && progress.progress > call.progress;
-        let Some(call) = self.calls.find(|call| call.id == request.call && rises(call)) else { return };
-        call.progress = progress.progress;
-        progress.total.take_if(|total| !total.is_finite());
-        progress.downgrade(request.protocol_version());
-        self.notice_of(request, method::PROGRESS, |params| {
-            params.member("progressToken", &token);
-            progress.write_members(params, &|_| true);
-        });
-    }
-
-    pub(crate) fn log(&mut self, request: &Request, message: &LogMessage) {
-        let client = self.client.as_deref().filter(|_| !request.is_stateless).unwrap_or(&request.client);
-        if client.log_level.is_some_and(|mildest| severity(message.level()) >= Some(mildest)) {
-            self.notice_of(request, method::LOG, |params| message.write_members(params, &|_| true));
-        }
-    }
-
-    /// Sends a notification that belongs to a call, unless the call is over.
-    pub(crate) fn notice_of(
-        &mut self,
-        request: &Request,
-        name: &str,
-        params: impl FnOnce(&mut ObjectWriter<'_>),
-    ) {
-        if let Some(lane) = self.lane_of(request.call) {
-            self.notice(lane, name, params);
-        }
-    }
-
-    pub(crate) fn lane_of(&self, id: CallId) -> Option<Lane> {
-        Some(self.calls.iter().find(|call| call.id == id)?.lane)
-    }
-
-    pub(super) fn notice(&mut self, lane: Lane, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
-        self.output.push((lane, Output::Notice(encode_notice(name, params))));
-    }
-
     /// Refuses new requests and ends subscriptions. Calls in flight go on.
     pub(crate) fn wind_down(&mut self, identity: &Identity) {
         self.is_winding_down = true;
@@ -462,11 +311,4 @@ impl Session {
             self.abandon(call, Some(response));
         }
     }
-}
-
-pub(super) fn encode_notice(name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
-    encode::message(0, |message| {
-        message.member("method", name);
-        message.object("params", params);
-    })
 }

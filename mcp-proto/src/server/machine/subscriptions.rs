@@ -1,12 +1,12 @@
-//! Change notifications: `subscriptions/listen`, and a session's standing interest in every list.
+//! Change notifications: `subscriptions/listen`, and the subscriptions of a session, which hears of every list.
 
 use alloc::format;
 use alloc::string::String;
 use core::mem;
 
+use super::notices::encode_notice;
 use super::reply::end_of_subscription;
 use super::request::severity;
-use super::session::encode_notice;
 use super::{Failure, Identity, Lane, Output, Request, Session};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
@@ -36,6 +36,7 @@ impl Session {
         #[cfg(feature = "tasks")]
         {
             use crate::model::task::EXTENSION;
+            // Only a client with the extension may ask (Tasks extension, "Task Status Notifications").
             let wants_tasks = asked.extra.has("taskIds") && identity.capabilities.has_extension(EXTENSION);
             if wants_tasks && !request.client_capabilities().has_extension(EXTENSION) {
                 return Err(Failure::needs_extension(EXTENSION));
@@ -49,11 +50,13 @@ impl Session {
             uris: asked.uris.filter(|_| offers(resources, "subscribe")),
             extra: Object::new(),
         };
-        self.make_room(limits, request.id.as_json().as_bytes().len() + weight(wants.uris()))?;
+        self.check_room(limits, request.id.as_json().as_bytes().len() + stored_size(wants.uris()))?;
         // A copy, so that an idle stream does not hold on to the buffer that its request came in.
         let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
+        // It comes first, and names the part of the filter that we honour (2026-07-28, Subscriptions,
+        // "Acknowledgment").
         let acknowledgement = encode_notice(method::ACKNOWLEDGED, |params| {
-            tag(params, &id, &Object::new());
+            write_subscription_id(params, &id, &Object::new());
             params.member("notifications", &wants);
         });
         self.output.push((lane, Output::Essential(acknowledgement)));
@@ -76,17 +79,17 @@ impl Session {
         let uri = uri.ok_or_else(|| Failure::invalid_params("params.uri must be a string"))?;
         self.uris.retain(|other| *other != uri);
         if request.method() == method::SUBSCRIBE {
-            self.make_room(limits, weight(core::slice::from_ref(&uri)))?;
+            self.check_room(limits, stored_size(core::slice::from_ref(&uri)))?;
             self.uris.push(uri);
         }
         Ok(Object::new())
     }
 
-    fn make_room(&self, limits: &Limits, more: usize) -> Result<(), Failure> {
+    fn check_room(&self, limits: &Limits, more: usize) -> Result<(), Failure> {
         let listened =
-            self.listeners.iter().map(|it| it.id.as_json().as_bytes().len() + weight(it.wants.uris()));
+            self.listeners.iter().map(|it| it.id.as_json().as_bytes().len() + stored_size(it.wants.uris()));
         let limit = limits.client_state;
-        if weight(&self.uris) + listened.sum::<usize>() + more > limit {
+        if stored_size(&self.uris) + listened.sum::<usize>() + more > limit {
             return Err(Failure::invalid_params(format!(
                 "subscriptions are past the limit of {limit} bytes"
             )));
@@ -101,12 +104,13 @@ impl Session {
         }
     }
 
+    /// A response tells the client that the end was meant (2026-07-28, Subscriptions, "Graceful Closure").
     pub(super) fn end_subscriptions(&mut self, identity: &Identity) {
         for Listener { id, lane, .. } in mem::take(&mut self.listeners) {
             self.end_lane(lane, Some(end_of_subscription(&id, identity)));
             // Only a byte stream carries this. An HTTP stream has ended with the response.
             self.notice(lane, method::CANCELLED, |params| {
-                tag(params, &id, &Object::new());
+                write_subscription_id(params, &id, &Object::new());
                 params.member("requestId", &id);
             });
         }
@@ -134,11 +138,13 @@ impl Session {
                 Notification::PromptsChanged(list) => (wants.prompts.is_some(), &list.extra),
                 Notification::ResourcesChanged(list) => (wants.resources.is_some(), &list.extra),
                 Notification::ResourceUpdated(update) => (wants.uris().contains(&update.uri), &update.extra),
+                // A filter cannot ask for these, so they must not be sent (2026-07-28, Subscriptions,
+                // "Opening a Stream").
                 Notification::Log(_) | Notification::Custom(..) => break,
             };
             if is_wanted {
                 self.notice(*lane, name, |params| {
-                    tag(params, id, &extra.read("_meta").unwrap_or_default());
+                    write_subscription_id(params, id, &extra.read("_meta").unwrap_or_default());
                     notification.write_members(params, &|name| name != "_meta");
                 });
             }
@@ -151,13 +157,15 @@ fn offers(settings: &Option<Object>, what: &str) -> bool {
     settings.as_ref().and_then(|it| it.read(what)) == Some(true)
 }
 
-fn tag(params: &mut ObjectWriter<'_>, subscription: &RequestId, others: &Object) {
+/// Subscriptions can share a byte stream, so each notification names its own (2026-07-28, Subscriptions,
+/// "Receiving Notifications").
+fn write_subscription_id(params: &mut ObjectWriter<'_>, subscription: &RequestId, others: &Object) {
     params.object("_meta", |object| {
         object.member(meta::SUBSCRIPTION_ID, subscription);
         object.extend(others, |name| name != meta::SUBSCRIPTION_ID);
     });
 }
 
-fn weight(uris: &[String]) -> usize {
+fn stored_size(uris: &[String]) -> usize {
     uris.iter().map(|uri| size_of::<String>() + uri.len()).sum()
 }

@@ -45,7 +45,8 @@ impl ToolSource {
             let request = cx.request().as_method(method::LIST_TOOLS, params, Object::new());
             let page = (self.list)(cx.with_request(request)).await?;
             match (page.tools.into_iter().find(|tool| tool.name() == name), page.next_cursor) {
-                (None, Some(cursor)) if !cursor.is_empty() => params = Object::new().with("cursor", cursor),
+                // An empty cursor is a cursor too (2026-07-28, Pagination, "Implementation Guidelines").
+                (None, Some(cursor)) => params = Object::new().with("cursor", cursor),
                 (found, _) => return Ok(found),
             }
         }

@@ -153,12 +153,15 @@ impl Router {
                 cursor.to_str().and_then(|text| if text.is_empty() { Some(0) } else { text.parse().ok() })
             }
         };
+        // A bad cursor is -32602 (2026-07-28, Pagination, "Error Handling").
         let start: usize = start
             .filter(|&start| start == 0 || all.nth(start - 1).is_some())
             .ok_or_else(|| Failure::invalid_params("the cursor is invalid; list again from the start"))?;
         let items: Vec<T> = all.by_ref().take(self.page_size.unwrap_or(usize::MAX)).map(own).collect();
         let next_cursor = all.next().map(|_| (start + items.len()).to_string());
 
+        // A shared cache must not give one caller's list to another (2026-07-28, Caching, "Choosing a Cache
+        // Scope").
         let is_personal = is_computed || T::METHOD == method::LIST_TOOLS && !self.tool_filters.is_empty();
         let (ttl, scope) = self.cache_hint.clone().unwrap_or_default();
         let ttl_ms = ttl.as_millis().min(1 << 52) as u64;

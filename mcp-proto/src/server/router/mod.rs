@@ -2,7 +2,10 @@
 
 mod filter;
 mod lists;
+mod methods;
 mod outcome;
+mod prompts;
+mod resources;
 #[cfg(feature = "schemars")]
 mod schema;
 mod strings;
@@ -25,22 +28,17 @@ use core::time::Duration;
 pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput};
 #[cfg(feature = "schemars")]
 pub use schema::{DescribedOutput, schema_for};
-use serde::de::DeserializeOwned;
 
 use self::filter::{Filter, ToolSource};
-use self::outcome::{IntoContents, IntoMessages};
 use self::template::Template;
-use super::machine::{Ending, decode_arguments, members_of};
+use super::machine::Ending;
 use super::{Context, Failure, Identity, NotificationContext, Notifier, Reply, Request};
 use crate::base::excerpt;
 use crate::codec::Headers;
 use crate::codec::jsonrpc::Invocation;
 use crate::model::names::method;
-use crate::model::{
-    CacheScope, Capabilities, CompleteRequest, CompleteResult, Completion, Implementation, Prompt, Resource,
-    ResourceTemplate,
-};
-use crate::{Error, ErrorKind, Json, Object};
+use crate::model::{CacheScope, Capabilities, Implementation, Prompt, Resource, ResourceTemplate};
+use crate::{Error, ErrorKind, Object};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -72,7 +70,7 @@ pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 #[must_use]
 pub struct Router {
     handlers: Vec<Handler>,
-    /// These go before the catalogues.
+    /// A method that is here is served by its handler, whatever the catalogues hold.
     methods: BTreeMap<String, HandlerId>,
     tools: Catalogue<tools::Entry>,
     prompts: Catalogue<Prompt>,
@@ -88,6 +86,7 @@ pub struct Router {
     state: Vec<Box<dyn Any + Send + Sync>>,
     pub(crate) notifiers: Vec<Notifier>,
     pub(crate) on_notification: Vec<Box<NotificationHandler>>,
+    /// The first mistake in registration, which keeps the server from starting.
     mistake: Option<String>,
 }
 
@@ -117,6 +116,7 @@ pub(crate) struct Handler {
 struct Catalogue<T> {
     items: Vec<(T, HandlerId)>,
     by_name: BTreeMap<String, usize>,
+    /// Serves the names that are not here.
     others: Option<HandlerId>,
 }
 
@@ -124,178 +124,6 @@ impl Router {
     /// A router with nothing in it.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Adds a resource.
-    pub fn resource<R, M>(
-        mut self,
-        resource: Resource,
-        handler: impl Fn(Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        R: Outcome<M, Value: ResourceOutput>,
-    {
-        let id = self.add_reader(resource.mime_type(), |_| Ok(()), move |(), cx| handler(cx));
-        self.mistake = self.mistake.or(self.resources.insert(resource.uri().into(), resource, id));
-        self.offer_resources()
-    }
-
-    /// Adds a family of resources. The first template that matches a URI serves it.
-    ///
-    /// `{name}` matches within a segment, `{+name}` across segments, and a final `{?a,b}` optional query
-    /// parameters. The handler gets them as the fields of `A`, which may be strings, numbers, booleans or
-    /// plain enums. Escapes are decoded: a value can hold `/` and `..`, so check it before it goes into a path.
-    pub fn resource_template<A, R, M>(
-        mut self,
-        template: ResourceTemplate,
-        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        A: DeserializeOwned,
-        R: Outcome<M, Value: ResourceOutput>,
-    {
-        if self.templates.iter().any(|(other, ..)| other.uri_template() == template.uri_template()) {
-            return self.mistaken(format!("the router has {:?} twice", template.uri_template()));
-        }
-        let pattern = match Template::new(template.uri_template()) {
-            Ok(pattern) => Arc::new(pattern),
-            Err(why) => return self.mistaken(why),
-        };
-        let variables = {
-            let pattern = Arc::clone(&pattern);
-            move |cx: &Context| {
-                let values = Json::from(pattern.capture(&cx.request().uri()).unwrap_or_default());
-                strings::decode(&values).map_err(|why| cx.request().bad_arguments(&why))
-            }
-        };
-        let id = self.add_reader(template.mime_type(), variables, handler);
-        self.templates.push((template, pattern, id));
-        self.offer_resources()
-    }
-
-    /// Adds a prompt. The handler gets its arguments as the fields of `A`, which may be strings, numbers,
-    /// booleans or plain enums.
-    pub fn prompt<A, R, M>(
-        mut self,
-        prompt: Prompt,
-        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        A: DeserializeOwned,
-        R: Outcome<M, Value: PromptOutput>,
-    {
-        let required = prompt.arguments().iter().filter(|argument| argument.required() == Some(true));
-        let required: Vec<String> = required.map(|argument| argument.name().into()).collect();
-        let arguments = move |cx: &Context| {
-            let given = cx.request().raw_arguments().to_object().unwrap_or_default();
-            match required.iter().find(|name| !given.has(name)) {
-                Some(name) => Err(cx.request().bad_arguments(&format!("missing field `{name}`"))),
-                None => strings::decode(cx.request().raw_arguments())
-                    .map_err(|why| cx.request().bad_arguments(&why)),
-            }
-        };
-        let id = self.add(arguments, handler, |output, _| Ok(output.into_result()));
-        self.mistake = self.mistake.or(self.prompts.insert(prompt.name().into(), prompt, id));
-        self.offer::<Prompt>()
-    }
-
-    /// Serves the prompts that were not added, such as those of [`list_prompts`](Self::list_prompts). The
-    /// handler gets the name.
-    pub fn other_prompts<R, M>(
-        mut self,
-        handler: impl Fn(String, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        R: Outcome<M, Value: PromptOutput>,
-    {
-        let name = |cx: &Context| Ok(cx.request().name().into_owned());
-        let id = self.add(name, handler, |output, _| Ok(output.into_result()));
-        if self.prompts.others.replace(id).is_some() {
-            return self.mistaken("the router has other_prompts twice".into());
-        }
-        self.offer::<Prompt>()
-    }
-
-    /// Suggests values for the arguments of prompts and templates, best first. The first 100 are sent.
-    pub fn completion<R, M>(
-        mut self,
-        handler: impl Fn(CompleteRequest, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        R: Outcome<M, Value = Vec<String>>,
-    {
-        let request = |cx: &Context| match cx.request().params() {
-            params if is_completion(params) => Ok(params.clone().into()),
-            _ => Err(Failure::invalid_params(
-                "completion needs a ref, and an argument with a name and a value",
-            )),
-        };
-        let id = self.add(request, handler, |values, _| {
-            let completion =
-                Completion::default().with_total(values.len() as u64).with_has_more(values.len() > 100);
-            Ok(CompleteResult::default()
-                .with_completion(completion.with_values(values.into_iter().take(100))))
-        });
-        self.serve(method::COMPLETE.into(), id)
-    }
-
-    /// Serves a method of an extension, or takes over one of the router's own, such as a list with cursors
-    /// of its own. The handler gets the parameters as `P`.
-    ///
-    /// For `resources/subscribe`, `resources/unsubscribe`, `subscriptions/listen`, `logging/setLevel`, `ping` and
-    /// `server/discover`, the handler runs first. If it fails, the request is refused. If it succeeds, the
-    /// server does its own part too, and the handler's members replace those of the server's result. Taking
-    /// over `initialize` is a mistake.
-    pub fn method<P, R, M>(
-        mut self,
-        name: impl Into<String>,
-        handler: impl Fn(P, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        P: DeserializeOwned,
-        R: Outcome<M, Value: Reply>,
-    {
-        let params = |cx: &Context| {
-            decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
-        };
-        let (name, handler) = (name.into(), Arc::new(handler));
-        match name.as_str() {
-            // A session must exist before the next message is read, and a handler may take any time.
-            method::INITIALIZE => {
-                return self.mistaken(
-                    "initialize cannot have a handler: ServerOptions sets what it says and who may connect"
-                        .into(),
-                );
-            }
-            method::LIST_TOOLS => {
-                let page = |result| members_of(&result).into();
-                self.tool_source = Some(ToolSource::new(false, params, Arc::clone(&handler), page));
-            }
-            method::SUBSCRIBE | method::UNSUBSCRIBE => self = self.offer_resources(),
-            _ => {}
-        }
-        let id = self.add(params, move |params, cx| handler(params, cx), |result, _| Ok(result));
-        self.serve(name, id)
-    }
-
-    /// Hears the notifications that the protocol does not act on itself. The handler must not block.
-    pub fn on_notification(
-        mut self,
-        handler: impl Fn(&Invocation, &NotificationContext) + Send + Sync + 'static,
-    ) -> Self {
-        self.on_notification.push(Box::new(handler));
-        self
-    }
-
-    /// Declares an extension among the server's capabilities. Settings add to those that it has already.
-    pub fn with_extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
-        let identifier = identifier.into();
-        let mut all: Object = self.extensions.read(&identifier).unwrap_or_default();
-        for (name, value) in settings.iter() {
-            all.insert(String::from(name), value.clone());
-        }
-        self.extensions.insert(identifier, all);
-        self
     }
 
     /// Keeps a value that handlers get by its type, from [`Context::state`]. Of each type, the last counts.
@@ -344,14 +172,18 @@ impl Router {
         }
     }
 
-    /// Finds a request's handler. `mirror` holds the headers that must repeat its arguments, if any must.
-    pub(crate) fn route(&self, request: &Request, mirror: Option<&Headers>) -> Result<HandlerId, Failure> {
+    /// Finds a request's handler. `mcp_headers` holds the headers that must repeat its arguments, if any must.
+    pub(crate) fn route(
+        &self,
+        request: &Request,
+        mcp_headers: Option<&Headers>,
+    ) -> Result<HandlerId, Failure> {
         if let Some(&id) = self.methods.get(request.method()) {
             return Ok(id);
         }
         match request.method() {
             method::CALL_TOOL if self.methods.contains_key(method::LIST_TOOLS) => {
-                self.route_tool(request, mirror)
+                self.route_tool(request, mcp_headers)
             }
             method::GET_PROMPT if self.methods.contains_key(method::LIST_PROMPTS) => {
                 let name = request.name();
@@ -402,7 +234,7 @@ impl Router {
     /// Gives a method to a handler of the application.
     fn serve(mut self, name: String, id: HandlerId) -> Self {
         if self.methods.get(&name).is_some_and(|&other| !self.handler(other).is_default) {
-            return self.mistaken(format!("the router has two handlers for {name}"));
+            return self.with_mistake(format!("the router has two handlers for {name}"));
         }
         self.methods.insert(name, id);
         self
@@ -415,19 +247,7 @@ impl Router {
         self
     }
 
-    fn add_reader<A, R: Outcome<M, Value: ResourceOutput>, M>(
-        &mut self,
-        mime_type: Option<&str>,
-        read: impl Fn(&Context) -> Result<A, Failure> + Send + Sync + 'static,
-        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
-    ) -> HandlerId {
-        let mime_type: Option<Arc<str>> = mime_type.map(Into::into);
-        self.add(read, handler, move |output, cx| {
-            Ok(output.into_result(&cx.request().uri(), mime_type.as_deref()))
-        })
-    }
-
-    fn mistaken(mut self, why: String) -> Self {
+    fn with_mistake(mut self, why: String) -> Self {
         self.mistake.get_or_insert(why);
         self
     }
@@ -467,15 +287,6 @@ impl<T> Catalogue<T> {
     fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().map(|(item, _)| item)
     }
-}
-
-fn is_completion(params: &Object) -> bool {
-    let has =
-        |object, text| params.read::<Object>(object).is_some_and(|it| it.read::<String>(text).is_some());
-    has("ref", "type")
-        && (has("ref", "name") || has("ref", "uri"))
-        && has("argument", "name")
-        && has("argument", "value")
 }
 
 fn unknown(kind: &str, name: &str) -> Failure {

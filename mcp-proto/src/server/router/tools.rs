@@ -79,7 +79,7 @@ impl Router {
         let name = |cx: &Context| Ok(cx.request().name().into_owned());
         let id = self.add(name, handler, |output, _| output.into_result());
         if self.tools.others.replace(id).is_some() {
-            return self.mistaken("the router has other_tools twice".into());
+            return self.with_mistake("the router has other_tools twice".into());
         }
         self.offer::<Tool>()
     }
@@ -120,13 +120,14 @@ impl Router {
     pub(super) fn route_tool(
         &self,
         request: &Request,
-        mirror: Option<&Headers>,
+        mcp_headers: Option<&Headers>,
     ) -> Result<HandlerId, Failure> {
         let name = request.name();
         let Some((entry, id)) = self.tools.get(&name) else {
             return self.tools.others.ok_or_else(|| unknown("tool", &name));
         };
-        if let Some(headers) = mirror {
+        // A proxy may act on a header, so it must agree with the body (2026-07-28, Tools, "x-mcp-header").
+        if let Some(headers) = mcp_headers {
             for parameter in &entry.mirrored {
                 let found = parameter.find(request.raw_arguments());
                 let value = found.as_ref().ok().and_then(Mirrored::text);
@@ -161,6 +162,7 @@ mod validation {
     use crate::base::excerpt;
 
     /// Another crate in the build may have switched on jsonschema's own retriever, which fetches.
+    /// No `$ref` may be fetched by default (2026-07-28, Overview, "$ref Resolution").
     struct NoFetching;
 
     impl Retrieve for NoFetching {

@@ -14,7 +14,7 @@ use crate::server::{Context, Failure, Invocation, ProtectedResource};
 use crate::{ErrorCode, Json, Object};
 
 /// How often a change is tried again because another came between.
-const RACES: usize = 32;
+const MAX_RETRIES: usize = 32;
 
 pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
     let (tasks, now) = (cx.tasks()?, cx.unix_time());
@@ -27,7 +27,9 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
         ..Task::default()
     };
     let mut call = cx.request().params().clone();
-    ["_meta", "inputResponses", "requestState"].into_iter().for_each(|name| drop(call.remove(name)));
+    for name in ["_meta", "inputResponses", "requestState"] {
+        call.remove(name);
+    }
     let answers = cx.request().answers.clone();
     let stored = StoredTask {
         task,
@@ -41,7 +43,8 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
         extra: Object::new(),
     };
     let permit = TaskPermit::acquire(cx, tasks, &stored)?;
-    tasks.store.add(&stored).await.map_err(of_store)?;
+    // The handle goes out only once any replica can load the task (Tasks extension, "Task Creation").
+    tasks.store.add(&stored).await.map_err(store_failure)?;
     let result = members(&stored.task).with("resultType", "task");
     permit.run_after_response(cx, stored);
     Ok(result)
@@ -82,6 +85,7 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
     cx.0.task.commit();
     let mut permit = None;
     let answer = |stored: &mut StoredTask| {
+        // Answers to keys that are not open are ignored (Tasks extension, "Task Update Requests").
         let mut open = stored.task.input_requests.take().unwrap_or_default();
         let before = open.len();
         for (key, answer) in cx.request().answers.iter() {
@@ -89,14 +93,14 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
                 stored.answers.insert(String::from(key), answer.clone());
             }
         }
-        let has_news = open.len() < before;
+        let has_answers = open.len() < before;
         if !open.is_empty() {
             stored.task.input_requests = Some(open);
-        } else if has_news {
+        } else if has_answers {
             stored.task.status = TaskStatus::Working;
             permit = Some(permit.take().map_or_else(|| TaskPermit::acquire(&cx, tasks, stored), Ok)?);
         }
-        Ok(has_news)
+        Ok(has_answers)
     };
     let changed = tasks.change(&cx, stored, answer).await?;
     if let Some((stored, permit)) = changed.filter(|it| it.task.status == TaskStatus::Working).zip(permit) {
@@ -105,12 +109,13 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
     Ok(Object::new())
 }
 
-/// To any other caller, a task looks like one that does not exist.
+/// Every request about a task is authorized anew (Tasks extension, "Security Implications"). To any other
+/// caller, a task looks like one that does not exist.
 async fn find(cx: &Context) -> Result<StoredTask, Failure> {
     let (tasks, id) = (cx.tasks()?, cx.request().params().read::<String>("taskId"));
     let id = id.ok_or_else(|| Failure::invalid_params("params.taskId must be a string"))?;
     let is_ours = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let stored = if is_ours { tasks.store.get(&id).await.map_err(of_store)? } else { None };
+    let stored = if is_ours { tasks.store.get(&id).await.map_err(store_failure)? } else { None };
     let stored = stored
         .filter(|stored| stored.owner == cx.owner() && cx.unix_time() < stored.expires_at())
         .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))?;
@@ -141,23 +146,25 @@ impl Tasks {
         mut stored: StoredTask,
         mut edit: impl FnMut(&mut StoredTask) -> Result<bool, Failure>,
     ) -> Result<Option<StoredTask>, Failure> {
-        for _ in 0..RACES {
+        for _ in 0..MAX_RETRIES {
             if !edit(&mut stored)? {
                 return Ok(None);
             }
             (stored.version, stored.task.last_updated_at) = (stored.version + 1, timestamp(cx.unix_time()));
-            if self.store.swap(&stored).await.map_err(of_store)? {
+            if self.store.swap(&stored).await.map_err(store_failure)? {
                 return Ok(Some(stored));
             }
-            let Some(latest) = self.store.get(stored.id()).await.map_err(of_store)? else { return Ok(None) };
+            let Some(latest) = self.store.get(stored.id()).await.map_err(store_failure)? else {
+                return Ok(None);
+            };
             stored = latest;
         }
-        Err(Failure::busy("changes to one task at once", RACES))
+        Err(Failure::busy("changes to one task at once", MAX_RETRIES))
     }
 }
 
 /// A store's failure is the server's, and no tool error for a model to correct.
-fn of_store(failure: Failure) -> Failure {
+fn store_failure(failure: Failure) -> Failure {
     match *failure.0 {
         FailureKind::Message(why) => Failure::internal(format!("the task store failed: {why}")),
         other => Failure::of(other),

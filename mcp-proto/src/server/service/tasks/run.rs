@@ -223,6 +223,8 @@ fn apply_response(stored: &mut StoredTask, response: Result<Object, RpcError>, r
     let is_question =
         |result: &Object| result.read::<String>("resultType").as_deref() == Some("input_required");
     match response {
+        // A tool error completes a task, and only a JSON-RPC error fails it (Tasks extension, "Task Execution
+        // Errors").
         Ok(result) if !is_question(&result) => {
             stored.end(TaskStatus::Completed);
             stored.task.result = Some(result);

@@ -1,0 +1,65 @@
+//! Notifications about a call in flight: progress, log messages and those of extensions.
+
+use alloc::vec::Vec;
+
+use super::downgrade::Downgrade;
+use super::request::severity;
+use super::session::Call;
+use super::{CallId, Lane, Output, Request, Session};
+use crate::base::ObjectWriter;
+use crate::codec::jsonrpc::encode;
+use crate::model::names::method;
+use crate::model::{LogMessage, Progress, Record};
+
+impl Session {
+    pub(crate) fn progress(&mut self, request: &Request, mut progress: Progress) {
+        let Some(token) = request.progress_token() else { return };
+        // Progress has to rise, also when a handler starts over with its client's answers (2026-07-28,
+        // Progress, "Progress Flow").
+        let rises = |call: &Call| progress.progress.is_finite() && progress.progress > call.progress;
+        let Some(call) = self.calls.find(|call| call.id == request.call && rises(call)) else { return };
+        call.progress = progress.progress;
+        progress.total.take_if(|total| !total.is_finite());
+        progress.downgrade(request.protocol_version());
+        self.notice_of(request, method::PROGRESS, |params| {
+            params.member("progressToken", &token);
+            progress.write_members(params, &|_| true);
+        });
+    }
+
+    /// A stateless request that names no level gets no messages (2026-07-28, Logging, "Per-request log
+    /// level").
+    pub(crate) fn log(&mut self, request: &Request, message: &LogMessage) {
+        let client = self.client.as_deref().filter(|_| !request.is_stateless).unwrap_or(&request.client);
+        if client.log_level.is_some_and(|mildest| severity(message.level()) >= Some(mildest)) {
+            self.notice_of(request, method::LOG, |params| message.write_members(params, &|_| true));
+        }
+    }
+
+    /// Sends a notification that belongs to a call, unless the call is over.
+    pub(crate) fn notice_of(
+        &mut self,
+        request: &Request,
+        name: &str,
+        params: impl FnOnce(&mut ObjectWriter<'_>),
+    ) {
+        if let Some(lane) = self.lane_of(request.call) {
+            self.notice(lane, name, params);
+        }
+    }
+
+    pub(crate) fn lane_of(&self, id: CallId) -> Option<Lane> {
+        Some(self.calls.iter().find(|call| call.id == id)?.lane)
+    }
+
+    pub(super) fn notice(&mut self, lane: Lane, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
+        self.output.push((lane, Output::Notice(encode_notice(name, params))));
+    }
+}
+
+pub(super) fn encode_notice(name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
+    encode::message(0, |message| {
+        message.member("method", name);
+        message.object("params", params);
+    })
+}

@@ -1,0 +1,76 @@
+//! Extensions, and handlers for the server's own methods.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::filter::ToolSource;
+use super::{Outcome, Router};
+use crate::codec::jsonrpc::Invocation;
+use crate::model::names::method;
+use crate::server::machine::{decode_arguments, members_of};
+use crate::server::{Context, NotificationContext, Reply};
+use crate::{Json, Object};
+
+impl Router {
+    /// Serves a method of an extension, or takes over one of the router's own, such as a list with cursors
+    /// of its own. The handler gets the parameters as `P`.
+    ///
+    /// For `resources/subscribe`, `resources/unsubscribe`, `subscriptions/listen`, `logging/setLevel`, `ping` and
+    /// `server/discover`, the handler runs first. If it fails, the request is refused. If it succeeds, the
+    /// server does its own part too, and the handler's members replace those of the server's result. Taking
+    /// over `initialize` is a mistake.
+    pub fn method<P, R, M>(
+        mut self,
+        name: impl Into<String>,
+        handler: impl Fn(P, Context) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        P: DeserializeOwned,
+        R: Outcome<M, Value: Reply>,
+    {
+        let params = |cx: &Context| {
+            decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
+        };
+        let (name, handler) = (name.into(), Arc::new(handler));
+        match name.as_str() {
+            // A session must exist before the next message is read, and a handler may take any time.
+            method::INITIALIZE => {
+                return self.with_mistake(
+                    "initialize cannot have a handler: ServerOptions sets what it says and who may connect"
+                        .into(),
+                );
+            }
+            method::LIST_TOOLS => {
+                let page = |result| members_of(&result).into();
+                self.tool_source = Some(ToolSource::new(false, params, Arc::clone(&handler), page));
+            }
+            method::SUBSCRIBE | method::UNSUBSCRIBE => self = self.offer_resources(),
+            _ => {}
+        }
+        let id = self.add(params, move |params, cx| handler(params, cx), |result, _| Ok(result));
+        self.serve(name, id)
+    }
+
+    /// Hears the notifications that the protocol does not act on itself. The handler must not block.
+    pub fn on_notification(
+        mut self,
+        handler: impl Fn(&Invocation, &NotificationContext) + Send + Sync + 'static,
+    ) -> Self {
+        self.on_notification.push(Box::new(handler));
+        self
+    }
+
+    /// Declares an extension among the server's capabilities. Settings add to those that it has already.
+    pub fn with_extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
+        let identifier = identifier.into();
+        let mut all: Object = self.extensions.read(&identifier).unwrap_or_default();
+        for (name, value) in settings.iter() {
+            all.insert(String::from(name), value.clone());
+        }
+        self.extensions.insert(identifier, all);
+        self
+    }
+}
