@@ -11,7 +11,7 @@
 
 #![no_std]
 // The layers share helpers, and a smaller set of features leaves some of them unused.
-#![cfg_attr(not(all(feature = "_driver", feature = "router")), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "auth", feature = "router")), allow(dead_code, unused_imports))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
@@ -22,9 +22,6 @@ pub mod client;
 pub mod codec;
 #[cfg(feature = "config")]
 pub mod config;
-#[cfg(feature = "_driver")]
-#[doc(hidden)]
-pub mod driver;
 pub mod model;
 pub mod server;
 

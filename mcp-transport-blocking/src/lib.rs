@@ -15,16 +15,18 @@
 pub mod auth;
 mod client;
 mod park;
+pub mod plug_ins;
 #[cfg(feature = "server")]
 pub mod server;
+mod sync;
 
 #[cfg(feature = "config")]
 pub use client::Connections;
 pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
+pub use mcp_driver::{Canceller, Cause, InputContext};
 pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
 pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;
-pub use mcp_proto::driver::{Canceller, InputContext};
 pub use mcp_proto::tool_session::SessionConfig;
 pub use mcp_proto::{Bytes, Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};

@@ -137,6 +137,11 @@ impl Error {
         self.0.rpc.as_ref()
     }
 
+    /// Whether it was connecting that failed, and not the call itself, which was never sent.
+    pub fn is_from_handshake(&self) -> bool {
+        self.0.in_handshake
+    }
+
     pub(crate) fn code(&self) -> Option<ErrorCode> {
         self.rpc().map(RpcError::code)
     }
@@ -150,10 +155,6 @@ impl Error {
     pub(crate) fn of_handshake(mut self) -> Self {
         self.0.in_handshake = true;
         self.with_delivery(Delivery::NotSent)
-    }
-
-    pub(crate) fn is_of_handshake(&self) -> bool {
-        self.0.in_handshake
     }
 
     pub(crate) fn with_status(mut self, status: u16) -> Self {

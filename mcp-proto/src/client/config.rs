@@ -115,6 +115,21 @@ impl Config {
     pub(crate) fn close_timeout(&self) -> Duration {
         self.close_timeout.unwrap_or(Duration::from_secs(5))
     }
+
+    /// What the client offers to servers.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// The limits.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The seed, if one was set.
+    pub fn seed(&self) -> Option<u64> {
+        self.seed
+    }
 }
 
 impl Limits {
@@ -144,5 +159,15 @@ impl Limits {
         with_events => events: usize,
         /// Times a minute that a server's process is started again. The default is 5.
         with_restarts => restarts: usize,
+    }
+
+    /// The limit on requests from the server that await an answer.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The limit on notifications, progress reports and warnings that wait to be read.
+    pub fn events(&self) -> usize {
+        self.events
     }
 }

@@ -1,3 +1,4 @@
+use alloc::string::String;
 use core::fmt;
 use core::time::Duration;
 
@@ -7,7 +8,7 @@ use bytes::Bytes;
 use super::auth::{AuthAction, AuthAnswer, AuthStep};
 use super::engine::{Engine, Link};
 #[cfg(feature = "http")]
-use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction};
+use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction, HttpRequest};
 use super::secrets::Secrets;
 use super::stream::Stream;
 use super::{CallId, Command, Config, Event, InputId, ProcessAction, Request};
@@ -24,6 +25,7 @@ use crate::{Error, ErrorKind, Instant, Json, RpcError};
 /// | [`over_stream`](Self::over_stream), bytes | `poll_transmit` | `handle_input`, `handle_disconnect` |
 /// | [`over_stream`](Self::over_stream), whole messages | `poll_message` | `handle_message`, `handle_disconnect` |
 /// | [`over_process`](Self::over_process) | those, and `poll_process` | those, and `handle_stderr` |
+/// | [`over_dialer`](Self::over_dialer) | those of a stream, and `poll_process` | those of a stream |
 /// | `over_http` | `poll_http` | `handle_head`, `handle_body`, `handle_end` |
 /// | `over_http`, with OAuth | those, and `poll_auth` | those, and `handle_auth` |
 ///
@@ -85,7 +87,18 @@ impl Client {
         Self { binding: Binding::Stream(Stream::new(&engine)), engine }
     }
 
+    /// A client that has its driver connect, and connect again when the stream is lost.
+    ///
+    /// It asks for that through [`poll_process`](Self::poll_process): `Start` means to dial, `CloseInput` to
+    /// close the writing half, and `Terminate` or `Kill` to hang up.
+    pub fn over_dialer(config: Config) -> Self {
+        let engine = Engine::new(config, Link::Dialed, Secrets::default());
+        Self { binding: Binding::Stream(Stream::new(&engine)), engine }
+    }
+
     /// A client on HTTP. It fails if a setting of the endpoint is wrong.
+    ///
+    /// The endpoint's proxy, resolver and roots are the driver's to honour or refuse: see `Endpoint::network`.
     #[cfg(feature = "http")]
     pub fn over_http(config: Config, endpoint: &Endpoint) -> Result<Self, Error> {
         let http = Http::new(endpoint)?;
@@ -99,7 +112,13 @@ impl Client {
 
     /// Starts a call, which ends with one [`Event::Finished`]. If it is refused here, it has no event.
     pub fn call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
-        self.step(now, |engine, _| engine.call(request.action?, request.options))
+        let action = request.action?;
+        #[cfg(feature = "http")]
+        if let Some(headers) = &request.options.headers {
+            let Binding::Http(http) = &self.binding else { return Err(no_headers()) };
+            http.accept_headers(&mut self.engine, headers)?;
+        }
+        self.step(now, |engine, _| engine.call(action, request.options))
     }
 
     /// Ends a call now, and tells the server if the request was sent.
@@ -156,6 +175,24 @@ impl Client {
         self.step(now, |_, _| {});
     }
 
+    /// The text with every credential that the client knows replaced by `***`, for a driver's own logs.
+    pub fn mask(&self, text: &[u8]) -> String {
+        self.engine.secrets.mask_bytes(text)
+    }
+
+    /// While this is on, the log of the wire waits for [`poll_wire_log`](Self::poll_wire_log) instead of
+    /// going to `tracing`. It is for a driver that holds a lock, or has no `tracing`.
+    pub fn collect_wire_log(&mut self, is_on: bool) {
+        if is_on != self.engine.wire_log.is_some() {
+            self.engine.wire_log = is_on.then(Default::default);
+        }
+    }
+
+    /// The next line of what was sent and received, with credentials masked.
+    pub fn poll_wire_log(&mut self) -> Option<String> {
+        self.engine.wire_log.as_mut()?.pop_front()
+    }
+
     /// Moves the clock, deals with what fell due, and only then does `work`.
     fn step<T>(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Binding) -> T) -> T {
         self.engine.now = self.engine.now.max(now);
@@ -170,10 +207,6 @@ impl Client {
         let result = work(&mut self.engine, &mut self.binding);
         either!(&mut self.binding, binding => binding.sync(&mut self.engine));
         result
-    }
-
-    pub(crate) fn secrets(&self) -> &Secrets {
-        &self.engine.secrets
     }
 }
 
@@ -262,11 +295,31 @@ impl Client {
         self.on_http(now, |engine, http| http.handle_end(engine, exchange, end));
     }
 
-    /// The exchange that carries a call now.
-    #[cfg(feature = "_driver")]
-    pub(crate) fn exchange_of(&self, call: CallId) -> Option<ExchangeId> {
-        let Binding::Http(http) = &self.binding else { return None };
-        http.exchange_of(self.engine.wire_of(call)?)
+    /// Sets a header on every later request to the server, in place of the endpoint's of that name.
+    pub fn set_header(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        let Binding::Http(http) = &mut self.binding else { return Err(no_headers()) };
+        http.set_header(&mut self.engine, name, value)
+    }
+
+    /// Leaves a header of the application's off every later request.
+    pub fn remove_header(&mut self, name: &str) {
+        if let Binding::Http(http) = &mut self.binding {
+            http.remove_header(&mut self.engine, name);
+        }
+    }
+
+    /// Sets a header on a request that is about to be sent, and masks its value from now on. It leaves alone
+    /// a request of OAuth, and a header that the request's call set.
+    pub fn fill_header(&mut self, request: &mut HttpRequest, name: &str, value: &str) -> Result<(), Error> {
+        let Binding::Http(http) = &self.binding else { return Err(no_headers()) };
+        http.fill_header(&mut self.engine, request, name, value)
+    }
+
+    /// Fails unless the application may set this header. It may not set the protocol's, nor `Authorization`
+    /// beside OAuth.
+    pub fn check_header_name(&self, name: &str) -> Result<(), Error> {
+        let Binding::Http(http) = &self.binding else { return Err(no_headers()) };
+        http.check_header_name(name)
     }
 
     fn on_http(&mut self, now: Instant, work: impl FnOnce(&mut Engine, &mut Http)) {
@@ -276,6 +329,11 @@ impl Client {
             }
         });
     }
+}
+
+#[cfg(feature = "http")]
+fn no_headers() -> Error {
+    Error::new(ErrorKind::Invalid, "only a client on HTTP has headers")
 }
 
 /// For an [`Endpoint`] with OAuth.

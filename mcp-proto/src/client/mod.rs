@@ -17,23 +17,16 @@ pub(crate) mod secrets;
 mod stream;
 mod target;
 mod tasks;
+mod wire_log;
 
 pub use config::{Config, Limits};
 pub use event::{CallId, Event, InputId};
 #[cfg(feature = "http")]
 pub use http::{Endpoint, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, Transport};
+#[cfg(all(feature = "http", feature = "std"))]
+pub use http::{Network, NetworkSetting, Proxy};
 pub use machine::Client;
 pub use request::Request;
 pub use stream::{Command, ProcessAction};
 pub use target::Target;
-
-/// Logs a line of the wire exchange. The arguments are evaluated only if someone listens.
-macro_rules! trace_wire {
-    ($($argument:tt)+) => {{
-        #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
-        tracing::trace!(target: "mcp::wire", $($argument)+);
-        #[cfg(not(all(feature = "tracing", target_has_atomic = "ptr")))]
-        let _unused = || drop(alloc::format!($($argument)+));
-    }};
-}
-use trace_wire;
+use wire_log::trace_wire;

@@ -54,6 +54,8 @@ pub(super) struct Options {
     pub(super) all_pages: bool,
     pub(super) meta: Object,
     pub(super) following: super::tasks::Following,
+    #[cfg(feature = "http")]
+    pub(super) headers: Option<alloc::boxed::Box<crate::codec::Headers>>,
 }
 
 impl<T> Request<T> {
@@ -104,6 +106,20 @@ impl<T> Request<T> {
     /// Adds a member to `_meta`, such as `traceparent`. One of that name is replaced.
     pub fn with_meta(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
         self.options.meta.insert(name, value);
+        self
+    }
+
+    /// Sets an HTTP header for this call alone, in place of the endpoint's of that name.
+    ///
+    /// Its pages, retries and task carry it. The handshake, subscriptions and notifications serve all calls,
+    /// and do not. The call fails on a client that is not on HTTP, for a header that the protocol sets, and
+    /// for `Authorization` beside OAuth.
+    #[cfg(feature = "http")]
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        let headers = self.options.headers.get_or_insert_default();
+        headers.remove(name.trim());
+        let added = headers.append(name, value);
+        self.action = self.action.and_then(|action| added.map(|()| action));
         self
     }
 }

@@ -13,15 +13,17 @@ const SHORTEST: usize = 6;
 pub(crate) struct Secrets {
     /// The longest first.
     all: Vec<String>,
-    /// Those that came from OAuth, the oldest first.
-    #[cfg(feature = "auth")]
+    /// Those that change, such as tokens, the oldest first.
+    #[cfg(feature = "http")]
     learned: Vec<String>,
 }
 
 impl Secrets {
     /// Adds a value, and its last word for the sake of `Bearer token`.
     pub(crate) fn add(&mut self, value: &str) {
-        for secret in [value.trim(), value.split_whitespace().last().unwrap_or_default()] {
+        for secret in whole_and_last_word(value) {
+            #[cfg(feature = "http")]
+            self.learned.retain(|known| known != secret);
             if secret.len() >= SHORTEST && !self.all.iter().any(|known| known == secret) {
                 self.all.push(secret.into());
             }
@@ -31,7 +33,7 @@ impl Secrets {
     }
 
     /// Adds a token. As they come without end, only the latest are remembered.
-    #[cfg(feature = "auth")]
+    #[cfg(feature = "http")]
     pub(crate) fn learn(&mut self, secret: &str) {
         const REMEMBERED: usize = 32;
         match self.learned.iter().position(|known| known == secret) {
@@ -46,6 +48,23 @@ impl Secrets {
             let oldest = self.learned.remove(0);
             self.all.retain(|known| *known != oldest);
         }
+    }
+
+    /// Like [`learn`](Self::learn), for a header's value.
+    #[cfg(feature = "http")]
+    pub(crate) fn learn_header(&mut self, value: &str) {
+        for secret in whole_and_last_word(value) {
+            self.learn(secret);
+        }
+    }
+
+    /// Lets a value that was added and is no longer sent be forgotten in its turn.
+    #[cfg(feature = "http")]
+    pub(crate) fn retire(&mut self, value: &str) {
+        let parts = whole_and_last_word(value);
+        self.all.retain(|known| !parts.contains(&&**known));
+        self.learned.retain(|known| !parts.contains(&&**known));
+        self.learn_header(value);
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -65,6 +84,10 @@ impl Secrets {
             None => error.with_rpc(masked),
         }
     }
+}
+
+fn whole_and_last_word(value: &str) -> [&str; 2] {
+    [value.trim(), value.split_whitespace().last().unwrap_or_default()]
 }
 
 /// Whether the name of a variable or a flag says that its value is secret.

@@ -83,6 +83,12 @@ impl Headers {
     pub(crate) fn extend(&mut self, other: &Self) {
         self.0.extend_from_slice(&other.0);
     }
+
+    /// Adds the others in place of those of the same names.
+    pub(crate) fn replace_with(&mut self, other: &Self) {
+        self.0.retain(|(name, _)| other.0.iter().all(|(new, _)| new != name));
+        self.extend(other);
+    }
 }
 
 /// Gives the parts away, so that a driver needs no copies.

@@ -12,7 +12,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
 
-pub(crate) use render::render;
+pub use render::render;
 
 use crate::base::Shared;
 use crate::client::secrets::is_secret_name;
@@ -36,13 +36,13 @@ use crate::{Error, ErrorKind};
 /// ```
 #[derive(Clone)]
 pub struct SessionConfig {
-    pub(crate) id: String,
+    id: String,
     url: String,
     server_type: String,
     headers: Vec<(String, String)>,
     variables: BTreeMap<String, String>,
     custom_headers: Vec<(String, String)>,
-    pub(crate) client: Option<Config>,
+    client: Option<Config>,
     adjust: Option<Shared<dyn Fn(Endpoint) -> Endpoint + Send + Sync>>,
 }
 
@@ -100,6 +100,16 @@ impl SessionConfig {
     pub fn adjust_endpoint(self, adjust: impl Fn(Endpoint) -> Endpoint + Send + Sync + 'static) -> Self {
         let adjust: Box<dyn Fn(Endpoint) -> Endpoint + Send + Sync> = Box::new(adjust);
         Self { adjust: Some(adjust.into()), ..self }
+    }
+
+    /// The server's name in messages.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The client's configuration, if one was set.
+    pub fn client_config(&self) -> Option<&Config> {
+        self.client.as_ref()
     }
 
     /// Fills in the variables.

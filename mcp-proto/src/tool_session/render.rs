@@ -10,7 +10,7 @@ use crate::model::{CallToolResult, Content};
 
 /// A tool's result as one string for a model: every block, one a line, and then the structured content
 /// unless a block says the same. Bytes are described, not included.
-pub(crate) fn render(result: &CallToolResult) -> String {
+pub fn render(result: &CallToolResult) -> String {
     let mut parts: Vec<String> = result.content().iter().map(block).collect();
     parts.extend(
         result

@@ -1,23 +1,49 @@
 use std::future::ready;
 use std::io::{Read, Write};
-use std::sync::Arc;
 
-use mcp_proto::driver::{Hub, Network, Setup};
-
-use super::duties::{Duties, run_timer, spawn};
-use super::{Client, Owner, stream};
+use super::Client;
 use crate::model::{ElicitRequest, ElicitResult, Root, SamplingRequest, SamplingResult};
-use crate::{Config, Error, InputContext, Object, Request, RpcError, Target};
+use crate::plug_ins::{HttpClient, ThreadRuntime, UreqClient, stream};
+use crate::{Cause, Config, Error, InputContext, Object, Request, RpcError, Target};
 
 /// Makes clients. Each handler runs on a thread of its own, and the client declares its capability.
-#[derive(Clone, Debug, Default)]
+///
+/// A method has one handler and a header one callback, so setting one again replaces the first, as it does
+/// for the configuration and the HTTP client.
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct ClientBuilder(pub(crate) Setup);
+pub struct ClientBuilder(pub(crate) mcp_driver::ClientBuilder);
+
+impl Default for ClientBuilder {
+    fn default() -> Self {
+        let builder = mcp_driver::Client::builder().http_client(UreqClient::new());
+        #[cfg(feature = "process")]
+        let builder = builder.launcher(crate::plug_ins::ThreadLauncher::new());
+        Self(builder)
+    }
+}
 
 impl ClientBuilder {
     /// Sets timeouts, limits, the revision and the client's name.
     pub fn config(self, config: Config) -> Self {
         Self(self.0.config(config))
+    }
+
+    /// Sends all HTTP requests through this, those of OAuth too. Each client gets a clone.
+    pub fn http_client(self, http: impl HttpClient + Clone) -> Self {
+        Self(self.0.http_client(http))
+    }
+
+    /// Asks for a header's value before each HTTP request to the server, for tokens that change often.
+    ///
+    /// The value replaces the endpoint's, and gives way to one that [a call sets](Request::with_header).
+    /// It is masked in logs and errors. If the callback fails, the request is not sent.
+    pub fn header_callback(
+        self,
+        name: &str,
+        callback: impl Fn() -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.header_callback(name, move || ready(callback())))
     }
 
     /// Puts the server's questions to the user.
@@ -63,7 +89,7 @@ impl ClientBuilder {
 
     /// Makes a client that connects when its first call needs it.
     pub fn build(self, target: impl Into<Target>) -> Result<Client, Error> {
-        owning(self.0.open(target.into(), Duties::new)?)
+        self.0.build(ThreadRuntime::new(), target).map(Client::from)
     }
 
     /// Connects over a byte stream that carries one message a line.
@@ -75,16 +101,10 @@ impl ClientBuilder {
         reader: impl Read + Send + 'static,
         writer: impl Write + Send + 'static,
     ) -> Result<Client, Error> {
-        let client = owning(self.0.open_stream(Duties::new(None, Network::default())?))?;
-        stream::start(client.hub().link(), reader, writer)?;
-        connected(client)
+        let (client, channel) = self.0.build_channel(ThreadRuntime::new())?;
+        stream::start(channel, reader, writer)?;
+        connected(client.into())
     }
-}
-
-fn owning(hub: Hub) -> Result<Client, Error> {
-    let timed = hub.clone();
-    spawn("mcp-timer", move || run_timer(&timed))?;
-    Ok(Client(Arc::new(Owner(hub))))
 }
 
 fn connected(client: Client) -> Result<Client, Error> {

@@ -1,7 +1,4 @@
-use std::future::poll_fn;
 use std::time::Duration;
-
-use mcp_proto::driver::{Listener, Pending};
 
 use super::Client;
 use crate::model::{Notification, Progress};
@@ -23,36 +20,36 @@ use crate::{Canceller, Error, ErrorKind, Object};
 #[derive(Debug)]
 #[must_use = "dropping a call cancels it"]
 pub struct Call<T> {
-    pub(super) pending: Pending<T>,
+    pub(super) call: mcp_driver::Call<T>,
     pub(super) _client: Client,
 }
 
 impl<T: From<Object>> Call<T> {
     /// Waits for the next progress report. `None` means that the call has ended.
     pub fn progress(&mut self) -> Option<Progress> {
-        block_on(self.pending.progress())
+        block_on(self.call.progress())
     }
 
     /// A handle that cancels the call from another thread.
     pub fn canceller(&self) -> Canceller {
-        self.pending.canceller()
+        self.call.canceller()
     }
 
     /// Waits for the result.
     pub fn wait(self) -> Result<T, Error> {
-        block_on(self.pending)
+        block_on(self.call)
     }
 }
 
 /// A server's notifications, in order, until the client closes. A reader that falls behind by more than
 /// [the limit](crate::Limits::with_events) loses the oldest.
 #[derive(Debug)]
-pub struct Notifications(pub(super) Listener);
+pub struct Notifications(pub(super) mcp_driver::Notifications);
 
 impl Notifications {
     /// Like `next`, but fails with [`ErrorKind::Timeout`] when the time is up.
     pub fn next_within(&mut self, timeout: Duration) -> Result<Option<Notification>, Error> {
-        block_for(timeout, poll_fn(|cx| self.0.poll_next(cx)))
+        block_for(timeout, self.0.next())
             .ok_or_else(|| Error::new(ErrorKind::Timeout, format!("no notification came within {timeout:?}")))
     }
 }
@@ -61,6 +58,6 @@ impl Iterator for Notifications {
     type Item = Notification;
 
     fn next(&mut self) -> Option<Notification> {
-        block_on(poll_fn(|cx| self.0.poll_next(cx)))
+        block_on(self.0.next())
     }
 }

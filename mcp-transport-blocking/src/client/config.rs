@@ -1,18 +1,15 @@
 //! Connecting from the entries of a config file.
 
-use std::future::poll_fn;
-
-use mcp_proto::driver::Connecting;
-
 use super::{Client, ClientBuilder};
 use crate::Error;
 use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
 use crate::park::block_on;
+use crate::plug_ins::ThreadRuntime;
 
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
     pub fn connect_server(self, server: &ServerConfig) -> Result<Client, Error> {
-        self.for_server(server).connect(server.target().clone())
+        block_on(self.0.connect_server(ThreadRuntime::new(), server)).map(Client::from)
     }
 
     /// Starts to connect to every enabled entry at once.
@@ -31,14 +28,7 @@ impl ClientBuilder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn connect_all(self, file: &ConfigFile, variables: &Variables) -> Connections {
-        Connections(Connecting::start(file, variables, |server| {
-            let client = self.clone().for_server(server).build(server.target().clone())?;
-            Ok((client.hub().clone(), client))
-        }))
-    }
-
-    fn for_server(self, server: &ServerConfig) -> Self {
-        Self(self.0.for_server(server))
+        Connections(self.0.connect_all(ThreadRuntime::new(), file, variables))
     }
 }
 
@@ -47,12 +37,19 @@ impl ClientBuilder {
 /// Dropping it gives up on the rest, and waits until their processes and those that failed have ended.
 #[derive(Debug)]
 #[must_use = "dropping it gives up on the connections"]
-pub struct Connections(Connecting<Client>);
+pub struct Connections(mcp_driver::Connections);
 
 impl Iterator for Connections {
     type Item = (Entry, Result<(ServerConfig, Client), Error>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        block_on(poll_fn(|cx| self.0.poll_next(cx)))
+        let (entry, outcome) = block_on(self.0.next())?;
+        Some((entry, outcome.map(|(server, client)| (server, client.into()))))
+    }
+}
+
+impl Drop for Connections {
+    fn drop(&mut self) {
+        block_on(self.0.close());
     }
 }

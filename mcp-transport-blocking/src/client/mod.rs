@@ -1,17 +1,9 @@
-//! The client. The decisions are the core's; the modules below move its bytes.
+//! The client: `mcp-driver`'s, with this crate's plug-ins.
 
 mod builder;
 mod call;
 #[cfg(feature = "config")]
 mod config;
-mod dial;
-mod duties;
-mod http;
-#[cfg(feature = "process")]
-mod process;
-mod stream;
-#[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-mod tls;
 mod tool_session;
 
 use std::io::{Read, Write};
@@ -22,7 +14,6 @@ pub use builder::ClientBuilder;
 pub use call::{Call, Notifications};
 #[cfg(feature = "config")]
 pub use config::Connections;
-use mcp_proto::driver::Hub;
 use serde::Serialize;
 pub use tool_session::ToolCallSession;
 
@@ -40,7 +31,7 @@ use crate::{Error, Object, Request, Target};
 pub struct Client(Arc<Owner>);
 
 #[derive(Debug)]
-struct Owner(Hub);
+struct Owner(mcp_driver::Client);
 
 impl Client {
     /// Connects to a URL, an [`Endpoint`](crate::Endpoint) or a [`Command`](crate::Command).
@@ -63,7 +54,7 @@ impl Client {
 
     /// What the server said of itself, once connected.
     pub fn server(&self) -> Option<ServerInfo> {
-        self.hub().server()
+        self.inner().server()
     }
 
     /// Lists the tools, over all pages.
@@ -103,44 +94,64 @@ impl Client {
 
     /// Sends any request, with its options, and waits for the result.
     pub fn send<T: From<Object>>(&self, request: Request<T>) -> Result<T, Error> {
-        block_on(self.hub().start_here(request)?)
+        block_on(self.inner().start_inline(request)?)
     }
 
     /// Sends a request without waiting, to follow its progress, cancel it or run it beside others.
     pub fn start<T: From<Object>>(&self, request: Request<T>) -> Result<Call<T>, Error> {
-        Ok(Call { pending: self.hub().start(request)?, _client: self.clone() })
+        Ok(Call { call: self.inner().start(request)?, _client: self.clone() })
     }
 
     /// The notifications from now on. Ask for them with [`Request::subscribe`] and
     /// [`Request::set_log_level`].
     pub fn notifications(&self) -> Notifications {
-        Notifications(self.hub().listen())
+        Notifications(self.inner().notifications())
+    }
+
+    /// Sets a header on every later request to the server, in place of the endpoint's of that name.
+    ///
+    /// It fails on a client that is not on HTTP, for a header that the protocol sets, and for
+    /// `Authorization` beside OAuth.
+    pub fn set_header(&self, name: &str, value: &str) -> Result<(), Error> {
+        self.inner().set_header(name, value)
+    }
+
+    /// Leaves a header of the endpoint's, or of [`set_header`](Self::set_header), off every later request.
+    pub fn remove_header(&self, name: &str) {
+        self.inner().remove_header(name);
     }
 
     /// Fails the calls in flight, and ends the session or the process, for all clones.
     pub fn close(&self) {
-        self.0.close(None);
+        block_on(self.inner().close());
     }
 
     /// Like [`close`](Self::close), within this time instead of the configured one.
     pub fn close_within(&self, timeout: Duration) {
-        self.0.close(Some(timeout));
+        block_on(self.inner().close_within(timeout));
     }
 
-    fn hub(&self) -> &Hub {
+    fn inner(&self) -> &mcp_driver::Client {
         &self.0.0
     }
 }
 
-impl Owner {
-    fn close(&self, timeout: Option<Duration>) {
-        self.0.close(timeout);
-        block_on(self.0.closed());
+/// For a client that was made with plug-ins of your own. Dropping the result closes it for its clones too.
+impl From<mcp_driver::Client> for Client {
+    fn from(client: mcp_driver::Client) -> Self {
+        Self(Arc::new(Owner(client)))
+    }
+}
+
+/// For code that takes a client of any driver.
+impl AsRef<mcp_driver::Client> for Client {
+    fn as_ref(&self) -> &mcp_driver::Client {
+        self.inner()
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.close(None);
+        block_on(self.0.close());
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use mcp_driver::server::{bind_failure, io_failure};
 use mcp_proto::codec::http1::{Framing, write_response_head};
-use mcp_proto::driver::{bind_failure, io_failure};
 use mcp_proto::server::{HttpResponse, Service};
 use mcp_proto::{Error, ErrorKind};
 

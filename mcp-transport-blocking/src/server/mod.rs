@@ -25,7 +25,7 @@ use std::sync::LazyLock;
 use std::task;
 
 pub use listener::Listener;
-use mcp_proto::driver::start_service;
+use mcp_driver::server::start_service;
 use mcp_proto::model::Implementation;
 use mcp_proto::server::Service;
 pub use mcp_proto::server::api::*;

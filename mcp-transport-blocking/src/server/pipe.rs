@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::task::Poll;
 use std::thread;
 
-use mcp_proto::driver::io_failure;
+use mcp_driver::server::io_failure;
 use mcp_proto::server::{Pipe, PipeDuty, Service};
 use mcp_proto::{Bytes, Error, Instant};
 

@@ -3,7 +3,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use mcp_proto::driver::lock;
+use crate::sync::lock;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 

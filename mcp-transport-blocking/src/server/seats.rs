@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use crate::sync::lock;
 use mcp_proto::Instant;
-use mcp_proto::driver::lock;
 use mcp_proto::server::{Job, Placement, Service};
 
 use super::connection::Connection;

@@ -23,8 +23,8 @@ mod file_store;
 mod redirect;
 
 pub use file_store::FileStore;
-pub use mcp_proto::client::auth::{LoginRequest, OAuth};
-pub use mcp_proto::driver::auth::{Cause, CredentialStore, MemoryStore, StoreLock, forget};
+pub use mcp_driver::Cause;
+pub use mcp_driver::auth::{CredentialStore, LoginRequest, MemoryStore, OAuth, StoreLock, forget};
 pub use redirect::LoopbackRedirect;
 
 use crate::{ClientBuilder, Object};

@@ -1,25 +1,47 @@
-use std::sync::Arc;
-
-use mcp_proto::driver::{Hub, Network, Setup};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::duties::{Duties, start_timer};
-use super::{Client, Owner, stream};
+use super::Client;
 use crate::model::{ElicitRequest, ElicitResult, Root, SamplingRequest, SamplingResult};
-use crate::{Config, Error, InputContext, Object, Request, RpcError, Target};
+use crate::plug_ins::{HttpClient, HyperClient, TokioRuntime, stream};
+use crate::{Cause, Config, Error, InputContext, Object, Request, RpcError, Target};
 
 /// Makes clients on the current runtime, which needs IO and time enabled.
 ///
 /// Each handler runs as a task, which is dropped if the server withdraws its request. The client declares
 /// the capability of each.
-#[derive(Clone, Debug, Default)]
+///
+/// A method has one handler and a header one callback, so setting one again replaces the first, as it does
+/// for the configuration and the HTTP client.
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct ClientBuilder(pub(crate) Setup);
+pub struct ClientBuilder(pub(crate) mcp_driver::ClientBuilder);
+
+impl Default for ClientBuilder {
+    fn default() -> Self {
+        Self(mcp_driver::Client::builder().http_client(HyperClient::new()))
+    }
+}
 
 impl ClientBuilder {
     /// Sets timeouts, limits, the revision and the client's name.
     pub fn config(self, config: Config) -> Self {
         Self(self.0.config(config))
+    }
+
+    /// Sends all HTTP requests through this, those of OAuth too. Each client gets a clone.
+    pub fn http_client(self, http: impl HttpClient + Clone) -> Self {
+        Self(self.0.http_client(http))
+    }
+
+    /// Asks for a header's value before each HTTP request to the server, for tokens that change often.
+    ///
+    /// The value replaces the endpoint's, and gives way to one that [a call sets](Request::with_header).
+    /// It is masked in logs and errors. If the callback fails, the request is not sent.
+    pub fn header_callback<F>(self, name: &str, callback: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Cause>> + Send + 'static,
+    {
+        Self(self.0.header_callback(name, callback))
     }
 
     /// Puts the server's questions to the user.
@@ -66,12 +88,12 @@ impl ClientBuilder {
 
     /// Connects, and waits until a revision is agreed on.
     pub async fn connect(self, target: impl Into<Target>) -> Result<Client, Error> {
-        connected(self.build(target)?).await
+        self.with_launcher().connect(TokioRuntime::current(), target).await.map(Client)
     }
 
     /// Makes a client that connects when its first call needs it.
     pub fn build(self, target: impl Into<Target>) -> Result<Client, Error> {
-        self.0.open(target.into(), Duties::new).map(owning)
+        self.with_launcher().build(TokioRuntime::current(), target).map(Client)
     }
 
     /// Connects over a byte stream that carries one message a line.
@@ -80,24 +102,21 @@ impl ClientBuilder {
         reader: impl AsyncRead + Send + 'static,
         writer: impl AsyncWrite + Send + 'static,
     ) -> Result<Client, Error> {
-        let client = owning(self.0.open_stream(Duties::new(None, Network::default())?));
-        stream::start(client.hub(), reader, writer);
-        connected(client).await
-    }
-}
-
-fn owning(hub: Hub) -> Client {
-    start_timer(hub.clone());
-    Client(Arc::new(Owner(hub)))
-}
-
-async fn connected(client: Client) -> Result<Client, Error> {
-    match client.send(Request::connect()).await {
-        Ok(_) => Ok(client),
-        Err(error) => {
+        let (client, channel) = self.0.build_channel(TokioRuntime::current())?;
+        stream::start(channel, reader, writer);
+        if let Err(error) = client.send(Request::connect()).await {
             // The caller has no handle to close, and may be about to end the runtime.
             client.close().await;
-            Err(error)
+            return Err(error);
         }
+        Ok(Client(client))
+    }
+
+    /// The launcher belongs to the current runtime, so it is added last.
+    pub(super) fn with_launcher(self) -> mcp_driver::ClientBuilder {
+        let builder = self.0;
+        #[cfg(feature = "process")]
+        let builder = builder.launcher(crate::plug_ins::TokioLauncher::new(TokioRuntime::current()));
+        builder
     }
 }

@@ -1,10 +1,6 @@
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use mcp_proto::driver::{Listener, Pending};
-
-use super::Client;
 use crate::model::{Notification, Progress};
 use crate::{Canceller, Error, Object};
 
@@ -22,20 +18,17 @@ use crate::{Canceller, Error, Object};
 /// ```
 #[derive(Debug)]
 #[must_use = "dropping a call cancels it"]
-pub struct Call<T> {
-    pub(super) pending: Pending<T>,
-    pub(super) _client: Client,
-}
+pub struct Call<T>(pub(super) mcp_driver::Call<T>);
 
 impl<T: From<Object>> Call<T> {
     /// Waits for the next progress report. `None` means that the call has ended.
     pub async fn progress(&mut self) -> Option<Progress> {
-        self.pending.progress().await
+        self.0.progress().await
     }
 
     /// A handle that cancels the call from another task.
     pub fn canceller(&self) -> Canceller {
-        self.pending.canceller()
+        self.0.canceller()
     }
 }
 
@@ -43,19 +36,19 @@ impl<T: From<Object>> Future for Call<T> {
     type Output = Result<T, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.pending).poll(cx)
+        Pin::new(&mut self.0).poll(cx)
     }
 }
 
 /// A server's notifications, in order, until the client closes. A reader that falls behind by more than
 /// [the limit](crate::Limits::with_events) loses the oldest.
 #[derive(Debug)]
-pub struct Notifications(pub(super) Listener);
+pub struct Notifications(pub(super) mcp_driver::Notifications);
 
 impl Notifications {
     /// Waits for the next one. Dropping this future loses nothing.
     pub async fn next(&mut self) -> Option<Notification> {
-        poll_fn(|cx| self.poll_next(cx)).await
+        self.0.next().await
     }
 
     /// For making a `Stream`.

@@ -1,17 +1,14 @@
 //! Connecting from the entries of a config file.
 
-use std::future::poll_fn;
-
-use mcp_proto::driver::Connecting;
-
 use super::{Client, ClientBuilder};
 use crate::Error;
 use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
+use crate::plug_ins::TokioRuntime;
 
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
     pub async fn connect_server(self, server: &ServerConfig) -> Result<Client, Error> {
-        self.for_server(server).connect(server.target().clone()).await
+        self.with_launcher().connect_server(TokioRuntime::current(), server).await.map(Client)
     }
 
     /// Starts to connect to every enabled entry at once.
@@ -32,14 +29,7 @@ impl ClientBuilder {
     /// # Ok(()) }
     /// ```
     pub fn connect_all(self, file: &ConfigFile, variables: &Variables) -> Connections {
-        Connections(Connecting::start(file, variables, |server| {
-            let client = self.clone().for_server(server).build(server.target().clone())?;
-            Ok((client.hub().clone(), client))
-        }))
-    }
-
-    fn for_server(self, server: &ServerConfig) -> Self {
-        Self(self.0.for_server(server))
+        Connections(self.with_launcher().connect_all(TokioRuntime::current(), file, variables))
     }
 }
 
@@ -48,18 +38,13 @@ impl ClientBuilder {
 /// Dropping it gives up on the rest, which close in the background.
 #[derive(Debug)]
 #[must_use = "dropping it gives up on the connections"]
-pub struct Connections(Connecting<Client>);
+pub struct Connections(mcp_driver::Connections);
 
 impl Connections {
     /// Waits for the next outcome. `None` comes after the last, once the processes that failed have ended.
     /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> Option<(Entry, Result<(ServerConfig, Client), Error>)> {
-        let next = poll_fn(|cx| self.0.poll_next(cx)).await;
-        if next.is_none() {
-            for hub in self.0.closing() {
-                hub.closed().await;
-            }
-        }
-        next
+        let (entry, outcome) = self.0.next().await?;
+        Some((entry, outcome.map(|(server, client)| (server, Client(client)))))
     }
 }

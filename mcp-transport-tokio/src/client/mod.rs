@@ -1,27 +1,17 @@
-//! The client. The decisions are the core's; the modules below move its bytes.
+//! The client: `mcp-driver`'s, with this crate's plug-ins.
 
 mod builder;
 mod call;
 #[cfg(feature = "config")]
 mod config;
-mod dial;
-mod duties;
-mod http;
-#[cfg(feature = "process")]
-mod process;
-mod stream;
-#[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-mod tls;
 mod tool_session;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::ClientBuilder;
 pub use call::{Call, Notifications};
 #[cfg(feature = "config")]
 pub use config::Connections;
-use mcp_proto::driver::Hub;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 pub use tool_session::ToolCallSession;
@@ -37,10 +27,7 @@ use crate::{Error, Object, Request, Target};
 /// Dropping a call's future cancels the call. Dropping the last clone closes the connection in the
 /// background; to wait for that before the runtime ends, call [`close`](Self::close).
 #[derive(Clone, Debug)]
-pub struct Client(Arc<Owner>);
-
-#[derive(Debug)]
-struct Owner(Hub);
+pub struct Client(mcp_driver::Client);
 
 impl Client {
     /// Connects to a URL, an [`Endpoint`](crate::Endpoint) or a [`Command`](crate::Command).
@@ -63,7 +50,7 @@ impl Client {
 
     /// What the server said of itself, once connected.
     pub fn server(&self) -> Option<ServerInfo> {
-        self.hub().server()
+        self.0.server()
     }
 
     /// Lists the tools, over all pages.
@@ -103,39 +90,54 @@ impl Client {
 
     /// Sends any request, with its options, and waits for the result.
     pub async fn send<T: From<Object>>(&self, request: Request<T>) -> Result<T, Error> {
-        self.hub().start(request)?.await
+        self.0.start(request)?.await
     }
 
     /// Sends a request without waiting, to follow its progress, cancel it or run it beside others.
     pub fn start<T: From<Object>>(&self, request: Request<T>) -> Result<Call<T>, Error> {
-        Ok(Call { pending: self.hub().start(request)?, _client: self.clone() })
+        self.0.start(request).map(Call)
     }
 
     /// The notifications from now on. Ask for them with [`Request::subscribe`] and
     /// [`Request::set_log_level`].
     pub fn notifications(&self) -> Notifications {
-        Notifications(self.hub().listen())
+        Notifications(self.0.notifications())
+    }
+
+    /// Sets a header on every later request to the server, in place of the endpoint's of that name.
+    ///
+    /// It fails on a client that is not on HTTP, for a header that the protocol sets, and for
+    /// `Authorization` beside OAuth.
+    pub fn set_header(&self, name: &str, value: &str) -> Result<(), Error> {
+        self.0.set_header(name, value)
+    }
+
+    /// Leaves a header of the endpoint's, or of [`set_header`](Self::set_header), off every later request.
+    pub fn remove_header(&self, name: &str) {
+        self.0.remove_header(name);
     }
 
     /// Fails the calls in flight, and ends the session or the process, for all clones.
     pub async fn close(&self) {
-        self.hub().close(None);
-        self.hub().closed().await;
+        self.0.close().await;
     }
 
     /// Like [`close`](Self::close), within this time instead of the configured one.
     pub async fn close_within(&self, timeout: Duration) {
-        self.hub().close(Some(timeout));
-        self.hub().closed().await;
-    }
-
-    fn hub(&self) -> &Hub {
-        &self.0.0
+        self.0.close_within(timeout).await;
     }
 }
 
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.0.close(None);
+/// For a client that was made with plug-ins of your own.
+impl From<mcp_driver::Client> for Client {
+    fn from(client: mcp_driver::Client) -> Self {
+        Self(client)
+    }
+}
+
+/// For code that takes a client of any driver.
+impl AsRef<mcp_driver::Client> for Client {
+    fn as_ref(&self) -> &mcp_driver::Client {
+        &self.0
     }
 }

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use mcp_proto::driver::{ToolSession, close_all, open_sessions};
 use serde::Serialize;
 
-use super::Client;
+use super::{Client, ClientBuilder};
 use crate::model::Tool;
+use crate::plug_ins::TokioRuntime;
 use crate::{Error, SessionConfig};
 
 /// A server's tools for an agent, like RAGFlow's `MCPToolCallSession`.
@@ -20,19 +20,28 @@ use crate::{Error, SessionConfig};
 /// # }
 /// ```
 #[derive(Clone, Debug)]
-pub struct ToolCallSession(ToolSession<Client>);
+pub struct ToolCallSession {
+    session: mcp_driver::ToolCallSession,
+    client: Result<Client, Error>,
+}
+
+impl ClientBuilder {
+    /// Like [`ToolCallSession::new`], with this builder's HTTP client, handlers and header callbacks.
+    pub fn tool_session(self, config: &SessionConfig) -> ToolCallSession {
+        let session = self.0.tool_session(TokioRuntime::current(), config);
+        ToolCallSession { client: session.client().cloned().map(Client::from), session }
+    }
+}
 
 impl ToolCallSession {
     /// Begins to connect on the current runtime. What is wrong with the configuration shows in the calls.
     pub fn new(config: &SessionConfig) -> Self {
-        Self(ToolSession::new(config, |config, endpoint| {
-            Client::builder().config(config).build(endpoint).map(|client| (client.hub().clone(), client))
-        }))
+        Client::builder().tool_session(config)
     }
 
     /// Lists the tools, over all pages.
     pub async fn get_tools(&self, timeout: impl Into<Option<Duration>>) -> Result<Vec<Tool>, Error> {
-        self.0.get_tools(timeout.into()).await
+        self.session.get_tools(timeout).await
     }
 
     /// Calls a tool, and gives its result or its failure in words for the model.
@@ -42,12 +51,13 @@ impl ToolCallSession {
         arguments: impl Serialize,
         timeout: impl Into<Option<Duration>>,
     ) -> String {
-        self.0.tool_call(name, arguments, timeout.into()).await
+        self.session.tool_call(name, arguments, timeout).await
     }
 
     /// The client underneath, for everything else.
     pub fn client(&self) -> Result<&Client, Error> {
-        self.0.client()
+        self.session.client()?;
+        self.client.as_ref().map_err(Error::clone)
     }
 
     /// Ends the session.
@@ -60,12 +70,12 @@ impl ToolCallSession {
         sessions: impl IntoIterator<Item = &'a Self>,
         timeout: impl Into<Option<Duration>>,
     ) {
-        close_all(sessions.into_iter().filter_map(|session| session.0.retire()).collect(), timeout.into())
-            .await;
+        let sessions: Vec<_> = sessions.into_iter().map(|it| &it.session).collect();
+        mcp_driver::ToolCallSession::close_many(sessions, timeout).await;
     }
 
     /// Ends every session in the process, those of the blocking driver too, within one deadline.
     pub async fn shutdown_all(timeout: impl Into<Option<Duration>>) {
-        close_all(open_sessions(), timeout.into()).await;
+        mcp_driver::ToolCallSession::shutdown_all(timeout).await;
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
-use mcp_proto::driver::bind_failure;
+use mcp_driver::server::bind_failure;
 use mcp_proto::server::{Placement, Service};
 use mcp_proto::{Error, ErrorKind};
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};

@@ -24,8 +24,8 @@ mod tower;
 #[cfg(feature = "tower")]
 pub use exchange::ResponseBody;
 pub use listener::Listener;
+use mcp_driver::server::start_service;
 use mcp_proto::Error;
-use mcp_proto::driver::start_service;
 use mcp_proto::model::Implementation;
 use mcp_proto::server::Service;
 pub use mcp_proto::server::api::*;

@@ -5,8 +5,8 @@ use std::io;
 use std::pin::pin;
 
 use bytes::BytesMut;
+use mcp_driver::server::io_failure;
 use mcp_proto::Error;
-use mcp_proto::driver::io_failure;
 use mcp_proto::server::{Pipe, PipeDuty, PipeOutput, Service};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 

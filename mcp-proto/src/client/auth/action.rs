@@ -2,11 +2,13 @@
 
 use alloc::string::String;
 use core::fmt;
+use core::sync::atomic::{AtomicBool, Ordering};
 use core::time::Duration;
 
 use super::Credentials;
 use super::wire::parameter;
 use crate::Object;
+use crate::base::Shared;
 
 /// Names one [`AuthAction`] until it is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,8 +72,7 @@ impl AuthAnswer {
 pub struct LoginRequest {
     pub(super) url: String,
     pub(super) state: String,
-    #[cfg(feature = "_driver")]
-    pub(crate) withdrawn: alloc::sync::Arc<core::sync::atomic::AtomicBool>,
+    pub(super) withdrawn: Shared<AtomicBool>,
 }
 
 impl LoginRequest {
@@ -85,10 +86,9 @@ impl LoginRequest {
         parameter(url, "state").is_some_and(|state| state == self.state)
     }
 
-    /// Whether the driver's client has stopped waiting, so that a handler that blocks can stop too.
-    #[cfg(feature = "_driver")]
+    /// Whether the client has stopped waiting, so that a handler that blocks can stop too.
     pub fn is_withdrawn(&self) -> bool {
-        self.withdrawn.load(core::sync::atomic::Ordering::Relaxed)
+        self.withdrawn.load(Ordering::Relaxed)
     }
 }
 

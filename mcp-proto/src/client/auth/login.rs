@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::string::String;
+use core::sync::atomic::Ordering;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -20,6 +21,13 @@ const OFFLINE_ACCESS: &str = "offline_access";
 pub(super) struct Proofs {
     request: LoginRequest,
     verifier: String,
+}
+
+/// The flow holds these for as long as it waits for the browser.
+impl Drop for Proofs {
+    fn drop(&mut self) {
+        self.request.withdrawn.store(true, Ordering::Relaxed);
+    }
 }
 
 impl Flow {
@@ -48,7 +56,6 @@ impl Flow {
         let request = LoginRequest {
             url: format!("{}{separator}{query}", page.as_str()),
             state,
-            #[cfg(feature = "_driver")]
             withdrawn: Default::default(),
         };
         Ok(self.wait(Step::Browser(Proofs { request: request.clone(), verifier }), Next::LogIn(request)))
@@ -79,6 +86,6 @@ impl Flow {
         };
         secrets.learn(&code);
         secrets.learn(&proofs.verifier);
-        Ok(self.wait(Step::LockAgain(Exchange::Code { code, verifier: proofs.verifier }), Next::Lock))
+        Ok(self.wait(Step::LockAgain(Exchange::Code { code, verifier: proofs.verifier.clone() }), Next::Lock))
     }
 }

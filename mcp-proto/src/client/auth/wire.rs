@@ -59,7 +59,7 @@ pub(super) fn reason(code: Option<String>, description: Option<String>, secrets:
 pub(super) fn get(url: Url) -> HttpRequest {
     let mut headers = Headers::new();
     headers.push(header::ACCEPT, "application/json");
-    HttpRequest { method: "GET", url, headers, body: Bytes::new() }
+    HttpRequest { method: "GET", url, headers, body: Bytes::new(), call: None, is_for_oauth: true }
 }
 
 pub(super) fn post(url: Url, media_type: &'static str, body: impl Into<Bytes>) -> HttpRequest {

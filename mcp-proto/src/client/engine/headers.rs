@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::call::Owner;
 use super::{Engine, Link, WireId};
 use crate::Object;
+use crate::client::CallId;
 use crate::client::request::Action;
 use crate::codec::{Headers, header, mirror};
 use crate::model::Version;
@@ -18,6 +19,19 @@ const MIRRORING_TOOLS: usize = 10_000;
 impl Engine {
     pub(in crate::client) fn is_initialize(&self, wire: WireId) -> bool {
         self.owner_of(wire) == Some(Owner::Initialize)
+    }
+
+    pub(in crate::client) fn call_on_wire(&self, wire: WireId) -> Option<CallId> {
+        self.calls.on_wire(wire)
+    }
+
+    /// The headers that the application set for this call, or for the one that it serves.
+    pub(in crate::client) fn own_headers(&self, id: CallId) -> Option<&Headers> {
+        let call = self.calls.get(id)?;
+        match call.owner {
+            Owner::Parent(parent) => self.own_headers(parent),
+            _ => call.options.headers.as_deref(),
+        }
     }
 
     /// Notes which of a listed tool's parameters go into headers, or says why it must not be used.

@@ -50,6 +50,8 @@ pub(super) struct Engine {
     pub(super) now: Instant,
     pub(super) jitter: Jitter,
     pub(super) secrets: Secrets,
+    /// Lines that wait for the driver, if it collects them.
+    pub(super) wire_log: Option<VecDeque<alloc::string::String>>,
     pub(super) tail: tail::Tail,
     pub(super) signals: VecDeque<Signal>,
     /// The pause that the server asked for with a refusal, while that refusal is being handled.
@@ -83,6 +85,8 @@ pub(super) enum Link {
     /// A stream that is gone for good once it ends.
     Stream,
     Process,
+    /// A stream that is dialed again when it is lost.
+    Dialed,
     StreamableHttp,
     LegacySse,
 }
@@ -116,6 +120,7 @@ impl Engine {
             now: Instant::ZERO,
             jitter: Jitter(config.seed.unwrap_or_default()),
             secrets,
+            wire_log: None,
             tail: tail::Tail::default(),
             signals: VecDeque::new(),
             retry_after: None,

@@ -23,8 +23,8 @@ use crate::{Delivery, Error, ErrorCode, ErrorKind, Object, RpcError};
 const CLOG_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Engine {
-    pub(in crate::client) fn decode(&self, text: Bytes) -> Result<Packet, Malformed> {
-        trace_wire!("<- {}", self.secrets.mask_bytes(&text));
+    pub(in crate::client) fn decode(&mut self, text: Bytes) -> Result<Packet, Malformed> {
+        trace_wire!(self, "<- {}", self.secrets.mask_bytes(&text));
         let limits = &self.config.limits;
         let decoder =
             Decoder::new().with_depth(limits.depth).with_batch(limits.batch).with_items(limits.items);
@@ -214,11 +214,6 @@ impl Engine {
 
     pub(in crate::client) fn wires(&self) -> Vec<WireId> {
         self.calls.wires().collect()
-    }
-
-    #[cfg(feature = "_driver")]
-    pub(in crate::client) fn wire_of(&self, id: CallId) -> Option<WireId> {
-        if let Stage::Sent(wire) = self.calls.get(id)?.stage { Some(wire) } else { None }
     }
 
     pub(in crate::client) fn is_waiting_for(&self, wire: WireId) -> bool {

@@ -32,7 +32,7 @@ impl Engine {
 
     pub(in crate::client) fn poll_notice(&mut self) -> Option<Outgoing> {
         let body = self.notices.pop_front()?;
-        trace_wire!("-> {}", self.secrets.mask_bytes(&body));
+        trace_wire!(self, "-> {}", self.secrets.mask_bytes(&body));
         Some(Outgoing { wire: None, body })
     }
 
@@ -46,7 +46,7 @@ impl Engine {
             call.restart_list();
         }
         let body = self.encode_request(wire, self.calls.get(id)?)?;
-        trace_wire!("-> {}", self.secrets.mask_bytes(&body));
+        trace_wire!(self, "-> {}", self.secrets.mask_bytes(&body));
         Some(Outgoing { wire: Some(wire), body })
     }
 

@@ -158,7 +158,12 @@ impl Engine {
         if let Some(followed) = call.task.as_ref().filter(|_| call.options.following == Following::Own)
             && matches!(self.phase, super::Phase::Ready)
         {
-            let options = Options { timeout: Some(self.config.close_timeout()), ..Options::default() };
+            let options = Options {
+                timeout: Some(self.config.close_timeout()),
+                #[cfg(feature = "http")]
+                headers: call.options.headers.clone(),
+                ..Options::default()
+            };
             self.add_call(Owner::Restore, about(method::CANCEL_TASK, &followed.id), options);
         }
     }

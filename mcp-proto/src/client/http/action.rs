@@ -5,6 +5,7 @@ use core::fmt;
 use bytes::Bytes;
 
 use crate::Error;
+use crate::client::CallId;
 use crate::codec::{Headers, Url};
 
 /// Names one request and its response.
@@ -29,6 +30,8 @@ pub struct HttpRequest {
     pub(crate) url: Url,
     pub(crate) headers: Headers,
     pub(crate) body: Bytes,
+    pub(crate) call: Option<CallId>,
+    pub(crate) is_for_oauth: bool,
 }
 
 /// How an exchange ended.
@@ -62,6 +65,16 @@ impl HttpRequest {
     /// The body, which may be empty.
     pub fn body(&self) -> &Bytes {
         &self.body
+    }
+
+    /// The call that it carries, if any. Aborting the exchange then goes with ending that call.
+    pub fn call(&self) -> Option<CallId> {
+        self.call
+    }
+
+    /// Whether it is a step of OAuth, and so must carry none of the application's headers.
+    pub fn is_for_oauth(&self) -> bool {
+        self.is_for_oauth
     }
 
     /// The headers and the body, without a copy.

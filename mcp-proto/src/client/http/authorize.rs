@@ -211,6 +211,7 @@ impl Http {
         let (Some(auth), Some(exchange)) = (&self.auth, self.exchanges.get_mut(id)) else { return request };
         exchange.generation = auth.generation;
         if exchange.purpose.is_oauth() {
+            request.is_for_oauth = true;
             request.headers = auth.attempt.as_ref().map(|it| it.headers.clone()).unwrap_or_default();
             request.headers.push("user-agent", super::USER_AGENT);
         } else if let Some(token) = auth.token.as_ref().filter(|_| request.url.origin() == self.url.origin())
@@ -364,7 +365,7 @@ impl Http {
                 Ok(Next::Done(token)) => return http.finish(engine, auth, attempt, Ok(Some(token))),
                 Ok(Next::Nothing) => return http.finish(engine, auth, attempt, Ok(None)),
                 Err(error) => return http.finish(engine, auth, attempt, Err(error)),
-                Ok(Next::Fetch(HttpRequest { method, url, headers, body })) => {
+                Ok(Next::Fetch(HttpRequest { method, url, headers, body, .. })) => {
                     let mut exchange =
                         Exchange::new(Purpose::OAuth { posts: method == "POST" }, url, None, 0);
                     (exchange.body, attempt.headers) = (body, headers);

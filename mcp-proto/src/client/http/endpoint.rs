@@ -8,26 +8,12 @@ use core::str::FromStr;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::own_headers::{is_reserved, may_be_secret};
 #[cfg(feature = "auth")]
 use crate::client::auth::OAuth;
 use crate::client::secrets::{Secrets, is_secret_name};
 use crate::codec::{Headers, Url, header, percent_decode};
 use crate::{Error, ErrorKind};
-
-/// Headers that only the protocol or the transport may set.
-const RESERVED: [&str; 11] = [
-    header::ACCEPT,
-    header::CONTENT_TYPE,
-    header::LAST_EVENT_ID,
-    header::METHOD,
-    header::NAME,
-    header::SESSION_ID,
-    header::VERSION,
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-];
 
 /// A server on HTTP, and how to reach it. A wrong setting is reported when a client is made from it.
 ///
@@ -46,8 +32,8 @@ pub struct Endpoint {
     pub(crate) secrets: Secrets,
     #[cfg(feature = "auth")]
     pub(crate) oauth: Option<Box<OAuth>>,
-    #[cfg(feature = "_driver")]
-    pub(crate) network: crate::driver::Network,
+    #[cfg(feature = "std")]
+    pub(super) network: super::Network,
 }
 
 /// One of the two ways to carry MCP over HTTP.
@@ -71,8 +57,8 @@ impl Endpoint {
             secrets: Secrets::default(),
             #[cfg(feature = "auth")]
             oauth: None,
-            #[cfg(feature = "_driver")]
-            network: crate::driver::Network::default(),
+            #[cfg(feature = "std")]
+            network: super::Network::default(),
         };
         let Ok(url) = endpoint.url.clone() else { return endpoint };
         let parameters = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
@@ -89,10 +75,10 @@ impl Endpoint {
     /// as `Accept`, are ignored.
     #[must_use]
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
-        if RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name.trim())) {
+        if is_reserved(name) {
             return self;
         }
-        if !["user-agent", "host", "origin"].iter().any(|public| public.eq_ignore_ascii_case(name.trim())) {
+        if may_be_secret(name) {
             self.secrets.add(value);
         }
         self.headers.remove(name.trim());
@@ -134,6 +120,14 @@ impl Endpoint {
     /// The transport, if one was chosen.
     pub fn transport(&self) -> Option<Transport> {
         self.transport
+    }
+
+    /// Whether it has OAuth.
+    pub fn has_oauth(&self) -> bool {
+        #[cfg(feature = "auth")]
+        return self.oauth.is_some();
+        #[cfg(not(feature = "auth"))]
+        false
     }
 
     pub(crate) fn unless_failed<T>(

@@ -9,7 +9,10 @@ mod authorize;
 mod endpoint;
 mod exchange;
 mod liveness;
+#[cfg(feature = "std")]
+mod network;
 mod outcome;
+mod own_headers;
 mod refusal;
 mod response;
 
@@ -21,11 +24,13 @@ use core::time::Duration;
 
 pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
 use bytes::Bytes;
-#[cfg(any(feature = "_driver", feature = "auth"))]
+#[cfg(feature = "auth")]
 pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
 use liveness::Liveness;
+#[cfg(feature = "std")]
+pub use network::{Network, NetworkSetting, Proxy};
 
 use super::engine::{Engine, Link, Outgoing, Signal};
 use super::secrets::MASK;
@@ -111,11 +116,6 @@ impl Http {
         Exchange::new(purpose, url.clone(), self.session.clone(), self.epoch)
     }
 
-    #[cfg(feature = "_driver")]
-    pub(super) fn exchange_of(&self, wire: super::engine::WireId) -> Option<ExchangeId> {
-        self.exchanges.of_call(wire)
-    }
-
     pub(super) fn poll_action(&mut self, engine: &mut Engine) -> Option<HttpAction> {
         if let Some(id) = self.exchanges.next_aborted() {
             return Some(HttpAction::Abort(id));
@@ -138,7 +138,7 @@ impl Http {
         self.exchanges.extend_grace(id, engine.now);
         #[cfg(feature = "auth")]
         let request = self.authorize(id, request);
-        trace_wire!("-> #{} {}", id.0, describe(&request, engine));
+        trace_wire!(engine, "-> #{} {}", id.0, describe(&request, engine));
         let mut request = request;
         // Without this header, a server may use any encoding.
         request.headers.push("accept-encoding", "identity");
@@ -321,6 +321,10 @@ fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> H
     let method = exchange.purpose.method();
     let mut headers = Headers::with_capacity(8);
     headers.extend(own_headers);
+    let call = if let Purpose::Call(wire) = exchange.purpose { engine.call_on_wire(wire) } else { None };
+    if let Some(of_call) = call.and_then(|call| engine.own_headers(call)) {
+        headers.replace_with(of_call);
+    }
     headers.push(
         header::ACCEPT,
         if method == "GET" { "text/event-stream" } else { "application/json, text/event-stream" },
@@ -339,7 +343,14 @@ fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> H
         Purpose::Call(wire) => engine.add_headers(Some(wire), &mut headers),
         _ => engine.add_headers(None, &mut headers),
     }
-    HttpRequest { method, url: exchange.url.clone(), headers, body: exchange.body.clone() }
+    HttpRequest {
+        method,
+        url: exchange.url.clone(),
+        headers,
+        body: exchange.body.clone(),
+        call,
+        is_for_oauth: false,
+    }
 }
 
 /// A request's head for the log. Only values that the protocol itself chose are shown.

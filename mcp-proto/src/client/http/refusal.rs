@@ -14,10 +14,10 @@ use crate::codec::jsonrpc::RequestId;
 use crate::codec::{Frame, sse};
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
-pub(super) fn read(engine: &Engine, exchange: &Exchange, response: Response) -> Error {
+pub(super) fn read(engine: &mut Engine, exchange: &Exchange, response: Response) -> Error {
     let Response { status, challenge, body, .. } = response;
     let body = unwrap_event(body.into_bytes());
-    trace_wire!("<- {}", engine.secrets.mask_bytes(&body));
+    trace_wire!(engine, "<- {}", engine.secrets.mask_bytes(&body));
     // Servers often leave out `jsonrpc` and the id here, so this is not read as a message.
     let members = Json::parse(body.clone()).ok().and_then(|json| json.to_object()).unwrap_or_default();
     let has_code = members.read::<Object>("error").is_some_and(|error| error.has("code"));

@@ -105,7 +105,7 @@ impl Http {
         let Some(exchange @ Exchange { state: State::Started, .. }) = self.exchanges.get_mut(id) else {
             return;
         };
-        trace_wire!("<- #{} HTTP {status}", id.0);
+        trace_wire!(engine, "<- #{} HTTP {status}", id.0);
         let (head, purpose, is_success) =
             (Head::read(headers), exchange.purpose, (200..300).contains(&status));
         match purpose {

@@ -36,7 +36,7 @@ enum State {
 
 impl Stream {
     pub(super) fn new(engine: &Engine) -> Self {
-        let process = (engine.link == Link::Process).then(Process::default);
+        let process = (engine.link != Link::Stream).then(Process::default);
         Self { lines: Lines::new(engine.config.limits.message_size), process, state: State::Open }
     }
 

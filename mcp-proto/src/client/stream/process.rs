@@ -4,7 +4,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::client::engine::Engine;
+use crate::client::engine::{Engine, Link};
 use crate::{Error, Instant};
 
 const RESTART_WINDOW: Duration = Duration::from_secs(60);
@@ -64,7 +64,10 @@ impl Process {
         if self.recent_starts.len() > engine.config.limits.restarts {
             return Err(self.last_exit.clone());
         }
-        self.recent_starts.push_back(engine.now);
+        // A dial is cheap, and a server that is back should be reached at once.
+        if engine.link == Link::Process {
+            self.recent_starts.push_back(engine.now);
+        }
         engine.tail = Default::default();
         self.state = State::Running;
         self.actions.push_back(ProcessAction::Start);

@@ -1,0 +1,44 @@
+//! OAuth for clients: where tokens are kept, and how a person logs in.
+
+mod actions;
+mod file_store;
+mod loopback;
+mod store;
+
+use std::sync::Arc;
+
+pub(crate) use actions::{AuthPlugIns, AuthState};
+pub use file_store::FileStore;
+pub use loopback::LoopbackRedirect;
+pub use mcp_proto::client::auth::{LoginRequest, OAuth};
+pub use store::{CredentialStore, MemoryStore, StoreLock, forget};
+
+use crate::{Cause, ClientBuilder, Object};
+
+/// OAuth.
+impl ClientBuilder {
+    /// Keeps tokens here. By default they last as long as the client.
+    pub fn credential_store(mut self, store: impl CredentialStore) -> Self {
+        self.auth.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Sends a person to a page, and gives the URL that their browser comes back to.
+    /// Its future is dropped when the client stops waiting.
+    pub fn on_login<F>(mut self, handler: impl Fn(LoginRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Cause>> + Send + 'static,
+    {
+        self.auth.browser = Some(Arc::new(move |request| Box::pin(handler(request))));
+        self
+    }
+
+    /// Signs the claims of a [`signed_assertion`](OAuth::with_signed_assertion) as a JWT. It may block.
+    pub fn on_assertion(
+        mut self,
+        sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.auth.signer = Some(Arc::new(sign));
+        self
+    }
+}

@@ -1,0 +1,121 @@
+//! The lock around a client's state.
+//!
+//! There is one lock, and no other is taken while it is held. Nor does any code run under it that is not
+//! ours: the clock is read before, and wakers, plug-ins, handlers and logs are [`Effects`] that run after.
+//! Cloning or dropping a waker is such code too, so one is cloned outside and swapped with the stored one.
+//!
+//! [`Effects`]: super::effects::Effects
+
+use std::fmt;
+use std::future::poll_fn;
+use std::mem;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use mcp_proto::client::Client as Machine;
+
+use super::state::State;
+use crate::model::ServerInfo;
+use crate::sync::lock;
+use crate::{Instant, Runtime};
+
+/// A client that many threads or tasks share.
+#[derive(Clone)]
+pub(crate) struct SharedClient(Arc<Inner>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct WeakClient(Weak<Inner>);
+
+struct Inner {
+    /// It is only ever called, so a panic leaves nothing of ours half done.
+    runtime: AssertUnwindSafe<Arc<dyn Runtime>>,
+    state: Mutex<State>,
+}
+
+impl SharedClient {
+    pub(super) fn new(runtime: Arc<dyn Runtime>, state: State) -> Self {
+        Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), state: state.into() }))
+    }
+
+    pub(crate) fn runtime(&self) -> &dyn Runtime {
+        &**self.0.runtime
+    }
+
+    /// Changes the state, and passes on all that the machine asks for in return.
+    pub(crate) fn update<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        let now = self.runtime().now();
+        let logs_wire = tracing::event_enabled!(target: "mcp::wire", tracing::Level::TRACE);
+        let mut state = lock(&self.0.state);
+        state.now = state.now.max(now);
+        state.machine.collect_wire_log(logs_wire);
+        let result = work(&mut state);
+        state.drain_machine();
+        if state.effects.is_empty() {
+            return result;
+        }
+        let effects = mem::take(&mut state.effects);
+        drop(state);
+        effects.run(self);
+        result
+    }
+
+    /// Gives the machine an input.
+    pub(crate) fn feed<T>(&self, work: impl FnOnce(&mut Machine, Instant) -> T) -> T {
+        self.update(|state| work(&mut state.machine, state.now))
+    }
+
+    /// For work that makes the machine ask for nothing, and has no effects.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        work(&mut lock(&self.0.state))
+    }
+
+    pub(super) fn server(&self) -> Option<ServerInfo> {
+        self.read(|state| state.machine.server().cloned())
+    }
+
+    /// Begins to close.
+    pub(super) fn close(&self, timeout: Option<Duration>) {
+        self.feed(|machine, now| machine.close(now, timeout));
+    }
+
+    /// Waits until the client has closed.
+    pub(super) async fn closed(&self) {
+        poll_fn(|cx| self.poll_end(cx, State::is_closed)).await;
+    }
+
+    /// Waits for `has_ended`, which is asked again whenever a connection ends or the client closes.
+    pub(crate) fn poll_end(&self, cx: &Context<'_>, has_ended: impl FnOnce(&State) -> bool) -> Poll<()> {
+        let mut waker = Some(cx.waker().clone());
+        self.read(|state| {
+            if has_ended(state) {
+                return Poll::Ready(());
+            }
+            if !state.awaiting_end.iter().any(|known| known.will_wake(cx.waker())) {
+                state.awaiting_end.extend(waker.take());
+            }
+            Poll::Pending
+        })
+    }
+
+    pub(super) fn downgrade(&self) -> WeakClient {
+        WeakClient(Arc::downgrade(&self.0))
+    }
+}
+
+impl WeakClient {
+    pub(super) fn upgrade(&self) -> Option<SharedClient> {
+        self.0.upgrade().map(SharedClient)
+    }
+
+    pub(super) fn is_dropped(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
+impl fmt::Debug for SharedClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.read(|state| format!("{:?}", state.machine)))
+    }
+}

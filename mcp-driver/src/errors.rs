@@ -1,0 +1,54 @@
+//! The failures that plug-ins report, so that each has the same kind and words on every driver.
+
+use std::io;
+use std::process::ExitStatus;
+
+use crate::{Cause, Command, Error, ErrorKind};
+
+/// No connection to a host or proxy could be made.
+pub fn connect(host: &str, port: u16, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Connect, format!("cannot connect to {host} on port {port}")).with_source(cause)
+}
+
+/// No connection to a Unix socket could be made.
+pub fn connect_unix(path: &std::path::Path, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Connect, format!("cannot connect to the socket {path:?}")).with_source(cause)
+}
+
+/// A proxy gave no tunnel.
+pub fn tunnel(host: &str, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Connect, format!("the proxy gave no tunnel to {host}")).with_source(cause)
+}
+
+/// The TLS handshake failed, or there is no TLS to make it with.
+pub fn tls(host: &str, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Tls, format!("TLS with {host} failed")).with_source(cause)
+}
+
+/// The HTTP library refused a request before sending it.
+pub fn request(cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Invalid, "cannot write the HTTP request").with_source(cause)
+}
+
+/// A connection or stream failed while in use.
+pub fn broken(cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Disconnected, "the connection to the server broke").with_source(cause)
+}
+
+/// A stream reached its end.
+pub fn ended() -> Error {
+    Error::new(ErrorKind::Disconnected, "the server closed the stream")
+}
+
+/// A process could not be started.
+pub fn spawn(command: &Command, cause: impl Into<Cause>) -> Error {
+    let place = command.get_current_dir().map(|directory| format!(" in {directory:?}")).unwrap_or_default();
+    Error::new(ErrorKind::Spawn, format!("cannot start {:?}{place}", command.get_program()))
+        .with_source(cause)
+}
+
+/// A process ended.
+pub fn exited(status: io::Result<ExitStatus>) -> Error {
+    let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
+    Error::new(ErrorKind::Disconnected, format!("the server's process ended{how}"))
+}

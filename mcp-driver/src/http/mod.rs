@@ -1,0 +1,73 @@
+//! The plug point for an HTTP stack.
+
+#[cfg(feature = "roots")]
+mod roots;
+mod sink;
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+pub use mcp_proto::client::{ExchangeEnd, HttpRequest, Network, NetworkSetting, Proxy};
+#[cfg(feature = "roots")]
+pub use roots::Roots;
+pub use sink::ResponseSink;
+
+use crate::sync::catch_panic;
+use crate::{Error, ErrorKind, Url};
+
+/// How long one attempt to connect should take at most, with its tunnel and TLS.
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long to keep an idle connection. Load balancers drop them after a minute, often in silence.
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How many idle connections a client should keep for later calls.
+pub const IDLE_CONNECTIONS: usize = 64;
+
+/// Sends HTTP requests and reports their responses, with no opinion on either. OAuth uses it too.
+///
+/// Its duties, which the feature `test-kit` checks:
+///
+/// - **Send each request once**, as it is, with `Host` and `Content-Length` added. A tool may not be safe
+///   to run twice, so never retry what may have been written.
+/// - **Follow no redirect**, decode no `Content-Encoding`, and set no deadline on a response.
+/// - **Report every response**, whatever its status, and its body as it arrives.
+/// - **Run exchanges side by side.** An event stream stays open while other requests come and go.
+/// - **Hang up when an exchange is aborted.** In revision 2026-07-28 that is how a call is cancelled.
+/// - **Say [`NotSent`](ExchangeEnd::NotSent) only if no byte was written.** If in doubt, say
+///   [`Broken`](ExchangeEnd::Broken).
+pub trait HttpClient: Send + Sync + 'static {
+    /// Starts an exchange, and returns without blocking. It may be called from any thread.
+    fn start(&self, request: HttpRequest, response: ResponseSink);
+
+    /// Like [`start`](Self::start), on a thread that would only wait for this exchange. It may block for
+    /// as long as an abort can interrupt it, which spares two hand-offs between threads.
+    fn run_inline(&self, request: HttpRequest, response: ResponseSink) {
+        self.start(request, response);
+    }
+
+    /// Takes on an endpoint's network settings. It is called once, on the clone that a new client will use.
+    ///
+    /// Ignoring a resolver or a proxy would send requests where the application forbade it, so the default
+    /// refuses every setting. Name those that you honour in [`Network::allow_only`].
+    fn configure(&mut self, network: &Network) -> Result<(), Error> {
+        network.allow_only(&[])
+    }
+}
+
+/// The addresses of a host, from the endpoint's resolver or else from the system's. It may block.
+pub fn resolve(network: &Network, host: &str, port: u16) -> Result<Vec<SocketAddr>, Error> {
+    let found = catch_panic(|| network.resolve(host, port))
+        .unwrap_or_else(|| Some(Err(io::Error::other("the resolver panicked"))))
+        .unwrap_or_else(|| (host, port).to_socket_addrs().map(Iterator::collect));
+    let error = || Error::new(ErrorKind::Dns, format!("cannot resolve the host {host}"));
+    match found {
+        Ok(addresses) if addresses.is_empty() => Err(error()),
+        Ok(addresses) => Ok(addresses),
+        Err(cause) => Err(error().with_source(cause)),
+    }
+}
+
+/// The proxy to reach `url` through, by the endpoint's settings and the process's environment.
+pub fn proxy_for(network: &Network, url: &Url) -> Result<Option<Proxy>, Error> {
+    network.proxy_for(url, |name| std::env::var(name).ok())
+}
