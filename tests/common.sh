@@ -52,12 +52,19 @@ need_conda() {
     hash -r
 }
 
-# need_crate NAME VERSION: puts the crate's programs on the PATH.
+# need_crate NAME VERSION [OPTION...]: puts the crate's programs on the PATH. The options are `cargo install`'s.
 need_crate() {
     export PATH=$tools/$1-$2/bin:$PATH
-    [[ -x $tools/$1-$2/bin/$1 ]] && return
+    compgen -G "$tools/$1-$2/bin/*" >/dev/null && return
     CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$tools/$1-$2" \
-        --target-dir "$scratch/$1" "$1@$2"
+        --target-dir "$scratch/$1" "$1@$2" "${@:3}"
+}
+
+# need_wasm_bindgen: puts `wasm-bindgen` on the PATH, in the version of the crate that the examples lock.
+need_wasm_bindgen() {
+    local package
+    package=$(cargo pkgid --manifest-path examples/Cargo.toml wasm-bindgen)
+    need_crate wasm-bindgen-cli "${package##*@}" --no-default-features --bin wasm-bindgen
 }
 
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.
