@@ -10,9 +10,9 @@ use std::time::Duration;
 use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::codec::{Frame, sse};
 use mcp_proto::model::{ElicitRequest, Implementation, Progress, Prompt, Resource, ResourceTemplate, Tool};
+use mcp_proto::server::service::{Environment, EventStream, HttpExchange, HttpStep, Job, Peer, Service};
 use mcp_proto::server::{
-    Context, Duty, EventStream, Exchange, Failure, Job, Limits, MemoryTaskStore, Notifier, Placement,
-    Principal, Router, ServerOptions, Service, Tasks,
+    Context, Failure, Limits, MemoryTaskStore, Notifier, Principal, Router, ServerOptions, Tasks,
 };
 use mcp_proto::{Bytes, Instant, Json, Object, json};
 
@@ -79,7 +79,8 @@ pub fn service(notifier: Notifier) -> Service {
         .with_sessions(3)
         .with_backlog(2048);
     let (name, options) = (Implementation::new("fuzz", "1"), ServerOptions::new().with_limits(limits));
-    Service::new(name, router, options, [7; 32], || Duration::from_secs(UNIX_TIME.get())).unwrap()
+    Service::new(name, router, options, Environment::new([7; 32], || Duration::from_secs(UNIX_TIME.get())))
+        .unwrap()
 }
 
 pub fn task() -> task::Context<'static> {
@@ -102,14 +103,14 @@ pub struct Fetch {
 }
 
 enum State {
-    Asking(Box<Exchange>, Bytes),
+    Asking(Box<HttpExchange>, Bytes),
     Streaming(EventStream, Box<sse::Parser>),
     Over,
 }
 
 impl Fetch {
     pub fn new(service: &Service, now: Instant, head: RequestHead, caller: &str, body: Bytes) -> Self {
-        let exchange = service.exchange(now, Placement::Loopback, head, Some(Principal::new(caller)));
+        let exchange = service.http(now, head, Peer::local().with_principal(Principal::new(caller)));
         Self { state: State::Asking(exchange.into(), body), head: None, messages: Vec::new(), endpoint: None }
     }
 
@@ -123,17 +124,17 @@ impl Fetch {
             run(jobs);
             match &mut self.state {
                 State::Asking(exchange, body) => match exchange.poll(now, &mut task()) {
-                    Poll::Ready(Duty::ReadBody) => {
+                    Poll::Ready(HttpStep::ReadBody) => {
                         exchange.handle_body(now, body.clone());
                         exchange.handle_body_end(now);
                     }
-                    Poll::Ready(Duty::Spawn(job)) => jobs.push(job),
-                    Poll::Ready(Duty::Respond(response)) => {
+                    Poll::Ready(HttpStep::Run(job)) => jobs.push(job),
+                    Poll::Ready(HttpStep::Respond(response)) => {
                         let (head, body) = response.into_parts();
                         self.messages.extend(Some(body).filter(|body| !body.is_empty()));
                         (self.head, self.state) = (Some(head), State::Over);
                     }
-                    Poll::Ready(Duty::Stream(head, events)) => {
+                    Poll::Ready(HttpStep::Stream(head, events)) => {
                         let parser = sse::Parser::new(usize::MAX).into();
                         (self.head, self.state) = (Some(head), State::Streaming(events, parser));
                     }

@@ -6,7 +6,8 @@
 
 use mcp_fuzz::served::{self, UNIX_TIME};
 use mcp_proto::json;
-use mcp_proto::server::{Notifier, Service};
+use mcp_proto::server::Notifier;
+use mcp_proto::server::service::Service;
 use serde_json::Value;
 
 const LIFETIME: u64 = 600;

@@ -15,7 +15,8 @@ use mcp_fuzz::{assert_valid, cut, number};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::codec::jsonrpc::Message;
 use mcp_proto::model::{Capabilities, Implementation, Notification};
-use mcp_proto::server::{Connection, Event, Identity, Job, Notifier, Pipe, PipeDuty, PipeOutput, Service};
+use mcp_proto::server::service::{Job, Peer, Service, StreamInput, StreamOutput, StreamStep};
+use mcp_proto::server::{Connection, Event, Identity, Notifier};
 use mcp_proto::{Bytes, Instant, Object};
 
 struct Scene {
@@ -23,7 +24,7 @@ struct Scene {
     notifier: Notifier,
     now: Instant,
     jobs: Vec<Job>,
-    pipe: (Pipe, PipeOutput),
+    pipe: (StreamInput, StreamOutput),
     /// The machine that firmware uses, fed like the pipe.
     bare: Connection,
     fetches: Vec<Fetch>,
@@ -66,7 +67,7 @@ impl Scene {
             b't' => {
                 self.now += Duration::from_secs(number(&operand) as u64);
                 served::UNIX_TIME.set((self.now - Instant::ZERO).as_secs());
-                self.service.housekeeper().handle_timeout(self.now);
+                self.service.timer().handle_timeout(self.now);
             }
             _ => {}
         }
@@ -110,7 +111,7 @@ impl Scene {
     }
 
     fn drain(&mut self) {
-        while let Poll::Ready(PipeDuty::Spawn(job)) = self.pipe.0.poll(self.now, &mut task()) {
+        while let Poll::Ready(StreamStep::Run(job)) = self.pipe.0.poll(self.now, &mut task()) {
             self.jobs.push(job);
             served::run(&mut self.jobs);
         }
@@ -144,7 +145,7 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
         notifier,
         now: Instant::ZERO,
         jobs: Vec::new(),
-        pipe: service.pipe(Instant::ZERO).unwrap(),
+        pipe: service.stream(Instant::ZERO, Peer::local()).unwrap(),
         bare: Connection::new(identity, service.limits().clone()),
         fetches: Vec::new(),
         headers: vec![
@@ -165,10 +166,10 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     HEALTH.set(Health::Good);
     served::run(&mut jobs);
     served::UNIX_TIME.set(served::UNIX_TIME.get() + 1800);
-    let housekeeper = service.housekeeper();
-    housekeeper.handle_timeout(now + Duration::from_secs(1800));
+    let timer = service.timer();
+    timer.handle_timeout(now + Duration::from_secs(1800));
     served::run(&mut jobs);
     assert!(jobs.is_empty() && service.is_idle(), "a call outlived its client");
     drop(service);
-    assert_eq!(housekeeper.handle_timeout(now), None, "something keeps the service alive");
+    assert_eq!(timer.handle_timeout(now), None, "something keeps the service alive");
 });

@@ -7,7 +7,8 @@
 use mcp_fuzz::served;
 use mcp_proto::codec::Url;
 use mcp_proto::json;
-use mcp_proto::server::{Notifier, Service};
+use mcp_proto::server::Notifier;
+use mcp_proto::server::service::Service;
 use mcp_proto::tool_session::SessionConfig;
 
 thread_local! {

@@ -53,6 +53,8 @@ pub use mcp_proto::{
 #[doc(no_inline)]
 pub use process::Launcher;
 pub use runtime::{BoxFuture, Runtime};
+#[cfg(feature = "server")]
+pub use server::system_environment;
 
 /// Why the application's own code, or a library under a plug-in, failed.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;

@@ -3,7 +3,8 @@
 use std::io;
 use std::time::SystemTime;
 
-use mcp_proto::server::{Router, ServerOptions, Service};
+use mcp_proto::server::service::{Environment, Service};
+use mcp_proto::server::{Router, ServerOptions};
 
 use crate::model::Implementation;
 use crate::{Error, ErrorKind};
@@ -14,11 +15,14 @@ pub fn start_service(
     router: Router,
     options: ServerOptions,
 ) -> Result<Service, Error> {
+    Service::new(implementation, router, options, system_environment()?)
+}
+
+/// The operating system's randomness and calendar, for [`Service::new`].
+pub fn system_environment() -> Result<Environment, Error> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|cause| io_failure("the system gives no random numbers", cause))?;
-    Service::new(implementation, router, options, seed, || {
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-    })
+    Ok(Environment::new(seed, || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
 }
 
 /// Why a server cannot listen. An address that does not parse is the caller's mistake.

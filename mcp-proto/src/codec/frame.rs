@@ -93,6 +93,26 @@ impl Gather {
         None
     }
 
+    /// The bytes kept of the message so far.
+    #[cfg(feature = "router")]
+    pub(crate) fn held(&self) -> &[u8] {
+        match &self.state {
+            State::One(held) => held,
+            State::Many(held) => held,
+            State::Skipping(_) => &[],
+        }
+    }
+
+    /// Gives the message up as if it had passed the limit.
+    #[cfg(feature = "router")]
+    pub(crate) fn skip(&mut self) {
+        if !matches!(self.state, State::Skipping(_)) {
+            let mut scanner = Box::<Scanner>::default();
+            scanner.scan(self.held());
+            self.state = State::Skipping(scanner);
+        }
+    }
+
     /// Ends the message and makes ready for the next.
     pub(crate) fn finish(&mut self) -> Frame {
         match mem::replace(&mut self.state, State::One(Bytes::new())) {

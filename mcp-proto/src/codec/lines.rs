@@ -46,6 +46,18 @@ impl Lines {
         None
     }
 
+    /// How many bytes of an unfinished line are kept.
+    #[cfg(feature = "router")]
+    pub(crate) fn held(&self) -> usize {
+        self.0.held().len()
+    }
+
+    /// Gives up the unfinished line, which then ends as [`Frame::Skipped`].
+    #[cfg(feature = "router")]
+    pub(crate) fn skip(&mut self) {
+        self.0.skip();
+    }
+
     /// At the end of the stream, gives a last line that had no line feed.
     pub fn finish(&mut self) -> Option<Frame> {
         match self.0.finish() {

@@ -57,6 +57,11 @@ limits! {
     input_timeout / with_input_timeout: Duration = Duration::from_secs(600),
     /// How long calls in flight get to finish once a byte stream's input has ended. The default is 5 seconds.
     @"router" exit_timeout / with_exit_timeout: Duration = Duration::from_secs(5),
+    /// The bytes of all the large requests and responses that the server holds, over all clients. A request
+    /// that does not fit waits for the [`io_timeout`](Self::with_io_timeout), and is then refused. Messages of
+    /// up to 16 KiB are not counted. The default is 64 MiB, and it is never less than twice the
+    /// [`message_size`](Self::with_message_size).
+    @"router" body_budget / with_body_budget: usize = 64 << 20,
     /// The open connections of a stand-alone HTTP server. The default is 32,768.
     @"router" connections / with_connections: usize = 32_768,
     /// The open connections of a server that spends a thread on each. The default is 512.

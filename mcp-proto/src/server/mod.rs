@@ -1,9 +1,10 @@
-//! The server, in two layers:
+//! The server, in three layers:
 //!
 //! 1. [`Connection`] is the protocol for one byte stream. It hands requests to you as events, and is all
-//!    that firmware needs.
-//! 2. `Router` is a registry of tools, resources and prompts. It needs the feature `router`, and the
-//!    drivers offer it to clients through their `Server`.
+//!    that the smallest firmware needs.
+//! 2. `Router` is a registry of tools, resources and prompts. It needs the feature `router`.
+//! 3. `service` runs a router for many clients, over HTTP and streams, on any runtime. The drivers' `Server`
+//!    is built on it.
 
 mod limits;
 mod machine;
@@ -21,38 +22,34 @@ mod options;
 #[cfg(feature = "router")]
 mod router;
 #[cfg(feature = "router")]
-mod service;
+pub mod service;
 #[cfg(feature = "router")]
-#[allow(dead_code, unused_imports)]
 mod sync;
 
+#[cfg(feature = "schemars")]
+pub use self::router::{DescribedOutput, schema_for};
+#[cfg(all(feature = "router", feature = "tasks"))]
+pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 #[cfg(feature = "router")]
-pub use api::*;
-// What the drivers run a router with. Not public API: it changes in any release, and they pin this crate's
-// exact version. They feed a `Service` a `Pipe` for each byte stream and an `Exchange` for each HTTP request,
-// and run the `Job`s that come out.
-#[cfg(feature = "router")]
-#[doc(hidden)]
 pub use {
-    http::{Duty, EventStream, Exchange, Placement},
-    service::{Housekeeper, Job, Pipe, PipeDuty, PipeOutput, Service},
+    self::http::{HttpResponse, ProtectedResource, Rejection},
+    self::options::{Replies, ServerOptions},
+    self::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
+    self::service::context::{Context, NotificationContext, Principal},
+    self::service::notifier::Notifier,
+    crate::codec::http1::RequestHead,
 };
 
-/// What an application needs, as opposed to a driver. Both drivers export it whole.
+/// What an application needs to write a router and its options. Each driver's `server` module exports it whole.
 #[cfg(feature = "router")]
-#[doc(hidden)]
-pub mod api {
-    pub use super::http::{HttpResponse, ProtectedResource, Rejection};
-    pub use super::limits::Limits;
-    pub use super::machine::{CallId, Failure, Reply, Request};
-    pub use super::options::{Replies, ServerOptions};
+pub mod prelude {
+    pub use super::{
+        CallId, Context, Failure, HttpResponse, Invocation, Limits, NotificationContext, Notifier, Outcome,
+        Principal, PromptOutput, ProtectedResource, Rejection, Replies, Reply, Request, RequestHead,
+        ResourceOutput, Router, ServerOptions, Structured, ToolOutput,
+    };
     #[cfg(feature = "schemars")]
-    pub use super::router::{DescribedOutput, schema_for};
-    pub use super::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput};
+    pub use super::{DescribedOutput, schema_for};
     #[cfg(feature = "tasks")]
-    pub use super::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
-    pub use super::service::{Context, NotificationContext, Notifier, Principal};
-    pub use crate::codec::http1::RequestHead;
-    #[doc(inline)]
-    pub use crate::codec::jsonrpc::Invocation;
+    pub use super::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 }

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::task::Poll;
 
 use mcp_proto::codec::http1::{Decoder, Part, RequestHead};
+use mcp_proto::server::service::*;
 use mcp_proto::server::*;
 use mcp_proto::{Bytes, json};
 
@@ -126,11 +127,11 @@ fn a_slow_sender_times_out_and_a_steady_one_does_not() {
         let (mut exchange, mut now, mut waited) = (server.exchange(&echo()), server.now, 0);
         while waited < 50 {
             match exchange.poll(now, &mut task()) {
-                Poll::Ready(Duty::ReadBody) if piece > 0 && waited > 0 => {
+                Poll::Ready(HttpStep::ReadBody) if piece > 0 && waited > 0 => {
                     exchange.handle_body(now, Bytes::from(vec![b' '; piece]))
                 }
-                Poll::Ready(Duty::ReadBody) => {}
-                Poll::Ready(Duty::Respond(response)) => {
+                Poll::Ready(HttpStep::ReadBody) => {}
+                Poll::Ready(HttpStep::Respond(response)) => {
                     assert_eq!(response.into_parts().0.status(), 408);
                     break;
                 }
@@ -194,16 +195,16 @@ fn a_foreign_host_or_origin_is_refused_on_every_route() {
 #[test]
 fn hosts_are_checked_where_the_server_can_know_its_names() {
     let listed = || ServerOptions::new().with_allowed_host("mcp.example");
-    for (placement, options, host, status) in [
-        (Placement::Network, ServerOptions::new(), "any.example", 200),
-        (Placement::Network, listed(), "any.example", 403),
-        (Placement::Network, listed(), "MCP.example:443", 200),
-        (Placement::Mounted, ServerOptions::new(), "any.example", 403),
-        (Placement::Loopback, listed(), "mcp.example", 200),
-        (Placement::Loopback, ServerOptions::new().with_allowed_host("*"), "any.example", 200),
+    for (peer, options, host, status) in [
+        (Peer::bound_to([0, 0, 0, 0].into()), ServerOptions::new(), "any.example", 200),
+        (Peer::bound_to([0, 0, 0, 0].into()), listed(), "any.example", 403),
+        (Peer::bound_to([0, 0, 0, 0].into()), listed(), "MCP.example:443", 200),
+        (Peer::mounted(), ServerOptions::new(), "any.example", 403),
+        (Peer::local(), listed(), "mcp.example", 200),
+        (Peer::local(), ServerOptions::new().with_allowed_host("*"), "any.example", 200),
     ] {
-        let mut server = Harness { placement, ..Harness::new(options) };
-        assert_eq!(server.send(echo().with("host", host)).status, Some(status), "{placement:?} {host}");
+        let mut server = Harness { peer: peer.clone(), ..Harness::new(options) };
+        assert_eq!(server.send(echo().with("host", host)).status, Some(status), "{peer:?} {host}");
         assert_eq!(server.send(echo().with("origin", &format!("http://{host}"))).status, Some(403));
     }
 }
@@ -273,7 +274,7 @@ fn paths_and_methods_are_checked() {
     }
     let put = server.send(Http::new("PUT", "/v1/tools"));
     assert_eq!((put.status, put.headers.get("allow")), (Some(405), Some("GET, POST, DELETE")));
-    server.placement = Placement::Mounted;
+    server.peer = Peer::mounted();
     assert_eq!(server.send(echo().at("/")).status, Some(200));
 }
 
@@ -333,20 +334,20 @@ fn neither_of_two_tokens_is_taken() {
 #[test]
 fn the_host_is_read_as_http_says() {
     let server = Harness::new(with_health(ServerOptions::new()));
-    for (placement, text, status) in [
-        (Placement::Network, "/healthz HTTP/1.0", 200),
-        (Placement::Loopback, "/healthz HTTP/1.0", 400),
-        (Placement::Network, "/healthz HTTP/1.1", 400),
-        (Placement::Network, "http://localhost/healthz HTTP/1.1", 400),
-        (Placement::Network, "/healthz HTTP/1.1\r\nHost: a b/c", 400),
-        (Placement::Network, "/healthz HTTP/1.1\r\nHost: [2001:db8::1]:80", 200),
-        (Placement::Loopback, "http://other.example/healthz HTTP/1.1\r\nHost: localhost", 403),
-        (Placement::Loopback, "http://localhost/healthz HTTP/1.1\r\nHost: other.example", 200),
+    for (peer, text, status) in [
+        (Peer::bound_to([0, 0, 0, 0].into()), "/healthz HTTP/1.0", 200),
+        (Peer::local(), "/healthz HTTP/1.0", 400),
+        (Peer::bound_to([0, 0, 0, 0].into()), "/healthz HTTP/1.1", 400),
+        (Peer::bound_to([0, 0, 0, 0].into()), "http://localhost/healthz HTTP/1.1", 400),
+        (Peer::bound_to([0, 0, 0, 0].into()), "/healthz HTTP/1.1\r\nHost: a b/c", 400),
+        (Peer::bound_to([0, 0, 0, 0].into()), "/healthz HTTP/1.1\r\nHost: [2001:db8::1]:80", 200),
+        (Peer::local(), "http://other.example/healthz HTTP/1.1\r\nHost: localhost", 403),
+        (Peer::local(), "http://localhost/healthz HTTP/1.1\r\nHost: other.example", 200),
     ] {
         let part = Decoder::<RequestHead>::new(1024).next(&mut format!("GET {text}\r\n\r\n").into());
         let Ok(Some(Part::Head(head))) = part else { panic!("{part:?}") };
-        let duty = server.service.exchange(server.now, placement, head, None).poll(server.now, &mut task());
-        let Poll::Ready(Duty::Respond(response)) = duty else { panic!("{duty:?}") };
+        let duty = server.service.http(server.now, head, peer).poll(server.now, &mut task());
+        let Poll::Ready(HttpStep::Respond(response)) = duty else { panic!("{duty:?}") };
         assert_eq!(response.into_parts().0.status(), status, "{text}");
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::codec::{Frame, Headers, sse};
 use mcp_proto::model::{ElicitRequest, Implementation, LogLevel, LogMessage, Progress, Resource};
+use mcp_proto::server::service::*;
 use mcp_proto::server::*;
 use mcp_proto::{Bytes, Error, Instant, json};
 use serde_json::Value;
@@ -87,7 +88,12 @@ pub fn service(router: Router, options: ServerOptions) -> Result<Service, Error>
     static SEED: AtomicUsize = AtomicUsize::new(0);
     let mut seed = [0; 32];
     seed[..size_of::<usize>()].copy_from_slice(&SEED.fetch_add(1, SeqCst).to_le_bytes());
-    Service::new(Implementation::new("test", "1"), router, options, seed, || UNIX_TIME.get())
+    Service::new(
+        Implementation::new("test", "1"),
+        router,
+        options,
+        Environment::new(seed, || UNIX_TIME.get()),
+    )
 }
 
 /// Takes any bearer token for its caller's name.
@@ -219,7 +225,7 @@ impl Http {
 /// A response as far as it has come. Dropping it hangs up.
 #[derive(Default)]
 pub struct Received {
-    exchange: Option<Exchange>,
+    exchange: Option<HttpExchange>,
     events: Option<EventStream>,
     unsent: Option<Bytes>,
     pub was_body_read: bool,
@@ -271,7 +277,7 @@ impl Received {
 
 pub struct Harness {
     pub service: Service,
-    pub placement: Placement,
+    pub peer: Peer,
     pub now: Instant,
     pub jobs: Vec<Job>,
     pub gate: Arc<Gate>,
@@ -289,17 +295,12 @@ impl Harness {
     pub fn build(options: ServerOptions, change: impl FnOnce(Router) -> Router) -> Self {
         let gate = Arc::<Gate>::default();
         let service = service(change(router(Arc::clone(&gate))), options).unwrap();
-        Self { service, placement: Placement::Loopback, now: Instant::ZERO, jobs: Vec::new(), gate }
+        Self { service, peer: Peer::local(), now: Instant::ZERO, jobs: Vec::new(), gate }
     }
 
-    pub fn exchange(&self, http: &Http) -> Exchange {
+    pub fn exchange(&self, http: &Http) -> HttpExchange {
         let headers = http.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        self.service.exchange(
-            self.now,
-            self.placement,
-            RequestHead::new(http.method, &http.target, headers),
-            None,
-        )
+        self.service.http(self.now, RequestHead::new(http.method, &http.target, headers), self.peer.clone())
     }
 
     pub fn send(&mut self, http: Http) -> Received {
@@ -333,7 +334,7 @@ impl Harness {
 
     pub fn advance(&mut self, time: Duration) {
         self.now += time;
-        self.service.housekeeper().handle_timeout(self.now);
+        self.service.timer().handle_timeout(self.now);
         self.run_jobs();
     }
 
@@ -343,7 +344,7 @@ impl Harness {
             self.run_jobs();
             let head = match exchange.poll(self.now, &mut task()) {
                 Poll::Pending => return,
-                Poll::Ready(Duty::ReadBody) => {
+                Poll::Ready(HttpStep::ReadBody) => {
                     received.was_body_read = true;
                     match received.unsent.take() {
                         Some(body) => exchange.handle_body(self.now, body),
@@ -351,16 +352,16 @@ impl Harness {
                     }
                     continue;
                 }
-                Poll::Ready(Duty::Spawn(job)) => {
+                Poll::Ready(HttpStep::Run(job)) => {
                     self.jobs.push(job);
                     continue;
                 }
-                Poll::Ready(Duty::Respond(response)) => {
+                Poll::Ready(HttpStep::Respond(response)) => {
                     let (head, body) = response.into_parts();
                     received.text = String::from_utf8(body.into()).unwrap();
                     head
                 }
-                Poll::Ready(Duty::Stream(head, events)) => {
+                Poll::Ready(HttpStep::Stream(head, events)) => {
                     received.events = Some(events);
                     head
                 }

@@ -2,6 +2,7 @@
 
 use std::task::Poll;
 
+use mcp_proto::server::service::*;
 use mcp_proto::server::*;
 use serde_json::Value;
 
@@ -9,15 +10,15 @@ use crate::harness::*;
 
 struct Stream {
     server: Harness,
-    pipe: Pipe,
-    output: PipeOutput,
+    pipe: StreamInput,
+    output: StreamOutput,
     has_ended: bool,
 }
 
 impl Stream {
     fn new(limits: Limits, messages: &[Value]) -> Self {
         let server = Harness::new(limited(limits));
-        let (mut pipe, output) = server.service.pipe(server.now).unwrap();
+        let (mut pipe, output) = server.service.stream(server.now, Peer::local()).unwrap();
         pipe.handle_input(messages.iter().map(|message| format!("{message}\n")).collect::<String>().into());
         Self { server, pipe, output, has_ended: false }
     }
@@ -27,7 +28,7 @@ impl Stream {
         loop {
             self.server.run_jobs();
             match self.pipe.poll(self.server.now, &mut task()) {
-                Poll::Ready(PipeDuty::Spawn(job)) => self.server.jobs.push(job),
+                Poll::Ready(StreamStep::Run(job)) => self.server.jobs.push(job),
                 duty => return duty.is_ready(),
             }
         }
@@ -98,5 +99,5 @@ fn dropping_the_output_cancels_the_calls() {
     drop(stream.output);
     stream.server.run_jobs();
     assert!(stream.server.service.is_idle());
-    assert!(matches!(stream.pipe.poll(stream.server.now, &mut task()), Poll::Ready(PipeDuty::Done)));
+    assert!(matches!(stream.pipe.poll(stream.server.now, &mut task()), Poll::Ready(StreamStep::Done)));
 }

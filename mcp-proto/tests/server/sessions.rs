@@ -285,9 +285,9 @@ fn aborting_fails_a_sessions_calls_and_says_so() {
     server.read(&mut running);
     assert!(running.refusal("shut down").1 == -32603 && server.service.is_idle());
 
-    let housekeeper = server.service.housekeeper();
+    let timer = server.service.timer();
     drop(server);
-    assert_eq!(housekeeper.handle_timeout(mcp_proto::Instant::ZERO), None);
+    assert_eq!(timer.handle_timeout(mcp_proto::Instant::ZERO), None);
 }
 
 #[test]

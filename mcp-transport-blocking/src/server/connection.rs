@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 
 use mcp_proto::codec::Headers;
 use mcp_proto::codec::http1::{self, Decoder, Framing, Part, RequestHead, ResponseHead};
-use mcp_proto::server::{Duty, EventStream, Exchange, HttpResponse, Job};
+use mcp_proto::server::HttpResponse;
+use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job};
 use mcp_proto::{Bytes, Error, Instant};
 
 use super::seats::{Seat, Seats};
@@ -34,7 +35,7 @@ pub(super) struct Connection {
 }
 
 struct Request {
-    exchange: Exchange,
+    exchange: HttpExchange,
     wants_continue: bool,
     is_read: bool,
     is_head: bool,
@@ -111,18 +112,18 @@ impl Connection {
         loop {
             match poll_here(|task| request.exchange.poll(now(), task)) {
                 Poll::Pending => self.wait(request.exchange.deadline())?,
-                Poll::Ready(Duty::ReadBody) => self.read_body(&mut request)?,
-                Poll::Ready(Duty::Spawn(job)) => {
+                Poll::Ready(HttpStep::ReadBody) => self.read_body(&mut request)?,
+                Poll::Ready(HttpStep::Run(job)) => {
                     self.request = Some(request);
                     return Ok(ControlFlow::Break(job));
                 }
-                Poll::Ready(Duty::Respond(response)) => {
+                Poll::Ready(HttpStep::Respond(response)) => {
                     let (head, body) = response.into_parts();
                     let keep_alive = self.can_go_on(&mut request) && head.keeps_alive();
                     self.send((head, body), request.is_head, keep_alive)?;
                     return self.conclude(&request, keep_alive);
                 }
-                Poll::Ready(Duty::Stream(head, events)) => {
+                Poll::Ready(HttpStep::Stream(head, events)) => {
                     let keep_alive = self.can_go_on(&mut request);
                     self.stream(head, events, request.stream_framing, keep_alive)?;
                     return self.conclude(&request, keep_alive);
@@ -146,7 +147,7 @@ impl Connection {
             is_head: head.method() == "HEAD",
             keeps_alive: head.keeps_alive(),
             stream_framing: head.stream_framing(),
-            exchange: self.seats.service.exchange(now(), self.seats.placement, head, None),
+            exchange: self.seats.service.http(now(), head, self.seats.peer.clone()),
         })
     }
 

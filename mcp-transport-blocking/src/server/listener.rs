@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use mcp_driver::server::{bind_failure, io_failure};
 use mcp_proto::codec::http1::{Framing, write_response_head};
-use mcp_proto::server::{HttpResponse, Service};
+use mcp_proto::server::HttpResponse;
+use mcp_proto::server::service::{Peer, Service};
 use mcp_proto::{Error, ErrorKind};
 
 use super::now;
@@ -29,7 +30,7 @@ impl Listener {
     pub(super) fn new(service: Service, address: impl ToSocketAddrs) -> Result<Self, Error> {
         let bound = TcpListener::bind(address).and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (address, socket) = bound.map_err(bind_failure)?;
-        let seats = Arc::new(Seats::new(service, address.ip().into()));
+        let seats = Arc::new(Seats::new(service, Peer::bound_to(address.ip())));
         let mut listener = Self { seats, address, acceptor: None };
         listener.start("mcp-server-watch", |seats| seats.watch())?;
         listener.acceptor = Some(listener.start("mcp-server-accept", move |seats| accept(&socket, &seats))?);

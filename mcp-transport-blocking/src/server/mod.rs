@@ -27,8 +27,8 @@ use std::task;
 pub use listener::Listener;
 use mcp_driver::server::start_service;
 use mcp_proto::model::Implementation;
-use mcp_proto::server::Service;
-pub use mcp_proto::server::api::*;
+pub use mcp_proto::server::prelude::*;
+use mcp_proto::server::service::Service;
 use mcp_proto::{Error, Instant};
 
 /// Offers a [`Router`] over stdio, any byte stream or HTTP/1.1, to clients of every revision.
@@ -87,7 +87,7 @@ fn now() -> Instant {
 }
 
 /// Runs a job, and those that follow it, on this thread.
-fn run_job(mut job: mcp_proto::server::Job) {
+fn run_job(mut job: mcp_proto::server::service::Job) {
     while let Some(next) = crate::park::block_on(job) {
         job = next;
     }

@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::thread;
 
 use mcp_driver::server::io_failure;
-use mcp_proto::server::{Pipe, PipeDuty, Service};
+use mcp_proto::server::service::{Peer, Service, StreamInput, StreamStep};
 use mcp_proto::{Bytes, Error, Instant};
 
 use super::pool::Pool;
@@ -19,17 +19,17 @@ pub(super) fn serve(
     input: impl Read + Send + 'static,
     mut output: impl Write,
 ) -> Result<(), Error> {
-    let (pipe, mut lines) = service.pipe(now())?;
+    let (pipe, mut lines) = service.stream(now(), Peer::local())?;
     let (report, read_errors) = mpsc::channel();
     thread::Builder::new()
         .name("mcp-server-input".into())
         .spawn(move || read(pipe, input, &report))
         .map_err(|cause| io_failure("cannot start a thread", cause))?;
 
-    let (housekeeper, mut next_sweep) = (service.housekeeper(), Instant::ZERO);
+    let (timer, mut next_sweep) = (service.timer(), Instant::ZERO);
     loop {
         if now() >= next_sweep {
-            next_sweep = housekeeper.handle_timeout(now()).unwrap_or(next_sweep);
+            next_sweep = timer.handle_timeout(now()).unwrap_or(next_sweep);
         }
         match poll_here(|task| lines.poll_transmit(task)) {
             Poll::Ready(Some(bytes)) => match output.write_all(&bytes).and_then(|()| output.flush()) {
@@ -44,11 +44,11 @@ pub(super) fn serve(
     }
 }
 
-fn read(mut pipe: Pipe, mut input: impl Read, errors: &mpsc::Sender<Error>) {
+fn read(mut pipe: StreamInput, mut input: impl Read, errors: &mpsc::Sender<Error>) {
     let (pool, mut buffer) = (Pool::default(), vec![0; 64 << 10]);
     loop {
         match park::block_on(poll_fn(|task| pipe.poll(now(), task))) {
-            PipeDuty::Read => match input.read(&mut buffer) {
+            StreamStep::Read => match input.read(&mut buffer) {
                 Ok(0) => pipe.handle_end(),
                 Ok(length) => pipe.handle_input(Bytes::copy_from_slice(&buffer[..length])),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -57,8 +57,8 @@ fn read(mut pipe: Pipe, mut input: impl Read, errors: &mpsc::Sender<Error>) {
                     pipe.handle_end();
                 }
             },
-            PipeDuty::Spawn(job) => pool.spawn(|| super::run_job(job)),
-            PipeDuty::Done => return,
+            StreamStep::Run(job) => pool.spawn(|| super::run_job(job)),
+            StreamStep::Done => return,
         }
     }
 }

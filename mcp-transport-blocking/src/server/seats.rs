@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use crate::sync::lock;
 use mcp_proto::Instant;
-use mcp_proto::server::{Job, Placement, Service};
+use mcp_proto::server::service::{Job, Peer, Service};
 
 use super::connection::Connection;
 use super::now;
@@ -26,7 +26,7 @@ const EVICTION_AGE: Duration = Duration::from_millis(500);
 
 pub(super) struct Seats {
     pub(super) service: Service,
-    pub(super) placement: Placement,
+    pub(super) peer: Peer,
     pub(super) pool: Pool,
     taken: Mutex<HashMap<u64, Arc<Seat>>>,
     next_number: AtomicU64,
@@ -53,10 +53,10 @@ enum State {
 }
 
 impl Seats {
-    pub(super) fn new(service: Service, placement: Placement) -> Self {
+    pub(super) fn new(service: Service, peer: Peer) -> Self {
         Self {
             service,
-            placement,
+            peer,
             pool: Pool::default(),
             taken: Mutex::default(),
             next_number: AtomicU64::new(0),
@@ -121,10 +121,10 @@ impl Seats {
     /// The watch's thread, which also does the housekeeping.
     pub(super) fn watch(&self) {
         self.watch.get_or_init(thread::current);
-        let (housekeeper, mut next_sweep) = (self.service.housekeeper(), Instant::ZERO);
+        let (timer, mut next_sweep) = (self.service.timer(), Instant::ZERO);
         while !self.is_closed.load(Ordering::SeqCst) {
             if now() >= next_sweep {
-                next_sweep = housekeeper.handle_timeout(now()).unwrap_or(next_sweep);
+                next_sweep = timer.handle_timeout(now()).unwrap_or(next_sweep);
             }
             // Cleared before the round, so that a connection which the round misses sets it again.
             let was_watched = self.is_watched.swap(false, Ordering::SeqCst);

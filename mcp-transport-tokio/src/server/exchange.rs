@@ -11,7 +11,8 @@ use http::header::{CONTENT_LENGTH, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body::{Body, Frame, SizeHint};
 use mcp_proto::codec::http1::{RequestHead, ResponseHead};
-use mcp_proto::server::{Duty, EventStream, HttpResponse, Placement, Principal, Service};
+use mcp_proto::server::service::{EventStream, HttpStep, Peer, Service};
+use mcp_proto::server::{HttpResponse, Principal};
 
 use super::runtime::{self, Alarm, now};
 use super::socket::Busy;
@@ -20,7 +21,7 @@ use super::socket::Busy;
 /// the core learns of a hang-up.
 pub(super) fn answer<B: Body>(
     service: &Service,
-    placement: Placement,
+    peer: Peer,
     request: Request<B>,
     mut busy: Option<Busy>,
 ) -> impl Future<Output = Result<Response<ResponseBody>, Infallible>> + use<B> {
@@ -36,7 +37,14 @@ pub(super) fn answer<B: Body>(
     };
     let head = RequestHead::new(parts.method.as_str(), &target, fields)
         .with_http_1_0(parts.version == Version::HTTP_10);
-    let mut exchange = service.exchange(now(), placement, head, parts.extensions.remove::<Principal>());
+    let mut exchange = service.http(
+        now(),
+        head,
+        match parts.extensions.remove::<Principal>() {
+            Some(principal) => peer.with_principal(principal),
+            None => peer,
+        },
+    );
     let (mut headers, is_head) = (parts.headers, parts.method == Method::HEAD);
     headers.clear();
     let is_crowded = busy.as_ref().is_some_and(Busy::follows_another);
@@ -53,7 +61,7 @@ pub(super) fn answer<B: Body>(
             loop {
                 let now = now();
                 match exchange.poll(now, task) {
-                    Poll::Ready(Duty::ReadBody) => match body.as_mut().poll_frame(task) {
+                    Poll::Ready(HttpStep::ReadBody) => match body.as_mut().poll_frame(task) {
                         Poll::Ready(Some(Ok(frame))) => {
                             if let Ok(mut data) = frame.into_data() {
                                 exchange.handle_body(now, data.copy_to_bytes(data.remaining()));
@@ -63,12 +71,12 @@ pub(super) fn answer<B: Body>(
                             is_read = true;
                             exchange.handle_body_end(now);
                         }
-                        Poll::Ready(Some(Err(_))) => return Poll::Ready(whole(exchange.handle_body_error())),
+                        Poll::Ready(Some(Err(_))) => exchange.handle_body_error(),
                         Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
                     },
-                    Poll::Ready(Duty::Spawn(job)) => runtime::start(job),
-                    Poll::Ready(Duty::Respond(response)) => return Poll::Ready(whole(response)),
-                    Poll::Ready(Duty::Stream(head, events)) => {
+                    Poll::Ready(HttpStep::Run(job)) => runtime::start(job),
+                    Poll::Ready(HttpStep::Respond(response)) => return Poll::Ready(whole(response)),
+                    Poll::Ready(HttpStep::Stream(head, events)) => {
                         return Poll::Ready((head, Content::Events(events, Alarm::default())));
                     }
                     Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),

@@ -7,7 +7,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use mcp_driver::server::bind_failure;
-use mcp_proto::server::{Placement, Service};
+use mcp_proto::server::service::{Peer, Service};
 use mcp_proto::{Error, ErrorKind};
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 use tokio::sync::watch;
@@ -32,7 +32,7 @@ impl Listener {
         let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (address, socket) = bound.map_err(bind_failure)?;
         let (drain, draining) = watch::channel(());
-        let acceptor = tokio::spawn(accept(socket, service.clone(), address.ip().into(), draining));
+        let acceptor = tokio::spawn(accept(socket, service.clone(), Peer::bound_to(address.ip()), draining));
         Ok(Self { service, address, drain, acceptor })
     }
 
@@ -69,12 +69,7 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(
-    socket: TcpListener,
-    service: Service,
-    placement: Placement,
-    mut draining: watch::Receiver<()>,
-) {
+async fn accept(socket: TcpListener, service: Service, peer: Peer, mut draining: watch::Receiver<()>) {
     let limits = service.limits();
     let mut http = Builder::new(TokioExecutor::new());
     // hyper's smallest buffer is 8 KiB. The core holds a head to any lower limit.
@@ -82,14 +77,14 @@ async fn accept(
     http.http2().max_header_list_size(limits.head_size().try_into().unwrap_or(u32::MAX));
     let http = Arc::new(http);
 
-    let mut housekeeping = pin!(runtime::keep_house(service.housekeeper()));
+    let mut housekeeping = pin!(runtime::keep_house(service.timer()));
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             // At the limit, new connections wait in the system's queue.
             accepted = socket.accept(), if connections.len() < limits.connections() => match accepted {
                 Ok((stream, _)) => {
-                    connections.spawn(serve(stream, Arc::clone(&http), service.clone(), placement, draining.clone()));
+                    connections.spawn(serve(stream, Arc::clone(&http), service.clone(), peer.clone(), draining.clone()));
                 }
                 // Most often the process is out of descriptors, which passes.
                 Err(error) => {
@@ -110,13 +105,15 @@ async fn serve(
     stream: TcpStream,
     http: Arc<Builder<TokioExecutor>>,
     service: Service,
-    placement: Placement,
+    peer: Peer,
     mut draining: watch::Receiver<()>,
 ) {
     let (activity, timeout) = (Arc::<Activity>::default(), service.limits().io_timeout());
     let answer = service_fn({
         let activity = Arc::clone(&activity);
-        move |request| exchange::answer(&service, placement, request, Some(Busy::new(Arc::clone(&activity))))
+        move |request| {
+            exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
+        }
     });
     let mut connection =
         pin!(http.serve_connection(TokioIo::new(Socket::new(stream, Arc::clone(&activity))), answer));

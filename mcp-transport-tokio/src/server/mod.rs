@@ -27,8 +27,8 @@ pub use listener::Listener;
 use mcp_driver::server::start_service;
 use mcp_proto::Error;
 use mcp_proto::model::Implementation;
-use mcp_proto::server::Service;
-pub use mcp_proto::server::api::*;
+pub use mcp_proto::server::prelude::*;
+use mcp_proto::server::service::Service;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::ToSocketAddrs;
 #[cfg(feature = "tower")]

@@ -7,7 +7,7 @@ use std::pin::pin;
 use bytes::BytesMut;
 use mcp_driver::server::io_failure;
 use mcp_proto::Error;
-use mcp_proto::server::{Pipe, PipeDuty, PipeOutput, Service};
+use mcp_proto::server::service::{Peer, Service, StreamInput, StreamOutput, StreamStep};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::runtime::{self, now};
@@ -17,7 +17,7 @@ pub(super) async fn serve(
     input: impl AsyncRead,
     output: impl AsyncWrite,
 ) -> Result<(), Error> {
-    let (pipe, lines) = service.pipe(now())?;
+    let (pipe, lines) = service.stream(now(), Peer::local())?;
     let mut outcome = Ok(());
     let reading = async {
         read(pipe, input, &mut outcome).await;
@@ -31,16 +31,16 @@ pub(super) async fn serve(
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(io_failure("cannot write to the client", error)),
             _ => {}
         },
-        () = runtime::keep_house(service.housekeeper()) => {}
+        () = runtime::keep_house(service.timer()) => {}
     }
     outcome
 }
 
-async fn read(mut pipe: Pipe, input: impl AsyncRead, outcome: &mut Result<(), Error>) {
+async fn read(mut pipe: StreamInput, input: impl AsyncRead, outcome: &mut Result<(), Error>) {
     let (mut input, mut buffer) = (pin!(input), BytesMut::new());
     loop {
         match poll_fn(|task| pipe.poll(now(), task)).await {
-            PipeDuty::Read => {
+            StreamStep::Read => {
                 if buffer.capacity() < 8 << 10 {
                     buffer.reserve(64 << 10);
                 }
@@ -53,13 +53,13 @@ async fn read(mut pipe: Pipe, input: impl AsyncRead, outcome: &mut Result<(), Er
                     }
                 }
             }
-            PipeDuty::Spawn(job) => runtime::start(job),
-            PipeDuty::Done => return,
+            StreamStep::Run(job) => runtime::start(job),
+            StreamStep::Done => return,
         }
     }
 }
 
-async fn write(mut lines: PipeOutput, output: impl AsyncWrite) -> io::Result<()> {
+async fn write(mut lines: StreamOutput, output: impl AsyncWrite) -> io::Result<()> {
     let mut output = pin!(output);
     while let Some(bytes) = poll_fn(|task| lines.poll_transmit(task)).await {
         output.write_all(&bytes).await?;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use mcp_proto::server::{Housekeeper, Job, Service};
+use mcp_proto::server::service::{Job, Service, Timer};
 use mcp_proto::{Error, Instant};
 use tokio::time::{Sleep, sleep};
 
@@ -47,8 +47,8 @@ pub(super) fn fall_in(mut is_crowded: bool) -> impl Future<Output = ()> {
 }
 
 /// Ends when the service is gone.
-pub(super) async fn keep_house(housekeeper: Housekeeper) {
-    while let Some(next) = housekeeper.handle_timeout(now()) {
+pub(super) async fn keep_house(timer: Timer) {
+    while let Some(next) = timer.handle_timeout(now()) {
         sleep(next - now()).await;
     }
 }
@@ -62,9 +62,7 @@ pub(super) async fn wind_down(
     service.drain();
     let finished = async {
         connections.await;
-        while !service.is_idle() {
-            sleep(Duration::from_millis(5)).await;
-        }
+        poll_fn(|task| service.poll_idle(task)).await;
     };
     let _judged_by_the_calls_left = tokio::time::timeout(grace, finished).await;
     service.abort()

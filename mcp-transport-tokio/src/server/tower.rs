@@ -8,7 +8,7 @@ use std::time::Duration;
 use http::{Request, Response};
 use http_body::Body;
 use mcp_proto::Error;
-use mcp_proto::server::{Placement, Service};
+use mcp_proto::server::service::{Peer, Service};
 
 use super::exchange::{self, ResponseBody};
 use super::runtime;
@@ -53,7 +53,7 @@ impl<B: Body + Send + 'static> tower_service::Service<Request<B>> for HttpServic
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         // Only now is there sure to be a runtime.
-        self.housekeeping.call_once(|| drop(tokio::spawn(runtime::keep_house(self.service.housekeeper()))));
-        Box::pin(exchange::answer(&self.service, Placement::Mounted, request, None))
+        self.housekeeping.call_once(|| drop(tokio::spawn(runtime::keep_house(self.service.timer()))));
+        Box::pin(exchange::answer(&self.service, Peer::mounted(), request, None))
     }
 }

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use mcp_proto::client::Client;
-use mcp_proto::server::{Pipe, PipeDuty, PipeOutput};
+use mcp_proto::server::service::{Peer, StreamInput, StreamOutput, StreamStep};
 use mcp_proto::{Bytes, Instant};
 
 use crate::host::{Bell, Host};
@@ -16,7 +16,7 @@ use crate::wire::lost;
 type Lane = VecDeque<(Instant, Option<Bytes>)>;
 
 pub struct Duct {
-    server: Option<(Pipe, PipeOutput)>,
+    server: Option<(StreamInput, StreamOutput)>,
     there: Lane,
     back: Lane,
     /// The fault of the last write also strikes what the server writes next.
@@ -26,7 +26,7 @@ pub struct Duct {
 
 impl Duct {
     pub fn new(now: Instant, host: &Host) -> Self {
-        let server = Some(host.service().pipe(now).unwrap());
+        let server = Some(host.service().stream(now, Peer::local()).unwrap());
         Self { server, there: Lane::new(), back: Lane::new(), fault: Fault::None, bell: Bell::rung() }
     }
 
@@ -79,7 +79,7 @@ impl Duct {
         if !self.bell.take() {
             return false;
         }
-        while let Poll::Ready(PipeDuty::Spawn(job)) = pipe.poll(now, &mut self.bell.task()) {
+        while let Poll::Ready(StreamStep::Run(job)) = pipe.poll(now, &mut self.bell.task()) {
             host.spawn(job);
         }
         while let Poll::Ready(lines) = output.poll_transmit(&mut self.bell.task()) {

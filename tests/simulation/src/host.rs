@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use mcp_proto::Instant;
 use mcp_proto::model::{Implementation, Tool};
-use mcp_proto::server::{Job, Limits, Notifier, Router, ServerOptions, Service, Tasks};
+use mcp_proto::server::service::{Environment, Job, Service};
+use mcp_proto::server::{Limits, Notifier, Router, ServerOptions, Tasks};
 
 use crate::ledger::Ledger;
 use crate::plan::{Carrier, Setup};
@@ -98,8 +99,10 @@ impl Host {
         }
         self.starts += 1;
         let name = Implementation::new("simulated", "1");
-        self.services
-            .push(Service::new(name, router, options, [self.starts; 32], || Duration::ZERO).unwrap());
+        self.services.push(
+            Service::new(name, router, options, Environment::new([self.starts; 32], || Duration::ZERO))
+                .unwrap(),
+        );
     }
 
     pub fn service(&self) -> &Service {
@@ -128,7 +131,7 @@ impl Host {
 
     pub fn keep_house(&self, now: Instant) {
         for service in &self.services {
-            service.housekeeper().handle_timeout(now);
+            service.timer().handle_timeout(now);
         }
     }
 }

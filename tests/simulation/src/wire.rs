@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use mcp_proto::client::{Client, ExchangeEnd, ExchangeId, HttpRequest};
 use mcp_proto::codec::http1::{RequestHead, ResponseHead};
-use mcp_proto::server::{Duty, EventStream, Exchange, HttpResponse, Placement, Principal};
+use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Peer};
+use mcp_proto::server::{HttpResponse, Principal};
 use mcp_proto::{Bytes, Error, ErrorKind, Instant, json};
 
 use crate::authority::Authority;
@@ -27,7 +28,7 @@ pub struct Wire {
 
 enum FarEnd {
     Travelling(Instant, HttpRequest),
-    Asking(Box<Exchange>, Bytes),
+    Asking(Box<HttpExchange>, Bytes),
     Streaming(EventStream),
     Gone,
 }
@@ -116,27 +117,27 @@ impl Wire {
                         None => {
                             let headers = request.headers().iter().chain([("host", &b"localhost"[..])]);
                             let head = RequestHead::new(request.method(), request.url().target(), headers);
-                            let caller = Some(Principal::new(self.who.to_string()));
-                            let exchange = host.service().exchange(now, Placement::Loopback, head, caller);
+                            let peer = Peer::local().with_principal(Principal::new(self.who.to_string()));
+                            let exchange = host.service().http(now, head, peer);
                             self.far_end = FarEnd::Asking(exchange.into(), request.body().clone());
                         }
                     }
                 }
                 FarEnd::Asking(exchange, body) => match exchange.poll(now, &mut self.bell.task()) {
-                    Poll::Ready(Duty::ReadBody) => {
+                    Poll::Ready(HttpStep::ReadBody) => {
                         dice.cut(body.clone()).into_iter().for_each(|piece| exchange.handle_body(now, piece));
                         exchange.handle_body_end(now);
                     }
-                    Poll::Ready(Duty::Spawn(job)) => {
+                    Poll::Ready(HttpStep::Run(job)) => {
                         host.spawn(job);
                         host.run_jobs();
                     }
-                    Poll::Ready(Duty::Respond(response)) => {
+                    Poll::Ready(HttpStep::Respond(response)) => {
                         let (head, body) = response.into_parts();
                         self.note_session(host, &head);
                         self.respond_with(now, head, body, dice);
                     }
-                    Poll::Ready(Duty::Stream(head, events)) => {
+                    Poll::Ready(HttpStep::Stream(head, events)) => {
                         self.note_session(host, &head);
                         self.far_end = FarEnd::Streaming(events);
                         self.send_head(now, head);

@@ -8,7 +8,8 @@ use std::time::Duration;
 use mcp_proto::client::{Client, Config, Event, Request};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::model::{CallToolResult, Implementation, ListToolsResult, Progress, Tool};
-use mcp_proto::server::{Context, Duty, Exchange, Job, PipeDuty, Placement, Router, ServerOptions, Service};
+use mcp_proto::server::service::{Environment, HttpExchange, HttpStep, Job, Peer, Service, StreamStep};
+use mcp_proto::server::{Context, Router, ServerOptions};
 use mcp_proto::{Bytes, Instant, Object};
 
 /// A name, the work, and a size that is within the default limits.
@@ -31,19 +32,25 @@ pub fn task() -> task::Context<'static> {
 }
 
 pub fn service(router: Router, options: ServerOptions) -> Service {
-    Service::new(Implementation::new("server", "1"), router, options, [0; 32], || Duration::ZERO).unwrap()
+    Service::new(
+        Implementation::new("server", "1"),
+        router,
+        options,
+        Environment::new([0; 32], || Duration::ZERO),
+    )
+    .unwrap()
 }
 
 /// Starts an HTTP request with the headers that every one needs, and these.
-pub fn exchange(service: &Service, now: Instant, method: &str, headers: &[(&str, &str)]) -> Exchange {
+pub fn exchange(service: &Service, now: Instant, method: &str, headers: &[(&str, &str)]) -> HttpExchange {
     let usual = [("host", "localhost"), ("content-type", "application/json")];
     let headers = usual.iter().chain(headers).map(|(name, value)| (*name, value.as_bytes()));
-    service.exchange(now, Placement::Loopback, RequestHead::new(method, "/mcp", headers), None)
+    service.http(now, RequestHead::new(method, "/mcp", headers), Peer::local())
 }
 
 /// Sends the requests over a byte stream, in pieces of a kibibyte, and gives the client's events.
 fn converse<T>(router: Router, requests: impl IntoIterator<Item = Request<T>>) -> Vec<Event> {
-    let (mut pipe, mut output) = service(router, ServerOptions::new()).pipe(NOW).unwrap();
+    let (mut pipe, mut output) = service(router, ServerOptions::new()).stream(NOW, Peer::local()).unwrap();
     let (mut client, mut jobs, mut events) = (Client::over_stream(Config::new()), Vec::new(), Vec::new());
     let pieces = |mut bytes: Bytes| {
         std::iter::from_fn(move || (!bytes.is_empty()).then(|| bytes.split_to(bytes.len().min(1024))))
@@ -54,7 +61,7 @@ fn converse<T>(router: Router, requests: impl IntoIterator<Item = Request<T>>) -
     while !client.is_idle() {
         for piece in std::iter::from_fn(|| client.poll_transmit()).flat_map(pieces) {
             pipe.handle_input(piece);
-            while let Poll::Ready(PipeDuty::Spawn(job)) = pipe.poll(NOW, &mut task()) {
+            while let Poll::Ready(StreamStep::Run(job)) = pipe.poll(NOW, &mut task()) {
                 jobs.push(job);
             }
         }
@@ -114,12 +121,12 @@ fn sessions(sessions: usize) {
         let mut exchange = exchange(&service, NOW, "POST", &[]);
         exchange.handle_body(NOW, INITIALIZE.into());
         exchange.handle_body_end(NOW);
-        let Poll::Ready(Duty::Respond(response)) = exchange.poll(NOW, &mut task()) else {
+        let Poll::Ready(HttpStep::Respond(response)) = exchange.poll(NOW, &mut task()) else {
             panic!("no response")
         };
         assert_eq!(response.into_parts().0.status(), 200);
     }
-    service.housekeeper().handle_timeout(NOW + Duration::from_secs(1800));
+    service.timer().handle_timeout(NOW + Duration::from_secs(1800));
 }
 
 /// Polls a job and those that follow it, and says whether one of them waits.

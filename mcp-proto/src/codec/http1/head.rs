@@ -68,8 +68,7 @@ impl RequestHead {
         Self { method, target, headers: arena.headers(headers), is_http_1_0: false }
     }
 
-    /// Says whether the request came as HTTP/1.0. For the drivers; not public API.
-    #[doc(hidden)]
+    /// Says whether the request came as HTTP/1.0, which may leave out `Host` and has no chunked bodies.
     #[must_use]
     pub fn with_http_1_0(self, is_http_1_0: bool) -> Self {
         Self { is_http_1_0, ..self }

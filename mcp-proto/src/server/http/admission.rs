@@ -1,35 +1,17 @@
 //! What can be decided from a request's head: whether to serve it at all, and how.
 
 use alloc::format;
-use alloc::string::String;
-use core::net::IpAddr;
+use alloc::string::{String, ToString};
 
+use super::exchange::Mode;
 use super::{EVENT_STREAM, HttpResponse, JSON};
 use crate::base::excerpt;
 use crate::codec::http1::{RequestHead, list};
-use crate::codec::{Headers, header, is_loopback, is_media_type, too_large};
+use crate::codec::{self, Headers, header, is_loopback, is_media_type};
 use crate::server::options::same_path;
-use crate::server::service::contain;
+use crate::server::service::peer::Placement;
+use crate::server::sync::catch_panic;
 use crate::server::{Limits, Replies, ServerOptions};
-
-/// Where requests come in. It decides whether a foreign `Host` is a sign of DNS rebinding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Placement {
-    /// On a loopback address.
-    Loopback,
-    /// On an address that other machines reach, under names that the server cannot know.
-    Network,
-    /// Inside another application, on an unknown address that may be loopback. The point where it is mounted
-    /// is an MCP endpoint too.
-    Mounted,
-}
-
-impl From<IpAddr> for Placement {
-    fn from(bound: IpAddr) -> Self {
-        if bound.to_canonical().is_loopback() { Self::Loopback } else { Self::Network }
-    }
-}
 
 /// What an admitted request asks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +26,7 @@ pub(super) enum Route {
 /// Finds the route, or gives the response that settles the request without a caller or a body.
 pub(super) fn route(
     options: &ServerOptions,
+    mode: Mode,
     placement: Placement,
     head: &RequestHead,
 ) -> Result<Route, HttpResponse> {
@@ -54,12 +37,17 @@ pub(super) fn route(
     let path = head.path();
     let is_endpoint =
         |ours: &String| same_path(ours, path) || placement == Placement::Mounted && same_path("/", path);
-    let (stream, messages) =
-        options.legacy_paths.as_ref().map(|(stream, messages)| (stream, messages)).unzip();
+    let (stream, messages) = options
+        .legacy_paths
+        .as_ref()
+        .filter(|_| mode == Mode::Full)
+        .map(|(stream, messages)| (stream, messages))
+        .unzip();
     let (route, allowed) = if options.path.as_ref().is_some_and(is_endpoint) {
         match head.method() {
             "POST" => (Some(Route::Post), ""),
-            _ if !options.has_sessions => (None, "POST"),
+            // 2026-07-28, Streamable HTTP, "Earlier Streamable HTTP Revisions".
+            _ if !options.has_sessions || mode == Mode::OneShot => (None, "POST"),
             "GET" => (Some(Route::Get), ""),
             method => ((method == "DELETE").then_some(Route::Delete), "GET, POST, DELETE"),
         }
@@ -69,9 +57,8 @@ pub(super) fn route(
         ((head.method() == "POST").then_some(Route::LegacyMessage), "POST")
     } else if let Some((_, handler)) = options.routes.iter().find(|(ours, _)| same_path(ours, path)) {
         if matches!(head.method(), "GET" | "HEAD") {
-            return Err(
-                contain(|| handler(head)).unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked"))
-            );
+            return Err(catch_panic(|| handler(head))
+                .unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked")));
         }
         (None, "GET, HEAD")
     } else {
@@ -105,6 +92,8 @@ fn check_size(limits: &Limits, head: &RequestHead) -> Result<(), HttpResponse> {
     Ok(())
 }
 
+/// A web page that reaches a local server by DNS rebinding still names its own host. A request without exactly
+/// one `Host` is malformed (RFC 9112, 3.2).
 fn check_host(options: &ServerOptions, placement: Placement, head: &RequestHead) -> Result<(), HttpResponse> {
     let serves_any = placement == Placement::Network && options.hosts.is_empty()
         || options.hosts.iter().any(|ours| ours == "*");
@@ -124,16 +113,17 @@ fn check_host(options: &ServerOptions, placement: Placement, head: &RequestHead)
     if !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".:-_[]~%!$&'()*+;=".contains(&byte)) {
         return Err(HttpResponse::refusal(400, "the Host header is malformed"));
     }
-    if serves_any { Ok(()) } else { Err(foreign("host", host.as_bytes())) }
+    if serves_any { Ok(()) } else { Err(forbidden("host", host.as_bytes())) }
 }
 
+/// An origin that is not allowed gets 403 (2026-07-28, Streamable HTTP, "Security & Endpoint").
 fn check_origin(options: &ServerOptions, headers: &Headers) -> Result<(), HttpResponse> {
     let is_local = |origin: &[u8]| {
         let authority = core::str::from_utf8(origin).ok().and_then(|origin| origin.split_once("://"));
         authority.is_some_and(|(_, authority)| is_loopback(without_port(authority)))
     };
     match list(headers, "origin").find(|origin| !is_local(origin) && !is_listed_origin(options, origin)) {
-        Some(origin) => Err(foreign("origin", origin)),
+        Some(origin) => Err(forbidden("origin", origin)),
         None => Ok(()),
     }
 }
@@ -144,7 +134,7 @@ fn is_listed_origin(options: &ServerOptions, origin: &[u8]) -> bool {
     options.origins.iter().any(is_it)
 }
 
-fn foreign(what: &str, value: &[u8]) -> HttpResponse {
+fn forbidden(what: &str, value: &[u8]) -> HttpResponse {
     let value = excerpt(value);
     HttpResponse::refusal(
         403,
@@ -173,7 +163,7 @@ pub(super) fn cors(options: &ServerOptions, request: &Headers) -> Headers {
     headers
 }
 
-/// Without the headers from [`cors`], a browser takes this for a no.
+/// Answers a CORS preflight. A browser takes it for a refusal unless [`cors`] adds its headers.
 fn preflight(request: &Headers, allowed: &str) -> HttpResponse {
     HttpResponse::new(204)
         .with_header("access-control-allow-methods", allowed)
@@ -195,12 +185,12 @@ pub(super) fn check_body(limits: &Limits, headers: &Headers) -> Result<usize, Ht
     match headers.get("content-length").and_then(|length| length.parse::<u64>().ok()).unwrap_or(0).try_into()
     {
         Ok(length) if length <= limits.message_size => Ok(length),
-        _ => Err(oversized(limits)),
+        _ => Err(too_large(limits)),
     }
 }
 
-pub(super) fn oversized(limits: &Limits) -> HttpResponse {
-    HttpResponse::refusal(413, format!("{}", too_large(limits.message_size)))
+pub(super) fn too_large(limits: &Limits) -> HttpResponse {
+    HttpResponse::refusal(413, codec::too_large(limits.message_size).to_string())
 }
 
 /// The form of the reply: the `preferred` one, as far as the client accepts it.
@@ -215,6 +205,14 @@ pub(super) fn negotiate(headers: &Headers, preferred: Replies) -> Result<Replies
     }
 }
 
+/// For a driver that cannot stream.
+pub(super) fn require_json(headers: &Headers) -> Result<Replies, HttpResponse> {
+    if accepts(headers, JSON) {
+        return Ok(Replies::Json);
+    }
+    Err(HttpResponse::refusal(406, format!("Accept must allow {JSON}")))
+}
+
 pub(super) fn require_stream(headers: &Headers) -> Result<(), HttpResponse> {
     if accepts(headers, EVENT_STREAM) {
         return Ok(());
@@ -222,7 +220,8 @@ pub(super) fn require_stream(headers: &Headers) -> Result<(), HttpResponse> {
     Err(HttpResponse::refusal(406, format!("Accept must allow {EVENT_STREAM}")))
 }
 
-/// The most specific range that covers the type decides. No range at all allows everything.
+/// The most specific range that covers the type decides, and no range at all allows everything (RFC 9110,
+/// 12.5.1).
 fn accepts(headers: &Headers, media_type: &str) -> bool {
     let family = if media_type == JSON { "application/*" } else { "text/*" };
     let ranges = || list(headers, header::ACCEPT).filter(|range| !range.is_empty());

@@ -7,9 +7,10 @@ use core::time::Duration;
 
 use crate::codec::sse;
 use crate::model::Feature;
-use crate::server::Service;
 use crate::server::machine::Lane;
-use crate::server::service::{Link, LinkKind, Reader};
+use crate::server::service::Service;
+use crate::server::service::outbox::Reader;
+use crate::server::service::session::{SessionKind, SharedSession};
 use crate::{Bytes, Instant};
 
 /// With no blank line after it: some parsers take one for an empty event once they have seen an id.
@@ -20,21 +21,25 @@ const RETRY: Duration = Duration::from_millis(500);
 /// The body of a response that is a stream of server-sent events.
 ///
 /// While [`poll_next`](Self::poll_next) is pending, wait for the waker or the [`deadline`](Self::deadline).
-/// When the client hangs up, drop it.
+/// When the client hangs up, drop it. Poll only when the client can take more: what it has not read then waits
+/// within the [`backlog`](crate::server::Limits::with_backlog).
 #[derive(Debug)]
 pub struct EventStream {
     reader: Reader,
     /// What goes out before any message.
     opening: Option<Bytes>,
-    /// The first one is due at once, so that a quiet stream still makes proxies pass its head on.
+    /// When a heartbeat is due. The first is due at once, so that a quiet stream still makes proxies pass its head on.
     deadline: Instant,
 }
 
 impl EventStream {
     pub(super) fn new(reader: Reader, now: Instant) -> Self {
-        let start = (reader.link.kind == LinkKind::Session).then(|| reader.start_history()).flatten();
-        // Older clients fail on an event without data.
-        let is_primed = reader.link.lock().session.version().is_some_and(|it| it.has(Feature::PrimingEvents));
+        let start = (reader.session.kind == SessionKind::Http).then(|| reader.start_history()).flatten();
+        // An event with an id and no data lets the client resume (2025-11-25, Transports, "Sending Messages to the
+        // Server"). Older clients fail on one.
+        let is_primed = reader
+            .session
+            .with(|state| state.machine.version().is_some_and(|it| it.has(Feature::PrimingEvents)));
         let opening = start.filter(|_| is_primed).map(|number| {
             let mut out = Vec::new();
             sse::write_retry(&mut out, RETRY);
@@ -46,12 +51,12 @@ impl EventStream {
 
     pub(super) fn resume(
         service: Service,
-        link: Arc<Link>,
+        session: Arc<SharedSession>,
         last_event_id: &str,
         now: Instant,
     ) -> Option<Self> {
         let (lane, number) = last_event_id.split_once('-')?;
-        let reader = Reader::attach(service, link, Lane(lane.parse().ok()?), Some(number.parse().ok()?))?;
+        let reader = Reader::attach(service, session, Lane(lane.parse().ok()?), Some(number.parse().ok()?))?;
         Some(Self { reader, opening: None, deadline: now })
     }
 
@@ -63,7 +68,7 @@ impl EventStream {
 
     /// The next bytes to send at once, or `None` at the end of the body.
     pub fn poll_next(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
-        let (lane, has_ids) = (self.reader.lane, self.reader.link.kind == LinkKind::Session);
+        let (lane, has_ids) = (self.reader.lane, self.reader.session.kind == SessionKind::Http);
         let frame = |out: &mut Vec<u8>, number, message: &[u8]| {
             sse::write_event(
                 out,
@@ -74,8 +79,8 @@ impl EventStream {
         };
         let next = match self.opening.take() {
             Some(opening) => Some(opening),
-            None => match self.reader.poll_read(task.waker(), frame) {
-                Poll::Ready(events) => events.map(Into::into),
+            None => match self.reader.poll_framed(task.waker(), frame) {
+                Poll::Ready(events) => events,
                 Poll::Pending if now >= self.deadline => Some(HEARTBEAT.into()),
                 Poll::Pending => return Poll::Pending,
             },
@@ -90,7 +95,8 @@ impl EventStream {
     }
 }
 
-/// Names the stream too, so that resuming never replays another's events.
+/// Names the stream too, so that resuming never replays another's events (2025-11-25, Transports,
+/// "Resumability and Redelivery").
 fn event_id(lane: Lane, number: u64) -> String {
     format!("{}-{number}", lane.0)
 }

@@ -1,34 +1,41 @@
 //! One HTTP request, from its head to the head of its response.
+//!
+//! ```text
+//! Authenticating ─► Reading ─► Answering ─► Over
+//! ```
+//!
+//! A request skips the stages that it does not need, and any refusal goes straight to `Answering`.
 
-use alloc::format;
-use core::task::{self, Poll};
-use core::time::Duration;
+use core::task::{self, Poll, Waker};
 use core::{fmt, mem};
 
-use super::admission::{self, Placement, Route};
-use super::dispatch::{Answer, Arrival};
+use super::admission::{self, Route};
+use super::dispatch::{Admitted, Answer, Dispatcher};
+use super::upload::{self, Upload, UploadStep};
 use super::{EVENT_STREAM, EventStream, HttpResponse};
 use crate::codec::http1::{RequestHead, ResponseHead};
 use crate::codec::jsonrpc::RequestId;
-use crate::codec::{Frame, Gather, Headers, header};
+use crate::codec::{Headers, header};
+use crate::server::Replies;
 use crate::server::machine::{Few, Response, status};
 use crate::server::options::Authentication;
-use crate::server::service::{Start, contain};
-use crate::server::{Job, Principal, Replies, Service};
+use crate::server::service::budget::Reservation;
+use crate::server::service::outbox::ReplyForm;
+use crate::server::service::{Job, Peer, Service};
+use crate::server::sync::catch_panic;
 use crate::{Bytes, ErrorCode, Instant, RpcError};
 
-/// Each this many bytes of a body earn its sender another second.
-const SLOWEST_RATE: u64 = 16 << 10;
-
-/// What an [`Exchange`] needs from its driver.
+/// What an [`HttpExchange`] needs from its driver.
 #[derive(Debug)]
-#[expect(clippy::exhaustive_enums, reason = "a driver must do every duty")]
-pub enum Duty {
-    /// Read some of the request's body and report it, or give up at the [deadline](Exchange::deadline).
-    /// Then poll again.
+#[expect(clippy::exhaustive_enums, reason = "a driver must take every step")]
+pub enum HttpStep {
+    /// Read some of the request's body and report it with [`handle_body`](HttpExchange::handle_body),
+    /// [`handle_body_end`](HttpExchange::handle_body_end) or
+    /// [`handle_body_error`](HttpExchange::handle_body_error). If nothing comes by the
+    /// [`deadline`](HttpExchange::deadline), report nothing. Then poll again.
     ReadBody,
-    /// Start this, do not wait for it, and poll again.
-    Spawn(Job),
+    /// Start this job, and poll again without waiting for it.
+    Run(Job),
     /// Send this. The exchange is over, whether or not the body was read.
     Respond(HttpResponse),
     /// Send this head at once, and then what the stream gives. The exchange is over.
@@ -37,11 +44,14 @@ pub enum Duty {
 
 /// One HTTP request to a [`Service`].
 ///
-/// [`poll`](Self::poll) it and do each [`Duty`]. While it is pending, wait for the waker or the
-/// [`deadline`](Self::deadline). When the client hangs up, drop it: that cancels a stateless call, and
-/// leaves a session's to go on.
-pub struct Exchange {
+/// [`poll`](Self::poll) it and take each [`HttpStep`]. While it is pending, wait for the waker or the
+/// [`deadline`](Self::deadline). When the client hangs up, drop it: that cancels a stateless call, and leaves a
+/// session's to go on.
+///
+/// The driver frames the response, and leaves its body out for a `HEAD` request.
+pub struct HttpExchange {
     service: Service,
+    mode: Mode,
     stage: Stage,
     jobs: Few<Job>,
     deadline: Instant,
@@ -49,193 +59,194 @@ pub struct Exchange {
     headers: Headers,
 }
 
+/// What the driver is able to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mode {
+    Full,
+    /// It cannot stream, wait for a deadline, or run anything after the response.
+    OneShot,
+}
+
 enum Stage {
-    Authenticating(RequestHead, Route, Authentication),
-    Reading(Upload),
+    Authenticating(Admitted, Authentication),
+    Reading(Admitted, Upload),
     Answering(Answer),
     Over,
 }
 
-struct Upload {
-    head: RequestHead,
-    route: Route,
-    principal: Option<Principal>,
-    body: Gather,
-    started: Instant,
-    received: u64,
+impl Service {
+    /// Starts to serve one HTTP request, of which only the head has been read.
+    pub fn http(&self, now: Instant, head: RequestHead, peer: Peer) -> HttpExchange {
+        HttpExchange::new(self, now, head, peer, Mode::Full)
+    }
 }
 
-impl Service {
-    /// Starts to serve one HTTP request.
-    ///
-    /// `principal` is the caller, if the host application has authenticated it. An authentication hook has
-    /// the last word all the same.
-    pub fn exchange(
-        &self,
-        now: Instant,
-        placement: Placement,
-        head: RequestHead,
-        principal: Option<Principal>,
-    ) -> Exchange {
-        let options = &self.0.options;
-        let mut exchange = Exchange {
-            service: self.clone(),
+impl HttpExchange {
+    pub(super) fn new(service: &Service, now: Instant, head: RequestHead, peer: Peer, mode: Mode) -> Self {
+        let options = &service.0.options;
+        let mut exchange = Self {
+            service: service.clone(),
+            mode,
             stage: Stage::Over,
             jobs: Few::default(),
             deadline: now + options.limits.io_timeout,
             headers: admission::cors(options, head.headers()),
         };
-        exchange.stage = match (admission::route(options, placement, &head), &options.authenticate) {
+        let admitted = admission::route(options, mode, peer.placement, &head).map(|route| Admitted {
+            head,
+            route,
+            principal: peer.principal,
+        });
+        exchange.stage = match (admitted, &options.authenticate) {
             (Err(response), _) => response.into(),
-            (Ok(route), None) => exchange.admit(now, head, route, principal),
-            (Ok(route), Some(hook)) => match contain(|| hook(&head)) {
-                Some(verdict) => Stage::Authenticating(head, route, verdict),
+            (Ok(request), None) => exchange.start_reading(now, request),
+            (Ok(request), Some(hook)) => match catch_panic(|| hook(&request.head)) {
+                Some(authentication) => Stage::Authenticating(request, authentication),
                 None => hook_panicked().into(),
             },
         };
         exchange
     }
-}
 
-impl Exchange {
-    /// The next duty.
-    pub fn poll(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Duty> {
+    /// The next step.
+    pub fn poll(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<HttpStep> {
         loop {
             if let Some(job) = self.jobs.pop() {
-                return Poll::Ready(Duty::Spawn(job));
+                return Poll::Ready(HttpStep::Run(job));
             }
             let is_late = now >= self.deadline;
             self.stage = match mem::replace(&mut self.stage, Stage::Over) {
-                Stage::Authenticating(head, route, mut verdict) => {
-                    match contain(|| verdict.as_mut().poll(task)) {
-                        Some(Poll::Ready(Ok(principal))) => self.admit(now, head, route, Some(principal)),
+                Stage::Authenticating(request, mut authentication) => {
+                    match catch_panic(|| authentication.as_mut().poll(task)) {
+                        Some(Poll::Ready(Ok(principal))) => {
+                            self.start_reading(now, Admitted { principal: Some(principal), ..request })
+                        }
                         Some(Poll::Ready(Err(response))) => response.into(),
                         Some(Poll::Pending) if is_late => {
                             HttpResponse::refusal(503, "authentication took too long").into()
                         }
                         Some(Poll::Pending) => {
-                            return self.stay(Stage::Authenticating(head, route, verdict), Poll::Pending);
+                            self.stage = Stage::Authenticating(request, authentication);
+                            return Poll::Pending;
                         }
                         None => hook_panicked().into(),
                     }
                 }
-                Stage::Reading(_) if is_late => {
-                    let limit = self.service.limits().io_timeout;
-                    HttpResponse::refusal(408, format!("the body came too slowly for the limit of {limit:?}"))
-                        .into()
+                reading @ Stage::Reading(..) => {
+                    self.stage = reading;
+                    match self.poll_upload(now, task.waker()) {
+                        Some(step) => return step,
+                        None => continue,
+                    }
                 }
-                reading @ Stage::Reading(_) => return self.stay(reading, Poll::Ready(Duty::ReadBody)),
-                Stage::Answering(Answer::Awaited(reader, form, id)) => {
-                    match reader.poll_start(task.waker(), form == Replies::Sse) {
-                        Poll::Ready(Start::Whole(Some(response))) => reader
-                            .link
+                Stage::Answering(Answer::Undecided(reader, form, id)) => {
+                    match reader.poll_form(task.waker(), form == Replies::Sse) {
+                        Poll::Ready(ReplyForm::Whole(Some(response))) => reader
+                            .session
                             .challenge
                             .get()
-                            .cloned()
                             .unwrap_or_else(|| HttpResponse::of(response))
                             .into(),
-                        Poll::Ready(Start::Whole(None)) => unanswered(id, form).into(),
+                        Poll::Ready(ReplyForm::Whole(None)) => unanswered(id, form).into(),
                         Poll::Pending if !is_late => {
-                            return self
-                                .stay(Stage::Answering(Answer::Awaited(reader, form, id)), Poll::Pending);
+                            self.stage = Stage::Answering(Answer::Undecided(reader, form, id));
+                            return Poll::Pending;
                         }
                         _ => Stage::Answering(Answer::Stream(EventStream::new(reader, now))),
                     }
                 }
                 Stage::Answering(Answer::Whole(mut response)) => {
                     response.head.headers.extend(&self.headers);
-                    return Poll::Ready(Duty::Respond(response));
+                    response.body = self.service.0.budget.count(response.body);
+                    return Poll::Ready(HttpStep::Respond(response));
                 }
                 Stage::Answering(Answer::Stream(events)) => {
                     let mut headers = mem::take(&mut self.headers);
                     headers.push(header::CONTENT_TYPE, EVENT_STREAM);
                     headers.push("cache-control", "no-cache, no-transform");
+                    // So that proxies pass events on at once (2026-07-28, Streamable HTTP, "Receiving Messages").
                     headers.push("x-accel-buffering", "no");
-                    return Poll::Ready(Duty::Stream(ResponseHead::new(200, headers), events));
+                    return Poll::Ready(HttpStep::Stream(ResponseHead::new(200, headers), events));
                 }
                 Stage::Over => HttpResponse::refusal(500, "the exchange is over").into(),
             };
         }
     }
 
-    /// When to poll again at the latest.
+    /// When to poll again at the latest. It may be centuries away, so take care that adding it to a system
+    /// clock does not overflow.
     pub fn deadline(&self) -> Instant {
-        self.deadline
+        match &self.stage {
+            Stage::Reading(_, upload) => upload.deadline,
+            _ => self.deadline,
+        }
     }
 
-    /// Takes a piece of the body.
+    /// Takes a piece of the body, without any chunk framing.
     pub fn handle_body(&mut self, now: Instant, piece: Bytes) {
-        let Stage::Reading(upload) = &mut self.stage else { return };
-        let limits = self.service.limits();
-        upload.received += piece.len() as u64;
-        let earned = upload.started + Duration::from_secs(upload.received / SLOWEST_RATE);
-        self.deadline = earned.min(now) + limits.io_timeout;
-        if upload.body.push(piece).is_some() {
-            self.stage = admission::oversized(limits).into();
+        if let Stage::Reading(_, upload) = &mut self.stage {
+            upload.handle_piece(now, piece, self.service.limits());
         }
     }
 
-    /// Notes that the body is complete.
+    /// Notes that the body is complete. This parses it, which takes a while for megabytes.
     pub fn handle_body_end(&mut self, now: Instant) {
-        self.stage = match mem::replace(&mut self.stage, Stage::Over) {
-            Stage::Reading(Upload { head, route, principal, mut body, .. }) => match body.finish() {
-                Frame::Whole(body) => self.dispatch(now, head, route, principal, body),
-                _ => admission::oversized(self.service.limits()).into(),
-            },
-            other => other,
-        };
+        if let Stage::Reading(_, upload) = &mut self.stage {
+            upload.handle_end();
+            // If the body has to wait for the budget, the next `poll` registers the real waker.
+            self.poll_upload(now, Waker::noop());
+        }
     }
 
-    /// Ends the exchange for a body that broke off, with a response in case the client still listens.
-    pub fn handle_body_error(&mut self) -> HttpResponse {
-        self.stage = Stage::Over;
-        HttpResponse::refusal(400, "the body is malformed or was cut short")
+    /// Notes that the body broke off or was malformed. The next step is a refusal, in case the client listens.
+    pub fn handle_body_error(&mut self) {
+        if let Stage::Reading(..) = self.stage {
+            self.stage = HttpResponse::refusal(400, "the body is malformed or was cut short").into();
+        }
     }
 
-    fn admit(
-        &mut self,
-        now: Instant,
-        head: RequestHead,
-        route: Route,
-        principal: Option<Principal>,
-    ) -> Stage {
-        if !matches!(route, Route::Post | Route::LegacyMessage) {
-            return self.dispatch(now, head, route, principal, Bytes::new());
+    fn start_reading(&mut self, now: Instant, request: Admitted) -> Stage {
+        if !matches!(request.route, Route::Post | Route::LegacyMessage) {
+            return self.dispatch(now, request, Bytes::new(), Reservation::default());
         }
         let limits = self.service.limits();
-        let announced = match admission::check_body(limits, head.headers()) {
-            Ok(length) => length,
-            Err(response) => return response.into(),
+        match admission::check_body(limits, request.head.headers()) {
+            Ok(announced) => Stage::Reading(request, Upload::new(now, announced, limits)),
+            Err(response) => response.into(),
+        }
+    }
+
+    /// Gives what the driver must do for the body, or `None` once the exchange has moved to its next stage.
+    fn poll_upload(&mut self, now: Instant, waker: &Waker) -> Option<Poll<HttpStep>> {
+        let Stage::Reading(_, upload) = &mut self.stage else { return None };
+        let step = match upload.poll(now, &self.service, waker) {
+            Poll::Ready(step) => step,
+            Poll::Pending if self.mode == Mode::OneShot => upload::over_budget(&self.service),
+            Poll::Pending => return Some(Poll::Pending),
         };
-        let mut body = Gather::new(limits.message_size);
-        // A length costs nothing to announce, so it reserves only so much.
-        body.expect(announced.min(1 << 20));
-        self.deadline = now + limits.io_timeout;
-        Stage::Reading(Upload { head, route, principal, body, started: now, received: 0 })
+        match step {
+            UploadStep::Read => return Some(Poll::Ready(HttpStep::ReadBody)),
+            UploadStep::Refuse(response) => self.stage = response.into(),
+            UploadStep::Complete(body, reservation) => {
+                if let Stage::Reading(request, _) = mem::replace(&mut self.stage, Stage::Over) {
+                    self.stage = self.dispatch(now, request, body, reservation);
+                }
+            }
+        }
+        None
     }
 
-    fn dispatch(
-        &mut self,
-        now: Instant,
-        head: RequestHead,
-        route: Route,
-        principal: Option<Principal>,
-        body: Bytes,
-    ) -> Stage {
-        let arrival =
-            Arrival { service: &self.service, now, jobs: &mut self.jobs, reply_headers: &mut self.headers };
-        let answer = arrival.dispatch(head, route, principal, body).unwrap_or_else(Answer::Whole);
-        self.deadline = now + answer.patience();
+    fn dispatch(&mut self, now: Instant, request: Admitted, body: Bytes, reservation: Reservation) -> Stage {
+        let Self { service, mode, jobs, headers, .. } = self;
+        let dispatcher = Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers };
+        let answer = dispatcher.dispatch(request, body, reservation).unwrap_or_else(Answer::Whole);
+        self.deadline = now + answer.head_timeout();
         Stage::Answering(answer)
-    }
-
-    fn stay(&mut self, stage: Stage, poll: Poll<Duty>) -> Poll<Duty> {
-        self.stage = stage;
-        poll
     }
 }
 
-/// Only notifications and responses get 202. A request that ends without a response was cancelled.
+/// Only notifications and responses get 202 (2026-07-28, Streamable HTTP, "Sending Messages"). A request that
+/// ends without a response was cancelled.
 fn unanswered(request: Option<RequestId>, form: Replies) -> HttpResponse {
     match (request, form) {
         (None, _) => HttpResponse::new(202),
@@ -257,8 +268,8 @@ impl From<HttpResponse> for Stage {
     }
 }
 
-impl fmt::Debug for Exchange {
+impl fmt::Debug for HttpExchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exchange").field("deadline", &self.deadline).finish_non_exhaustive()
+        f.debug_struct("HttpExchange").field("deadline", &self.deadline()).finish_non_exhaustive()
     }
 }

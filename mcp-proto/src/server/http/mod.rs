@@ -1,19 +1,22 @@
 //! The HTTP transports: stateless, with sessions, and the legacy HTTP+SSE.
 //!
-//! A request is admitted by its head (`admission`), read (`exchange`), handed to a link (`dispatch`), and
-//! answered whole (`response`) or as a stream (`events`).
+//! An `exchange` takes a request through these stages: it is admitted by its head (`admission`,
+//! `protection`), read (`upload`), handed to a session (`dispatch`, `mcp_headers`), and answered whole
+//! (`response`) or as a stream (`events`). `one_shot` drives an exchange for hosts that cannot.
 
 mod admission;
 mod dispatch;
 mod events;
 mod exchange;
+mod mcp_headers;
+mod one_shot;
 mod protection;
 mod response;
+mod upload;
 
-pub use admission::Placement;
-pub(crate) use dispatch::{check_parameter, mismatch};
 pub use events::EventStream;
-pub use exchange::{Duty, Exchange};
+pub use exchange::{HttpExchange, HttpStep};
+pub(crate) use mcp_headers::{check_parameter, mismatch};
 pub use protection::{ProtectedResource, Rejection};
 pub use response::HttpResponse;
 

@@ -13,10 +13,12 @@ use crate::codec::http1::RequestHead;
 use crate::codec::jsonrpc::{Invocation, Message, Packet};
 use crate::codec::{Url, is_loopback};
 use crate::model::names::method;
+use crate::server::sync::catch_panic;
 use crate::server::{Outcome, Principal, ServerOptions};
-use crate::{Json, Object};
+use crate::{ErrorCode, Json, Object, RpcError};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+const RULE_PANICKED: &str = "the scope rule panicked";
 
 type Rule = Box<dyn Fn(&Invocation) -> Vec<String> + Send + Sync>;
 
@@ -142,19 +144,44 @@ impl ProtectedResource {
     }
 
     /// Refuses a message before any of it runs, if its caller lacks a scope that it needs.
-    pub(super) fn permit(&self, principal: Option<&Principal>, packet: &Packet) -> Result<(), HttpResponse> {
+    pub(super) fn check_message(
+        &self,
+        principal: Option<&Principal>,
+        packet: &Packet,
+    ) -> Result<(), HttpResponse> {
+        let needed =
+            self.scopes_for_packet(packet).ok_or_else(|| HttpResponse::refusal(500, RULE_PANICKED))?;
+        self.require(principal, &needed)
+    }
+
+    /// The same on a stream, which has no status or header to carry a challenge.
+    pub(in crate::server) fn check_stream_message(
+        &self,
+        principal: &Principal,
+        packet: &Packet,
+    ) -> Result<(), RpcError> {
+        let needed = self
+            .scopes_for_packet(packet)
+            .ok_or_else(|| RpcError::new(ErrorCode::INTERNAL_ERROR, RULE_PANICKED))?;
+        match self.missing_scope(Some(principal), &needed) {
+            Some(why) => Err(RpcError::new(ErrorCode::INVALID_REQUEST, why)),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` if a rule panicked.
+    fn scopes_for_packet(&self, packet: &Packet) -> Option<Vec<String>> {
         let mut needed = Vec::new();
-        let mut note = |message: &Message| {
+        let mut add = |message: &Message| {
             if let Message::Request(_, invocation) | Message::Notification(invocation) = message {
                 needed.extend(self.scopes_for(invocation));
             }
         };
-        let noted = crate::server::service::contain(|| match packet {
-            Packet::Single(message) => note(message),
-            Packet::Batch(messages) => messages.iter().flatten().for_each(note),
-        });
-        noted.ok_or_else(|| HttpResponse::refusal(500, "the scope rule panicked"))?;
-        self.require(principal, &needed)
+        catch_panic(|| match packet {
+            Packet::Single(message) => add(message),
+            Packet::Batch(messages) => messages.iter().flatten().for_each(add),
+        })?;
+        Some(needed)
     }
 
     /// The scopes that this needs besides those of every request.
@@ -168,24 +195,26 @@ impl ProtectedResource {
         own.map(|(_, scope)| scope.clone()).chain(self.rules.iter().flat_map(|rule| rule(invocation)))
     }
 
+    /// A missing scope gets 403 and a challenge (2026-07-28, Authorization, "Runtime Insufficient Scope Errors").
     pub(in crate::server) fn require(
         &self,
         principal: Option<&Principal>,
         more: &[String],
     ) -> Result<(), HttpResponse> {
-        let has = |scope: &&String| principal.is_some_and(|principal| principal.has_scope(scope));
-        match self.scopes.iter().chain(more).find(|scope| !has(scope)) {
-            Some(scope) => Err(self.challenge(
-                403,
-                "insufficient_scope",
-                &format!("the token lacks the scope {scope}"),
-                more,
-            )),
+        match self.missing_scope(principal, more) {
+            Some(why) => Err(self.challenge(403, "insufficient_scope", &why, more)),
             None => Ok(()),
         }
     }
 
-    /// A request without a token gets no `error`.
+    /// Names the first scope that the caller lacks.
+    fn missing_scope(&self, principal: Option<&Principal>, more: &[String]) -> Option<String> {
+        let has = |scope: &&String| principal.is_some_and(|principal| principal.has_scope(scope));
+        let scope = self.scopes.iter().chain(more).find(|scope| !has(scope))?;
+        Some(format!("the token lacks the scope {scope}"))
+    }
+
+    /// A request without a token gets no `error` (RFC 6750, 3.1).
     fn challenge(&self, status: u16, error: &str, why: &str, more: &[String]) -> HttpResponse {
         let mut scopes: Vec<&str> = self.scopes.iter().chain(more).map(String::as_str).collect();
         scopes.sort_unstable();

@@ -8,11 +8,11 @@ use crate::server::machine::Response;
 use crate::server::{Failure, machine::FailureKind};
 use crate::{Bytes, Error, ErrorCode, Json, RpcError};
 
-/// A whole HTTP response, as an authentication hook or an extra route gives it.
+/// A whole HTTP response, as an authentication hook, an extra route or the service gives it.
 #[derive(Clone, Debug)]
 pub struct HttpResponse {
     pub(super) head: ResponseHead,
-    body: Bytes,
+    pub(super) body: Bytes,
 }
 
 impl HttpResponse {
@@ -53,14 +53,13 @@ impl HttpResponse {
         }
     }
 
-    /// The head and the body, for a driver to write. Not public API.
-    #[doc(hidden)]
+    /// The head and the body, for a driver to send. The head has no `Content-Length`: framing is the driver's.
     pub fn into_parts(self) -> (ResponseHead, Bytes) {
         let has_body = !matches!(self.head.status, 204 | 304);
         (self.head, if has_body { self.body } else { Bytes::new() })
     }
 
-    /// Says no in a JSON-RPC error, which is what clients know how to show.
+    /// Refuses a request with a JSON-RPC error, which is what clients know how to show.
     pub(super) fn refusal(status: u16, why: impl Into<String>) -> Self {
         let code = if status < 500 { ErrorCode::INVALID_REQUEST } else { ErrorCode::INTERNAL_ERROR };
         Self::of(Response::error(None, &RpcError::new(code, why), status))

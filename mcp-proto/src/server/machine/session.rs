@@ -230,7 +230,13 @@ impl Session {
         self.handle_unreadable(identity, lane, malformed.envelope(), error);
     }
 
-    fn handle_unreadable(&mut self, identity: &Identity, lane: Lane, glimpse: &Glimpse, error: RpcError) {
+    pub(crate) fn handle_unreadable(
+        &mut self,
+        identity: &Identity,
+        lane: Lane,
+        glimpse: &Glimpse,
+        error: RpcError,
+    ) {
         // Answering a response could set two peers answering each other for ever.
         if glimpse.has_outcome() && !glimpse.has_method() {
             self.handle_answer(identity, glimpse.id(), Err(error));

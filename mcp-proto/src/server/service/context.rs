@@ -6,7 +6,8 @@ use core::any::{Any, type_name};
 use core::future::poll_fn;
 use core::{fmt, mem};
 
-use super::{Link, Service};
+use super::budget::Reservation;
+use super::{Service, SharedSession};
 use crate::Object;
 use crate::codec::Headers;
 use crate::model::{
@@ -75,6 +76,8 @@ impl fmt::Debug for Principal {
 pub(in crate::server) struct Caller {
     pub(in crate::server) principal: Option<Principal>,
     pub(in crate::server) headers: Headers,
+    /// The message's share of the body budget, held for as long as anything works on it.
+    pub(in crate::server) reservation: Reservation,
 }
 
 impl Caller {
@@ -88,7 +91,7 @@ impl Caller {
 pub struct NotificationContext(pub(super) Arc<Caller>);
 
 impl NotificationContext {
-    /// Who sent it. `None` without an authentication hook, and on byte streams.
+    /// Who sent it. `None` unless an authentication hook or the [`Peer`](super::Peer) says.
     pub fn principal(&self) -> Option<&Principal> {
         self.0.principal.as_ref()
     }
@@ -100,7 +103,7 @@ pub struct Context(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
     pub(super) service: Service,
-    pub(super) link: Arc<Link>,
+    pub(super) session: Arc<SharedSession>,
     caller: Arc<Caller>,
     request: Request,
     /// What this run has asked for and not got.
@@ -115,7 +118,7 @@ impl Context {
         &self.0.request
     }
 
-    /// Who is calling. `None` without an authentication hook, and on byte streams.
+    /// Who is calling. `None` unless an authentication hook or the [`Peer`](super::Peer) says.
     pub fn principal(&self) -> Option<&Principal> {
         self.0.caller.principal.as_ref()
     }
@@ -137,18 +140,18 @@ impl Context {
         if let Some(task) = &self.0.task.running {
             return task.report(progress.message());
         }
-        self.0.link.update(&self.0.service, |state| state.session.progress(self.request(), progress));
+        self.0.session.update(&self.0.service, |state| state.machine.progress(self.request(), progress));
     }
 
     /// Sends a log message, if the client wants that severity. It never waits.
     pub fn log(&self, message: LogMessage) {
-        self.0.link.update(&self.0.service, |state| state.session.log(self.request(), &message));
+        self.0.session.update(&self.0.service, |state| state.machine.log(self.request(), &message));
     }
 
     /// Sends an extension's notification about this call.
     pub fn notify(&self, method: &str, params: Object) {
-        self.0.link.update(&self.0.service, |state| {
-            state.session.notice_of(self.request(), method, |members| members.extend(&params, |_| true));
+        self.0.session.update(&self.0.service, |state| {
+            state.machine.notice_of(self.request(), method, |members| members.extend(&params, |_| true));
         });
     }
 
@@ -191,13 +194,18 @@ impl Context {
     ///
     /// Only a session of revision 2025-11-25 can. Elsewhere this does nothing.
     pub fn release_connection(&self) {
-        self.0.link.update(&self.0.service, |state| state.release(self.request().call));
+        self.0.session.update(&self.0.service, |state| state.release(self.request().call));
     }
 
-    pub(super) fn new(service: Service, link: Arc<Link>, caller: Arc<Caller>, request: Request) -> Self {
+    pub(super) fn new(
+        service: Service,
+        session: Arc<SharedSession>,
+        caller: Arc<Caller>,
+        request: Request,
+    ) -> Self {
         Self(Arc::new(Inner {
             service,
-            link,
+            session,
             caller,
             request,
             questions: Mutex::default(),
@@ -211,13 +219,14 @@ impl Context {
         #[cfg(feature = "tasks")]
         return self.for_task(request, super::tasks::TaskState::new(self.0.task.running.clone()));
         #[cfg(not(feature = "tasks"))]
-        Self::new(self.0.service.clone(), self.0.link.clone(), self.0.caller.clone(), request)
+        Self::new(self.0.service.clone(), self.0.session.clone(), self.0.caller.clone(), request)
     }
 
     #[cfg(feature = "tasks")]
     pub(super) fn for_task(&self, request: Request, task: super::tasks::TaskState) -> Self {
-        let (service, link, caller) = (self.0.service.clone(), self.0.link.clone(), self.0.caller.clone());
-        Self(Arc::new(Inner { service, link, caller, request, questions: Mutex::default(), task }))
+        let (service, session, caller) =
+            (self.0.service.clone(), self.0.session.clone(), self.0.caller.clone());
+        Self(Arc::new(Inner { service, session, caller, request, questions: Mutex::default(), task }))
     }
 
     /// Whether someone waits for the call. If so, `waker` is woken when that ends.
@@ -228,7 +237,7 @@ impl Context {
             None if self.0.task.is_committed() => return true,
             None => {}
         }
-        self.0.link.is_awaited(self.request().call, waker)
+        self.0.session.is_awaited(self.request().call, waker)
     }
 
     pub(in crate::server) fn router(&self) -> &Router {

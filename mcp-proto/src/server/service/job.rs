@@ -116,7 +116,9 @@ impl Job {
         match self.recipient.take()? {
             Recipient::Client(permit) => {
                 let (inner, call) = (&self.cx.0, self.cx.request().call);
-                inner.link.update(&inner.service, |state| state.finish(&inner.service, call, ending, permit));
+                inner
+                    .session
+                    .update(&inner.service, |state| state.finish(&inner.service, call, ending, permit));
                 #[cfg(feature = "tasks")]
                 return self.start_task();
                 #[cfg(not(feature = "tasks"))]

@@ -1,52 +1,98 @@
-//! Runs a router for many clients.
+//! Runs a [`Router`] on any runtime, HTTP stack or transport.
 //!
-//! Each client has a [`Link`]: its session behind its own lock, and the streams that its output waits in.
-//! A stateless HTTP request gets a link that nothing else knows of, so it takes no shared lock. Handlers
-//! run as [`Job`]s with no lock held.
+//! A [`Service`] has every rule of the transports and does no IO. The code that gives it bytes, the time and
+//! somewhere to run handlers is its *driver*. `mcp-transport-tokio` and `mcp-transport-blocking` are two, and
+//! use nothing but this module.
+//!
+//! | You have | Call | Then |
+//! |---|---|---|
+//! | A function from a request to a response | [`Service::respond`] | Nothing |
+//! | An HTTP server that can stream | [`Service::http`] | Poll the [`HttpExchange`] |
+//! | A byte stream, or a channel of whole messages | [`Service::stream`] | Poll the [`StreamInput`] and the [`StreamOutput`] |
+//!
+//! The last two also need the service's [`Timer`] to run, and hand out [`Job`]s to spawn.
+//!
+//! ```
+//! use mcp_proto::codec::http1::RequestHead;
+//! use mcp_proto::model::{Implementation, Tool};
+//! use mcp_proto::server::service::{Environment, Peer, Service};
+//! use mcp_proto::server::{Router, ServerOptions};
+//! use mcp_proto::{Bytes, Instant};
+//! # let (random_bytes, unix_time) = ([7; 32], || core::time::Duration::ZERO);
+//!
+//! let router = Router::new().tool_with(Tool::new("greet"), |(), _cx| Ok("hello"));
+//! let environment = Environment::new(random_bytes, unix_time);
+//! let service = Service::new(Implementation::new("demo", "1.0"), router, ServerOptions::new(), environment)?;
+//!
+//! # let serve = async {
+//! let headers = [("host", &b"localhost"[..]), ("content-type", b"application/json")];
+//! let head = RequestHead::new("POST", "/mcp", headers);
+//! let body = Bytes::from(r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"greet"}}"#);
+//! let (head, body) = service.respond(Instant::ZERO, head, Peer::mounted(), body).await.into_parts();
+//! assert_eq!(head.status(), 200);
+//! # assert!(String::from_utf8_lossy(&body).contains("hello"));
+//! # };
+//! # let mut task = core::task::Context::from_waker(core::task::Waker::noop());
+//! # assert!(core::pin::pin!(serve).poll(&mut task).is_ready());
+//! # Ok::<(), mcp_proto::Error>(())
+//! ```
+//!
+//! Every `now` must come from one clock that never goes back. The service holds no lock while it runs the
+//! application's code, or wakes or drops a waker, so a waker may poll or drop its task on the spot.
 
-mod context;
+// Each client has a `SharedSession`: its protocol state and its outbox, behind a lock of its own. A stateless
+// HTTP request gets one that nothing else knows of, so it takes no lock that other requests take.
+//
+// Locks are never nested.
+
+pub(super) mod budget;
+mod calls;
+pub(super) mod context;
+mod environment;
 mod job;
-mod link;
-mod notifier;
-mod pipe;
+pub(super) mod notifier;
+pub(super) mod outbox;
+pub(super) mod peer;
 mod registry;
 mod secret;
+pub(super) mod session;
 mod stream;
 #[cfg(feature = "tasks")]
 pub(super) mod tasks;
+mod wakers;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::{Arc, Weak};
 use core::fmt;
 use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use core::task::{self, Poll};
 use core::time::Duration;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(super) use context::Caller;
-pub use context::{Context, NotificationContext, Principal};
+pub use environment::Environment;
 pub use job::Job;
-pub(super) use link::{Kind as LinkKind, Link};
-pub use notifier::Notifier;
-pub use pipe::{Pipe, PipeDuty, PipeOutput};
-pub(super) use stream::{Reader, Start};
+pub use peer::Peer;
+pub use stream::{StreamInput, StreamOutput, StreamStep};
 
+use self::budget::Budget;
+use self::calls::{Calls, Permit};
+use self::context::{Caller, Context, Principal};
 use self::registry::Registry;
 use self::secret::Secret;
+use self::session::{SessionKind, SharedSession};
+pub use super::http::{EventStream, HttpExchange, HttpStep};
 use super::{Failure, Identity, Limits, Router, ServerOptions};
 use crate::model::Implementation;
 use crate::{Error, ErrorKind, Instant};
 
-/// A router at work: the part of a server that every driver shares. Clones share it.
+/// How often the [`Timer`] looks for what has expired.
+const TIMER_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A router that serves any number of clients. Clones share it.
 ///
-/// It does no IO, and reads no clock or randomness but what it is given. A driver
-///
-/// - opens an [`exchange`](Self::exchange) for each HTTP request and a [`pipe`](Self::pipe) for each byte
-///   stream, and does the duties that they name;
-/// - ticks a [`Housekeeper`];
-/// - to stop, calls [`drain`](Self::drain), waits until the service [is idle](Self::is_idle) or its
-///   patience ends, and calls [`abort`](Self::abort).
+/// To stop, call [`drain`](Self::drain), wait for [`poll_idle`](Self::poll_idle) for as long as you like, and
+/// call [`abort`](Self::abort).
 #[derive(Clone)]
 pub struct Service(pub(super) Arc<Core>);
 
@@ -55,41 +101,37 @@ pub(super) struct Core {
     pub(super) options: ServerOptions,
     pub(super) router: Router,
     pub(super) registry: Registry,
+    pub(super) budget: Arc<Budget>,
+    calls: Arc<Calls>,
     state_secret: Secret,
-    unix_time: fn() -> Duration,
-    calls: Arc<AtomicUsize>,
-    is_draining: AtomicBool,
+    unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
 }
 
 impl Service {
-    /// Checks the router and the options, and starts with no clients.
+    /// A service with no clients yet. `implementation` is the name and version that they are told.
     ///
-    /// `seed` must be random and secret: session ids come from it. `unix_time` dates signed request state,
-    /// which other replicas must be able to judge.
+    /// It fails if the router or the options hold a mistake, and the error names it.
     pub fn new(
         implementation: Implementation,
         mut router: Router,
         mut options: ServerOptions,
-        seed: [u8; 32],
-        unix_time: fn() -> Duration,
+        environment: Environment,
     ) -> Result<Self, Error> {
         options.check()?;
         let mut identity = router.prepare(options.implementation.take().unwrap_or(implementation))?;
         if let Some(instructions) = options.instructions.take() {
             identity = identity.with_instructions(instructions);
         }
-        let state_secret = Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?;
-        let registry = Registry::new(Secret::new(&seed)?);
-        let (calls, is_draining) = Default::default();
+        let Environment { seed, unix_time } = environment;
         let core = Arc::new(Core {
+            state_secret: Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?,
+            registry: Registry::new(Secret::new(&seed)?),
+            budget: Arc::new(Budget::new(&options.limits)),
+            calls: Arc::new(Calls::new(options.limits.calls)),
             identity,
             options,
             router,
-            registry,
-            state_secret,
             unix_time,
-            calls,
-            is_draining,
         });
         for notifier in &core.router.notifiers {
             notifier.attach(Arc::downgrade(&core));
@@ -97,7 +139,7 @@ impl Service {
         Ok(Self(core))
     }
 
-    /// The limits in force.
+    /// The limits in force. Those that have a getter are the driver's to enforce.
     pub fn limits(&self) -> &Limits {
         &self.0.options.limits
     }
@@ -114,32 +156,38 @@ impl Service {
         format!("http://{address}{}", self.0.options.main_path().unwrap_or("/"))
     }
 
-    /// What expires sessions and unanswered questions. It does not keep the service alive.
-    pub fn housekeeper(&self) -> Housekeeper {
-        Housekeeper(Arc::downgrade(&self.0))
+    /// The service's timer. Run one for the whole service, however many clients it has.
+    pub fn timer(&self) -> Timer {
+        Timer(Arc::downgrade(&self.0))
     }
 
     /// Refuses new calls, sessions and streams, and ends each stream once it has no call left to answer.
     pub fn drain(&self) {
-        self.0.is_draining.store(true, Ordering::SeqCst);
-        for link in self.0.registry.close() {
-            link.update(self, |state| state.wind_down(&self.0.identity));
+        self.0.calls.close();
+        for session in self.0.registry.close() {
+            session.update(self, |state| state.wind_down(&self.0.identity));
         }
     }
 
-    /// Whether no handler runs and no call waits for input.
+    /// Whether no handler runs and no call waits for input. Responses may still wait to be sent.
     pub fn is_idle(&self) -> bool {
-        self.0.calls.load(Ordering::SeqCst) == 0
+        self.0.calls.in_flight() == 0
     }
 
-    /// Ends every session and pipe, and cancels their calls. A stateless call ends with its exchange.
+    /// Ready when the service [is idle](Self::is_idle).
+    pub fn poll_idle(&self, task: &mut task::Context<'_>) -> Poll<()> {
+        self.0.calls.poll_idle(task.waker())
+    }
+
+    /// Ends every session and stream, and cancels their calls and the tasks. A stateless HTTP call ends when
+    /// its exchange is dropped.
     ///
     /// The error says how many calls were still in flight, if any were.
     pub fn abort(&self) -> Result<(), Error> {
-        self.0.is_draining.store(true, Ordering::SeqCst);
-        let calls = self.0.calls.load(Ordering::SeqCst);
-        for link in self.0.registry.close() {
-            link.close(self, "the server shut down before the call was done");
+        self.0.calls.close();
+        let calls = self.0.calls.in_flight();
+        for session in self.0.registry.close() {
+            session.close(self, "the server shut down before the call was done");
         }
         #[cfg(feature = "tasks")]
         self.stop_tasks(true);
@@ -152,21 +200,8 @@ impl Service {
         }
     }
 
-    fn is_saturated(&self) -> bool {
-        self.0.calls.load(Ordering::Relaxed) >= self.limits().calls
-    }
-
     fn permit(&self) -> Result<Permit, Failure> {
-        // Counting first means that whoever sees a draining service idle has missed no call.
-        let others = self.0.calls.fetch_add(1, Ordering::SeqCst);
-        let permit = Permit(Arc::clone(&self.0.calls));
-        if self.0.is_draining.load(Ordering::SeqCst) {
-            return Err(Failure::shutting_down());
-        }
-        if others >= self.limits().calls {
-            return Err(Failure::busy("calls in flight", self.limits().calls));
-        }
-        Ok(permit)
+        self.0.calls.permit()
     }
 }
 
@@ -176,39 +211,34 @@ impl fmt::Debug for Service {
     }
 }
 
-/// One place among the calls in flight.
-#[derive(Debug)]
-struct Permit(Arc<AtomicUsize>);
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
-/// Expires what a [`Service`] keeps between requests.
+/// Expires what a [`Service`] keeps between requests: sessions, events kept for resumption, unanswered
+/// questions, tasks, and the calls of a stream whose input has ended.
+///
+/// It does not keep the service alive, so this loop ends by itself:
+///
+/// ```
+/// # use mcp_proto::{Instant, server::service::Timer};
+/// # async fn run(timer: Timer, now: fn() -> Instant, sleep_until: impl AsyncFn(Instant)) {
+/// while let Some(next) = timer.handle_timeout(now()) {
+///     sleep_until(next).await;
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug)]
-pub struct Housekeeper(Weak<Core>);
+pub struct Timer(Weak<Core>);
 
-impl Housekeeper {
-    /// Does what is due, and says when to come again: never, once the service is gone.
+impl Timer {
+    /// Does what is due, and says when to call again. `None` means that the service is gone.
     pub fn handle_timeout(&self, now: Instant) -> Option<Instant> {
         let service = Service(self.0.upgrade()?);
-        for link in service.0.registry.all() {
-            link.sweep(&service, now);
+        for session in service.0.registry.all() {
+            session.handle_timeout(&service, now);
         }
         #[cfg(feature = "tasks")]
         service.stop_tasks(false);
-        Some(now + Duration::from_secs(1))
+        // Those that still wait register again, so this drops the wakers of requests that are gone.
+        service.0.budget.waiters.wake_all();
+        service.0.calls.waiters.wake_all();
+        Some(now + TIMER_INTERVAL)
     }
-}
-
-/// No handler runs under these locks, so a poisoned one still guards a sound value.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs the application's code. `None` means that it panicked, which the panic hook has reported.
-pub(super) fn contain<T>(run: impl FnOnce() -> T) -> Option<T> {
-    std::panic::catch_unwind(core::panic::AssertUnwindSafe(run)).ok()
 }

@@ -1,7 +1,7 @@
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 
-use super::{Core, Link, Service};
+use super::{Core, Service, SharedSession};
 use crate::model::Notification;
 use crate::server::sync::Mutex;
 
@@ -25,7 +25,7 @@ impl Notifier {
 
     /// Tells the clients whose [`Principal`](super::Principal) has this id.
     pub fn notify_caller(&self, principal_id: &str, notification: Notification) {
-        self.send(&notification, |link| link.owner.as_deref() == Some(principal_id));
+        self.send(&notification, |session| session.owner.as_deref() == Some(principal_id));
     }
 
     pub(in crate::server) fn is_clone_of(&self, other: &Self) -> bool {
@@ -39,11 +39,11 @@ impl Notifier {
         });
     }
 
-    fn send(&self, notification: &Notification, is_for: impl Fn(&Link) -> bool) {
+    fn send(&self, notification: &Notification, is_for: impl Fn(&SharedSession) -> bool) {
         let services: Vec<_> = self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect());
         for service in services {
-            for link in service.0.registry.all().into_iter().filter(|link| is_for(link)) {
-                link.update(&service, |state| state.session.notify(&service.0.identity, notification));
+            for session in service.0.registry.all().into_iter().filter(|session| is_for(session)) {
+                session.update(&service, |state| state.machine.notify(&service.0.identity, notification));
             }
         }
     }

@@ -1,14 +1,12 @@
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Link, LinkKind, Secret};
+use super::{Secret, SessionKind, SharedSession};
+use crate::server::sync::RwLock;
 use crate::server::{Failure, Limits};
 
-/// The links that outlast a request: sessions, `subscriptions/listen` streams and pipes.
-///
-/// Its lock and a link's are never held together.
+/// The sessions that the timer and the notifier must reach: all but those of plain stateless requests.
 pub(in crate::server) struct Registry {
     secret: Secret,
     table: RwLock<Table>,
@@ -16,7 +14,8 @@ pub(in crate::server) struct Registry {
 
 #[derive(Default)]
 struct Table {
-    links: BTreeMap<u128, Arc<Link>>,
+    all: BTreeMap<u128, Arc<SharedSession>>,
+    /// How many count against `Limits::sessions`, and how many against `Limits::listeners`.
     sessions: usize,
     listeners: usize,
     serial: u64,
@@ -28,69 +27,74 @@ impl Registry {
         Self { secret, table: RwLock::default() }
     }
 
-    /// Gives the link its key, which for a session is its id.
-    pub(in crate::server) fn insert(&self, link: &Arc<Link>, limits: &Limits) -> Result<u128, Failure> {
-        let mut table = self.write();
-        match link.kind {
-            _ if table.is_closed => return Err(Failure::shutting_down()),
-            LinkKind::Session | LinkKind::Legacy if table.sessions >= limits.sessions => {
-                return Err(Failure::busy("sessions", limits.sessions));
+    /// Gives the session its key, which over HTTP is its id.
+    pub(in crate::server) fn insert(
+        &self,
+        session: &Arc<SharedSession>,
+        limits: &Limits,
+    ) -> Result<u128, Failure> {
+        let key = self.unique_key();
+        session.key.get_or_init(|| key);
+        self.table.write(|table| {
+            match session.kind {
+                _ if table.is_closed => return Err(Failure::shutting_down()),
+                SessionKind::Http | SessionKind::Legacy if table.sessions >= limits.sessions => {
+                    return Err(Failure::busy("sessions", limits.sessions));
+                }
+                SessionKind::Request if table.listeners >= limits.listeners => {
+                    return Err(Failure::busy("subscription streams", limits.listeners));
+                }
+                _ => {}
             }
-            LinkKind::Request if table.listeners >= limits.listeners => {
-                return Err(Failure::busy("subscription streams", limits.listeners));
+            if let Some(count) = table.count(session.kind) {
+                *count += 1;
             }
-            kind => table.count(kind).into_iter().for_each(|count| *count += 1),
-        }
-        table.serial += 1;
-        let key = *link.key.get_or_init(|| self.secret.id(table.serial));
-        table.links.insert(key, Arc::clone(link));
-        Ok(key)
+            table.all.insert(key, Arc::clone(session));
+            Ok(key)
+        })
     }
 
-    /// A key that nobody can guess, and that nothing else has.
+    /// A key that nobody can guess and that nothing else has, as a session id must be (2025-11-25, Transports,
+    /// "Session Management").
     pub(super) fn unique_key(&self) -> u128 {
-        let mut table = self.write();
-        table.serial += 1;
-        self.secret.id(table.serial)
+        self.secret.id(self.table.write(|table| {
+            table.serial += 1;
+            table.serial
+        }))
     }
 
-    pub(super) fn remove(&self, link: &Link) {
-        let Some(key) = link.key.get() else { return };
-        let mut table = self.write();
-        if table.links.remove(key).is_some() {
-            table.count(link.kind).into_iter().for_each(|count| *count -= 1);
-        }
+    pub(super) fn remove(&self, session: &SharedSession) {
+        let Some(key) = session.key.get() else { return };
+        self.table.write(|table| {
+            if table.all.remove(&key).is_some()
+                && let Some(count) = table.count(session.kind)
+            {
+                *count -= 1;
+            }
+        });
     }
 
-    pub(in crate::server) fn get(&self, key: u128) -> Option<Arc<Link>> {
-        self.read().links.get(&key).cloned()
+    pub(in crate::server) fn get(&self, key: u128) -> Option<Arc<SharedSession>> {
+        self.table.read(|table| table.all.get(&key).cloned())
     }
 
-    pub(super) fn all(&self) -> Vec<Arc<Link>> {
-        self.read().links.values().cloned().collect()
+    pub(super) fn all(&self) -> Vec<Arc<SharedSession>> {
+        self.table.read(|table| table.all.values().cloned().collect())
     }
 
-    /// Takes no more links, and gives those that it has.
-    pub(super) fn close(&self) -> Vec<Arc<Link>> {
-        self.write().is_closed = true;
+    /// Takes no more sessions, and gives those that it has.
+    pub(super) fn close(&self) -> Vec<Arc<SharedSession>> {
+        self.table.write(|table| table.is_closed = true);
         self.all()
-    }
-
-    fn read(&self) -> RwLockReadGuard<'_, Table> {
-        self.table.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, Table> {
-        self.table.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Table {
-    fn count(&mut self, kind: LinkKind) -> Option<&mut usize> {
+    fn count(&mut self, kind: SessionKind) -> Option<&mut usize> {
         match kind {
-            LinkKind::Session | LinkKind::Legacy => Some(&mut self.sessions),
-            LinkKind::Request => Some(&mut self.listeners),
-            LinkKind::Pipe => None,
+            SessionKind::Http | SessionKind::Legacy => Some(&mut self.sessions),
+            SessionKind::Request => Some(&mut self.listeners),
+            SessionKind::OneShot | SessionKind::Stream => None,
         }
     }
 }

@@ -24,39 +24,42 @@ impl Secret {
 
     /// A number that nobody can guess from the others.
     pub(super) fn id(&self, serial: u64) -> u128 {
-        let tag = self.over([b"session".as_slice(), &serial.to_be_bytes()]).finalize().into_bytes();
+        let tag = self.mac([b"session".as_slice(), &serial.to_be_bytes()]).finalize().into_bytes();
         tag.iter().take(16).fold(0, |id, &byte| id << 8 | u128::from(byte))
     }
 
     /// Binds `payload` to the caller, and to the request with its arguments in any order.
-    fn over_state(&self, payload: &[u8], caller: &Caller, request: &Request) -> Hmac<Sha256> {
+    fn state_mac(&self, payload: &[u8], caller: &Caller, request: &Request) -> Hmac<Sha256> {
         let arguments = request.raw_arguments().to_object().unwrap_or_default();
         let mut arguments: Vec<_> = arguments.iter().collect();
         arguments.sort_by_key(|(name, _)| *name);
         let (name, uri) = (request.name(), request.uri());
         let subject = ["state 1", caller.id().unwrap_or_default(), request.method(), &name, &uri];
         let arguments = arguments.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
-        self.over(subject.into_iter().map(str::as_bytes).chain([payload]).chain(arguments))
+        self.mac(subject.into_iter().map(str::as_bytes).chain([payload]).chain(arguments))
     }
 
-    fn over<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Hmac<Sha256> {
-        // With their lengths, no two lists of parts give the same bytes.
-        let add = |mac: Hmac<Sha256>, part: &[u8]| {
-            mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
-        };
-        parts.into_iter().fold(self.0.clone(), add)
+    fn mac<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Hmac<Sha256> {
+        let mut mac = self.0.clone();
+        for part in parts {
+            // With their lengths, no two lists of parts give the same bytes.
+            mac.update(&(part.len() as u64).to_be_bytes());
+            mac.update(part);
+        }
+        mac
     }
 }
 
 impl Service {
     /// The `requestState` that carries a call's answers to its next round: expiry, answers and a tag.
     ///
-    /// It is signed and not encrypted, as it holds only what the client itself has said.
+    /// It is signed and not encrypted, as it holds only what the client itself has said. The tag and the expiry
+    /// prevent tampering and replay (2026-07-28, Multi Round-Trip Requests, "Server Requirements").
     pub(super) fn seal(&self, caller: &Caller, request: &Request) -> String {
         let expiry = (self.0.unix_time)().saturating_add(self.limits().input_timeout);
         let mut state = Vec::from(expiry.as_secs().to_be_bytes());
         request.answers.write(&mut state);
-        let tag = self.0.state_secret.over_state(&state, caller, request).finalize().into_bytes();
+        let tag = self.0.state_secret.state_mac(&state, caller, request).finalize().into_bytes();
         state.extend_from_slice(&tag);
         URL_SAFE_NO_PAD.encode(state)
     }
@@ -74,7 +77,7 @@ impl Service {
         let state =
             state.to_str().and_then(|text| URL_SAFE_NO_PAD.decode(&*text).ok()).ok_or_else(invalid)?;
         let (payload, tag) = state.split_last_chunk::<TAG_LENGTH>().ok_or_else(invalid)?;
-        self.0.state_secret.over_state(payload, caller, request).verify_slice(tag).map_err(|_| invalid())?;
+        self.0.state_secret.state_mac(payload, caller, request).verify_slice(tag).map_err(|_| invalid())?;
         let (expiry, answers) = payload.split_first_chunk().ok_or_else(invalid)?;
         if (self.0.unix_time)().as_secs() > u64::from_be_bytes(*expiry) {
             return Err(Failure::invalid_params("requestState has expired; start the call again"));

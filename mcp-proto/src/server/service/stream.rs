@@ -1,333 +1,308 @@
-//! Where output waits for its reader, and on a session for a reader that comes back.
-//!
-//! Output is pulled, so a slow reader holds up nobody else.
+//! One client on a byte stream with a message on each line (2026-07-28, stdio), or on a channel that frames
+//! messages itself (Transports, "Custom Transports").
 
-use alloc::collections::VecDeque;
+use alloc::string::ToString;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
-use core::task::{Poll, Waker};
-use core::{iter, mem};
+use core::mem;
+use core::task::{self, Poll, Waker, ready};
+use core::time::Duration;
 
-use super::{Link, LinkKind, Service};
-use crate::Instant;
-use crate::server::Limits;
-use crate::server::machine::{Few, Lane, Output, Response, status};
+use super::budget::Reservation;
+use super::outbox::Reader;
+use super::{Caller, Job, Peer, Service, SessionKind, SharedSession};
+use crate::codec::jsonrpc::Packet;
+use crate::codec::{Frame, Headers, Lines, PartialEnvelope, too_large};
+use crate::server::machine::{Few, Lane, Session};
+use crate::{Bytes, Error, ErrorCode, ErrorKind, Instant, RpcError};
 
-/// Messages kept of one stream after they were sent, and of one that nobody reads.
-const KEPT_MESSAGES: usize = 256;
-/// Finished streams that a session keeps.
-const KEPT_STREAMS: usize = 64;
-/// Small messages are handed out together, up to about this many bytes.
-const BURST: usize = 64 << 10;
+/// How long a stream stops reading for lack of a free call before it refuses requests instead. It has to read
+/// on some time, or a cancellation could never get through.
+const CALL_WAIT_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The reading half of a stream that a [`Service`] serves.
+///
+/// [`poll`](Self::poll) it and take each [`StreamStep`]. While it is pending, wait for the waker or the
+/// [`deadline`](Self::deadline). It is pending while the server is at a limit or the client leaves too much
+/// output unread, so reading only when it asks keeps memory bounded.
 #[derive(Debug)]
-pub(super) struct Streams {
-    kind: LinkKind,
-    all: Few<Stream>,
-    readers: u64,
+pub struct StreamInput {
+    service: Service,
+    session: Arc<SharedSession>,
+    caller: Arc<Caller>,
+    /// What the driver has handed over, and has not been looked at.
+    bytes: Bytes,
+    messages: Few<Bytes>,
+    has_ended: bool,
+    lines: Lines,
+    /// The next message, while it waits for the body budget.
+    next: Option<Frame>,
+    reservation: Reservation,
+    /// Whether the message that is being skipped is past the body budget, and not past the size limit.
+    is_over_budget: bool,
+    call_wait_ends: Option<Instant>,
+    budget_wait_ends: Option<Instant>,
+    deadline: Option<Instant>,
+    jobs: Few<Job>,
 }
 
+/// What a [`StreamInput`] needs from its driver.
 #[derive(Debug)]
-struct Stream {
-    lane: Lane,
-    waiting: Few<Vec<u8>>,
-    /// The bytes of `waiting`, and at most how many of those are notifications.
-    backlog: usize,
-    notices: usize,
-    /// The number of the last event that was handed out.
-    sent: u64,
-    /// The messages up to that one, once the client has an id to resume from.
-    history: Option<VecDeque<Vec<u8>>>,
-    remembered: usize,
-    /// The number at which the history starts. Earlier ones went out on a stream that this one has replaced.
-    first: u64,
-    /// Whether the reply can be a stream. If not, it takes no notifications.
-    can_stream: bool,
-    /// The response's status, if it can go out alone: nothing comes before it, or the status matters more.
-    lone_status: Option<u16>,
-    is_released: bool,
-    ended: Option<Instant>,
-    reader: Option<u64>,
-    waker: Option<Waker>,
+#[expect(clippy::exhaustive_enums, reason = "a driver must take every step")]
+pub enum StreamStep {
+    /// Read once, and report with [`handle_input`](StreamInput::handle_input),
+    /// [`handle_message`](StreamInput::handle_message) or [`handle_end`](StreamInput::handle_end).
+    Read,
+    /// Start this job, and poll again without waiting for it.
+    Run(Job),
+    /// Read no more. The [`StreamOutput`] ends after the calls in flight.
+    Done,
 }
 
-/// The right to read one stream. Dropping it is how the link learns that its client hung up.
+/// The writing half of a stream that a [`Service`] serves.
+///
+/// The stream lasts as long as this half does. Dropping it cancels the calls in flight.
 #[derive(Debug)]
-pub(in crate::server) struct Reader {
-    pub(in crate::server) service: Service,
-    pub(in crate::server) link: Arc<Link>,
-    pub(in crate::server) lane: Lane,
-    ticket: u64,
-}
+pub struct StreamOutput(Reader);
 
-/// What a reply turns out to be.
-pub(in crate::server) enum Start {
-    Whole(Option<Response>),
-    Stream,
-}
-
-impl Streams {
-    pub(super) fn new(kind: LinkKind) -> Self {
-        let mut streams = Self { kind, all: Few::default(), readers: 0 };
-        if kind != LinkKind::Request {
-            streams.all.push(Stream::new(Lane::MAIN, true));
-        }
-        streams
-    }
-
-    pub(super) fn has_reader(&self) -> bool {
-        self.all.iter().any(|stream| stream.reader.is_some())
-    }
-
-    pub(super) fn backlog(&self) -> usize {
-        self.all.iter().map(|stream| stream.backlog).sum()
-    }
-
-    pub(super) fn deliver(&mut self, lane: Lane, output: Output, now: Instant, limits: &Limits) {
-        let is_shared = matches!(self.kind, LinkKind::Legacy | LinkKind::Pipe);
-        // A question whose own stream is gone can still go out on the session's main one.
-        let is_stray =
-            matches!(output, Output::Essential(_)) && self.all.iter().all(|stream| stream.lane != lane);
-        let target = if is_shared || is_stray { Lane::MAIN } else { lane };
-        let Some(stream) = self.all.find(|stream| stream.lane == target && stream.ended.is_none()) else {
-            return;
+impl Service {
+    /// Starts to serve one client on a byte stream, such as stdio, or on a channel of whole messages, such as a
+    /// WebSocket. It fails once the service drains.
+    ///
+    /// Poll the two halves at the same time, and stop when the output ends:
+    ///
+    /// ```
+    /// # use core::future::poll_fn;
+    /// # use mcp_proto::server::service::{Job, StreamInput, StreamOutput, StreamStep};
+    /// # use mcp_proto::{Bytes, Instant};
+    /// # fn now() -> Instant { Instant::ZERO }
+    /// # fn spawn(_: Job) {}
+    /// # async fn receive() -> Option<Bytes> { None }
+    /// # async fn send(_: Bytes) {}
+    /// async fn read(mut input: StreamInput) {
+    ///     loop {
+    ///         match poll_fn(|task| input.poll(now(), task)).await {
+    ///             StreamStep::Read => match receive().await {
+    ///                 Some(message) => input.handle_message(message),
+    ///                 None => input.handle_end(),
+    ///             },
+    ///             StreamStep::Run(job) => spawn(job),
+    ///             StreamStep::Done => return,
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// async fn write(mut output: StreamOutput) {
+    ///     while let Some(message) = poll_fn(|task| output.poll_message(task)).await {
+    ///         send(message).await;
+    ///     }
+    /// }
+    /// ```
+    pub fn stream(&self, now: Instant, peer: Peer) -> Result<(StreamInput, StreamOutput), Error> {
+        let closed = || Error::new(ErrorKind::Closed, "the server is shutting down");
+        let caller = Caller { principal: peer.principal, ..Caller::default() };
+        let session = SharedSession::new(SessionKind::Stream, caller.id(), Session::default(), now);
+        let output =
+            Reader::attach(self.clone(), Arc::clone(&session), Lane::MAIN, None).ok_or_else(closed)?;
+        self.0.registry.insert(&session, self.limits()).map_err(|_| closed())?;
+        let input = StreamInput {
+            service: self.clone(),
+            session,
+            caller: Arc::new(caller),
+            bytes: Bytes::new(),
+            messages: Few::default(),
+            has_ended: false,
+            lines: Lines::new(self.limits().message_size),
+            next: None,
+            reservation: Reservation::default(),
+            is_over_budget: false,
+            call_wait_ends: None,
+            budget_wait_ends: None,
+            deadline: None,
+            jobs: Few::default(),
         };
-        match output {
-            Output::Notice(_) if !stream.can_stream || stream.notices > limits.backlog => return,
-            Output::Notice(text) => {
-                if target == Lane::MAIN && stream.reader.is_none() && stream.waiting.len() >= KEPT_MESSAGES {
-                    stream.next();
-                }
-                stream.notices += text.len();
-                stream.push(text);
-            }
-            Output::Essential(text) => stream.push(text),
-            Output::End(response) => {
-                if let Some(Response { text, status }) = response {
-                    stream.lone_status =
-                        (stream.waiting.is_empty() || status != status::OK).then_some(status);
-                    stream.push(text);
-                }
-                stream.ended = (target == lane).then_some(now);
-            }
-        }
-        stream.wake();
-        if stream.is_left_behind() {
-            self.prune(limits);
-        }
+        Ok((input, StreamOutput(output)))
     }
+}
 
-    pub(super) fn release(&mut self, lane: Lane) {
-        let is_session = self.kind == LinkKind::Session;
-        if let Some(stream) = self.all.find(|stream| is_session && stream.lane == lane && stream.can_stream) {
-            stream.is_released = true;
-            stream.wake();
-        }
-    }
-
-    pub(super) fn expire(&mut self, now: Instant, limits: &Limits) {
-        let is_stale =
-            |stream: &Stream| stream.ended.is_some_and(|ended| now - ended >= limits.resume_timeout);
-        while self.all.take(|stream| stream.is_left_behind() && is_stale(stream)).is_some() {}
-    }
-
-    /// Bounds what finished calls leave behind. Those that were read to their end go first.
-    fn prune(&mut self, limits: &Limits) {
+impl StreamInput {
+    /// The next step.
+    pub fn poll(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<StreamStep> {
         loop {
-            let left = || self.all.iter().filter(|stream| stream.is_left_behind());
-            let (count, bytes) = (left().count(), left().map(|it| it.backlog + it.remembered).sum::<usize>());
-            if count <= 1 || count <= KEPT_STREAMS && bytes <= limits.backlog {
-                return;
+            self.deadline = None;
+            if let Some(job) = self.jobs.pop() {
+                return Poll::Ready(StreamStep::Run(job));
             }
-            if self.all.take(|stream| stream.is_left_behind() && stream.waiting.is_empty()).is_none() {
-                self.all.take(Stream::is_left_behind);
+            if self.next.is_none() {
+                self.next = self.next_frame();
+            }
+            let is_waiting = self.poll_limits(now, task.waker()).is_pending();
+            if !ready!(self.poll_open(is_waiting, task.waker())) {
+                return Poll::Ready(StreamStep::Done);
+            }
+            match self.next.take() {
+                Some(frame) => self.receive(now, frame),
+                None if self.has_ended => self.end(now),
+                None => return Poll::Ready(StreamStep::Read),
             }
         }
     }
-}
 
-impl Stream {
-    fn new(lane: Lane, can_stream: bool) -> Self {
-        Self {
-            lane,
-            waiting: Few::default(),
-            backlog: 0,
-            notices: 0,
-            sent: 0,
-            history: None,
-            remembered: 0,
-            first: 0,
-            can_stream,
-            lone_status: None,
-            is_released: false,
-            ended: None,
-            reader: None,
-            waker: None,
+    /// When to poll again at the latest, after [`poll`](Self::poll) was pending.
+    ///
+    /// The [`Timer`](super::Timer) wakes a pending stream too, so a driver that leaves this out is at most one
+    /// tick late.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Takes bytes of a stream that has one message on each line. They may be cut anywhere.
+    pub fn handle_input(&mut self, bytes: Bytes) {
+        self.bytes = if self.bytes.is_empty() { bytes } else { [&self.bytes[..], &bytes].concat().into() };
+    }
+
+    /// Takes one whole message, from a transport that has its own framing. Use either this or
+    /// [`handle_input`](Self::handle_input) on one stream.
+    pub fn handle_message(&mut self, message: Bytes) {
+        self.messages.push(message);
+    }
+
+    /// Notes that the input has ended. Calls in flight get the
+    /// [`exit_timeout`](crate::server::Limits::with_exit_timeout) to finish.
+    pub fn handle_end(&mut self) {
+        self.has_ended = true;
+    }
+
+    fn next_frame(&mut self) -> Option<Frame> {
+        match self.messages.pop() {
+            Some(message) if message.len() > self.service.limits().message_size => {
+                Some(Frame::Skipped(PartialEnvelope::of(&message)))
+            }
+            Some(message) => Some(Frame::Whole(message)),
+            None => match self.lines.next(&mut self.bytes) {
+                None if self.has_ended => self.lines.finish(),
+                frame => frame,
+            },
         }
     }
 
-    fn is_left_behind(&self) -> bool {
-        self.ended.is_some() && self.reader.is_none()
-    }
-
-    fn wake(&mut self) {
-        self.waker.take().into_iter().for_each(Waker::wake);
-    }
-
-    fn push(&mut self, text: Vec<u8>) {
-        self.backlog += text.len();
-        self.waiting.push(text);
-    }
-
-    fn next(&mut self) -> Option<Vec<u8>> {
-        let text = self.waiting.pop()?;
-        self.backlog -= text.len();
-        self.notices = self.notices.min(self.backlog);
-        Some(text)
-    }
-
-    fn remember(&mut self, text: Vec<u8>, limits: &Limits) {
-        let Some(history) = &mut self.history else { return };
-        self.remembered += text.len();
-        history.push_back(text);
-        while history.len() > KEPT_MESSAGES || history.len() > 1 && self.remembered > limits.backlog {
-            self.remembered -= history.pop_front().map_or(0, |text| text.len());
+    /// Waits a while for a free call and for the body budget. After that, what does not fit is refused.
+    fn poll_limits(&mut self, now: Instant, waker: &Waker) -> Poll<()> {
+        let (core, limits) = (&self.service.0, self.service.limits());
+        if core.calls.poll_room(waker).is_ready() {
+            self.call_wait_ends = None;
+        } else if now < *self.call_wait_ends.get_or_insert(now + CALL_WAIT_TIMEOUT) {
+            self.deadline = self.call_wait_ends;
+            return Poll::Pending;
         }
+
+        let (received, total) = match &self.next {
+            Some(Frame::Whole(message)) => (message.len(), message.len()),
+            Some(Frame::TooLarge(_) | Frame::Skipped(_)) => (0, 0),
+            None => (self.lines.held(), limits.message_size),
+        };
+        if core.budget.poll_reserve(&mut self.reservation, received, total, waker).is_pending() {
+            if now < *self.budget_wait_ends.get_or_insert(now + limits.io_timeout) {
+                self.deadline = self.budget_wait_ends;
+                return Poll::Pending;
+            }
+            match &self.next {
+                Some(Frame::Whole(message)) => self.next = Some(Frame::Skipped(PartialEnvelope::of(message))),
+                _ => self.lines.skip(),
+            }
+            (self.reservation, self.is_over_budget) = (Reservation::default(), true);
+        }
+        self.budget_wait_ends = None;
+        Poll::Ready(())
     }
 
-    /// Goes back to just after the event `last`, or as far as the history reaches.
-    fn rewind(&mut self, last: u64) {
-        while self.sent > last
-            && let Some(text) = self.history.as_mut().and_then(VecDeque::pop_back)
+    /// Whether the session still takes input. Pending if it does but `is_waiting`, or has too much unread output.
+    fn poll_open(&self, is_waiting: bool, waker: &Waker) -> Poll<bool> {
+        self.session.with(|state| {
+            let is_open = !state.is_closed && state.closes_at.is_none();
+            if is_open && (is_waiting || state.is_backlogged(&self.service)) {
+                state.outbox.register_input(waker);
+                return Poll::Pending;
+            }
+            Poll::Ready(is_open)
+        })
+    }
+
+    fn receive(&mut self, now: Instant, frame: Frame) {
+        let decoded = match frame {
+            Frame::Whole(message) => self.decode(message),
+            // The id may be the last member, so the refusal waits for the end of the line.
+            Frame::TooLarge(_) => return,
+            Frame::Skipped(envelope) if mem::take(&mut self.is_over_budget) => {
+                Err((envelope, self.service.0.budget.refusal()))
+            }
+            Frame::Skipped(envelope) => {
+                let why = too_large(self.service.limits().message_size).to_string();
+                Err((envelope, RpcError::new(ErrorCode::INVALID_REQUEST, why)))
+            }
+        };
+        let sender = match mem::take(&mut self.reservation) {
+            reservation if reservation.is_empty() => Arc::clone(&self.caller),
+            reservation => Arc::new(Caller {
+                principal: self.caller.principal.clone(),
+                headers: Headers::new(),
+                reservation,
+            }),
+        };
+        let (identity, limits) = (&self.service.0.identity, self.service.limits());
+        self.jobs = self.session.receive(&self.service, now, &sender, |machine| {
+            let (calls, lane) = (machine.calls_in_flight(), machine.open_lane());
+            match decoded {
+                Ok(packet) => machine.handle_packet(identity, limits, lane, packet, true),
+                Err((envelope, error)) => machine.handle_unreadable(identity, lane, &envelope, error),
+            }
+            // A cancelled call frees its place in a moment, which is worth another wait.
+            if machine.calls_in_flight() < calls {
+                self.call_wait_ends = None;
+            }
+        });
+    }
+
+    /// Reads a message and checks its sender's scopes, with no lock held.
+    fn decode(&self, message: Bytes) -> Result<Packet, (PartialEnvelope, RpcError)> {
+        let packet = self.service.limits().decode(message.clone()).map_err(|malformed| {
+            (malformed.envelope().clone(), RpcError::new(malformed.code(), malformed.error().to_string()))
+        })?;
+        // A stream without a principal is stdio or the like, which OAuth does not cover (2026-07-28,
+        // Authorization, "Protocol Requirements").
+        if let (Some(resource), Some(principal)) =
+            (&self.service.0.options.protection, &self.caller.principal)
         {
-            self.sent -= 1;
-            self.remembered -= text.len();
-            self.backlog += text.len();
-            self.waiting.put_back(text);
+            resource
+                .check_stream_message(principal, &packet)
+                .map_err(|error| (PartialEnvelope::of(&message), error))?;
         }
+        Ok(packet)
+    }
+
+    /// The end of input tells the server to exit (2026-07-28, stdio, "Shutdown").
+    fn end(&self, now: Instant) {
+        let identity = &self.service.0.identity;
+        self.session.update(&self.service, |state| {
+            state.machine.close_input(identity);
+            state.wind_down(identity);
+            state.closes_at = Some(now + self.service.limits().exit_timeout);
+        });
     }
 }
 
-impl Reader {
-    /// Opens a new lane and its stream.
-    pub(in crate::server) fn open(service: Service, link: Arc<Link>, can_stream: bool) -> Self {
-        let mut state = link.lock();
-        let lane = state.session.open_lane();
-        state.streams.all.push(Stream { reader: Some(0), ..Stream::new(lane, can_stream) });
-        drop(state);
-        Self { service, link, lane, ticket: 0 }
-    }
-
-    /// Takes over a stream from any reader that it has, after the event `last` if that is given.
-    pub(in crate::server) fn attach(
-        service: Service,
-        link: Arc<Link>,
-        lane: Lane,
-        last: Option<u64>,
-    ) -> Option<Self> {
-        let mut state = link.lock();
-        state.streams.readers += 1;
-        let ticket = state.streams.readers;
-        let stream = state.streams.all.find(|stream| stream.lane == lane)?;
-        if let Some(last) = last {
-            if !(stream.first..=stream.sent).contains(&last)
-                || stream.history.is_none()
-                || stream.ended.is_some() && stream.backlog == 0 && last == stream.sent
-            {
-                return None;
-            }
-            stream.rewind(last);
-        }
-        stream.reader = Some(ticket);
-        stream.wake();
-        drop(state);
-        Some(Self { service, link, lane, ticket })
-    }
-
-    /// Waits for the first output. A lone response is whole, unless it is a success and `prefers_stream`.
-    pub(in crate::server) fn poll_start(&self, waker: &Waker, prefers_stream: bool) -> Poll<Start> {
-        self.with(|stream| match (stream.ended, stream.lone_status) {
-            _ if stream.is_released => Poll::Ready(Start::Stream),
-            (Some(_), Some(status)) if status != status::OK || !prefers_stream => {
-                let response = iter::from_fn(|| stream.next()).last();
-                Poll::Ready(Start::Whole(response.map(|text| Response { text, status })))
-            }
-            _ if !stream.waiting.is_empty() => Poll::Ready(Start::Stream),
-            (Some(_), _) => Poll::Ready(Start::Whole(None)),
-            (None, _) => {
-                stream.waker = Some(waker.clone());
-                Poll::Pending
-            }
-        })
-        .unwrap_or(Poll::Ready(Start::Whole(None)))
-    }
-
-    /// Keeps what is sent from here on, and gives the number of an event that marks this point.
-    pub(in crate::server) fn start_history(&self) -> Option<u64> {
-        self.with(|stream| {
-            (stream.history, stream.remembered) = (Some(VecDeque::new()), 0);
-            stream.sent += 1;
-            stream.first = stream.sent;
-            stream.sent
+impl StreamOutput {
+    /// The next whole lines to write to a byte stream, or `None` when the stream is over.
+    pub fn poll_transmit(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
+        self.0.poll_framed(task.waker(), |out, _, message| {
+            out.reserve(message.len() + 1);
+            out.extend_from_slice(message);
+            out.push(b'\n');
         })
     }
 
-    /// Gives the next messages as `frame` writes them with their numbers, or `None` at the stream's end.
-    pub(in crate::server) fn poll_read(
-        &self,
-        waker: &Waker,
-        frame: impl Fn(&mut Vec<u8>, u64, &[u8]),
-    ) -> Poll<Option<Vec<u8>>> {
-        self.with(|stream| {
-            let mut out = Vec::new();
-            while out.len() < BURST
-                && !stream.is_released
-                && let Some(text) = stream.next()
-            {
-                stream.sent += 1;
-                frame(&mut out, stream.sent, &text);
-                stream.remember(text, self.service.limits());
-            }
-            if !out.is_empty() {
-                return Poll::Ready(Some(out));
-            }
-            if mem::take(&mut stream.is_released) || stream.ended.is_some() {
-                return Poll::Ready(None);
-            }
-            stream.waker = Some(waker.clone());
-            Poll::Pending
-        })
-        .unwrap_or(Poll::Ready(None))
-    }
-
-    /// `None` once another reader has taken the stream over.
-    fn with<T>(&self, visit: impl FnOnce(&mut Stream) -> T) -> Option<T> {
-        let mut state = self.link.lock();
-        let stream = state.streams.all.find(|stream| self.owns(stream))?;
-        let backlog = stream.backlog;
-        let visited = visit(stream);
-        if stream.backlog < backlog {
-            state.intake.take().into_iter().for_each(Waker::wake);
-        }
-        Some(visited)
-    }
-
-    fn owns(&self, stream: &Stream) -> bool {
-        stream.lane == self.lane && stream.reader == Some(self.ticket)
-    }
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if self.link.kind != LinkKind::Session {
-            return self.link.close(&self.service, "the client hung up");
-        }
-        let streams = &mut self.link.lock().streams;
-        // Without an event id the client has no way back to the stream.
-        streams.all.take(|stream| self.owns(stream) && stream.history.is_none() && stream.lane != Lane::MAIN);
-        if let Some(stream) = streams.all.find(|stream| self.owns(stream)) {
-            (stream.reader, stream.waker) = (None, None);
-            streams.prune(self.service.limits());
-        }
+    /// The next message for a transport that has its own framing, or `None` when the stream is over. It is
+    /// JSON, and so valid UTF-8.
+    pub fn poll_message(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
+        self.0.poll_message(task.waker())
     }
 }

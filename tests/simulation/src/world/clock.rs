@@ -33,7 +33,7 @@ impl World<'_> {
             [user.client.poll_timeout(), user.duct.as_ref().and_then(Duct::wake), thought]
         });
         let alarm = self.ledger.book().alarms.iter().map(|&(at, _)| at).min();
-        // The housekeeper's ticks matter only to a server that has calls.
+        // The timer's ticks matter only to a server that has calls.
         let tick =
             self.host.services.iter().any(|it| !it.is_idle()).then(|| self.now + Duration::from_secs(1));
         users.chain(self.wires.iter().map(Wire::wake)).chain([alarm, tick]).flatten().min()

@@ -9,7 +9,8 @@ use mcp_proto::client::auth::{Credentials, OAuth};
 use mcp_proto::client::{Client, Command, Config, Endpoint, InputId, Request, Transport};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::model::{Capabilities, Feature, Notification, Subscription};
-use mcp_proto::server::{Duty, Placement, Principal, Replies};
+use mcp_proto::server::service::{HttpStep, Peer};
+use mcp_proto::server::{Principal, Replies};
 use mcp_proto::{Instant, Object};
 
 use crate::authority::{Authority, ORIGIN};
@@ -214,9 +215,10 @@ impl<'a> World<'a> {
             "/mcp",
             [("host", &b"localhost"[..]), ("mcp-session-id", id.as_bytes())],
         );
-        let caller = Some(Principal::new(who.to_string()));
-        let mut exchange = self.host.service().exchange(self.now, Placement::Loopback, head, caller);
-        let Poll::Ready(Duty::Respond(response)) = exchange.poll(self.now, &mut Bell::rung().task()) else {
+        let peer = Peer::local().with_principal(Principal::new(who.to_string()));
+        let mut exchange = self.host.service().http(self.now, head, peer);
+        let Poll::Ready(HttpStep::Respond(response)) = exchange.poll(self.now, &mut Bell::rung().task())
+        else {
             panic!("a DELETE was not answered at once");
         };
         response.into_parts().0.status()
@@ -294,11 +296,7 @@ impl<'a> World<'a> {
             self.host.sessions.iter().all(|(who, id)| self.delete_session(*who, id) == 404),
             "a session was left"
         );
-        let housekeepers: Vec<_> =
-            self.host.services.drain(..).map(|service| service.housekeeper()).collect();
-        assert!(
-            housekeepers.iter().all(|it| it.handle_timeout(self.now).is_none()),
-            "a server was left alive"
-        );
+        let timers: Vec<_> = self.host.services.drain(..).map(|service| service.timer()).collect();
+        assert!(timers.iter().all(|it| it.handle_timeout(self.now).is_none()), "a server was left alive");
     }
 }

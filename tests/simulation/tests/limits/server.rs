@@ -5,10 +5,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use mcp_proto::model::{Notification, Resource, Tool};
-use mcp_proto::server::{
-    Context, Duty, EventStream, Exchange, Failure, Job, Limits, Notifier, PipeDuty, Router, ServerOptions,
-    Service,
-};
+use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job, Peer, Service, StreamStep};
+use mcp_proto::server::{Context, Failure, Limits, Notifier, Router, ServerOptions};
 use mcp_proto::{Bytes, Instant, Object};
 use mcp_simulation::workloads::{INITIALIZE, exchange, service, task};
 
@@ -56,7 +54,7 @@ impl Scene {
         scene
     }
 
-    fn start(&self, method: &str, headers: &[(&str, &str)]) -> Exchange {
+    fn start(&self, method: &str, headers: &[(&str, &str)]) -> HttpExchange {
         exchange(&self.service, self.now, method, &[headers, &[("mcp-session-id", &self.session)]].concat())
     }
 
@@ -71,16 +69,16 @@ impl Scene {
         self.finish(exchange)
     }
 
-    fn finish(&mut self, mut exchange: Exchange) -> Response {
+    fn finish(&mut self, mut exchange: HttpExchange) -> Response {
         let mut now = self.now;
         loop {
             match exchange.poll(now, &mut task()) {
-                Poll::Ready(Duty::Spawn(mut job)) => {
+                Poll::Ready(HttpStep::Run(mut job)) => {
                     if mcp_simulation::workloads::advance(&mut job) {
                         self.jobs.push(job);
                     }
                 }
-                Poll::Ready(Duty::Respond(response)) => {
+                Poll::Ready(HttpStep::Respond(response)) => {
                     let (head, body) = response.into_parts();
                     head.headers().get("mcp-session-id").into_iter().for_each(|id| self.session = id.into());
                     return Response {
@@ -89,17 +87,17 @@ impl Scene {
                         events: None,
                     };
                 }
-                Poll::Ready(Duty::Stream(_, events)) => {
+                Poll::Ready(HttpStep::Stream(_, events)) => {
                     return Response { status: 200, text: String::new(), events: Some(events) };
                 }
-                Poll::Ready(Duty::ReadBody) | Poll::Pending => now = exchange.deadline(),
+                Poll::Ready(HttpStep::ReadBody) | Poll::Pending => now = exchange.deadline(),
             }
         }
     }
 
     fn wait(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
-        self.service.housekeeper().handle_timeout(self.now);
+        self.service.timer().handle_timeout(self.now);
     }
 
     fn listen(&mut self) -> Response {
@@ -280,7 +278,7 @@ fn backlog() {
         }
 
         // A byte stream drops no reply, and stops reading instead.
-        let (mut pipe, _unread) = scene.service.pipe(scene.now).unwrap();
+        let (mut pipe, _unread) = scene.service.stream(scene.now, Peer::local()).unwrap();
         let reads = (0..1_000_000).take_while(|_| {
             pipe.handle_input(Bytes::from_static(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n"));
             pipe.poll(scene.now, &mut task()).is_ready()
@@ -316,17 +314,17 @@ fn io_and_exit_timeouts() {
         // A byte a second never leaves the server waiting for long, and is too slow all the same.
         let mut exchange = scene.start("POST", &[]);
         for _ in 0..30 {
-            assert!(matches!(exchange.poll(scene.now, &mut task()), Poll::Ready(Duty::ReadBody)));
+            assert!(matches!(exchange.poll(scene.now, &mut task()), Poll::Ready(HttpStep::ReadBody)));
             exchange.handle_body(scene.now, " ".into());
             scene.wait(1);
         }
         assert_eq!(exchange.deadline(), scene.now);
         scene.finish(exchange).assert(408, "30s");
 
-        let (mut pipe, mut output) = scene.service.pipe(scene.now).unwrap();
+        let (mut pipe, mut output) = scene.service.stream(scene.now, Peer::local()).unwrap();
         pipe.handle_input(format!("{INITIALIZE}\n{}\n", call("hang", "{}")).into());
         pipe.handle_end();
-        while let Poll::Ready(PipeDuty::Spawn(job)) = pipe.poll(scene.now, &mut task()) {
+        while let Poll::Ready(StreamStep::Run(job)) = pipe.poll(scene.now, &mut task()) {
             scene.jobs.push(job);
         }
         for (seconds, has_ended) in [(4, false), (1, true)] {

@@ -21,7 +21,7 @@ pub(super) use run::{TaskRun, TaskState};
 use store::AnyStore;
 pub use store::{MemoryTaskStore, StoredTask, TaskStore};
 
-use super::{Context, Service};
+use super::{Context, Service, SessionKind};
 use crate::model::names::method;
 use crate::model::task::EXTENSION;
 use crate::server::Failure;
@@ -122,7 +122,9 @@ impl Context {
     }
 
     fn takes_tasks(&self) -> bool {
-        self.request().is_stateless && self.request().client_capabilities().has_extension(EXTENSION)
+        self.0.session.kind != SessionKind::OneShot
+            && self.request().is_stateless
+            && self.request().client_capabilities().has_extension(EXTENSION)
     }
 
     /// The server's tasks, for a client that has the extension.
@@ -131,6 +133,9 @@ impl Context {
             self.router().state().ok_or_else(|| Failure::internal("the router was built without tasks"))?;
         if !self.request().is_stateless && self.request().method() != method::CALL_TOOL {
             return Err(Failure::method_not_found(self.request().method()));
+        }
+        if self.0.session.kind == SessionKind::OneShot {
+            return Err(Failure::internal("this server runs nothing after a response, so it has no tasks"));
         }
         if self.takes_tasks() { Ok(tasks) } else { Err(Failure::needs_extension(EXTENSION)) }
     }

@@ -1,0 +1,323 @@
+//! One client: its protocol state, its calls and its output, behind one lock.
+
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::mem;
+use core::task::Waker;
+
+use super::context::NotificationContext;
+use super::outbox::Outbox;
+use super::{Caller, Context, Job, Permit, Service};
+use crate::Instant;
+use crate::model::Feature;
+use crate::server::machine::{Ending, Few, Lane, Output, Session};
+use crate::server::sync::{Mutex, OnceLock, catch_panic};
+use crate::server::{CallId, Event, HttpResponse, Identity, Request};
+
+/// What carries a session's messages, which decides how long it lasts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::server) enum SessionKind {
+    /// One HTTP request without a session id. Hanging up cancels it.
+    Request,
+    /// The same through [`Service::respond`], where nothing may outlast the response.
+    OneShot,
+    /// Streamable HTTP with a session id. Each request has its own stream, and a call outlives its connection.
+    Http,
+    /// Legacy HTTP+SSE, which lasts as long as its one event stream.
+    Legacy,
+    /// A byte stream or a channel of messages.
+    Stream,
+}
+
+#[derive(Debug)]
+pub(in crate::server) struct SharedSession {
+    pub(in crate::server) kind: SessionKind,
+    /// The id of the principal that it belongs to.
+    pub(in crate::server) owner: Option<String>,
+    /// Set once it is in the registry.
+    pub(super) key: OnceLock<u128>,
+    /// The challenge to send in place of the response, if a handler finds that its caller lacks a scope.
+    pub(in crate::server) challenge: OnceLock<HttpResponse>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+pub(in crate::server) struct State {
+    pub(in crate::server) machine: Session,
+    pub(super) outbox: Outbox,
+    calls: Few<ActiveCall>,
+    /// The calls that ended under the lock. They hold wakers and the application's data, so they are dropped
+    /// after it is released.
+    ended: Few<ActiveCall>,
+    last_used: Instant,
+    /// When the calls of a stream whose input has ended are given up.
+    pub(super) closes_at: Option<Instant>,
+    is_winding_down: bool,
+    pub(super) is_closed: bool,
+}
+
+/// A call that someone waits for.
+#[derive(Debug)]
+struct ActiveCall {
+    id: CallId,
+    caller: Arc<Caller>,
+    /// The senders of the answers that the call keeps. Each holds its answer's share of the body budget.
+    answerers: Vec<Arc<Caller>>,
+    /// The call's place among those in flight, while it waits for input. Otherwise its job has it.
+    permit: Option<Permit>,
+    on_end: Few<Waker>,
+}
+
+/// A request that the machine has accepted, and that has no job yet.
+struct Accepted {
+    request: Request,
+    caller: Arc<Caller>,
+    permit: Option<Permit>,
+}
+
+impl SharedSession {
+    pub(in crate::server) fn new(
+        kind: SessionKind,
+        owner: Option<&str>,
+        mut machine: Session,
+        now: Instant,
+    ) -> Arc<Self> {
+        machine.set_time(now);
+        let state = State {
+            machine,
+            outbox: Outbox::new(kind),
+            calls: Few::default(),
+            ended: Few::default(),
+            last_used: now,
+            closes_at: None,
+            is_winding_down: false,
+            is_closed: false,
+        };
+        Arc::new(Self {
+            kind,
+            owner: owner.map(Into::into),
+            key: OnceLock::new(),
+            challenge: OnceLock::new(),
+            state: Mutex::new(state),
+        })
+    }
+
+    /// Runs `access` under the lock, and afterwards wakes and drops what it has set aside.
+    pub(in crate::server) fn with<T>(&self, access: impl FnOnce(&mut State) -> T) -> T {
+        let (value, mut ended, deferred) = self.state.with(|state| {
+            (access(state), mem::take(&mut state.ended), mem::take(&mut state.outbox.deferred))
+        });
+        while let Some(mut call) = ended.pop() {
+            while let Some(waker) = call.on_end.pop() {
+                waker.wake();
+            }
+        }
+        deferred.run();
+        value
+    }
+
+    /// Lets `feed` hand the machine a client's message, and gives the jobs that it starts.
+    pub(in crate::server) fn receive(
+        self: &Arc<Self>,
+        service: &Service,
+        now: Instant,
+        sender: &Arc<Caller>,
+        feed: impl FnOnce(&mut Session),
+    ) -> Few<Job> {
+        let (mut accepted, mut notifications) = (Few::default(), Vec::new());
+        self.with(|state| {
+            state.machine.set_time(now);
+            state.last_used = state.last_used.max(now);
+            feed(&mut state.machine);
+            while let Some(event) = state.machine.events.pop() {
+                match event {
+                    Event::Request(request) => accepted.push(state.accept(request, sender)),
+                    Event::Cancelled(call) => state.end_call(call),
+                    Event::Notification(notification) => notifications.push(notification),
+                }
+            }
+            state.deliver(service);
+        });
+        let mut jobs = Few::default();
+        while let Some(accepted) = accepted.pop() {
+            if let Some(job) = self.start(service, accepted) {
+                jobs.push(job);
+            }
+        }
+        for notification in notifications {
+            for handler in &service.0.router.on_notification {
+                catch_panic(|| handler(&notification, &NotificationContext(Arc::clone(sender))));
+            }
+        }
+        jobs
+    }
+
+    /// Makes a change that comes from the server's side, and so starts no handler.
+    pub(in crate::server) fn update<T>(&self, service: &Service, change: impl FnOnce(&mut State) -> T) -> T {
+        self.with(|state| {
+            let value = change(state);
+            while let Some(event) = state.machine.events.pop() {
+                if let Event::Cancelled(call) = event {
+                    state.end_call(call);
+                }
+            }
+            state.deliver(service);
+            state.outbox.wake_input();
+            value
+        })
+    }
+
+    /// Makes the job of a request, or else answers with the reason that it has none.
+    fn start(self: &Arc<Self>, service: &Service, accepted: Accepted) -> Option<Job> {
+        let Accepted { mut request, caller, permit } = accepted;
+        let is_http_request = matches!(self.kind, SessionKind::Request | SessionKind::OneShot);
+        let mcp_headers = (is_http_request && request.is_stateless).then_some(&caller.headers);
+        let admitted = service.0.router.route(&request, mcp_headers).and_then(|handler| {
+            if request.is_stateless {
+                service.unseal(&caller, &mut request)?;
+            }
+            Ok((handler, permit.map_or_else(|| service.permit(), Ok)?))
+        });
+        match admitted {
+            Ok((handler, permit)) => {
+                let cx = Context::new(service.clone(), Arc::clone(self), caller, request);
+                Some(Job::new(cx, handler, permit))
+            }
+            Err(failure) => {
+                let (identity, call) = (&service.0.identity, request.call);
+                let ending = request.fail(identity, failure);
+                self.update(service, |state| {
+                    state.end_call(call);
+                    state.machine.finish(identity, service.limits(), call, ending);
+                });
+                None
+            }
+        }
+    }
+
+    /// Whether someone waits for the call. If so, `waker` is woken when that ends.
+    pub(super) fn is_awaited(&self, id: CallId, waker: Option<&Waker>) -> bool {
+        self.state.with(|state| {
+            let Some(call) = state.calls.find(|call| call.id == id) else { return false };
+            if let Some(waker) = waker
+                && !call.on_end.iter().any(|known| known.will_wake(waker))
+            {
+                call.on_end.push(waker.clone());
+            }
+            true
+        })
+    }
+
+    /// Ends the session and its calls. Its output can still be read.
+    pub(in crate::server) fn close(&self, service: &Service, why: &str) {
+        service.0.registry.remove(self);
+        self.update(service, |state| {
+            state.machine.close(&service.0.identity, why);
+            state.is_winding_down = true;
+            state.is_closed = true;
+        });
+    }
+
+    pub(super) fn handle_timeout(&self, service: &Service, now: Instant) {
+        let limits = service.limits();
+        let reason_to_close = self.update(service, |state| {
+            state.machine.handle_timeout(&service.0.identity, now);
+            state.outbox.expire(now, limits);
+            if state.outbox.has_reader() {
+                state.last_used = state.last_used.max(now);
+            }
+            if state.closes_at.is_some_and(|deadline| deadline <= now) {
+                Some("the input ended, and the call did not finish in time")
+            } else if self.kind == SessionKind::Http && now - state.last_used >= limits.session_timeout {
+                Some("the session expired")
+            } else {
+                None
+            }
+        });
+        if let Some(why) = reason_to_close {
+            self.close(service, why);
+        }
+    }
+}
+
+impl State {
+    /// Whether more output waits for the client than it may leave unread.
+    pub(in crate::server) fn is_backlogged(&self, service: &Service) -> bool {
+        self.outbox.backlog() > service.limits().backlog
+    }
+
+    pub(super) fn wind_down(&mut self, identity: &Identity) {
+        self.machine.wind_down(identity);
+        self.is_winding_down = true;
+    }
+
+    /// Ends a run of a handler, which has no `ending` if its call was cancelled.
+    ///
+    /// Gives the permit back, to be dropped outside the lock, unless the call keeps it while it waits for input.
+    #[must_use]
+    pub(super) fn finish(
+        &mut self,
+        service: &Service,
+        id: CallId,
+        ending: Option<Ending>,
+        mut permit: Permit,
+    ) -> Option<Permit> {
+        let spent = match (&ending, self.calls.find(|call| call.id == id)) {
+            (Some(Ending::Ask(..)), Some(call)) => call.permit.replace(permit),
+            _ => {
+                permit.release();
+                self.end_call(id);
+                Some(permit)
+            }
+        };
+        if let Some(ending) = ending {
+            self.machine.finish(&service.0.identity, service.limits(), id, ending);
+        }
+        spent
+    }
+
+    /// Ends the call's HTTP response early, if its client knows to come back for the rest (2025-11-25,
+    /// Transports, "Sending Messages to the Server").
+    pub(super) fn release(&mut self, call: CallId) {
+        if self.machine.version().is_some_and(|version| version.has(Feature::PrimingEvents))
+            && let Some(lane) = self.machine.lane_of(call)
+        {
+            self.outbox.release(lane);
+        }
+    }
+
+    fn accept(&mut self, request: Request, sender: &Arc<Caller>) -> Accepted {
+        let id = request.call;
+        // A later round belongs to whoever began the call, not to whoever posted the answer.
+        if let Some(call) = self.calls.find(|call| call.id == id) {
+            if !sender.reservation.is_empty() {
+                call.answerers.push(Arc::clone(sender));
+            }
+            return Accepted { request, caller: Arc::clone(&call.caller), permit: call.permit.take() };
+        }
+        let (caller, (answerers, permit, on_end)) = (Arc::clone(sender), Default::default());
+        self.calls.push(ActiveCall { id, caller, answerers, permit, on_end });
+        Accepted { request, caller: Arc::clone(sender), permit: None }
+    }
+
+    fn end_call(&mut self, id: CallId) {
+        if let Some(mut call) = self.calls.take(|call| call.id == id) {
+            if let Some(permit) = &mut call.permit {
+                permit.release();
+            }
+            self.ended.push(call);
+        }
+    }
+
+    /// Moves the machine's output to the outbox.
+    fn deliver(&mut self, service: &Service) {
+        let now = self.machine.now;
+        while let Some((lane, output)) = self.machine.output.pop() {
+            self.outbox.deliver(lane, output, now, service.limits());
+        }
+        if self.is_winding_down && self.machine.is_idle() {
+            self.outbox.deliver(Lane::MAIN, Output::End(None), now, service.limits());
+        }
+    }
+}
