@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 #[cfg(feature = "auth")]
 use super::auth::{AuthAction, AuthAnswer, AuthStep};
-use super::engine::{Engine, Link};
+use super::engine::{Engine, TransportKind};
 #[cfg(feature = "http")]
 use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction, HttpRequest};
 use super::secrets::Secrets;
@@ -77,13 +77,13 @@ macro_rules! either {
 impl Client {
     /// A client on a stream that is open already, and is gone for good when it ends.
     pub fn over_stream(config: Config) -> Self {
-        let engine = Engine::new(config, Link::Stream, Secrets::default());
+        let engine = Engine::new(config, TransportKind::Stream, Secrets::default());
         Self { binding: Binding::Stream(Stream::new(&engine)), engine }
     }
 
     /// A client that has its driver start, stop and restart the server's process.
     pub fn over_process(config: Config, command: &Command) -> Self {
-        let engine = Engine::new(config, Link::Process, command.secrets());
+        let engine = Engine::new(config, TransportKind::Process, command.secrets());
         Self { binding: Binding::Stream(Stream::new(&engine)), engine }
     }
 
@@ -92,7 +92,7 @@ impl Client {
     /// It asks for that through [`poll_process`](Self::poll_process): `Start` means to dial, `CloseInput` to
     /// close the writing half, and `Terminate` or `Kill` to hang up.
     pub fn over_dialer(config: Config) -> Self {
-        let engine = Engine::new(config, Link::Dialed, Secrets::default());
+        let engine = Engine::new(config, TransportKind::Dialed, Secrets::default());
         Self { binding: Binding::Stream(Stream::new(&engine)), engine }
     }
 
@@ -103,9 +103,12 @@ impl Client {
     pub fn over_http(config: Config, endpoint: &Endpoint) -> Result<Self, Error> {
         let http = Http::new(endpoint)?;
         #[cfg(feature = "auth")]
-        let config = endpoint.oauth.iter().fold(config, |config, oauth| oauth.declare(config));
+        let config = match &endpoint.oauth {
+            Some(oauth) => oauth.declare(config),
+            None => config,
+        };
         Ok(Self {
-            engine: Engine::new(config, http.first_link(), endpoint.secrets.clone()),
+            engine: Engine::new(config, http.first_transport(), endpoint.secrets.clone()),
             binding: Binding::Http(http),
         })
     }
@@ -248,7 +251,7 @@ impl Client {
 
     /// Takes the process's stderr, whose tail explains a crash.
     pub fn handle_stderr(&mut self, now: Instant, output: &[u8]) {
-        self.on_stream(now, |engine, _| engine.tail.note(output));
+        self.on_stream(now, |engine, _| engine.stderr_tail.note(output));
     }
 
     /// The stream or the process has ended. `cause` is usually of the kind [`ErrorKind::Disconnected`].
@@ -355,7 +358,7 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Client");
         fields
-            .field("link", &self.engine.link)
+            .field("transport", &self.engine.transport)
             .field("version", &self.engine.version())
             .finish_non_exhaustive()
     }

@@ -3,6 +3,11 @@
 //! Most programs use it through `mcp-transport-tokio` or `mcp-transport-blocking`, and need only
 //! [`Request`], [`Config`] and [`Target`] from here. [`Client`] is for writing a transport.
 
+// Comments cite the specification as revision, page and heading. Two words are our own:
+//
+// - A *notice* is a message that gets no reply: a notification, or our response to a server's request.
+// - A *wire id* is the JSON-RPC id of one attempt at a call. A call that is sent again gets a new one.
+
 #[cfg(feature = "auth")]
 pub mod auth;
 mod backoff;

@@ -32,7 +32,7 @@ impl Secrets {
         self.all.sort_by_key(|secret| core::cmp::Reverse(secret.len()));
     }
 
-    /// Adds a token. As they come without end, only the latest are remembered.
+    /// Adds a token. Each refresh brings more, so only the latest are remembered.
     #[cfg(feature = "http")]
     pub(crate) fn learn(&mut self, secret: &str) {
         const REMEMBERED: usize = 32;

@@ -52,13 +52,19 @@ fn block(content: &Content) -> String {
 
 /// Servers repeat structured content as text, and the Python SDK wraps plain values as `{"result": …}`.
 fn adds_something(data: &Json, texts: &[String]) -> bool {
-    let Ok(data) = data.decode::<Value>() else { return true };
+    let Some(data) = parse(data.as_text()) else { return !texts.iter().any(|text| text == data.as_text()) };
     let unwrapped =
         data.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("result"));
-    let says = |text: &String, value: &Value| {
-        value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
-    };
+    let says =
+        |text: &String, value: &Value| value == text || parse(text).is_some_and(|parsed| parsed == *value);
     let is_repeated =
         texts.iter().any(|text| says(text, &data) || unwrapped.is_some_and(|value| says(text, value)));
     !is_repeated && (!data.is_null() || texts.is_empty())
+}
+
+/// Gives `None` also for JSON whose tree would take far more memory than its text.
+fn parse(text: &str) -> Option<Value> {
+    const ALLOWANCE: usize = 8 << 20;
+    crate::codec::jsonrpc::memory::check_value(text.as_bytes(), ALLOWANCE).ok()?;
+    serde_json::from_str(text).ok()
 }

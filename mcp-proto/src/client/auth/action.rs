@@ -14,7 +14,7 @@ use crate::base::Shared;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AuthStep(pub(in crate::client) u64);
 
-/// A duty of a driver that supports OAuth. Only one is open at a time.
+/// What OAuth needs the driver to do. Only one is open at a time.
 ///
 /// A variant that is added later is asked for only under a setting that is added with it.
 #[derive(Debug)]

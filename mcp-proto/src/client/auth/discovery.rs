@@ -1,4 +1,6 @@
 //! Finding the authorization server (RFC 9728) and its endpoints (RFC 8414 and OpenID Connect).
+//!
+//! The URLs and their order are those of 2026-07-28 basic/authorization/authorization-server-discovery.
 
 use alloc::format;
 use alloc::string::String;
@@ -6,7 +8,7 @@ use alloc::vec::Vec;
 
 use super::credentials::key;
 use super::flow::{Flow, Next, Step};
-use super::{Reply, failure, wire};
+use super::{OAuthResponse, failure, wire};
 use crate::base::excerpt;
 use crate::client::secrets::Secrets;
 use crate::codec::{Url, is_loopback};
@@ -19,9 +21,9 @@ pub(super) struct Provider {
     pub(super) metadata: Object,
 }
 
-/// The places where a document may be. The last is the one being tried.
+/// The URLs at which a document may be. The last is the one being tried.
 pub(super) struct Search {
-    places: Vec<Url>,
+    candidates: Vec<Url>,
     /// Under revision 2025-03-26 there is no resource metadata, and the server's origin is the issuer.
     is_legacy: bool,
 }
@@ -47,19 +49,19 @@ impl Flow {
         let root = format!("{origin}/.well-known/oauth-protected-resource");
         let remembered = || self.stored.as_ref()?.metadata_url.clone();
         self.grant.metadata_url = self.need.challenge.metadata_url.clone().or_else(remembered);
-        let places = self.grant.metadata_url.clone().into_iter().chain([format!("{root}{path}"), root]);
-        let search = self.search(places, "the resource metadata", false)?;
+        let candidates = self.grant.metadata_url.clone().into_iter().chain([format!("{root}{path}"), root]);
+        let search = self.search(candidates, "the resource metadata", false)?;
         self.fetch_next(search, Step::ResourceMetadata)
     }
 
     pub(super) fn on_resource_metadata(
         &mut self,
         mut search: Search,
-        reply: &Reply,
+        reply: &OAuthResponse,
         secrets: &Secrets,
     ) -> Result<Next, Error> {
         let Some(metadata) = reply.success().filter(|metadata| metadata.has("resource")) else {
-            if search.move_on(reply, "the server's resource metadata", secrets)? {
+            if search.try_next(reply, "the server's resource metadata", secrets)? {
                 return self.fetch_next(search, Step::ResourceMetadata);
             }
             if self.need.challenge.metadata_url.is_some() {
@@ -92,27 +94,27 @@ impl Flow {
     }
 
     fn find_issuer_metadata(&mut self, is_legacy: bool) -> Result<Next, Error> {
-        let issuer = self.vet(&self.grant.issuer, "the authorization server")?;
+        let issuer = self.check_url(&self.grant.issuer, "the authorization server")?;
         let (origin, path) = (issuer.origin(), issuer.path().trim_end_matches('/'));
-        let places = [
+        let candidates = [
             format!("{origin}/.well-known/oauth-authorization-server{path}"),
             format!("{origin}/.well-known/openid-configuration{path}"),
             format!("{origin}{path}/.well-known/openid-configuration"),
         ];
-        let search = self.search(places, "the authorization server", is_legacy)?;
+        let search = self.search(candidates, "the authorization server", is_legacy)?;
         self.fetch_next(search, Step::IssuerMetadata)
     }
 
     pub(super) fn on_issuer_metadata(
         &mut self,
         mut search: Search,
-        reply: &Reply,
+        reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
         let expected = excerpt(self.grant.issuer.as_bytes());
         match reply.success().and_then(|metadata| Some((metadata, metadata.read::<String>("issuer")?))) {
             Some((metadata, issuer)) => {
-                // A legacy server never told us how it spells its origin.
+                // RFC 8414 section 3.3 wants them identical. With a legacy server we only guessed the spelling.
                 let spelled = if search.is_legacy { issuer.trim_end_matches('/') } else { &issuer };
                 if spelled != self.grant.issuer {
                     let found = excerpt(issuer.as_bytes());
@@ -122,7 +124,7 @@ impl Flow {
                 }
                 (self.provider.metadata, self.grant.issuer) = (metadata.clone(), issuer);
             }
-            None if search.move_on(reply, "the authorization server's metadata", secrets)? => {
+            None if search.try_next(reply, "the authorization server's metadata", secrets)? => {
                 return self.fetch_next(search, Step::IssuerMetadata);
             }
             None if !search.is_legacy => return Err(failure(format!("{expected:?} publishes no metadata"))),
@@ -139,11 +141,11 @@ impl Flow {
     pub(super) fn endpoint(&self, member: &str) -> Result<Url, Error> {
         let url: Option<String> = self.provider.metadata.read(member);
         let url = url.ok_or_else(|| failure(format!("the authorization server has no {member}")))?;
-        self.vet(&url, member)
+        self.check_url(&url, member)
     }
 
     /// Checks a URL that a peer chose. A remote server must not steer us to this machine's own services.
-    fn vet(&self, url: &str, what: &str) -> Result<Url, Error> {
+    fn check_url(&self, url: &str, what: &str) -> Result<Url, Error> {
         let url: Url = url.parse().map_err(|error| failure(format!("{what} has an {error}")))?;
         if url.is_https() || (is_loopback(url.host()) && is_loopback(self.server.host())) {
             return Ok(url);
@@ -157,30 +159,31 @@ impl Flow {
         what: &str,
         is_legacy: bool,
     ) -> Result<Search, Error> {
-        let mut places = Vec::new();
+        let mut candidates = Vec::new();
         for url in urls {
-            let url = self.vet(&url, what)?;
-            if !places.contains(&url) {
-                places.insert(0, url);
+            let url = self.check_url(&url, what)?;
+            if !candidates.contains(&url) {
+                candidates.insert(0, url);
             }
         }
-        Ok(Search { places, is_legacy })
+        Ok(Search { candidates, is_legacy })
     }
 
     fn fetch_next(&mut self, search: Search, step: fn(Search) -> Step) -> Result<Next, Error> {
-        let url = search.places.last().cloned().ok_or_else(|| failure("there is no place to look"))?;
+        let url = search.candidates.last().cloned().ok_or_else(|| failure("there is no place to look"))?;
         Ok(self.wait(step(search), Next::Fetch(wire::get(url))))
     }
 }
 
 impl Search {
-    /// Says whether there is another place. An outage is no sign that the document is elsewhere.
-    fn move_on(&mut self, reply: &Reply, what: &str, secrets: &Secrets) -> Result<bool, Error> {
-        if reply.is_passing() {
+    /// Moves to the next URL, and returns whether there is one. It fails on an outage, which does not show that
+    /// the document is elsewhere.
+    fn try_next(&mut self, reply: &OAuthResponse, what: &str, secrets: &Secrets) -> Result<bool, Error> {
+        if reply.is_transient() {
             return Err(reply.refusal(&format!("cannot fetch {what}"), secrets));
         }
-        self.places.pop();
-        Ok(!self.places.is_empty())
+        self.candidates.pop();
+        Ok(!self.candidates.is_empty())
     }
 }
 

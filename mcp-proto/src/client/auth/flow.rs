@@ -1,7 +1,7 @@
 //! One attempt to get a token, from reading the store to writing it.
 //!
 //! The steps are in the order of the files: `discovery`, `registration`, `login`, `token`. Each ends by
-//! saying what is needed [`Next`], and the HTTP binding sees to that.
+//! saying what is needed [`Next`], and the HTTP binding provides it. The parent module has a diagram.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -14,10 +14,10 @@ use sha2::{Digest, Sha256};
 
 use super::credentials::{Grant, key};
 use super::discovery::{Provider, Search};
-use super::login::Proofs;
-use super::settings::Proof;
-use super::token::Exchange;
-use super::{Answer, Challenge, Credentials, LoginRequest, OAuth, Reply};
+use super::login::PendingLogin;
+use super::settings::ClientAuthentication;
+use super::token::TokenRequest;
+use super::{Answer, Challenge, Credentials, LoginRequest, OAuth, OAuthResponse};
 use crate::client::HttpRequest;
 use crate::client::secrets::Secrets;
 use crate::codec::Url;
@@ -27,7 +27,7 @@ use crate::{Error, ErrorKind, Instant, Object};
 #[derive(Default)]
 pub(in crate::client) struct Need {
     pub(in crate::client) challenge: Challenge,
-    /// The token that is of no more use.
+    /// The token that has expired or was refused.
     pub(in crate::client) spent: Option<String>,
     /// Whether a call waits that cannot go on without one, so that a person may be asked.
     pub(in crate::client) is_urgent: bool,
@@ -83,13 +83,13 @@ pub(super) enum Step {
     ResourceMetadata(Search),
     IssuerMetadata(Search),
     /// The store is being written unchanged, to show that it can take the next refresh token.
-    TestStore(Exchange),
+    TestStore(TokenRequest),
     Registration,
-    Browser(Proofs),
-    /// The store was unlocked while a person took their time.
-    LockAgain(Exchange),
-    Signature(Exchange),
-    Token(Exchange),
+    Browser(PendingLogin),
+    /// The store was unlocked during the browser login.
+    LockAgain(TokenRequest),
+    Signature(TokenRequest),
+    Token(TokenRequest),
     Save(Token),
 }
 
@@ -107,7 +107,7 @@ pub(in crate::client) struct Flow {
     entropy: [u8; 32],
     pub(super) credentials: Credentials,
     pub(super) stored: Option<Grant>,
-    /// The grant in the making.
+    /// The grant that this flow is filling in.
     pub(super) grant: Grant,
     pub(super) provider: Provider,
 }
@@ -145,8 +145,12 @@ impl Flow {
 
     /// Whether stopping now could lose a person's login. The client's own credentials can be used again.
     pub(in crate::client) fn is_committed(&self) -> bool {
-        matches!(self.step, Step::Token(Exchange::Code { .. } | Exchange::Refresh(_)) | Step::Save(_))
-            || (self.unsaved.is_some() && matches!(self.step, Step::Lock | Step::SaveEarlier))
+        match &self.step {
+            Step::Token(request) => !matches!(request, TokenRequest::ClientCredentials),
+            Step::Lock => self.unsaved.is_some(),
+            Step::SaveEarlier | Step::Save(_) => true,
+            _ => false,
+        }
     }
 
     /// The subject of an error message.
@@ -174,14 +178,16 @@ impl Flow {
             (step, Answer::Stored { credentials, unix_time, entropy }) => {
                 (self.credentials, self.clock, self.entropy) = (credentials, (now, unix_time), entropy);
                 match step {
-                    Step::LockAgain(exchange) => self.ask_for_token(exchange, secrets),
+                    Step::LockAgain(token_request) => self.ask_for_token(token_request, secrets),
                     Step::Read | Step::Lock => self.on_stored(matches!(step, Step::Lock), secrets),
                     _ => Err(mismatch()),
                 }
             }
-            (Step::Browser(proofs), Answer::Redirected(url)) => self.on_redirected(proofs, &url, secrets),
-            (Step::Signature(exchange), Answer::Signed(jwt)) => self.post_for_token(exchange, &jwt, secrets),
-            (Step::TestStore(exchange), Answer::Saved) => self.ask_for_token(exchange, secrets),
+            (Step::Browser(login), Answer::Redirected(url)) => self.on_redirected(login, &url, secrets),
+            (Step::Signature(token_request), Answer::Signed(jwt)) => {
+                self.post_for_token(token_request, &jwt, secrets)
+            }
+            (Step::TestStore(token_request), Answer::Saved) => self.ask_for_token(token_request, secrets),
             (Step::SaveEarlier, Answer::Saved) => {
                 self.unsaved = None;
                 self.on_stored(true, secrets)
@@ -197,7 +203,7 @@ impl Flow {
     pub(in crate::client) fn on_reply(
         &mut self,
         now: Instant,
-        reply: &Reply,
+        reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
         self.now = now;
@@ -205,7 +211,7 @@ impl Flow {
             Step::ResourceMetadata(search) => self.on_resource_metadata(search, reply, secrets),
             Step::IssuerMetadata(search) => self.on_issuer_metadata(search, reply, secrets),
             Step::Registration => self.on_registered(reply, secrets),
-            Step::Token(exchange) => self.on_token(&exchange, reply, secrets),
+            Step::Token(token_request) => self.on_token(&token_request, reply, secrets),
             _ => Err(mismatch()),
         }
     }
@@ -227,10 +233,9 @@ impl Flow {
         });
         let mut can_renew = self.oauth.acts_for_itself() && (self.need.is_urgent || self.stored.is_some());
         if let Some(grant) = &self.stored {
-            [&grant.refresh_token, &grant.client.secret]
-                .into_iter()
-                .flatten()
-                .for_each(|it| secrets.learn(it));
+            for secret in [&grant.refresh_token, &grant.client.secret].into_iter().flatten() {
+                secrets.learn(secret);
+            }
             secrets.learn(&grant.access_token);
             can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
             let (token, challenge) = (self.token(grant, Source::Store), &self.need.challenge);
@@ -249,7 +254,8 @@ impl Flow {
         if is_locked { self.discover() } else { Ok(self.wait(Step::Lock, Next::Lock)) }
     }
 
-    /// Takes the cheapest way to a token, now that the issuer is known.
+    /// Picks the grant type, now that the issuer is known. A client id is valid with one issuer only (2026-07-28
+    /// basic/authorization/client-registration, "Authorization Server Binding").
     pub(super) fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
         if self.oauth.client_id.is_some()
             && let Some(stored) = self.stored.as_ref().filter(|stored| stored.issuer != self.grant.issuer)
@@ -263,7 +269,7 @@ impl Flow {
         self.choose_scopes();
         if self.oauth.acts_for_itself() {
             self.grant.client.id = self.oauth.client_id.clone().unwrap_or_default();
-            return self.ask_for_token(Exchange::ClientCredentials, secrets);
+            return self.ask_for_token(TokenRequest::ClientCredentials, secrets);
         }
         match self.stored.clone().filter(|_| !self.need.skips_refresh) {
             Some(Grant { refresh_token: Some(token), client, scopes, .. }) => {
@@ -271,14 +277,15 @@ impl Flow {
                 // A refresh token may work only once (OAuth 2.1 section 4.3.1), so it is not spent unless
                 // its successor can be kept.
                 let save = Next::Save(self.credentials.clone(), None);
-                Ok(self.wait(Step::TestStore(Exchange::Refresh(token)), save))
+                Ok(self.wait(Step::TestStore(TokenRequest::Refresh(token)), save))
             }
             _ if self.may_log_in() => self.identify(),
             _ => Ok(Next::Nothing),
         }
     }
 
-    /// What was asked for before, and what the server asks for now.
+    /// Joins the earlier scopes with those that the server asks for now (2026-07-28 basic/authorization, "Scope
+    /// Selection Strategy" and "Step-Up Authorization Flow").
     pub(super) fn choose_scopes(&mut self) {
         const MOST: usize = 256;
         let (challenged, chosen) = (&self.need.challenge.scopes, &self.oauth.scopes);
@@ -298,8 +305,8 @@ impl Flow {
     }
 
     pub(super) fn client_secret(&self) -> Option<&str> {
-        match &self.oauth.proof {
-            Proof::Secret(secret) => Some(secret),
+        match &self.oauth.authentication {
+            ClientAuthentication::Secret(secret) => Some(secret),
             _ => self.grant.client.secret.as_deref(),
         }
     }
@@ -319,7 +326,7 @@ impl Flow {
         self.clock.1.saturating_add(self.now - self.clock.0)
     }
 
-    /// An unguessable word, which tells nothing of those for other purposes.
+    /// A random string. Those for different purposes are independent of each other.
     pub(super) fn random(&self, purpose: &str) -> String {
         URL_SAFE_NO_PAD.encode(Sha256::new().chain_update(purpose).chain_update(self.entropy).finalize())
     }

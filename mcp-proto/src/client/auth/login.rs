@@ -9,7 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::flow::{Flow, Next, Step};
-use super::token::Exchange;
+use super::token::TokenRequest;
 use super::wire::{self, parameter, parameters};
 use super::{LoginRequest, failure};
 use crate::Error;
@@ -18,13 +18,13 @@ use crate::client::secrets::Secrets;
 const OFFLINE_ACCESS: &str = "offline_access";
 
 /// What ties the browser's return, and the code that it brings, to this login.
-pub(super) struct Proofs {
+pub(super) struct PendingLogin {
     request: LoginRequest,
     verifier: String,
 }
 
 /// The flow holds these for as long as it waits for the browser.
-impl Drop for Proofs {
+impl Drop for PendingLogin {
     fn drop(&mut self) {
         self.request.withdrawn.store(true, Ordering::Relaxed);
     }
@@ -34,7 +34,8 @@ impl Flow {
     pub(super) fn log_in(&mut self) -> Result<Next, Error> {
         let (page, _) = (self.endpoint("authorization_endpoint")?, self.endpoint("token_endpoint")?);
         let mut scopes = self.grant.scopes.clone();
-        // Asking for this alone would forgo the issuer's default scopes.
+        // 2026-07-28 basic/authorization, "Refresh Tokens". Asking for this scope alone would
+        // forgo the issuer's default scopes.
         if self.provider.lists("scopes_supported", OFFLINE_ACCESS)
             && !scopes.is_empty()
             && !scopes.iter().any(|scope| scope == OFFLINE_ACCESS)
@@ -58,19 +59,21 @@ impl Flow {
             state,
             withdrawn: Default::default(),
         };
-        Ok(self.wait(Step::Browser(Proofs { request: request.clone(), verifier }), Next::LogIn(request)))
+        Ok(self
+            .wait(Step::Browser(PendingLogin { request: request.clone(), verifier }), Next::LogIn(request)))
     }
 
     pub(super) fn on_redirected(
         &mut self,
-        proofs: Proofs,
+        login: PendingLogin,
         url: &str,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        if !proofs.request.is_answered_by(url) {
+        if !login.request.is_answered_by(url) {
             return Err(failure("the browser came back from another login: the state differs"));
         }
-        // RFC 9207. Until this has passed, not even an error in the URL is the issuer's.
+        // RFC 9207, and 2026-07-28 basic/authorization, "Authorization Response Validation". Until this has
+        // passed, even an error in the URL may come from someone else.
         if parameters(url, "iss").any(|issuer| issuer != self.grant.issuer) {
             return Err(failure("the browser came back from another issuer than the one it was sent to"));
         }
@@ -85,7 +88,8 @@ impl Flow {
             return Err(failure(format!("the login was refused{reason}")));
         };
         secrets.learn(&code);
-        secrets.learn(&proofs.verifier);
-        Ok(self.wait(Step::LockAgain(Exchange::Code { code, verifier: proofs.verifier.clone() }), Next::Lock))
+        secrets.learn(&login.verifier);
+        Ok(self
+            .wait(Step::LockAgain(TokenRequest::Code { code, verifier: login.verifier.clone() }), Next::Lock))
     }
 }

@@ -3,6 +3,36 @@
 //! Give an [`Endpoint`](super::Endpoint) an [`OAuth`], and the client gets and renews tokens as its calls
 //! need them. Its requests to the authorization server are exchanges like any other. What only the
 //! application can do, it asks for with an [`AuthAction`].
+//!
+//! One flow runs at a time (2026-07-28 basic/authorization, "Authorization Flow Steps"). In brackets is what
+//! each state waits for: an action, or an HTTP request.
+//!
+//! ```text
+//!     the first request, a token that is due, a 401, or a 403 for more scopes
+//!                                  │
+//!                                  ▼
+//!                   Reading the store [Read, Lock] ── it has a good token ───────────────┐
+//!                                  │                                                     │
+//!                                  ▼                                                     │
+//!                Resource metadata, then issuer metadata [GET]                           │
+//!              ┌───────────────────┼───────────────────────────┐                         │
+//!     client credentials     a refresh token        neither, and a call waits            │
+//!              │                   ▼                           ▼                         │
+//!              │        Testing the store [Save]    Registering, if needed [POST] ◀─┐    │
+//!              │                   │                           ▼                    │    │
+//!              │                   │                In the browser [LogIn]          │    │
+//!              │                   │                           ▼                    │    │
+//!              │                   │                Locking again [Lock]            │    │
+//!              └───────────────────┼───────────────────────────┘                    │    │
+//!                                  ▼                                                │    │
+//!                  Asking for a token [Sign if needed, POST] ── refresh refused ────┘    │
+//!                                  │                                                     │
+//!                                  ▼                                                     ▼
+//!                           Saving [Save] ──────────────────────────────────────▶ Done [Release]
+//! ```
+//!
+//! A failure in any state ends the flow and releases the store, which is also unlocked while a person is in the
+//! browser. If saving failed, the next flow writes that grant before anything else.
 
 mod action;
 mod challenge;
@@ -21,7 +51,7 @@ pub(super) use challenge::Challenge;
 pub use credentials::Credentials;
 pub(super) use flow::{Flow, Need, Next, Source, Token, Unsaved};
 pub use settings::OAuth;
-pub(super) use wire::Reply;
+pub(super) use wire::OAuthResponse;
 
 use crate::{Error, ErrorKind};
 

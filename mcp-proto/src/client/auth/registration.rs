@@ -4,15 +4,17 @@ use alloc::vec::Vec;
 
 use super::credentials::Registration;
 use super::flow::{Flow, Next, Step};
-use super::settings::Proof;
+use super::settings::ClientAuthentication;
 use super::token::{BASIC, METHODS, POST, PUBLIC};
-use super::{Reply, failure, wire};
+use super::{OAuthResponse, failure, wire};
 use crate::client::secrets::Secrets;
 use crate::codec::{Url, is_loopback};
 use crate::{Error, Json, Object};
 
 impl Flow {
+    /// Picks a client id, in the order of 2026-07-28 basic/authorization/client-registration.
     pub(super) fn identify(&mut self) -> Result<Next, Error> {
+        // Required by basic/authorization/security-considerations, "Authorization Code Protection".
         if !self.provider.lists("code_challenge_methods_supported", "S256") {
             return Err(failure("the authorization server does not offer PKCE with S256"));
         }
@@ -24,7 +26,11 @@ impl Flow {
         self.grant.client = match (self.oauth.client_id.as_ref().or(document), earlier) {
             (Some(id), _) => {
                 // It is stored, so that a client without these settings can refresh.
-                let secret = if let Proof::Secret(secret) = &self.oauth.proof { Some(secret) } else { None };
+                let secret = if let ClientAuthentication::Secret(secret) = &self.oauth.authentication {
+                    Some(secret)
+                } else {
+                    None
+                };
                 Registration { id: id.clone(), secret: secret.cloned(), ..Registration::default() }
             }
             (None, Some(earlier)) => earlier.clone(),
@@ -55,11 +61,17 @@ impl Flow {
         Ok(self.wait(Step::Registration, Next::Fetch(request)))
     }
 
-    pub(super) fn on_registered(&mut self, reply: &Reply, secrets: &mut Secrets) -> Result<Next, Error> {
+    pub(super) fn on_registered(
+        &mut self,
+        reply: &OAuthResponse,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
         let client = reply.success().and_then(Registration::read);
         let client =
             client.ok_or_else(|| reply.refusal("the authorization server gave no client id", secrets))?;
-        client.secret.iter().for_each(|secret| secrets.learn(secret));
+        if let Some(secret) = &client.secret {
+            secrets.learn(secret);
+        }
         self.grant.client =
             Registration { redirect_uri: self.oauth.redirect_uri().map(Into::into), ..client };
         self.log_in()

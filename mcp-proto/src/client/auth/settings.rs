@@ -22,7 +22,7 @@ const CLIENT_CREDENTIALS: &str = "io.modelcontextprotocol/oauth-client-credentia
 pub struct OAuth {
     pub(super) mode: Mode,
     pub(super) client_id: Option<String>,
-    pub(super) proof: Proof,
+    pub(super) authentication: ClientAuthentication,
     pub(super) document: Option<String>,
     pub(super) issuer: Option<String>,
     pub(super) scopes: Vec<String>,
@@ -40,7 +40,7 @@ pub(super) enum Mode {
 
 /// How a client with an id of its own shows that it is that client.
 #[derive(Clone, PartialEq)]
-pub(super) enum Proof {
+pub(super) enum ClientAuthentication {
     None,
     Secret(String),
     Assertion,
@@ -58,7 +58,7 @@ impl OAuth {
         Self {
             mode: Mode::Stored,
             client_id: None,
-            proof: Proof::None,
+            authentication: ClientAuthentication::None,
             document: None,
             issuer: None,
             scopes: Vec::new(),
@@ -80,12 +80,12 @@ impl OAuth {
 
     /// The secret of that id. It replaces an earlier secret or [assertion](Self::with_signed_assertion).
     pub fn with_secret(self, secret: &str) -> Self {
-        Self { proof: Proof::Secret(secret.into()), ..self }
+        Self { authentication: ClientAuthentication::Secret(secret.into()), ..self }
     }
 
     /// Proves that id with a JWT that the application signs (`private_key_jwt`), instead of a secret.
     pub fn with_signed_assertion(self) -> Self {
-        Self { proof: Proof::Assertion, ..self }
+        Self { authentication: ClientAuthentication::Assertion, ..self }
     }
 
     /// Goes by the HTTPS URL of its metadata document, where the authorization server allows that.
@@ -151,9 +151,9 @@ impl OAuth {
             "the redirect URI must be HTTPS, on loopback, or of the application's own scheme"
         } else if self.document.as_deref().is_some_and(|url| !is_document(url)) {
             "the client's metadata document needs an HTTPS URL with a path"
-        } else if self.acts_for_itself() && self.proof == Proof::None {
+        } else if self.acts_for_itself() && self.authentication == ClientAuthentication::None {
             "client credentials need a secret or a signed assertion"
-        } else if matches!(self.proof, Proof::Secret(_)) && self.client_id.is_none() {
+        } else if matches!(self.authentication, ClientAuthentication::Secret(_)) && self.client_id.is_none() {
             "a client secret needs its client id"
         } else if self.logs_in_again && self.mode == Mode::Stored {
             "a client that only uses stored tokens cannot log in again"

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::flow::{Flow, Next, Source, Step, Unsaved};
-use super::settings::Proof;
-use super::{Reply, failure, wire};
+use super::settings::ClientAuthentication;
+use super::{OAuthResponse, failure, wire};
 use crate::client::http::basic_authorization;
 use crate::client::secrets::Secrets;
 use crate::codec::{header, percent_encode};
@@ -23,16 +23,22 @@ const ASSERTION_SECONDS: u64 = 300;
 const MARGIN: Duration = Duration::from_secs(30);
 
 /// What is traded for a token.
-pub(super) enum Exchange {
+pub(super) enum TokenRequest {
     Code { code: String, verifier: String },
     Refresh(String),
     ClientCredentials,
 }
 
 impl Flow {
-    pub(super) fn ask_for_token(&mut self, exchange: Exchange, secrets: &mut Secrets) -> Result<Next, Error> {
-        if self.oauth.proof != Proof::Assertion || self.grant.client.redirect_uri.is_some() {
-            return self.post_for_token(exchange, "", secrets);
+    pub(super) fn ask_for_token(
+        &mut self,
+        token_request: TokenRequest,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
+        if self.oauth.authentication != ClientAuthentication::Assertion
+            || self.grant.client.redirect_uri.is_some()
+        {
+            return self.post_for_token(token_request, "", secrets);
         }
         let (id, now) = (&*self.grant.client.id, self.unix_time().as_secs());
         // The audience is the issuer: its metadata could claim another's token endpoint as its own.
@@ -43,30 +49,31 @@ impl Flow {
             .with("iat", now)
             .with("exp", now.saturating_add(ASSERTION_SECONDS))
             .with("jti", self.random("assertion"));
-        Ok(self.wait(Step::Signature(exchange), Next::Sign(claims)))
+        Ok(self.wait(Step::Signature(token_request), Next::Sign(claims)))
     }
 
     pub(super) fn post_for_token(
         &mut self,
-        exchange: Exchange,
+        token_request: TokenRequest,
         assertion: &str,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
         let (id, scopes) = (&*self.grant.client.id, self.grant.scopes.join(" "));
-        let mut pairs = match &exchange {
-            Exchange::Code { code, verifier } => Vec::from([
+        let mut pairs = match &token_request {
+            TokenRequest::Code { code, verifier } => Vec::from([
                 ("grant_type", "authorization_code"),
                 ("code", code),
                 ("code_verifier", verifier),
                 ("redirect_uri", self.oauth.redirect_uri().unwrap_or_default()),
             ]),
-            Exchange::Refresh(token) => {
+            TokenRequest::Refresh(token) => {
                 Vec::from([("grant_type", "refresh_token"), ("refresh_token", token)])
             }
-            Exchange::ClientCredentials => {
+            TokenRequest::ClientCredentials => {
                 Vec::from([("grant_type", "client_credentials"), ("scope", &scopes)])
             }
         };
+        // RFC 8707, required by 2026-07-28 basic/authorization, "Resource Parameter Implementation".
         pairs.push(("resource", &self.grant.resource));
 
         let secret = self.client_secret().unwrap_or_default();
@@ -82,12 +89,16 @@ impl Flow {
             _ => pairs.push(("client_id", id)),
         }
         let basic = authorization.as_deref().and_then(|value| value.strip_prefix("Basic "));
-        [secret, assertion].into_iter().chain(basic).for_each(|secret| secrets.learn(secret));
+        for secret in [secret, assertion].into_iter().chain(basic) {
+            secrets.learn(secret);
+        }
 
         let url = self.endpoint("token_endpoint")?;
         let mut request = wire::post(url, "application/x-www-form-urlencoded", wire::form(&pairs));
-        authorization.into_iter().for_each(|value| request.headers.push(header::AUTHORIZATION, value));
-        Ok(self.wait(Step::Token(exchange), Next::Fetch(request)))
+        if let Some(value) = authorization {
+            request.headers.push(header::AUTHORIZATION, value);
+        }
+        Ok(self.wait(Step::Token(token_request), Next::Fetch(request)))
     }
 
     /// How the client's secret is sent: as registered, or else as the issuer prefers.
@@ -102,15 +113,15 @@ impl Flow {
 
     pub(super) fn on_token(
         &mut self,
-        exchange: &Exchange,
-        reply: &Reply,
+        token_request: &TokenRequest,
+        reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        let spent = if let Exchange::Refresh(token) = exchange { Some(token) } else { None };
+        let spent = if let TokenRequest::Refresh(token) = token_request { Some(token) } else { None };
         let Some((members, token)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
-            if spent.is_some() && !reply.is_passing() && self.may_log_in() {
+            if spent.is_some() && !reply.is_transient() && self.may_log_in() {
                 self.need.registers_again |= reply.error_code().as_deref() != Some("invalid_grant");
                 self.choose_scopes();
                 return self.identify();
@@ -125,7 +136,10 @@ impl Flow {
             return Err(failure("the authorization server gave a token that cannot go in a header"));
         }
         let rotated = members.read::<String>("refresh_token").filter(|token| !token.is_empty());
-        rotated.iter().chain([&token]).for_each(|token| secrets.learn(token));
+        if let Some(rotated) = &rotated {
+            secrets.learn(rotated);
+        }
+        secrets.learn(&token);
         let seconds =
             members.read("expires_in").or_else(|| members.read::<String>("expires_in")?.parse().ok());
         self.grant.renew_at = seconds.map(Duration::from_secs).map(|life| {

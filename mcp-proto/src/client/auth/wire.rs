@@ -14,12 +14,12 @@ use crate::codec::{Headers, Url, header, percent_decode, percent_encode};
 use crate::{Error, Json, Object};
 
 /// A whole response. It is never logged, as it may hold tokens that we do not know yet.
-pub(in crate::client) struct Reply {
+pub(in crate::client) struct OAuthResponse {
     pub(super) status: u16,
     members: Option<Object>,
 }
 
-impl Reply {
+impl OAuthResponse {
     pub(in crate::client) fn new(status: u16, body: Bytes) -> Self {
         Self { status, members: Json::parse(body).ok().and_then(|json| json.to_object()) }
     }
@@ -34,7 +34,7 @@ impl Reply {
     }
 
     /// Whether the same request may succeed later.
-    pub(super) fn is_passing(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
     }
 
@@ -42,7 +42,7 @@ impl Reply {
         let description = self.members.as_ref().and_then(|members| members.read("error_description"));
         let reason = reason(self.error_code(), description, secrets);
         let error = failure(format!("{what}: HTTP {}{reason}", self.status));
-        if self.is_passing() {
+        if self.is_transient() {
             error.with_kind(crate::ErrorKind::Http).with_status(self.status)
         } else {
             error
@@ -50,7 +50,7 @@ impl Reply {
     }
 }
 
-/// An authorization server's own words, to follow ours.
+/// An authorization server's error code and description, to append to our message.
 pub(super) fn reason(code: Option<String>, description: Option<String>, secrets: &Secrets) -> String {
     let words = code.into_iter().chain(description);
     words.map(|words| format!(": {}", excerpt(secrets.mask(&words).as_bytes()))).collect()

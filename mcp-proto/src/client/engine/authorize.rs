@@ -10,7 +10,7 @@ impl Engine {
         Some(self.calls.get(self.calls.on_wire(wire)?)?.retried.refusals)
     }
 
-    /// Whether the application waits for anything. No person is asked to log in for less.
+    /// Whether the application has a call open. A browser is opened only then.
     pub(in crate::client) fn is_awaited(&self) -> bool {
         self.open_calls > 0
     }
@@ -19,7 +19,9 @@ impl Engine {
     pub(in crate::client) fn await_token(&mut self, wire: WireId) {
         let Some(id) = self.calls.on_wire(wire) else { return };
         self.calls.set_stage(id, Stage::Unauthorized);
-        self.calls.get_mut(id).into_iter().for_each(|call| call.retried.refusals += 1);
+        if let Some(call) = self.calls.get_mut(id) {
+            call.retried.refusals += 1;
+        }
     }
 
     pub(in crate::client) fn resume_unauthorized(&mut self) {

@@ -1,4 +1,4 @@
-//! Calls, and the table that finds them by id, by wire id, by deadline and by turn.
+//! Calls, and the table that finds them by id, by wire id, by deadline and in the order of sending.
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -35,24 +35,27 @@ pub(super) struct Call {
     pub(super) task: Option<Box<super::tasks::Followed>>,
 }
 
-/// Each reason for another attempt counts once.
+/// The reasons for which a call has been sent again. Each allows one retry.
 #[derive(Default)]
 pub(super) struct Retried {
+    /// The session was lost, or the revision changed.
     pub(super) session: bool,
+    /// The `Mcp-Param-*` headers did not match.
     pub(super) headers: bool,
+    /// The outcome was unknown, and the call is idempotent.
     pub(super) outcome: bool,
-    /// For its token, since its last answer.
+    /// How often its token was refused since its last answer.
     #[cfg(feature = "auth")]
     pub(super) refusals: u8,
 }
 
-/// Who hears of a call's end. Calls are sent in the order of these variants.
+/// Who is told when a call ends. Calls are sent in the order of these variants.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owner {
     Probe,
     Initialize,
     /// Nobody waits for it: it repeats a setting to a new session, cancels a task or tests a stream.
-    Restore,
+    Background,
     Listen,
     Parent(CallId),
     Application,
@@ -64,7 +67,7 @@ pub(super) enum Stage {
     Parked,
     Queued,
     Sent(WireId),
-    /// For children, for input or for an acknowledgement.
+    /// It waits for its children, for input or for an acknowledgement.
     Waiting,
     Sleeping(Instant),
     /// It was refused, and waits for another token.
@@ -132,7 +135,7 @@ pub(super) struct Calls {
     wakes: BTreeSet<(Instant, CallId)>,
     last_id: u64,
     last_wire: WireId,
-    /// The last that was sent before a session was lost.
+    /// The last wire id that was sent before a session was lost.
     lost_wire: WireId,
 }
 

@@ -1,7 +1,32 @@
 //! Finding a revision that both sides speak, and starting over when the connection is lost.
 //!
 //! We probe with `server/discover`. Anything but a stateless answer leads to `initialize`, and so does
-//! silence. While both are open, `initialize` decides: a server that accepted it has begun a session.
+//! silence (2026-07-28 basic/transports/stdio and streamable-http, "Backward Compatibility").
+//!
+//! ```text
+//!             a call, or a subscriber's retry
+//!   Idle ────────────────┬───────────────────────────────────────┐
+//!                        ▼                                       │ the last server had sessions,
+//!                   ┌─────────┐   another error, or only         ▼ or such a revision is pinned
+//!        ┌───────── │ Probing │ ─ older revisions ──────▶ ┌──────────────┐
+//!        │          └─────────┘ ◀─ refused, and the ───── │ Initializing │ ──────┐
+//!        │               │         probe is untried       └──────────────┘       │
+//!    stateless           │ silence                               ▲            accepted
+//!     result             ▼                                       │               │
+//!        │         ┌───────────┐ ─ the probe fails ──────────────┘               │
+//!        │         │ Both open │ ─ `initialize` is accepted ─────────────────────┤
+//!        │         └───────────┘                                                 │
+//!        │               │ a stateless result, and `initialize`                  │
+//!        ▼               ▼ is refused or stays silent                            ▼
+//!      Ready, stateless                                          Ready, in a session
+//!
+//!   Connecting ─ no shared revision, a failure or the connect timeout ─▶ Idle; waiting calls fail
+//!   Ready ────── the session, stream or process is lost ───────────────▶ Idle
+//!   any state ── the client closes, or a plain stream ends ────────────▶ Ended
+//! ```
+//!
+//! The three boxes are [`Phase::Connecting`], told apart by the requests that [`Handshake`] has open. While both
+//! are, `initialize` decides, because a server that accepts it has begun a session.
 
 use alloc::format;
 use alloc::string::ToString;
@@ -9,7 +34,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::call::{Owner, Stage};
-use super::{Engine, Link, Phase, Signal};
+use super::{Engine, Phase, Signal, TransportKind};
 use crate::client::CallId;
 use crate::client::request::{Action, Options};
 use crate::model::names::{meta, method};
@@ -17,16 +42,18 @@ use crate::model::{Feature, ServerInfo, Version};
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Instant, Object};
 
 /// How long one opening request may go unanswered before the other is relied on.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// HTTP servers answer what they do not know, so there silence is mostly a cold start or a slow network.
-const HTTP_PATIENCE: Duration = Duration::from_secs(10);
+const HTTP_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bounds the steps of a server that keeps pointing to another revision.
 const ATTEMPTS: u8 = 4;
 
 #[derive(Default)]
 pub(super) struct Handshake {
     deadline: Instant,
-    patience: Option<Instant>,
+    /// When to stop waiting for one opening request and rely on the other.
+    fallback_at: Option<Instant>,
+    /// The opening requests that are unanswered.
     probe: Option<CallId>,
     initialize: Option<CallId>,
     attempts: u8,
@@ -41,34 +68,34 @@ pub(super) struct Handshake {
 impl Handshake {
     pub(super) fn wake(&self, pause: Pause) -> Option<Instant> {
         match pause {
-            Pause::None => Some(self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))),
+            Pause::None => Some(self.fallback_at.map_or(self.deadline, |at| at.min(self.deadline))),
             Pause::Token => Some(self.deadline),
-            Pause::Person => None,
+            Pause::Login => None,
         }
     }
 }
 
-/// What holds the handshake up that is not the server.
+/// Why the handshake is waiting for something other than the server.
 #[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(not(feature = "auth"), allow(dead_code))]
 pub(in crate::client) enum Pause {
     None,
-    /// Silence says nothing of the server's revision meanwhile.
+    /// Waiting for a token. The probe is not sent yet, so silence does not lead to `initialize`.
     Token,
-    /// Nor does the time count against the connect timeout.
-    Person,
+    /// Waiting for a browser login. The connect timeout is paused as well.
+    Login,
 }
 
 impl Engine {
-    /// The clocks that a pause had stopped start afresh when it ends.
+    /// Sets the reason for waiting. The timers that a pause had stopped restart when it ends.
     #[cfg(feature = "auth")]
     pub(in crate::client) fn pause_handshake(&mut self, pause: Pause) {
         let (was, now, timeout) =
             (core::mem::replace(&mut self.pause, pause), self.now, self.config.connect_timeout);
-        let patience = self.probe_patience();
+        let probe_timeout = self.probe_timeout();
         let Some(handshake) = self.handshake().filter(|_| was != pause) else { return };
-        handshake.patience = handshake.patience.map(|_| now + patience);
-        if was == Pause::Person {
+        handshake.fallback_at = handshake.fallback_at.map(|_| now + probe_timeout);
+        if was == Pause::Login {
             handshake.deadline = now + timeout;
         }
     }
@@ -94,12 +121,12 @@ impl Engine {
         }
     }
 
-    /// The revisions that we would settle for, newest first.
+    /// The revisions that we accept, newest first.
     fn acceptable(&self) -> impl Iterator<Item = Version> {
         Version::KNOWN
             .iter()
             .filter(|version| self.config.version.as_ref().is_none_or(|pinned| pinned == *version))
-            .filter(|version| self.link != Link::LegacySse || version.has(Feature::Sessions))
+            .filter(|version| self.transport != TransportKind::LegacySse || version.has(Feature::Sessions))
             .cloned()
     }
 
@@ -107,10 +134,12 @@ impl Engine {
         self.acceptable().find(|version| version.has(Feature::Sessions))
     }
 
-    fn probe_patience(&self) -> Duration {
-        match self.link {
-            Link::StreamableHttp => (self.config.connect_timeout / 2).clamp(PATIENCE, HTTP_PATIENCE),
-            _ => PATIENCE,
+    fn probe_timeout(&self) -> Duration {
+        match self.transport {
+            TransportKind::StreamableHttp => {
+                (self.config.connect_timeout / 2).clamp(PROBE_TIMEOUT, HTTP_PROBE_TIMEOUT)
+            }
+            _ => PROBE_TIMEOUT,
         }
     }
 
@@ -121,9 +150,10 @@ impl Engine {
     /// Sends the opening request of `version`, unless one of its kind is open.
     fn open_with(&mut self, version: Version) {
         let (is_stateless, now) = (version.has(Feature::Stateless), self.now);
-        let (may_be_ignored, patience) = (self.newest_with_sessions().is_some(), self.probe_patience());
+        let (may_be_ignored, probe_timeout) = (self.newest_with_sessions().is_some(), self.probe_timeout());
         let Some(handshake) = self.handshake() else { return };
-        if if is_stateless { handshake.probe } else { handshake.initialize }.is_some() {
+        let open = if is_stateless { handshake.probe } else { handshake.initialize };
+        if open.is_some() {
             return;
         }
         handshake.attempts += 1;
@@ -131,8 +161,8 @@ impl Engine {
             let message = "the server refuses each revision that it offers";
             return self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
         }
-        handshake.patience =
-            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + patience);
+        handshake.fallback_at =
+            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + probe_timeout);
 
         let (info, capabilities) = (self.config.info.clone(), self.config.capabilities.clone());
         let options = Options { timeout: Some(Duration::MAX), ..Options::default() };
@@ -181,9 +211,11 @@ impl Engine {
                 if handshake.initialize.is_none() {
                     return self.become_ready(result);
                 }
-                (handshake.discovered, handshake.patience) = (Some(result), Some(now + PATIENCE));
+                (handshake.discovered, handshake.fallback_at) = (Some(result), Some(now + PROBE_TIMEOUT));
             }
+            // 2026-07-28 basic/versioning, "Protocol Version Negotiation": retry with a revision that it names.
             _ if !offered.is_empty() => self.open_with_one_of(&offered),
+            // Only a stateless server sends these, so `initialize` must not be tried.
             (Err(error), _) if is_stateless_error(&error) => self.fail_handshake(error),
             (Err(error), _) if is_inconclusive(&error) => match fallback {
                 Some(_) if handshake.initialize.is_some() => handshake.first_failure = Some(error),
@@ -193,12 +225,16 @@ impl Engine {
                 }
                 _ => self.fail_handshake(error),
             },
+            // Older servers answer in many ways, so the fallback depends on no error code.
             (result, _) => match fallback {
                 Some(version) => self.open_with(version),
                 None => {
-                    let error =
+                    let mut error =
                         Error::new(ErrorKind::Unsupported, "the server does not speak the pinned revision");
-                    self.fail_handshake(result.err().into_iter().fold(error, Error::with_source));
+                    if let Err(cause) = result {
+                        error = error.with_source(cause);
+                    }
+                    self.fail_handshake(error);
                 }
             },
         }
@@ -230,6 +266,8 @@ impl Engine {
         }
     }
 
+    /// The server may answer with another revision than we asked for, and we disconnect unless we speak it
+    /// (2025-11-25 basic/lifecycle, "Version Negotiation").
     fn on_initialized(&mut self, result: Object) {
         let Some(version) = result.read::<Version>("protocolVersion") else {
             let message = "the result of initialize names no protocolVersion";
@@ -259,14 +297,18 @@ impl Engine {
         self.phase = Phase::Ready;
         self.offer_tasks();
         self.signals.push_back(Signal::Connected);
-        self.restore_standing();
-        self.calls.ids().into_iter().for_each(|id| self.dispatch(id));
+        self.restore_subscriptions();
+        for id in self.calls.ids() {
+            self.dispatch(id);
+        }
     }
 
     pub(super) fn abandon_handshake(&mut self) {
         let Some(handshake) = self.handshake() else { return };
         let open = [handshake.probe.take(), handshake.initialize.take()];
-        open.into_iter().flatten().for_each(|id| self.discard(id));
+        for id in open.into_iter().flatten() {
+            self.discard(id);
+        }
     }
 
     /// Fails the calls that wait for the connection. The next call tries again.
@@ -289,15 +331,15 @@ impl Engine {
         let pause = self.pause;
         let is_due = |handshake: &&mut Handshake| handshake.wake(pause).is_some_and(|at| at <= now);
         let Some(handshake) = self.handshake().filter(is_due) else { return };
-        handshake.patience = None;
+        handshake.fallback_at = None;
         match (handshake.discovered.take(), fallback) {
             (Some(discovered), _) => self.become_ready(discovered),
             (None, Some(version)) if now < handshake.deadline => self.open_with(version),
             (None, _) => {
-                // The probe may have wedged an old server, so the next attempt goes without it.
-                self.expects_sessions |= self.link == Link::Process;
+                // The probe may have made an old server hang, so the next attempt goes without it.
+                self.expects_sessions |= self.transport == TransportKind::Process;
                 let message = format!("connecting timed out after {timeout:?}");
-                let error = self.tail.explain(Error::new(ErrorKind::Timeout, message));
+                let error = self.stderr_tail.explain(Error::new(ErrorKind::Timeout, message));
                 self.fail_handshake(error);
             }
         }
@@ -305,7 +347,7 @@ impl Engine {
 
     /// Goes on without the probe, which must never be sent inside a legacy SSE stream.
     pub(in crate::client) fn switch_to_legacy_sse(&mut self) {
-        self.link = Link::LegacySse;
+        self.transport = TransportKind::LegacySse;
         self.restart_with_initialize();
     }
 
@@ -320,7 +362,7 @@ impl Engine {
         }
     }
 
-    /// The server no longer knows us. Calls in flight keep their own exchanges.
+    /// The server has forgotten the session. Calls in flight are left to their own exchanges.
     pub(in crate::client) fn lose_session(&mut self) {
         if matches!(self.phase, Phase::Ready) {
             self.phase = Phase::Idle;
@@ -331,18 +373,20 @@ impl Engine {
     fn forget_session(&mut self) {
         self.calls.end_session();
         self.withdraw_inputs(|call| call.is_none());
-        self.suspend_standing();
+        self.suspend_subscriptions();
         // Last, as dropping our own calls queues cancellations that the next session must not get.
         self.notices.clear();
     }
 
-    /// The stream that carried every call has ended, and a new one can be had.
-    pub(in crate::client) fn lose_link(&mut self, error: Error) {
-        self.clogged_until = None;
-        let can_skip_probe =
-            self.link == Link::Process && !self.expects_sessions && self.newest_with_sessions().is_some();
+    /// The stream that carried every call has ended, and another can be opened (2026-07-28
+    /// basic/transports/stdio, "Unexpected Termination").
+    pub(in crate::client) fn lose_connection(&mut self, error: Error) {
+        self.blocked_until = None;
+        let can_skip_probe = self.transport == TransportKind::Process
+            && !self.expects_sessions
+            && self.newest_with_sessions().is_some();
         match self.handshake() {
-            // Some old servers die of the probe. Only the first attempt is given that excuse.
+            // Some old servers exit on the probe, so the process gets one more start without it.
             Some(Handshake { has_probed: true, .. })
                 if can_skip_probe && error.kind() == ErrorKind::Disconnected =>
             {
@@ -366,6 +410,7 @@ fn offered_in(error: &Error) -> Vec<Version> {
     data.and_then(|data| data.read("supported")).unwrap_or_default()
 }
 
+/// Whether the error has one of the codes that only stateless revisions define.
 pub(in crate::client) fn is_stateless_error(error: &Error) -> bool {
     matches!(
         error.code(),

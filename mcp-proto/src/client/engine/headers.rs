@@ -1,4 +1,5 @@
-//! The HTTP headers that depend on the revision and on the call.
+//! The HTTP headers that depend on the revision and on the call (2026-07-28
+//! basic/transports/streamable-http, "Request Metadata").
 
 use alloc::borrow::Cow;
 use alloc::string::String;
@@ -6,7 +7,7 @@ use alloc::string::String;
 use bytes::Bytes;
 
 use super::call::Owner;
-use super::{Engine, Link, WireId};
+use super::{Engine, TransportKind, WireId};
 use crate::Object;
 use crate::client::CallId;
 use crate::client::request::Action;
@@ -14,7 +15,7 @@ use crate::codec::{Headers, header, mirror};
 use crate::model::Version;
 use crate::model::names::{meta, method};
 
-const MIRRORING_TOOLS: usize = 10_000;
+const TOOLS_WITH_HEADERS: usize = 10_000;
 
 impl Engine {
     pub(in crate::client) fn is_initialize(&self, wire: WireId) -> bool {
@@ -35,15 +36,15 @@ impl Engine {
     }
 
     /// Notes which of a listed tool's parameters go into headers, or says why it must not be used.
-    pub(super) fn learn_mirrored(&mut self, name: &str, tool: &Object) -> Result<(), String> {
-        if self.link != Link::StreamableHttp || !self.is_stateless() {
+    pub(super) fn learn_header_parameters(&mut self, name: &str, tool: &Object) -> Result<(), String> {
+        if self.transport != TransportKind::StreamableHttp || !self.is_stateless() {
             return Ok(());
         }
         self.mirrored.remove(name);
         let mirrored =
             tool.get("inputSchema").map(mirror::Mirrored::in_schema).transpose()?.unwrap_or_default();
         if !mirrored.is_empty() {
-            if self.mirrored.len() >= MIRRORING_TOOLS {
+            if self.mirrored.len() >= TOOLS_WITH_HEADERS {
                 // A forgotten tool costs one refused call and a fresh list.
                 self.mirrored.pop_first();
             }

@@ -1,5 +1,6 @@
 //! Input that the server needs. Sessions ask with a request of their own, and stateless servers send
-//! the call back for another round. The application sees the same events for both.
+//! the call back for another round (2026-07-28 basic/patterns/mrtr). The application sees the same events
+//! for both.
 
 use alloc::collections::BTreeMap;
 use alloc::format;
@@ -16,18 +17,18 @@ use crate::model::names::method;
 use crate::model::{Content, Feature, InputRequest, InputRequired, SamplingResult, Version};
 use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
-/// The pause before a round that asks for nothing, which is how a busy server says "later".
+/// The pause before a round that asks for nothing, which a busy server uses to put a call off.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
 /// A longer id would be held for as long as the server declines to read our answers.
 const ID_LIMIT: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Inputs {
-    open: BTreeMap<InputId, Asker>,
+    open: BTreeMap<InputId, InputSource>,
     last_id: u64,
 }
 
-enum Asker {
+enum InputSource {
     Request { id: RequestId, is_sampling: bool },
     Round { call: CallId, key: String },
 }
@@ -52,6 +53,7 @@ impl Round {
         Self { number, ..Self::default() }
     }
 
+    /// The state goes back exactly as it came ("Client Requirements").
     pub(super) fn write_members(&self, params: &mut ObjectWriter<'_>) {
         params.member("inputResponses", &(!self.answers.is_empty()).then_some(&self.answers));
         params.member("requestState", &self.state);
@@ -74,7 +76,7 @@ impl Engine {
             InputRequest::Elicitation(_) => self.config.capabilities.elicitation().is_some(),
             _ => is_sampling && self.config.capabilities.sampling().is_some(),
         };
-        if let Err(error) = self.ask(Asker::Request { id: id.clone(), is_sampling }, request) {
+        if let Err(error) = self.ask(InputSource::Request { id: id.clone(), is_sampling }, request) {
             let code = match error.kind() {
                 ErrorKind::Limit => ErrorCode::INTERNAL_ERROR,
                 _ if is_declared => ErrorCode::INVALID_PARAMS,
@@ -116,7 +118,7 @@ impl Engine {
                 let malformed =
                     || Error::new(ErrorKind::Protocol, "the server's request for input has no method");
                 let request = InputRequest::from_json(request).ok_or_else(malformed)?;
-                self.ask(Asker::Round { call: id, key: key.into() }, request)
+                self.ask(InputSource::Round { call: id, key: key.into() }, request)
             })
         };
         match asked {
@@ -128,7 +130,7 @@ impl Engine {
         }
     }
 
-    fn ask(&mut self, asker: Asker, request: InputRequest) -> Result<(), Error> {
+    fn ask(&mut self, source: InputSource, request: InputRequest) -> Result<(), Error> {
         if !request.is_offered_by(&self.config.capabilities) {
             let method = request.method();
             return Err(Error::new(
@@ -145,7 +147,7 @@ impl Engine {
         }
         self.inputs.last_id += 1;
         let id = InputId(self.inputs.last_id);
-        self.inputs.open.insert(id, asker);
+        self.inputs.open.insert(id, source);
         self.events.push_back(Event::InputRequested(id, request));
         Ok(())
     }
@@ -157,19 +159,19 @@ impl Engine {
         });
         match (self.inputs.open.remove(&input), answer) {
             (None, _) => {}
-            (Some(Asker::Request { id, is_sampling }), answer) => {
+            (Some(InputSource::Request { id, is_sampling }), answer) => {
                 let version = self.version().filter(|_| is_sampling);
                 let answer = answer
                     .and_then(|json| version.map_or(Ok(()), |v| check_sampling(&json, v)).map(|()| json));
                 self.respond(&id, answer);
             }
             // A round has no way to carry an error, so the call ends here.
-            (Some(Asker::Round { call, .. }), Err(error)) => {
+            (Some(InputSource::Round { call, .. }), Err(error)) => {
                 let error = Error::new(ErrorKind::Cancelled, "the input that the server needs was refused")
                     .with_source(error);
                 self.finish(call, Err(error));
             }
-            (Some(Asker::Round { call: id, key }), Ok(answer)) => {
+            (Some(InputSource::Round { call: id, key }), Ok(answer)) => {
                 let Some(call) = self.calls.get_mut(id) else { return };
                 call.round.answers.insert(key, answer);
                 call.round.unanswered -= 1;
@@ -182,23 +184,23 @@ impl Engine {
 
     pub(super) fn on_request_cancelled(&mut self, cancelled: Option<RequestId>) {
         self.withdraw_where(
-            |asker| matches!(asker, Asker::Request { id, .. } if Some(id) == cancelled.as_ref()),
+            |source| matches!(source, InputSource::Request { id, .. } if Some(id) == cancelled.as_ref()),
         );
     }
 
     /// Withdraws inputs by the call whose round they are of. A session's requests have none.
     pub(super) fn withdraw_inputs(&mut self, matches: impl Fn(Option<CallId>) -> bool) {
-        self.withdraw_where(|asker| {
-            matches(if let Asker::Round { call, .. } = asker { Some(*call) } else { None })
+        self.withdraw_where(|source| {
+            matches(if let InputSource::Round { call, .. } = source { Some(*call) } else { None })
         });
     }
 
-    fn withdraw_where(&mut self, matches: impl Fn(&Asker) -> bool) {
+    fn withdraw_where(&mut self, matches: impl Fn(&InputSource) -> bool) {
         let withdrawn: Vec<InputId> =
             self.inputs.open.iter().filter(|(_, a)| matches(a)).map(|(&id, _)| id).collect();
         for id in withdrawn {
             self.inputs.open.remove(&id);
-            // A request that nobody has read just vanishes, which keeps the queue bounded.
+            // A request that nobody has read is removed without an event, which keeps the queue bounded.
             let unread =
                 self.events.iter().position(|event| matches!(event, Event::InputRequested(i, _) if *i == id));
             match unread {

@@ -13,8 +13,8 @@ mod input;
 mod paging;
 mod receive;
 mod send;
-mod standing;
-mod tail;
+mod stderr_tail;
+mod subscriptions;
 mod tasks;
 mod warnings;
 
@@ -31,7 +31,7 @@ pub(super) use handshake::is_stateless_error;
 use input::Inputs;
 #[cfg(feature = "http")]
 pub(super) use send::Outgoing;
-use standing::Standing;
+use subscriptions::Subscriptions;
 
 use super::backoff::Jitter;
 use super::request::{Action, Options};
@@ -46,13 +46,13 @@ pub(super) type WireId = u64;
 
 pub(super) struct Engine {
     pub(super) config: Config,
-    pub(super) link: Link,
+    pub(super) transport: TransportKind,
     pub(super) now: Instant,
     pub(super) jitter: Jitter,
     pub(super) secrets: Secrets,
     /// Lines that wait for the driver, if it collects them.
     pub(super) wire_log: Option<VecDeque<alloc::string::String>>,
-    pub(super) tail: tail::Tail,
+    pub(super) stderr_tail: stderr_tail::StderrTail,
     pub(super) signals: VecDeque<Signal>,
     /// The pause that the server asked for with a refusal, while that refusal is being handled.
     pub(super) retry_after: Option<Duration>,
@@ -72,16 +72,16 @@ pub(super) struct Engine {
     events: VecDeque<Event>,
     warnings: warnings::WarningCount,
     inputs: Inputs,
-    standing: Standing,
+    subscriptions: Subscriptions,
     /// When to give up on a shared stream that an oversized message blocks.
-    clogged_until: Option<Instant>,
+    blocked_until: Option<Instant>,
     #[cfg(feature = "http")]
     mirrored: alloc::collections::BTreeMap<alloc::string::String, Vec<crate::codec::mirror::Mirrored>>,
 }
 
-/// What the engine must know of its binding.
+/// The kind of transport that the binding runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Link {
+pub(super) enum TransportKind {
     /// A stream that is gone for good once it ends.
     Stream,
     Process,
@@ -91,7 +91,7 @@ pub(super) enum Link {
     LegacySse,
 }
 
-/// What a binding must know of the engine.
+/// What the engine tells its binding.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Signal {
     /// A request got its reply.
@@ -100,7 +100,7 @@ pub(super) enum Signal {
     Abandoned(WireId),
     /// The handshake succeeded.
     Connected,
-    /// The connection is of no use: drop the process, stream or session.
+    /// The connection cannot be used any more: drop the process, stream or session.
     Reset,
 }
 
@@ -114,14 +114,14 @@ enum Phase {
 }
 
 impl Engine {
-    pub(super) fn new(config: Config, link: Link, secrets: Secrets) -> Self {
+    pub(super) fn new(config: Config, transport: TransportKind, secrets: Secrets) -> Self {
         Self {
-            link,
+            transport,
             now: Instant::ZERO,
             jitter: Jitter(config.seed.unwrap_or_default()),
             secrets,
             wire_log: None,
-            tail: tail::Tail::default(),
+            stderr_tail: stderr_tail::StderrTail::default(),
             signals: VecDeque::new(),
             retry_after: None,
             phase: Phase::Idle,
@@ -135,8 +135,8 @@ impl Engine {
             events: VecDeque::new(),
             warnings: warnings::WarningCount::default(),
             inputs: Inputs::default(),
-            standing: Standing::new(config.log_level.clone()),
-            clogged_until: None,
+            subscriptions: Subscriptions::new(config.log_level.clone()),
+            blocked_until: None,
             #[cfg(feature = "http")]
             mirrored: alloc::collections::BTreeMap::new(),
             config,
@@ -201,7 +201,7 @@ impl Engine {
         let Some(call) = self.calls.get(id) else { return };
         let mut error = Error::new(kind, format!("{} {what_happened}", call.describe()));
         if kind == ErrorKind::Timeout && self.is_connecting() {
-            error = self.tail.explain(error);
+            error = self.stderr_tail.explain(error);
         }
         let delivery =
             if matches!(call.stage, Stage::Sent(_)) { Delivery::MaybeRan } else { Delivery::NotSent };
@@ -213,7 +213,7 @@ impl Engine {
         let Some(call) = self.calls.get(id) else { return };
         let when = match self.pause {
             _ if matches!(call.stage, Stage::Sent(_)) => "",
-            Pause::Person => ", while waiting for a login",
+            Pause::Login => ", while waiting for a login",
             Pause::Token => ", while waiting for a token",
             Pause::None if self.is_connecting() => ", while connecting",
             Pause::None => "",
@@ -228,23 +228,29 @@ impl Engine {
         self.calls.remove(id);
     }
 
+    /// Tells the server that a request is no longer wanted (2026-07-28 basic/patterns/cancellation,
+    /// "Transport-Specific Cancellation"). `initialize` must never be cancelled (2025-11-25
+    /// basic/utilities/cancellation, "Behavior Requirements").
     fn withdraw(&mut self, id: CallId, reason: &str) {
         let Some(&Call { stage: Stage::Sent(wire), owner, .. }) = self.calls.get(id) else { return };
         self.signals.push_back(Signal::Abandoned(wire));
-        let hanging_up_cancels = self.link == Link::StreamableHttp && self.is_stateless();
+        let hanging_up_cancels = self.transport == TransportKind::StreamableHttp && self.is_stateless();
         let has_lost_its_session =
-            matches!(self.link, Link::StreamableHttp | Link::LegacySse) && self.calls.predates_session(wire);
+            matches!(self.transport, TransportKind::StreamableHttp | TransportKind::LegacySse)
+                && self.calls.predates_session(wire);
         if !owner.is_handshake() && !hanging_up_cancels && !has_lost_its_session {
             let params = Object::new().with("requestId", wire).with("reason", format!("the call {reason}"));
             self.notify(method::CANCELLED, &params);
         }
     }
 
-    /// The one way out for every call.
+    /// Ends a call and tells its owner. Every call of the application ends here, exactly once.
     fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         let Some(call) = self.calls.remove(id) else { return };
         self.drop_task(&call);
-        call.children.iter().for_each(|&child| self.discard(child));
+        for &child in &call.children {
+            self.discard(child);
+        }
         self.withdraw_inputs(|owner| owner == Some(id));
         let result = result.map_err(|error| match call.may_have_run {
             true => error.with_delivery(Delivery::MaybeRan),
@@ -252,7 +258,7 @@ impl Engine {
         });
         match call.owner {
             Owner::Application => {
-                self.standing.finish_subscribe(id, result.is_ok());
+                self.subscriptions.finish_subscribe(id, result.is_ok());
                 let result = result.map_err(|error| self.secrets.mask_error(error));
                 self.events.push_back(Event::Finished(id, result));
             }
@@ -260,7 +266,7 @@ impl Engine {
             Owner::Probe => self.on_probe_finished(result),
             Owner::Initialize => self.on_initialize_finished(result),
             Owner::Listen => self.on_listen_finished(id, result),
-            Owner::Restore => result.map_or_else(|error| self.warn(error), drop),
+            Owner::Background => result.map_or_else(|error| self.warn(error), drop),
         }
     }
 
@@ -299,8 +305,8 @@ impl Engine {
         }
         self.abandon_handshake();
         self.phase = Phase::Ended(error.clone().with_delivery(Delivery::NotSent));
-        self.standing = Standing::new(None);
-        self.clogged_until = None;
+        self.subscriptions = Subscriptions::new(None);
+        self.blocked_until = None;
         self.withdraw_inputs(|_| true);
         for id in self.calls.ids() {
             let Some(call) = self.calls.get(id) else { continue };
@@ -331,7 +337,7 @@ impl Engine {
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let handshake =
             if let Phase::Connecting(handshake) = &self.phase { handshake.wake(self.pause) } else { None };
-        [self.calls.next_wake(), handshake, self.standing.retry_at, self.clogged_until]
+        [self.calls.next_wake(), handshake, self.subscriptions.retry_at, self.blocked_until]
             .into_iter()
             .flatten()
             .min()
@@ -342,11 +348,11 @@ impl Engine {
         while let Some((id, call)) = self.calls.due(self.now) {
             if call.deadline <= self.now { self.time_out(id) } else { self.send_again(id) }
         }
-        if self.standing.retry_at.take_if(|at| *at <= self.now).is_some() {
-            self.retry_standing();
+        if self.subscriptions.retry_at.take_if(|at| *at <= self.now).is_some() {
+            self.retry_subscriptions();
         }
-        if self.clogged_until.take_if(|at| *at <= self.now).is_some() {
-            self.on_clogged();
+        if self.blocked_until.take_if(|at| *at <= self.now).is_some() {
+            self.on_stream_blocked();
         }
     }
 

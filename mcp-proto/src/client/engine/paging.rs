@@ -1,4 +1,5 @@
-//! Lists: their pages are joined, and their bad or repeated items left out.
+//! Lists: their pages are joined, and their bad or repeated items left out (2026-07-28
+//! server/utilities/pagination).
 
 use alloc::collections::BTreeSet;
 use alloc::format;
@@ -26,7 +27,7 @@ pub(super) struct Pages {
 }
 
 impl Call {
-    /// A cursor means nothing to another session.
+    /// Starts the list again from its first page, as a cursor is valid only in its own session.
     pub(super) fn restart_list(&mut self) {
         if let (Some(pages), Action::Send(_, params)) = (&mut self.pages, &mut self.action) {
             **pages = Pages { has_restarted: true, ..Pages::default() };
@@ -119,7 +120,7 @@ impl Engine {
         let items = Json::from(pages.items);
         // Each page had an allowance of its own, but the application reads them all at once.
         if pages.count > 0 {
-            memory::check_joined(items.as_bytes(), limits.memory_allowance)?;
+            memory::check_value(items.as_bytes(), limits.memory_allowance)?;
         }
         Ok(Some(page.with(list, items)))
     }
@@ -132,7 +133,7 @@ impl Engine {
             .ok_or_else(|| format!("{} has no {identity}", excerpt(item.as_bytes())))?;
         #[cfg(feature = "http")]
         if list == "tools" {
-            self.learn_mirrored(&name, &members)
+            self.learn_header_parameters(&name, &members)
                 .map_err(|why| format!("{}: {why}", excerpt(name.as_bytes())))?;
         }
         Ok(name)

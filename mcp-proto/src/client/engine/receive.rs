@@ -10,7 +10,7 @@ use core::time::Duration;
 use bytes::Bytes;
 
 use super::call::{Owner, Stage};
-use super::{Engine, Link, Phase, Signal, WireId};
+use super::{Engine, Phase, Signal, TransportKind, WireId};
 use crate::base::excerpt;
 use crate::client::{CallId, Event, trace_wire};
 use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
@@ -20,7 +20,7 @@ use crate::model::names::{meta, method};
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Object, RpcError};
 
 /// How long an oversized message of unknown owner may block a shared stream. Its id may come last.
-const CLOG_PATIENCE: Duration = Duration::from_secs(1);
+const BLOCKED_STREAM_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Engine {
     pub(in crate::client) fn decode(&mut self, text: Bytes) -> Result<Packet, Malformed> {
@@ -44,13 +44,13 @@ impl Engine {
                     Some(wire) => self.reject_reply(wire, too_large(limit)),
                     None => self.warn(too_large(limit)),
                 }
-                if origin.is_none() && self.link != Link::StreamableHttp {
-                    self.clogged_until = Some(self.now + CLOG_PATIENCE);
+                if origin.is_none() && self.transport != TransportKind::StreamableHttp {
+                    self.blocked_until = Some(self.now + BLOCKED_STREAM_TIMEOUT);
                 }
             }
             Frame::Skipped(envelope) => {
-                self.clogged_until = None;
-                self.blame(&envelope, too_large(limit), origin);
+                self.blocked_until = None;
+                self.attribute_unreadable(&envelope, too_large(limit), origin);
             }
         }
         true
@@ -59,10 +59,14 @@ impl Engine {
     pub(in crate::client) fn receive_packet(&mut self, packet: Packet, origin: Option<WireId>) {
         match packet {
             Packet::Single(message) => self.on_message(message, origin),
-            Packet::Batch(messages) => messages.into_iter().for_each(|message| match message {
-                Ok(message) => self.on_message(message, origin),
-                Err(malformed) => drop(self.on_malformed(malformed, b"a part of a batch", origin)),
-            }),
+            Packet::Batch(messages) => {
+                for message in messages {
+                    match message {
+                        Ok(message) => self.on_message(message, origin),
+                        Err(malformed) => drop(self.on_malformed(malformed, b"a part of a batch", origin)),
+                    }
+                }
+            }
         }
     }
 
@@ -76,7 +80,7 @@ impl Engine {
             self.reject_reply(wire, error);
             return true;
         }
-        let is_message = self.blame(&envelope, error.clone(), origin);
+        let is_message = self.attribute_unreadable(&envelope, error.clone(), origin);
         if !is_message {
             let text = excerpt(self.secrets.mask_bytes(&text[..text.len().min(4096)]).as_bytes());
             self.warn(error.reworded(|why| format!("skipped {text:?}: {why}")));
@@ -84,8 +88,14 @@ impl Engine {
         is_message
     }
 
-    /// Fails or answers what an unreadable message belongs to, if that can be told.
-    fn blame(&mut self, envelope: &PartialEnvelope, error: Error, origin: Option<WireId>) -> bool {
+    /// Fails the call that an unreadable message replies to, or answers the request that it is. Returns false if
+    /// it seems to be neither.
+    fn attribute_unreadable(
+        &mut self,
+        envelope: &PartialEnvelope,
+        error: Error,
+        origin: Option<WireId>,
+    ) -> bool {
         if let Some(wire) = self.replied_to(envelope).or(origin.filter(|_| envelope.has_outcome())) {
             self.reject_reply(wire, error);
             return true;
@@ -105,13 +115,15 @@ impl Engine {
         self.fail(wire, error.with_delivery(Delivery::MaybeRan));
     }
 
-    pub(super) fn on_clogged(&mut self) {
+    pub(super) fn on_stream_blocked(&mut self) {
         let error = too_large(self.config.limits.message_size);
-        if self.link == Link::Stream {
-            self.wires().into_iter().for_each(|wire| self.reject_reply(wire, error.clone()));
+        if self.transport == TransportKind::Stream {
+            for wire in self.wires() {
+                self.reject_reply(wire, error.clone());
+            }
         } else {
             self.signals.push_back(Signal::Reset);
-            self.lose_link(error);
+            self.lose_connection(error);
         }
     }
 
@@ -125,7 +137,7 @@ impl Engine {
                 let sent = id.as_ref().and_then(RequestId::to_u64);
                 let wire = sent.filter(|&wire| self.is_waiting_for(wire));
                 match (wire, outcome) {
-                    // The id of what the server could not read may be that of one of our answers.
+                    // The unreadable message may have been one of our responses, whose id happens to match.
                     (Some(wire), Err(error))
                         if origin.is_none() && error.code() == ErrorCode::PARSE_ERROR =>
                     {
@@ -134,7 +146,7 @@ impl Engine {
                     (Some(wire), outcome) => self.settle(wire, outcome.map_err(Error::from)),
                     (None, Err(error)) => match origin.or_else(|| self.stray_error_owner(sent, &error)) {
                         Some(wire) if origin.is_some() => self.settle(wire, Err(error.into())),
-                        // A guess proves no refusal: what the server could not read may be a later message.
+                        // The owner is only a guess, so the call may have run all the same.
                         Some(wire) => {
                             self.settle(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)))
                         }
@@ -185,6 +197,8 @@ impl Engine {
                     self.on_acknowledged(id, params.read("notifications").unwrap_or_default());
                 }
             }
+            // A stateless server cancels nothing but a listen (2026-07-28 basic/patterns/subscriptions,
+            // "Cancellation").
             method::CANCELLED if self.is_stateless() => {
                 let listen = params.read::<RequestId>("requestId").and_then(|id| id.to_u64());
                 if let Some(wire) = listen.filter(|&wire| self.owner_of(wire) == Some(Owner::Listen)) {
@@ -198,12 +212,14 @@ impl Engine {
         }
     }
 
-    /// A server sends on a listen until it has read the cancellation.
+    /// Whether a notification belongs to a listen that we cancelled. The server sends until it learns of that.
     fn is_of_ended_listen(&self, params: &Object) -> bool {
         let owner = |id: RequestId| self.owner_of(id.to_u64()?);
         self.is_stateless() && subscription_id(params).is_some_and(|id| owner(id) != Some(Owner::Listen))
     }
 
+    /// Progress may restart the timeout, but never past a maximum (2026-07-28 basic/patterns/cancellation,
+    /// "Timeouts").
     pub(super) fn on_progress(&mut self, id: CallId, params: Object) {
         let Some(call) = self.calls.get(id).filter(|call| call.options.progress) else { return };
         if let Some(ceiling) = call.options.max_timeout {
@@ -245,7 +261,7 @@ impl Engine {
 
     fn on_result(&mut self, id: CallId, result: Object) {
         let Some(result) = self.on_task_result(id, result) else { return };
-        // Before the stateless revision, `resultType` is a member like any other.
+        // 2026-07-28 basic, "ResultType". In earlier revisions it is a member like any other.
         let kind = result.get("resultType").filter(|kind| self.was_stateless(id) && !kind.is_null());
         let kind = kind.map(|kind| kind.to_str().unwrap_or_else(|| kind.as_text().into()));
         match kind.as_deref() {
@@ -270,7 +286,7 @@ impl Engine {
         if self.retries_poll(id, &error) {
             return;
         }
-        let mirrors_headers = self.link == Link::StreamableHttp && self.is_stateless();
+        let sends_mcp_headers = self.transport == TransportKind::StreamableHttp && self.is_stateless();
         let is_outdated = error.code() == Some(ErrorCode::UNSUPPORTED_VERSION);
         let Some(call) = self.calls.get_mut(id) else { return };
         if !matches!(call.owner, Owner::Application | Owner::Parent(_)) {
@@ -288,7 +304,7 @@ impl Engine {
             }
         } else if error.code() == Some(ErrorCode::HEADER_MISMATCH) {
             let is_tool = call.action.name() == method::CALL_TOOL;
-            if mirrors_headers && is_tool && !mem::replace(&mut call.retried.headers, true) {
+            if sends_mcp_headers && is_tool && !mem::replace(&mut call.retried.headers, true) {
                 return self.add_child(id, method::LIST_TOOLS, Object::new(), true);
             }
         } else if is_unknown && call.options.idempotent && !mem::replace(&mut call.retried.outcome, true) {

@@ -60,6 +60,7 @@ impl Engine {
         call.owner == Owner::Probe || (call.owner != Owner::Initialize && self.is_stateless())
     }
 
+    /// A stateless request carries the revision and the client's capabilities (2026-07-28 basic, "`_meta`").
     fn encode_request(&self, wire: WireId, call: &Call) -> Option<Vec<u8>> {
         let Action::Send(method, params) = &call.action else { return None };
         let is_stateless = self.is_sent_stateless(call);
@@ -68,7 +69,7 @@ impl Engine {
             if is_stateless {
                 members.extend(&self.stateless_meta, |_| true);
                 if call.options.meta.get(meta::LOG_LEVEL).is_none() {
-                    members.member(meta::LOG_LEVEL, &self.standing.log_level);
+                    members.member(meta::LOG_LEVEL, &self.subscriptions.log_level);
                 }
             }
             members.member(meta::PROGRESS_TOKEN, &call.options.progress.then_some(wire));

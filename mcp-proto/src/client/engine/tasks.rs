@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Object};
 
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
-/// Polls in a row that may fail for a passing reason. With their pauses they span about 15 s.
+/// Polls in a row that may fail for a transient reason. With their pauses they span about 15 s.
 const FAILED_POLLS: u32 = 6;
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Engine {
         declared.is_some_and(|declared| declared.has_extension(task::EXTENSION))
     }
 
-    /// Takes a result that is a new task, or news of a followed one. Gives any other back.
+    /// Handles a result that is a new task or the status of a followed one. Returns any other result.
     pub(super) fn on_task_result(&mut self, id: CallId, result: Object) -> Option<Object> {
         let is_new = self.was_stateless(id) && task::is_task(&result) && self.has_declared_tasks();
         let Some(call) = self.calls.get_mut(id) else { return Some(result) };
@@ -128,7 +128,9 @@ impl Engine {
             call.action = about(method::UPDATE_TASK, &followed.id);
             self.on_input_required(id, InputRequired { requests: Some(new), ..InputRequired::default() });
         }
-        report.into_iter().for_each(|report| self.on_progress(id, report));
+        if let Some(report) = report {
+            self.on_progress(id, report);
+        }
     }
 
     fn poll_later(&mut self, id: CallId) {
@@ -139,13 +141,13 @@ impl Engine {
         self.calls.set_stage(id, Stage::Sleeping(at));
     }
 
-    /// A task outlives a connection, and its requests may be repeated. Says whether this one will be.
+    /// Schedules another poll after a transient failure, as a task outlives a connection. Returns whether it did.
     pub(super) fn retries_poll(&mut self, id: CallId, error: &Error) -> bool {
-        let is_passing =
+        let is_transient =
             matches!(error.kind(), ErrorKind::Disconnected | ErrorKind::Connect | ErrorKind::Dns)
                 || matches!(error.status(), Some(408 | 429 | 502..=504));
         let followed = self.calls.get_mut(id).and_then(|call| call.task.as_mut());
-        let Some(followed) = followed.filter(|it| is_passing && it.backoff.failures < FAILED_POLLS) else {
+        let Some(followed) = followed.filter(|it| is_transient && it.backoff.failures < FAILED_POLLS) else {
             return false;
         };
         let pause = followed.backoff.pause(Some(followed.pause).max(self.retry_after), &mut self.jitter);
@@ -164,7 +166,7 @@ impl Engine {
                 headers: call.options.headers.clone(),
                 ..Options::default()
             };
-            self.add_call(Owner::Restore, about(method::CANCEL_TASK, &followed.id), options);
+            self.add_call(Owner::Background, about(method::CANCEL_TASK, &followed.id), options);
         }
     }
 }

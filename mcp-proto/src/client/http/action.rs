@@ -12,9 +12,9 @@ use crate::codec::{Headers, Url};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ExchangeId(pub(super) u64);
 
-/// A duty of an HTTP driver. Exchanges run side by side.
+/// What an HTTP driver must do. Exchanges run side by side.
 #[derive(Debug)]
-#[expect(clippy::exhaustive_enums, reason = "a driver must not ignore a duty")]
+#[expect(clippy::exhaustive_enums, reason = "a driver must not ignore an action")]
 pub enum HttpAction {
     /// Send this request once, and report its head, body and end. Follow no redirect, decode no
     /// `Content-Encoding`, and set no deadline.

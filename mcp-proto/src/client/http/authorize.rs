@@ -15,14 +15,15 @@ use bytes::Bytes;
 use super::exchange::{Exchange, Purpose, State};
 use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
 use crate::client::auth::{
-    AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, Reply, Source, Token, Unsaved,
+    AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, OAuthResponse, Source, Token,
+    Unsaved,
 };
 use crate::client::backoff::Backoff;
 use crate::client::engine::{Engine, Pause};
 use crate::codec::{Headers, Url, header};
 use crate::{Error, ErrorKind, Instant};
 
-/// Refusals in a row that one call may meet with another token.
+/// How often in a row one call is sent again with another token.
 const REFUSALS: u8 = 3;
 const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Whoever holds the lock may need several steps.
@@ -36,7 +37,7 @@ pub(super) struct Authorization {
     url: Url,
     token: Option<Token>,
     attempt: Option<Attempt>,
-    last: Last,
+    last: LastFlow,
     /// Counts the flows that ended, so that the refusal of an earlier token starts no other.
     generation: u64,
     /// The scopes of this client's last grant. Asking for the same again would not help.
@@ -54,12 +55,12 @@ struct Attempt {
     flow: Flow,
     deadline: Instant,
     refusal: Option<Error>,
-    /// Those of the flow's own request.
+    /// The headers of the flow's current request.
     headers: Headers,
 }
 
 /// How the last flow ended.
-enum Last {
+enum LastFlow {
     NoneYet,
     Token(Source),
     /// It was not allowed to ask a person.
@@ -77,7 +78,7 @@ impl Authorization {
                 "set either OAuth or an Authorization header, not both",
             ));
         }
-        let last = if oauth.logs_in_again { Last::Postponed } else { Last::NoneYet };
+        let last = if oauth.logs_in_again { LastFlow::Postponed } else { LastFlow::NoneYet };
         let (token, attempt, granted, actions) = (None, None, None, VecDeque::new());
         let url = endpoint.url()?.clone();
         Ok(Some(Box::new(Self {
@@ -98,7 +99,7 @@ impl Authorization {
 
     fn begin(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
         need.spent = self.token.as_ref().map(|token| token.value.clone());
-        need.registers_again = self.oauth.logs_in_again || matches!(self.last, Last::Failed(_));
+        need.registers_again = self.oauth.logs_in_again || matches!(self.last, LastFlow::Failed(_));
         need.skips_refresh |= self.oauth.logs_in_again;
         need.was_refused = refusal.is_some();
         // With no token to renew, there may be nothing to write, and the store may not allow it.
@@ -138,20 +139,20 @@ impl Authorization {
     fn could_help(&self, need: &Need, refusals: u8) -> bool {
         let Challenge { lacks_scope, scopes, .. } = &need.challenge;
         match &self.last {
-            Last::Failed(_) if refusals > 0 => false,
-            Last::Postponed if refusals > 0 && !need.is_urgent => false,
+            LastFlow::Failed(_) if refusals > 0 => false,
+            LastFlow::Postponed if refusals > 0 && !need.is_urgent => false,
             _ if *lacks_scope => {
                 let was_asked = |granted: &Vec<String>| scopes.iter().all(|scope| granted.contains(scope));
                 need.is_urgent && !self.granted.as_ref().is_some_and(was_asked)
             }
-            Last::Token(Source::Grant) => refusals == 0,
+            LastFlow::Token(Source::Grant) => refusals == 0,
             _ => true,
         }
     }
 }
 
 impl Http {
-    /// Runs `work` if there is OAuth, with both at hand.
+    /// Runs `work` with the binding and its authorization borrowed apart. It does nothing without OAuth.
     fn with_auth<T: Default>(&mut self, work: impl FnOnce(&mut Self, &mut Authorization) -> T) -> T {
         let Some(mut auth) = self.auth.take() else { return T::default() };
         let result = work(self, &mut auth);
@@ -175,13 +176,13 @@ impl Http {
                 let is_urgent = auth.oauth.logs_in_again
                     && engine.is_ready()
                     && engine.is_awaited()
-                    && !matches!(auth.last, Last::Failed(_));
-                if is_due || is_urgent || matches!(auth.last, Last::NoneYet) {
+                    && !matches!(auth.last, LastFlow::Failed(_));
+                if is_due || is_urgent || matches!(auth.last, LastFlow::NoneYet) {
                     auth.begin(http, engine, Need { is_urgent, ..Need::default() }, None);
                 }
             }
             engine.pause_handshake(match &auth.attempt {
-                Some(attempt) if attempt.flow.is_in_browser() => Pause::Person,
+                Some(attempt) if attempt.flow.is_in_browser() => Pause::Login,
                 Some(_) => Pause::Token,
                 None => Pause::None,
             });
@@ -207,6 +208,7 @@ impl Http {
     }
 
     /// Gives an MCP request the token, and a request of OAuth its own headers instead of the endpoint's.
+    /// The token goes to the server's origin only (2026-07-28 basic/authorization, "Access Token Usage").
     pub(super) fn authorize(&mut self, id: super::ExchangeId, mut request: HttpRequest) -> HttpRequest {
         let (Some(auth), Some(exchange)) = (&self.auth, self.exchanges.get_mut(id)) else { return request };
         exchange.generation = auth.generation;
@@ -221,8 +223,9 @@ impl Http {
         request
     }
 
-    /// Takes over a request that was refused, if another token may get it through.
-    pub(super) fn recovers(
+    /// Handles a 401 or 403 by getting a token and retrying. Returns true if the caller must not fail the
+    /// request (2026-07-28 basic/authorization, "Error Handling" and "Step-Up Authorization Flow").
+    pub(super) fn retry_with_token(
         &mut self,
         engine: &mut Engine,
         exchange: &Exchange,
@@ -238,26 +241,26 @@ impl Http {
             let (refusals, is_needed) = match exchange.purpose {
                 Purpose::Call(wire) => (engine.refusals(wire).unwrap_or(REFUSALS), true),
                 Purpose::LegacyStream => (exchange.refusals, true),
-                Purpose::Resume(_) | Purpose::Notice | Purpose::Listen if exchange.refusals == 0 => {
+                Purpose::Resume(_) | Purpose::Notice | Purpose::GetStream if exchange.refusals == 0 => {
                     (0, false)
                 }
                 _ => return false,
             };
-            let was_refreshed = refusals > 0 && matches!(auth.last, Last::Token(Source::Refresh));
+            let was_refreshed = refusals > 0 && matches!(auth.last, LastFlow::Token(Source::Refresh));
             let (is_urgent, skips_refresh) =
                 (is_needed && engine.is_awaited(), was_refreshed || challenge.lacks_scope);
             let need = Need { challenge, is_urgent, skips_refresh, ..Need::default() };
 
             let is_late = exchange.generation != auth.generation;
             let starts_flow = auth.attempt.is_none() && !is_late;
-            if let (true, None, Last::Failed(failure)) = (is_late, &auth.attempt, &auth.last) {
+            if let (true, None, LastFlow::Failed(failure)) = (is_late, &auth.attempt, &auth.last) {
                 http.on_failure(engine, exchange, failure.clone().with_delivery(error.delivery()));
                 return true;
             }
             if refusals >= REFUSALS || (starts_flow && !auth.could_help(&need, refusals)) {
                 // The handshake's next request would only start the same login again.
                 let ends_handshake =
-                    is_needed && engine.is_connecting() && matches!(auth.last, Last::Token(_));
+                    is_needed && engine.is_connecting() && matches!(auth.last, LastFlow::Token(_));
                 if ends_handshake {
                     engine.fail_handshake(error.clone());
                 }
@@ -306,16 +309,16 @@ impl Http {
     pub(super) fn on_oauth_ended(&mut self, engine: &mut Engine, exchange: Exchange, end: ExchangeEnd) {
         let reply = match (exchange.state, end) {
             (State::Responding(response), ExchangeEnd::Complete) => {
-                Ok(Reply::new(response.status, response.body.into_bytes()))
+                Ok(OAuthResponse::new(response.status, response.body.into_bytes()))
             }
             (State::Responding(response), _) if !response.is_success() => {
-                Ok(Reply::new(response.status, response.body.into_bytes()))
+                Ok(OAuthResponse::new(response.status, response.body.into_bytes()))
             }
             // A catch-all page, where discovery looked for a document.
             (State::Responding(response), ExchangeEnd::Broken(cause))
                 if cause.kind() == ErrorKind::Limit && exchange.purpose.method() == "GET" =>
             {
-                Ok(Reply::new(response.status, Bytes::new()))
+                Ok(OAuthResponse::new(response.status, Bytes::new()))
             }
             (_, ExchangeEnd::NotSent(cause) | ExchangeEnd::Broken(cause)) => Err(cause),
             (_, ExchangeEnd::Complete) => Err(Error::new(ErrorKind::Disconnected, "there was no response")),
@@ -323,7 +326,7 @@ impl Http {
         self.on_oauth_reply(engine, reply);
     }
 
-    pub(super) fn on_oauth_reply(&mut self, engine: &mut Engine, reply: Result<Reply, Error>) {
+    pub(super) fn on_oauth_reply(&mut self, engine: &mut Engine, reply: Result<OAuthResponse, Error>) {
         self.advance(engine, |flow, engine| {
             let reply = reply.map_err(|error| failed(flow, error))?;
             flow.on_reply(engine.now, &reply, &mut engine.secrets)
@@ -352,7 +355,7 @@ impl Http {
         });
     }
 
-    /// Gives the flow what it waited for, and sees to what it needs next.
+    /// Gives the flow what it waited for, and starts what it needs next.
     fn advance(
         &mut self,
         engine: &mut Engine,
@@ -423,12 +426,12 @@ impl Http {
                 if token.source == Source::Grant {
                     (auth.granted, auth.oauth.logs_in_again) = (Some(token.scopes.clone()), false);
                 }
-                (auth.last, auth.token) = (Last::Token(token.source), Some(token));
-                let listen = self.refused_listen.take();
-                if let Some(mut listen) = listen.filter(|it| it.epoch == self.epoch && !self.is_closing()) {
+                (auth.last, auth.token) = (LastFlow::Token(token.source), Some(token));
+                let stream = self.refused_get_stream.take();
+                if let Some(mut stream) = stream.filter(|it| it.epoch == self.epoch && !self.is_closing()) {
                     // If this token is refused too, the stream is not worth another.
-                    listen.refusals = 1;
-                    self.exchanges.insert(*listen);
+                    stream.refusals = 1;
+                    self.exchanges.insert(*stream);
                 }
                 return self.resume(engine);
             }
@@ -439,10 +442,14 @@ impl Http {
                 (None, false)
             }
         };
-        // Whether the old token is still good is now for the server to say.
-        auth.token.iter_mut().for_each(|token| token.renew_at = None);
-        failure.iter().for_each(|error| engine.fail_unauthorized(error, fails_unsent));
-        auth.last = failure.map_or(Last::Postponed, Last::Failed);
+        // Keep using the old token until the server refuses it, rather than renew before every request.
+        if let Some(token) = &mut auth.token {
+            token.renew_at = None;
+        }
+        if let Some(error) = &failure {
+            engine.fail_unauthorized(error, fails_unsent);
+        }
+        auth.last = failure.map_or(LastFlow::Postponed, LastFlow::Failed);
         self.resume(engine);
     }
 }

@@ -47,7 +47,7 @@ pub(super) enum Purpose {
     /// The POST of a notification or a response.
     Notice,
     /// The optional GET stream of a session.
-    Listen,
+    GetStream,
     /// The stream of the HTTP+SSE transport.
     LegacyStream,
     Delete,
@@ -63,7 +63,7 @@ pub(super) enum Purpose {
 pub(super) enum State {
     /// It starts when its timer fires, or when it is no longer held.
     Scheduled,
-    /// The driver has yet to hear of it.
+    /// It is ready to be handed to the driver.
     Due,
     Started,
     Responding(Response),
@@ -103,16 +103,12 @@ impl Purpose {
     pub(super) fn method(self) -> &'static str {
         match self {
             Self::Call(_) | Self::Notice | Self::Drain => "POST",
-            Self::Resume(_) | Self::Listen | Self::LegacyStream => "GET",
+            Self::Resume(_) | Self::GetStream | Self::LegacyStream => "GET",
             Self::Delete => "DELETE",
             #[cfg(feature = "auth")]
-            Self::OAuth { posts } => {
-                if posts {
-                    "POST"
-                } else {
-                    "GET"
-                }
-            }
+            Self::OAuth { posts: true } => "POST",
+            #[cfg(feature = "auth")]
+            Self::OAuth { posts: false } => "GET",
         }
     }
 }
@@ -217,7 +213,9 @@ impl Exchanges {
     pub(super) fn abort_where(&mut self, matches: impl Fn(Purpose) -> bool) {
         let ids: Vec<_> =
             self.all.iter().filter(|(_, exchange)| matches(exchange.purpose)).map(|(&id, _)| id).collect();
-        ids.into_iter().for_each(|id| drop(self.abort(id)));
+        for id in ids {
+            self.abort(id);
+        }
     }
 
     /// Reads on until `until`, and ignores what comes.
@@ -322,12 +320,16 @@ impl Exchanges {
     pub(super) fn hold_due(&mut self) {
         let needs_token = |id: &ExchangeId| self.all.get(id).is_some_and(|it| !it.purpose.is_oauth());
         let ids: Vec<_> = self.due.iter().copied().filter(needs_token).collect();
-        ids.into_iter().for_each(|id| self.hold(id));
+        for id in ids {
+            self.hold(id);
+        }
     }
 
     pub(super) fn release_held(&mut self) {
         for id in core::mem::take(&mut self.held) {
-            self.all.get_mut(&id).into_iter().for_each(|exchange| exchange.state = State::Due);
+            if let Some(exchange) = self.all.get_mut(&id) {
+                exchange.state = State::Due;
+            }
             self.due.insert(id);
         }
     }

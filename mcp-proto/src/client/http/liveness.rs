@@ -7,7 +7,7 @@
 
 use core::time::Duration;
 
-use crate::client::engine::{Engine, Link};
+use crate::client::engine::{Engine, TransportKind};
 use crate::{Error, ErrorKind, Instant};
 
 /// A subscriber may have no call that would reveal the loss, so it pings after this much silence.
@@ -57,7 +57,7 @@ impl Liveness {
     }
 
     pub(super) fn sync(&mut self, engine: &Engine) {
-        if engine.link != Link::LegacySse || !engine.is_ready() {
+        if engine.transport != TransportKind::LegacySse || !engine.is_ready() {
             *self = Self::default();
         } else if engine.is_subscribed() {
             self.idle_at.get_or_insert(engine.now + IDLE_TIMEOUT);

@@ -32,7 +32,7 @@ use liveness::Liveness;
 #[cfg(feature = "std")]
 pub use network::{Network, NetworkSetting, Proxy};
 
-use super::engine::{Engine, Link, Outgoing, Signal};
+use super::engine::{Engine, Outgoing, Signal, TransportKind};
 use super::secrets::MASK;
 use super::trace_wire;
 use crate::codec::{Headers, Url, header};
@@ -40,11 +40,13 @@ use crate::{Error, Instant};
 
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 /// How long a response that is no longer needed may take to end, and an error's body to arrive.
-const LINGER: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
 const NOTICES_AT_ONCE: usize = 16;
-const INITIALIZED_PATIENCE: Duration = Duration::from_secs(2);
-const LISTEN_PATIENCE: Duration = Duration::from_secs(1);
+/// The longest that requests wait in [`Stage::Initializing`].
+const INITIALIZED_TIMEOUT: Duration = Duration::from_secs(2);
+/// The longest that requests wait in [`Stage::AwaitingGetStream`].
+const GET_STREAM_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Http {
     url: Url,
@@ -60,7 +62,7 @@ pub(super) struct Http {
     /// How `initialize` was refused, while we try HTTP+SSE instead.
     post_refusal: Option<Error>,
     /// The GET stream, while it waits for a better token.
-    refused_listen: Option<Box<Exchange>>,
+    refused_get_stream: Option<Box<Exchange>>,
     liveness: Liveness,
     stage: Stage,
     #[cfg(feature = "auth")]
@@ -70,10 +72,12 @@ pub(super) struct Http {
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Open,
-    /// Requests wait for `notifications/initialized` to be taken, as servers refuse earlier ones.
+    /// Requests wait for `notifications/initialized` to be taken, as servers refuse earlier ones
+    /// (2025-11-25 basic/lifecycle, "Initialization").
     Initializing(Instant),
-    /// Requests wait for the GET stream, on which a server may ask for input.
-    AwaitingListen(Instant),
+    /// Requests wait for the GET stream, on which a server may ask for input (2025-11-25 basic/transports,
+    /// "Listening for Messages from the Server").
+    AwaitingGetStream(Instant),
     /// Closing: cancellations go first, until `flush`, and then the session is deleted.
     Flushing {
         flush: Instant,
@@ -100,7 +104,7 @@ impl Http {
             epoch: 0,
             legacy_url: None,
             post_refusal: None,
-            refused_listen: None,
+            refused_get_stream: None,
             liveness: Liveness::default(),
             stage: Stage::Open,
             #[cfg(feature = "auth")]
@@ -108,8 +112,12 @@ impl Http {
         })
     }
 
-    pub(super) fn first_link(&self) -> Link {
-        if self.pinned == Some(Transport::Sse) { Link::LegacySse } else { Link::StreamableHttp }
+    pub(super) fn first_transport(&self) -> TransportKind {
+        if self.pinned == Some(Transport::Sse) {
+            TransportKind::LegacySse
+        } else {
+            TransportKind::StreamableHttp
+        }
     }
 
     fn exchange(&self, purpose: Purpose, url: &Url) -> Exchange {
@@ -123,7 +131,9 @@ impl Http {
         #[cfg(feature = "auth")]
         if self.awaits_token() {
             self.exchanges.hold_due();
-            self.exchanges.has_due().then_some(())?;
+            if !self.exchanges.has_due() {
+                return None;
+            }
         }
         let id = self.exchanges.next_due().or_else(|| {
             self.post_next_message(engine)?;
@@ -146,7 +156,8 @@ impl Http {
     }
 
     fn post_next_message(&mut self, engine: &mut Engine) -> Option<ExchangeId> {
-        let url = if engine.link == Link::LegacySse { self.legacy_url.as_ref()? } else { &self.url };
+        let url =
+            if engine.transport == TransportKind::LegacySse { self.legacy_url.as_ref()? } else { &self.url };
         let takes_notices = self.exchanges.notices() < NOTICES_AT_ONCE
             && !matches!(self.stage, Stage::Deleting(_) | Stage::Closed);
         let notice = takes_notices.then(|| engine.poll_notice()).flatten();
@@ -160,13 +171,14 @@ impl Http {
         Some(self.exchanges.insert(exchange))
     }
 
-    /// Catches up with what the engine decided.
+    /// Acts on the engine's signals, and moves on to the next stage if it is due.
     pub(super) fn sync(&mut self, engine: &mut Engine) {
         while let Some(signal) = engine.signals.pop_front() {
             match signal {
                 Signal::Answered(wire) => {
-                    let id = self.exchanges.of_call(wire);
-                    id.into_iter().for_each(|id| self.exchanges.drain(id, engine.now + LINGER));
+                    if let Some(id) = self.exchanges.of_call(wire) {
+                        self.exchanges.drain(id, engine.now + DRAIN_TIMEOUT);
+                    }
                 }
                 Signal::Abandoned(wire) => {
                     if let Some(id) = self.exchanges.of_call(wire) {
@@ -179,11 +191,11 @@ impl Http {
                     self.delete_session();
                     self.disconnect();
                     // The server may have moved on to the newer transport.
-                    engine.link = self.first_link();
+                    engine.transport = self.first_transport();
                 }
             }
         }
-        if engine.link == Link::LegacySse
+        if engine.transport == TransportKind::LegacySse
             && engine.is_connecting()
             && self.exchanges.find(Purpose::LegacyStream).is_none()
         {
@@ -201,10 +213,11 @@ impl Http {
         if engine.is_stateless() {
             self.delete_session();
         } else {
-            self.stage = Stage::Initializing(engine.now + INITIALIZED_PATIENCE);
+            self.stage = Stage::Initializing(engine.now + INITIALIZED_TIMEOUT);
         }
     }
 
+    /// 2025-11-25 basic/transports, "Session Management": a session that is no longer needed is deleted.
     fn delete_session(&mut self) {
         if self.session.is_some() {
             self.exchanges.abort_where(|purpose| purpose == Purpose::Delete);
@@ -213,38 +226,38 @@ impl Http {
         }
     }
 
-    /// Forgets the session, its streams and what was still to be told to it.
+    /// Forgets the session, its streams and the notices on their way to it.
     fn disconnect(&mut self) {
         self.epoch += 1;
         (self.session, self.legacy_url, self.post_refusal) = (None, None, None);
         self.liveness = Liveness::default();
         self.exchanges.abort_where(|purpose| {
-            matches!(purpose, Purpose::Listen | Purpose::LegacyStream | Purpose::Notice)
+            matches!(purpose, Purpose::GetStream | Purpose::LegacyStream | Purpose::Notice)
         });
-        if matches!(self.stage, Stage::Initializing(_) | Stage::AwaitingListen(_)) {
+        if matches!(self.stage, Stage::Initializing(_) | Stage::AwaitingGetStream(_)) {
             self.stage = Stage::Open;
         }
     }
 
     fn advance_stage(&mut self, engine: &Engine) {
         let now = engine.now;
-        let can_post = engine.link != Link::LegacySse || self.legacy_url.is_some();
+        let can_post = engine.transport != TransportKind::LegacySse || self.legacy_url.is_some();
         let is_flushed = self.exchanges.notices() == 0 && !(can_post && engine.has_notices());
         #[cfg(feature = "auth")]
         let is_flushed = is_flushed && !self.is_saving_token();
         match self.stage {
             Stage::Initializing(until) if is_flushed || until <= now => {
                 self.stage = Stage::Open;
-                if engine.link == Link::StreamableHttp {
-                    self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
-                    self.exchanges.insert(self.exchange(Purpose::Listen, &self.url));
+                if engine.transport == TransportKind::StreamableHttp {
+                    self.exchanges.abort_where(|purpose| purpose == Purpose::GetStream);
+                    self.exchanges.insert(self.exchange(Purpose::GetStream, &self.url));
                     let offers = &engine.config.capabilities;
                     if offers.elicitation().or(offers.sampling()).or(offers.roots()).is_some() {
-                        self.stage = Stage::AwaitingListen(now + LISTEN_PATIENCE);
+                        self.stage = Stage::AwaitingGetStream(now + GET_STREAM_TIMEOUT);
                     }
                 }
             }
-            Stage::AwaitingListen(until) if until <= now => self.stage = Stage::Open,
+            Stage::AwaitingGetStream(until) if until <= now => self.stage = Stage::Open,
             Stage::Flushing { flush, deadline } if is_flushed || flush <= now => {
                 self.exchanges.abort_where(|purpose| !purpose.is_oauth());
                 self.delete_session();
@@ -271,7 +284,7 @@ impl Http {
         let (flush, deadline) = (engine.now + span / 2, engine.now + span);
         #[cfg(feature = "auth")]
         self.close_auth(engine, timeout.or(engine.config.close_timeout));
-        self.exchanges.abort_where(|purpose| purpose == Purpose::Listen);
+        self.exchanges.abort_where(|purpose| purpose == Purpose::GetStream);
         self.stage = match self.stage {
             Stage::Flushing { flush: old_flush, deadline: old } => {
                 Stage::Flushing { flush: flush.min(old_flush), deadline: deadline.min(old) }
@@ -293,7 +306,7 @@ impl Http {
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let stage = match self.stage {
             Stage::Initializing(at)
-            | Stage::AwaitingListen(at)
+            | Stage::AwaitingGetStream(at)
             | Stage::Flushing { flush: at, .. }
             | Stage::Deleting(at) => Some(at),
             Stage::Open | Stage::Closed => None,
@@ -317,6 +330,8 @@ impl Http {
     }
 }
 
+/// The headers are those of 2025-11-25 basic/transports, "Sending Messages to the Server" and "Session
+/// Management".
 fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> HttpRequest {
     let method = exchange.purpose.method();
     let mut headers = Headers::with_capacity(8);

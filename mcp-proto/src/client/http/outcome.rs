@@ -10,16 +10,17 @@ use super::refusal::{self, readable, unwrap_event};
 use super::response::{Body, Response};
 use super::{ExchangeEnd, ExchangeId, Http, Stage};
 #[cfg(feature = "auth")]
-use crate::client::auth::Reply;
+use crate::client::auth::OAuthResponse;
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
-use crate::client::engine::{Engine, Link, WireId, is_stateless_error};
+use crate::client::engine::{Engine, TransportKind, WireId, is_stateless_error};
 use crate::codec::sse;
 use crate::model::names::method;
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Json};
 
 /// Attempts in a row at resuming a call's stream that may bring nothing new.
-const BARREN_RESUMPTIONS: u32 = 3;
-/// Their pauses outlast `INITIALIZED_PATIENCE`, so waiting calls get their turn before a session is dropped.
+const EMPTY_RESUMPTIONS: u32 = 3;
+/// How often a lost notice is sent again. The pauses add up to more than `INITIALIZED_TIMEOUT`, so waiting
+/// calls are tried before a session is dropped.
 const NOTICE_RETRIES: u32 = 4;
 
 impl Http {
@@ -38,7 +39,7 @@ impl Http {
         match in_grace.and_then(|exchange| exchange.purpose.wire()) {
             Some(wire) => {
                 self.exchanges.abort(id);
-                engine.fail(wire, stream_gone());
+                engine.fail(wire, session_ended());
             }
             None => {
                 self.give_up(engine, id, Error::new(ErrorKind::Timeout, "the server did not answer in time"))
@@ -74,14 +75,14 @@ impl Http {
                 let retry_after = response.retry_after;
                 let error = refusal::read(engine, &exchange, response);
                 #[cfg(feature = "auth")]
-                if self.recovers(engine, &exchange, &challenge, &error) {
+                if self.retry_with_token(engine, &exchange, &challenge, &error) {
                     return;
                 }
                 engine.retry_after = retry_after;
                 error
             }
-            State::Responding(Response { body: Body::Events(parser), since, was_fruitful, .. }) => {
-                let is_healthy = was_fruitful || engine.now - since >= HEALTHY_LIFETIME;
+            State::Responding(Response { body: Body::Events(parser), since, received_message, .. }) => {
+                let is_healthy = received_message || engine.now - since >= HEALTHY_LIFETIME;
                 note_position(&mut exchange, &parser, is_healthy);
                 cause.unwrap_or_else(|| ended("the server ended the stream before its reply"))
             }
@@ -89,14 +90,14 @@ impl Http {
                 let body = body.into_bytes();
                 match (exchange.purpose, cause) {
                     // With HTTP+SSE the reply comes on the stream, whatever becomes of this body.
-                    (Purpose::Call(wire), _) if engine.link == Link::LegacySse => {
+                    (Purpose::Call(wire), _) if engine.transport == TransportKind::LegacySse => {
                         if read_reply(engine, wire, status, body).is_ok() {
                             return;
                         }
                         if exchange.epoch == self.epoch {
                             return self.liveness.on_accepted(engine.now);
                         }
-                        stream_gone()
+                        session_ended()
                     }
                     (Purpose::Call(wire) | Purpose::Resume(wire), None) => {
                         match read_reply(engine, wire, status, body) {
@@ -120,7 +121,7 @@ impl Http {
     pub(super) fn on_failure(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
         match exchange.purpose {
             Purpose::Call(wire) | Purpose::Resume(wire) => self.on_call_failed(engine, exchange, wire, error),
-            Purpose::Listen => self.on_listen_ended(engine, exchange, error),
+            Purpose::GetStream => self.on_get_stream_ended(engine, exchange, error),
             Purpose::LegacyStream => self.on_legacy_stream_ended(engine, exchange, error),
             Purpose::Notice => self.on_notice_failed(engine, exchange, error),
             Purpose::Delete | Purpose::Drain => {}
@@ -128,16 +129,18 @@ impl Http {
             Purpose::OAuth { posts } => {
                 // To discovery, a redirect that is not followed means that the document is not here.
                 let status = error.status().filter(|_| !posts).ok_or(error);
-                self.on_oauth_reply(engine, status.map(|status| Reply::new(status, Bytes::new())));
+                self.on_oauth_reply(engine, status.map(|status| OAuthResponse::new(status, Bytes::new())));
             }
         }
     }
 
+    /// Resumes the stream, starts a new session, falls back to HTTP+SSE or fails the call (2025-11-25
+    /// basic/transports: "Resumability and Redelivery", "Session Management", "Backwards Compatibility").
     fn on_call_failed(&mut self, engine: &mut Engine, exchange: &Exchange, wire: WireId, mut error: Error) {
         let is_resumption = exchange.purpose == Purpose::Resume(wire);
-        let can_resume = engine.link == Link::StreamableHttp && !engine.is_stateless();
-        if can_resume && exchange.resume.last_event_id.is_some() && is_passing(&error) {
-            if exchange.resume.backoff.failures < BARREN_RESUMPTIONS {
+        let can_resume = engine.transport == TransportKind::StreamableHttp && !engine.is_stateless();
+        if can_resume && exchange.resume.last_event_id.is_some() && is_transient(&error) {
+            if exchange.resume.backoff.failures < EMPTY_RESUMPTIONS {
                 let mut next = exchange.again(self.url.clone());
                 (next.purpose, next.body) = (Purpose::Resume(wire), Bytes::new());
                 return self.reopen(engine, next);
@@ -156,7 +159,7 @@ impl Http {
         engine.fail(wire, error);
     }
 
-    /// The call that was `refused`, if one was, is left for the caller to fail.
+    /// Drops the session and starts another if calls need one. The caller deals with the call that was `refused`.
     fn lose_session(&mut self, engine: &mut Engine, refused: Option<WireId>) {
         if !engine.is_stateless() {
             self.exchanges.lose_session(engine.now);
@@ -167,7 +170,7 @@ impl Http {
         let wires = engine.wires().into_iter();
         let taken = wires.filter(|&wire| Some(wire) != refused && self.exchanges.of_call(wire).is_none());
         for wire in taken {
-            engine.fail(wire, stream_gone());
+            engine.fail(wire, session_ended());
         }
         engine.connect_if_needed();
     }
@@ -178,7 +181,8 @@ impl Http {
         let is_initialized = name.as_deref() == Some(method::INITIALIZED);
         let is_current = exchange.epoch == self.epoch && !self.is_closing() && !engine.is_connecting();
         // A server that hangs or fails on a message has seen it.
-        let is_lost = is_passing(&error) && error.status() != Some(500) && error.kind() != ErrorKind::Timeout;
+        let is_lost =
+            is_transient(&error) && error.status() != Some(500) && error.kind() != ErrorKind::Timeout;
         let may_repeat = is_initialized || name.is_none() || error.delivery() != Delivery::MaybeRan;
         if is_current && is_lost && may_repeat && exchange.resume.backoff.failures < NOTICE_RETRIES {
             return self.reopen(engine, exchange.again(exchange.url.clone()));
@@ -196,13 +200,15 @@ impl Http {
         }
     }
 
+    /// Whether `initialize` was refused as by a URL that takes no POSTs. The specification names 400, 404 and
+    /// 405; real servers also send the others.
     fn may_be_legacy_sse(&self, engine: &Engine, wire: WireId, error: &Error) -> bool {
         let is_unknown_here =
             matches!(error.status(), Some(400 | 404 | 405 | 406 | 415 | 501)) && !is_stateless_error(error);
         let names_revisions =
             error.rpc().and_then(|rpc| rpc.data()?.to_object()).is_some_and(|data| data.has("supported"));
         self.pinned.is_none()
-            && engine.link == Link::StreamableHttp
+            && engine.transport == TransportKind::StreamableHttp
             && engine.is_initialize(wire)
             && is_unknown_here
             && !names_revisions
@@ -214,19 +220,19 @@ impl Http {
     }
 
     /// The stream is optional, so a refusal is a sign of a lost session only if it was open before.
-    fn on_listen_ended(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
-        if matches!(self.stage, Stage::AwaitingListen(_)) {
+    fn on_get_stream_ended(&mut self, engine: &mut Engine, exchange: &Exchange, error: Error) {
+        if matches!(self.stage, Stage::AwaitingGetStream(_)) {
             self.stage = Stage::Open;
         }
         let mut next = exchange.again(self.url.clone());
-        // After a refusal or an oversized event, the position is what may be wrong.
-        let tries_afresh = !is_passing(&error) && next.resume.last_event_id.take().is_some();
-        if is_passing(&error) || tries_afresh || error.kind() == ErrorKind::Limit {
+        // A refusal or an oversized event may be due to the event id, so the next try goes without it.
+        let tries_afresh = !is_transient(&error) && next.resume.last_event_id.take().is_some();
+        if is_transient(&error) || tries_afresh || error.kind() == ErrorKind::Limit {
             self.reopen(engine, next);
         } else if error.kind() == ErrorKind::SessionLost && next.resume.has_opened {
             self.lose_session(engine, None);
         } else if error.kind() == ErrorKind::Unauthorized {
-            self.refused_listen = Some(next.into());
+            self.refused_get_stream = Some(next.into());
         }
     }
 
@@ -238,18 +244,18 @@ impl Http {
             _ => error,
         };
         self.disconnect();
-        engine.lose_link(error);
-        engine.postpone_standing(exchange.resume.retry.unwrap_or_default());
+        engine.lose_connection(error);
+        engine.postpone_subscriptions(exchange.resume.retry.unwrap_or_default());
     }
 }
 
-fn stream_gone() -> Error {
+fn session_ended() -> Error {
     Error::new(ErrorKind::Disconnected, "the session ended before the reply")
         .with_delivery(Delivery::MaybeRan)
 }
 
 /// Whether trying again later could help.
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     match error.status() {
         // 409: the server has not yet noticed that the last stream is gone.
         Some(status) => matches!(status, 408 | 409 | 429 | 500 | 502..),
@@ -265,8 +271,8 @@ fn note_position(exchange: &mut Exchange, parser: &sse::Parser, is_healthy: bool
     }
     resume.has_opened = true;
     resume.retry = parser.retry().or(resume.retry);
-    // A call's deadline bounds its polling. Nothing bounds that of the GET stream.
-    if is_healthy || (has_moved && exchange.purpose != Purpose::Listen) {
+    // A new event id alone resets the backoff only for a call, whose deadline bounds the polling.
+    if is_healthy || (has_moved && exchange.purpose != Purpose::GetStream) {
         resume.backoff = Backoff::default();
     }
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::exchange::Exchange;
 use super::response::Response;
 use crate::base::excerpt;
-use crate::client::engine::{Engine, Link};
+use crate::client::engine::{Engine, TransportKind};
 use crate::client::trace_wire;
 use crate::codec::jsonrpc::RequestId;
 use crate::codec::{Frame, sse};
@@ -34,10 +34,11 @@ pub(super) fn read(engine: &mut Engine, exchange: &Exchange, response: Response)
     let is_from_handler =
         is_own && matches!(code, Some(ErrorCode::INVALID_PARAMS | ErrorCode::INTERNAL_ERROR));
     let names_session = !is_from_handler && words.to_ascii_lowercase().contains("session");
-    let is_in_session =
-        exchange.session.is_some() || (engine.link == Link::LegacySse && !engine.is_connecting());
+    let is_in_session = exchange.session.is_some()
+        || (engine.transport == TransportKind::LegacySse && !engine.is_connecting());
     // The old SDKs refuse a stateless request with one of these.
     let is_from_older_server = !is_own && code.is_some_and(|code| matches!(code.get(), -32000 | -32600));
+    // 2025-11-25 basic/transports, "Session Management", prescribes 404. Real servers also send the others.
     let kind = match status {
         404 | 410 if is_in_session && (names_session || !is_own) => ErrorKind::SessionLost,
         400 | 401 if is_in_session && names_session && challenge.is_none() => ErrorKind::SessionLost,
@@ -55,7 +56,11 @@ pub(super) fn read(engine: &mut Engine, exchange: &Exchange, response: Response)
     };
     let separator = if words.is_empty() { "" } else { ": " };
     let error = Error::new(kind, format!("the server answered HTTP {status}{separator}{words}"));
-    rpc.into_iter().fold(error.with_status(status).with_delivery(delivery), Error::with_rpc)
+    let error = error.with_status(status).with_delivery(delivery);
+    match rpc {
+        Some(rpc) => error.with_rpc(rpc),
+        None => error,
+    }
 }
 
 /// The last event's data, if the body is an event stream under another media type or status.

@@ -8,16 +8,16 @@ use core::time::Duration;
 use bytes::Bytes;
 
 use super::exchange::{Exchange, Purpose, State};
-use super::{ExchangeId, Http, LINGER, Stage};
+use super::{DRAIN_TIMEOUT, ExchangeId, Http, Stage};
 use crate::base::excerpt;
-use crate::client::engine::{Engine, Link};
+use crate::client::engine::{Engine, TransportKind};
 use crate::client::trace_wire;
 use crate::codec::{Frame, Gather, Url, header, is_media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
 const REDIRECT_LIMIT: u8 = 5;
 const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(600);
-/// Of a body that can only explain a failure, and of those of OAuth.
+/// The size limit of an error's body, and of OAuth's responses.
 const SMALL_BODY_LIMIT: usize = 64 * 1024;
 
 pub(super) struct Response {
@@ -27,9 +27,9 @@ pub(super) struct Response {
     pub(super) retry_after: Option<Duration>,
     pub(super) since: Instant,
     /// Whether it brought a message.
-    pub(super) was_fruitful: bool,
+    pub(super) received_message: bool,
     pub(super) body: Body,
-    /// Whether the first byte has yet to show that an event stream is one.
+    /// Whether it is labelled as an event stream, and its first byte may yet show that it is JSON.
     is_unconfirmed: bool,
     #[cfg(feature = "gzip")]
     gunzip: Option<crate::codec::gzip::Gunzip>,
@@ -113,11 +113,15 @@ impl Http {
             Purpose::Drain => return,
             _ if (300..400).contains(&status) => return self.redirect(engine, id, status, head.location),
             Purpose::Delete => return drop(self.exchanges.abort(id)),
-            Purpose::Notice if is_success => return self.exchanges.drain(id, engine.now + LINGER),
-            Purpose::Listen if matches!(self.stage, Stage::AwaitingListen(_)) => self.stage = Stage::Open,
+            Purpose::Notice if is_success => return self.exchanges.drain(id, engine.now + DRAIN_TIMEOUT),
+            Purpose::GetStream if matches!(self.stage, Stage::AwaitingGetStream(_)) => {
+                self.stage = Stage::Open
+            }
             // Some servers hand out a session with every answer. Only that of `initialize` counts.
             Purpose::Call(wire)
-                if is_success && engine.is_initialize(wire) && engine.link == Link::StreamableHttp =>
+                if is_success
+                    && engine.is_initialize(wire)
+                    && engine.transport == TransportKind::StreamableHttp =>
             {
                 self.session = head.session.map(Bytes::copy_from_slice);
                 exchange.session = self.session.clone();
@@ -128,7 +132,7 @@ impl Http {
         let is_mcp = is_success && !purpose.is_oauth();
         let limit = if is_mcp { engine.config.limits.message_size } else { SMALL_BODY_LIMIT };
         let is_events = is_mcp && head.is_event_stream;
-        if purpose == Purpose::Listen && is_events && exchange.resume.follows_gap() {
+        if purpose == Purpose::GetStream && is_events && exchange.resume.follows_gap() {
             engine.report_possible_changes();
         }
         let mut whole = Gather::new(limit);
@@ -140,7 +144,7 @@ impl Http {
             challenge: head.challenge,
             retry_after: head.retry_after,
             since: engine.now,
-            was_fruitful: false,
+            received_message: false,
             is_unconfirmed: is_events && matches!(purpose, Purpose::Call(_)),
             body: if is_events { Body::Events(sse::Parser::new(limit).into()) } else { Body::Whole(whole) },
             #[cfg(feature = "gzip")]
@@ -153,10 +157,11 @@ impl Http {
         } else if !is_events && head.length.is_some_and(|length| length > limit) {
             self.give_up(engine, id, too_large(limit));
         } else if !is_success || (is_mcp && !is_events && purpose.method() == "GET") {
-            self.exchanges.set_timer(id, Some(engine.now + LINGER));
+            self.exchanges.set_timer(id, Some(engine.now + DRAIN_TIMEOUT));
         }
     }
 
+    /// Follows a redirect within the origin, if it keeps the method and the body (RFC 9110 section 15.4).
     fn redirect(&mut self, engine: &mut Engine, id: ExchangeId, status: u16, location: Option<&[u8]>) {
         let Some(exchange) = self.exchanges.get_mut(id) else { return };
         let target = location.ok_or_else(|| String::from("with no Location")).and_then(|location| {
@@ -185,7 +190,7 @@ impl Http {
                 }
                 let mut next = exchange.again(url);
                 next.redirects = exchange.redirects + 1;
-                self.exchanges.drain(id, engine.now + LINGER);
+                self.exchanges.drain(id, engine.now + DRAIN_TIMEOUT);
                 self.exchanges.insert(next);
             }
             Err(why) => {
@@ -252,22 +257,25 @@ impl Http {
         let Some(&mut Exchange { purpose, ref url, .. }) = self.exchanges.get_mut(id) else { return };
         let (url, is_endpoint, is_message) =
             (url.clone(), event.name() == "endpoint", event.name() == "message");
-        let origin = purpose.wire().filter(|_| engine.link == Link::StreamableHttp);
+        let origin = purpose.wire().filter(|_| engine.transport == TransportKind::StreamableHttp);
         match event.into_data() {
             Frame::Whole(data) if data.trim_ascii().is_empty() => {}
             Frame::Whole(data) if is_endpoint => self.on_endpoint(engine, id, purpose, &url, &data),
             // Some servers name their events after what they carry.
             Frame::Whole(data) if !is_message && !is_json_rpc(&data) => {}
-            Frame::TooLarge(_) if purpose == Purpose::Listen => {
+            Frame::TooLarge(_) if purpose == Purpose::GetStream => {
                 self.give_up(engine, id, too_large(engine.config.limits.message_size));
             }
             frame => {
                 let is_message = engine.receive(frame, origin);
-                self.response(id).into_iter().for_each(|response| response.was_fruitful |= is_message);
+                if let Some(response) = self.response(id) {
+                    response.received_message |= is_message;
+                }
             }
         }
     }
 
+    /// Takes the URL to post to, which opens an HTTP+SSE stream (2024-11-05 basic/transports, "HTTP with SSE").
     fn on_endpoint(
         &mut self,
         engine: &mut Engine,
@@ -278,7 +286,8 @@ impl Http {
     ) {
         if purpose != Purpose::LegacyStream {
             // An HTTP+SSE server that opens its stream for any method.
-            if engine.is_connecting() && self.pinned.is_none() && engine.link != Link::LegacySse {
+            if engine.is_connecting() && self.pinned.is_none() && engine.transport != TransportKind::LegacySse
+            {
                 self.session = None;
                 engine.switch_to_legacy_sse();
             }

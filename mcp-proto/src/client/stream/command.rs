@@ -108,7 +108,9 @@ impl Command {
         let apart = self.args.iter().zip(self.args.iter().skip(1)).map(|(flag, value)| (&**flag, &**value));
         let named = self.get_envs().chain(joined).chain(apart.filter(|(flag, _)| flag.starts_with('-')));
         let mut secrets = Secrets::default();
-        named.filter(|(name, _)| is_secret_name(name)).for_each(|(_, value)| secrets.add(value));
+        for (_, value) in named.filter(|(name, _)| is_secret_name(name)) {
+            secrets.add(value);
+        }
         secrets
     }
 }

@@ -12,7 +12,7 @@ pub use command::Command;
 use process::Process;
 pub use process::ProcessAction;
 
-use super::engine::{Engine, Link, Signal};
+use super::engine::{Engine, Signal, TransportKind};
 use crate::codec::{Frame, Gather, Lines};
 use crate::{Error, ErrorKind, Instant};
 
@@ -36,7 +36,7 @@ enum State {
 
 impl Stream {
     pub(super) fn new(engine: &Engine) -> Self {
-        let process = (engine.link != Link::Stream).then(Process::default);
+        let process = (engine.transport != TransportKind::Stream).then(Process::default);
         Self { lines: Lines::new(engine.config.limits.message_size), process, state: State::Open }
     }
 
@@ -62,14 +62,14 @@ impl Stream {
 
     fn receive(&mut self, engine: &mut Engine, mut line: Frame) {
         if let Frame::Whole(text) = &mut line {
-            *text = text.slice_ref(without_residue(text));
+            *text = text.slice_ref(strip_control_prefix(text));
         }
-        // Programs print their usage and their last words on stdout too.
+        // Programs print their usage and their fatal errors on stdout too.
         if !engine.receive(line.clone(), None)
             && let (Frame::Whole(noise), Some(_)) = (line, &self.process)
         {
-            engine.tail.note(&noise);
-            engine.tail.note(b"\n");
+            engine.stderr_tail.note(&noise);
+            engine.stderr_tail.note(b"\n");
         }
     }
 
@@ -112,8 +112,10 @@ impl Stream {
     }
 
     fn next_message(&self, engine: &mut Engine) -> Option<Vec<u8>> {
-        let outgoing = self.is_up().then(|| engine.poll_notice().or_else(|| engine.poll_request()));
-        Some(outgoing??.body)
+        if !self.is_up() {
+            return None;
+        }
+        Some(engine.poll_notice().or_else(|| engine.poll_request())?.body)
     }
 
     pub(super) fn poll_process(&mut self) -> Option<ProcessAction> {
@@ -137,7 +139,9 @@ impl Stream {
 
     fn shut_down(&mut self) {
         self.state = State::Closed;
-        self.process.iter_mut().for_each(Process::close_input);
+        if let Some(process) = &mut self.process {
+            process.close_input();
+        }
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -153,10 +157,12 @@ impl Stream {
         if matches!(self.state, State::Flushing(until) if until <= engine.now) {
             self.shut_down();
         }
-        self.process.iter_mut().for_each(|process| process.handle_timeout(engine.now));
+        if let Some(process) = &mut self.process {
+            process.handle_timeout(engine.now);
+        }
     }
 
-    /// Catches up with what the engine decided.
+    /// Acts on the engine's signals, and starts the process when a handshake needs it.
     pub(super) fn sync(&mut self, engine: &mut Engine) {
         let Some(process) = &mut self.process else { return engine.signals.clear() };
         if engine.signals.drain(..).any(|signal| signal == Signal::Reset) {
@@ -167,18 +173,20 @@ impl Stream {
             if let Err(last_exit) = process.start(engine) {
                 let limit = engine.config.limits.restarts;
                 let message = format!("the limit of {limit} restarts a minute is reached");
-                engine.fail_handshake(
-                    last_exit.into_iter().fold(Error::new(ErrorKind::Limit, message), Error::with_source),
-                );
+                let mut error = Error::new(ErrorKind::Limit, message);
+                if let Some(cause) = last_exit {
+                    error = error.with_source(cause);
+                }
+                engine.fail_handshake(error);
                 engine.signals.clear();
             }
         }
     }
 }
 
-/// What an earlier line can leave at the start of a message: the NUL of a UTF-16 line end, or a
+/// Strips what an earlier line can leave at the start of a message: the NUL of a UTF-16 line end, or a
 /// terminal's escape sequence.
-fn without_residue(mut line: &[u8]) -> &[u8] {
+fn strip_control_prefix(mut line: &[u8]) -> &[u8] {
     loop {
         line = match line {
             [0x1B, b'[', rest @ ..] => {

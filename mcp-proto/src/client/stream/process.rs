@@ -1,22 +1,22 @@
-//! When a server's process is started, asked to stop, and made to.
+//! Decides when a server's process is started, asked to stop and killed.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::client::engine::{Engine, Link};
+use crate::client::engine::{Engine, TransportKind};
 use crate::{Error, Instant};
 
 const RESTART_WINDOW: Duration = Duration::from_secs(60);
 /// How long a killed process may take to be reported gone.
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A duty of a driver that runs the server as a process. There is one process at a time.
+/// What a driver must do to the server's process. There is one process at a time.
 ///
 /// When it has ended, or could not be started, call
 /// [`Client::handle_disconnect`](crate::client::Client::handle_disconnect).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_enums, reason = "a driver must not ignore a duty")]
+#[expect(clippy::exhaustive_enums, reason = "a driver must not ignore an action")]
 pub enum ProcessAction {
     /// Start the process.
     Start,
@@ -65,10 +65,10 @@ impl Process {
             return Err(self.last_exit.clone());
         }
         // A dial is cheap, and a server that is back should be reached at once.
-        if engine.link == Link::Process {
+        if engine.transport == TransportKind::Process {
             self.recent_starts.push_back(engine.now);
         }
-        engine.tail = Default::default();
+        engine.stderr_tail = Default::default();
         self.state = State::Running;
         self.actions.push_back(ProcessAction::Start);
         Ok(())
@@ -80,16 +80,16 @@ impl Process {
         if core::mem::take(&mut self.state) != State::Running {
             return;
         }
-        let error = engine.tail.explain(cause);
+        let error = engine.stderr_tail.explain(cause);
         self.last_exit = Some(error.clone());
-        engine.lose_link(error);
+        engine.lose_connection(error);
     }
 
     pub(super) fn kill(&mut self, now: Instant) {
         if self.is_running() {
             self.state = State::Stopping;
             self.actions.push_back(ProcessAction::Kill);
-            self.schedule = Vec::from([(now + KILL_PATIENCE, None)]);
+            self.schedule = Vec::from([(now + KILL_TIMEOUT, None)]);
         }
     }
 

@@ -62,8 +62,9 @@ pub(super) fn check(
     Err(Error::new(ErrorKind::Limit, message))
 }
 
-/// Like [`check`], for a value that was put together from several messages.
-pub(crate) fn check_joined(text: &[u8], allowance: usize) -> Result<(), Error> {
+/// Like [`check`], for text that the decoder has not counted: pages that were joined, or a value that it
+/// expected to stay text.
+pub(crate) fn check_value(text: &[u8], allowance: usize) -> Result<(), Error> {
     if cfg!(target_os = "none") {
         return Ok(());
     }

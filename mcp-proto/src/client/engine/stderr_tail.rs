@@ -6,11 +6,12 @@ use crate::Error;
 
 const SIZE: usize = 2048;
 
-/// The last of what a server's process printed besides messages. It explains a crash or a silence.
+/// The end of a server process's stderr, and of the lines on its stdout that were no messages. It is added to
+/// the error after a crash or a timeout.
 #[derive(Default)]
-pub(in crate::client) struct Tail(VecDeque<u8>);
+pub(in crate::client) struct StderrTail(VecDeque<u8>);
 
-impl Tail {
+impl StderrTail {
     pub(in crate::client) fn note(&mut self, output: &[u8]) {
         self.0.extend(&output[output.len().saturating_sub(SIZE)..]);
         self.0.drain(..self.0.len().saturating_sub(SIZE));

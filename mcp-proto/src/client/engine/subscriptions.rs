@@ -12,7 +12,7 @@ use core::mem;
 use core::time::Duration;
 
 use super::call::{Owner, Stage};
-use super::{Engine, Link, Phase};
+use super::{Engine, Phase, TransportKind};
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::request::{Action, Options};
 use crate::client::{CallId, Event};
@@ -22,7 +22,7 @@ use crate::model::{LogLevel, Notification, Subscription};
 use crate::{Error, ErrorKind, Instant, Json, Object};
 
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Subscriptions {
     pub(super) log_level: Option<LogLevel>,
     pub(super) retry_at: Option<Instant>,
     /// What the `subscribe` calls that succeeded asked for.
@@ -49,7 +49,7 @@ struct Topics {
     extra: Object,
 }
 
-impl Standing {
+impl Subscriptions {
     pub(super) fn new(log_level: Option<LogLevel>) -> Self {
         Self { log_level, ..Self::default() }
     }
@@ -153,7 +153,7 @@ impl Engine {
                 self.finish(id, queued.map(|()| Object::new()));
             }
             Action::SetLogLevel(level) => {
-                self.standing.log_level = Some(level.clone());
+                self.subscriptions.log_level = Some(level.clone());
                 if is_stateless {
                     return self.finish(id, Ok(Object::new()));
                 }
@@ -161,11 +161,11 @@ impl Engine {
                 self.send_again(id);
             }
             Action::Subscribe(changes) => {
-                self.standing.pending.entry(id).or_insert_with(|| Topics::from(&changes));
+                self.subscriptions.pending.entry(id).or_insert_with(|| Topics::from(&changes));
                 self.change_subscription(id, method::SUBSCRIBE, &changes);
             }
             Action::Unsubscribe(changes) => {
-                self.standing.unsubscribe(&Topics::from(&changes));
+                self.subscriptions.unsubscribe(&Topics::from(&changes));
                 self.change_subscription(id, method::UNSUBSCRIBE, &changes);
             }
         }
@@ -174,8 +174,8 @@ impl Engine {
     fn change_subscription(&mut self, id: CallId, method: &'static str, changes: &Subscription) {
         if self.is_stateless() {
             self.calls.set_stage(id, Stage::Waiting);
-            self.standing.waiting.retain(|&waiting| self.calls.get(waiting).is_some());
-            self.standing.waiting.push(id);
+            self.subscriptions.waiting.retain(|&waiting| self.calls.get(waiting).is_some());
+            self.subscriptions.waiting.push(id);
             self.listen();
         } else if changes.uris().is_empty() {
             self.finish(id, Ok(self.honoured_by_session()));
@@ -189,7 +189,7 @@ impl Engine {
     /// A session acknowledges nothing, but its capabilities say which lists it reports on.
     pub(super) fn honoured_by_session(&self) -> Object {
         let offered = self.server.as_ref().map(|server| server.capabilities().clone()).unwrap_or_default();
-        let mut topics = Topics { extra: Object::new(), ..self.standing.wanted() };
+        let mut topics = Topics { extra: Object::new(), ..self.subscriptions.wanted() };
         let settings = [offered.tools, offered.prompts, offered.resources];
         for (wanted, settings) in topics.lists.iter_mut().zip(settings) {
             *wanted &= settings.is_some_and(|settings| settings.read("listChanged") == Some(true));
@@ -198,22 +198,22 @@ impl Engine {
     }
 
     fn listen(&mut self) {
-        self.standing.retry_at = None;
-        if let Some(outdated) = self.standing.opening.take() {
+        self.subscriptions.retry_at = None;
+        if let Some(outdated) = self.subscriptions.opening.take() {
             self.discard(outdated);
         }
-        if !self.standing.is_subscribed() {
+        if !self.subscriptions.is_subscribed() {
             return self.replace_listen(None, Object::new());
         }
-        let wanted = Subscription::from(self.standing.wanted());
+        let wanted = Subscription::from(self.subscriptions.wanted());
         let action = Action::Send(method::LISTEN.into(), Object::new().with("notifications", wanted));
-        self.standing.opening = Some(self.add_call(Owner::Listen, action, Options::default()));
+        self.subscriptions.opening = Some(self.add_call(Owner::Listen, action, Options::default()));
     }
 
     pub(super) fn on_acknowledged(&mut self, id: CallId, honoured: Object) {
-        if self.standing.opening.take_if(|opening| *opening == id).is_some() {
+        if self.subscriptions.opening.take_if(|opening| *opening == id).is_some() {
             self.calls.set_deadline(id, self.now + Duration::MAX);
-            if self.standing.current.is_none() {
+            if self.subscriptions.current.is_none() {
                 self.report_possible_changes();
             }
             self.replace_listen(Some(id), honoured);
@@ -224,7 +224,7 @@ impl Engine {
     ///
     /// No server repeats what it would have sent while nothing was listening, and it may be another process.
     pub(in crate::client) fn report_possible_changes(&mut self) {
-        let Topics { lists, uris, .. } = self.standing.confirmed.clone();
+        let Topics { lists, uris, .. } = self.subscriptions.confirmed.clone();
         let changes = [
             Notification::tools_changed(),
             Notification::prompts_changed(),
@@ -238,27 +238,27 @@ impl Engine {
 
     /// The old listen ends only now, so that no change falls between the two.
     fn replace_listen(&mut self, new: Option<CallId>, honoured: Object) {
-        if let Some((old, _)) = mem::replace(&mut self.standing.current, new.map(|id| (id, self.now))) {
+        if let Some((old, _)) = mem::replace(&mut self.subscriptions.current, new.map(|id| (id, self.now))) {
             self.discard(old);
         }
-        for id in mem::take(&mut self.standing.waiting) {
+        for id in mem::take(&mut self.subscriptions.waiting) {
             self.finish(id, Ok(honoured.clone()));
         }
     }
 
     pub(super) fn on_listen_finished(&mut self, id: CallId, result: Result<Object, Error>) {
-        if let Some((_, since)) = self.standing.current.take_if(|(current, _)| *current == id) {
+        if let Some((_, since)) = self.subscriptions.current.take_if(|(current, _)| *current == id) {
             if self.now - since >= HEALTHY_LIFETIME {
-                self.standing.backoff = Backoff::default();
+                self.subscriptions.backoff = Backoff::default();
             }
-        } else if self.standing.opening.take_if(|opening| *opening == id).is_some() {
+        } else if self.subscriptions.opening.take_if(|opening| *opening == id).is_some() {
             let unacknowledged =
                 || Error::new(ErrorKind::Protocol, "the server ended the subscription at once");
             let error = result.err().unwrap_or_else(unacknowledged);
-            if self.standing.waiting.is_empty() {
+            if self.subscriptions.waiting.is_empty() {
                 self.warn(error.clone());
             }
-            for id in mem::take(&mut self.standing.waiting) {
+            for id in mem::take(&mut self.subscriptions.waiting) {
                 self.finish(id, Err(error.clone()));
             }
         }
@@ -266,74 +266,77 @@ impl Engine {
     }
 
     fn retry_standing_later(&mut self) {
-        let Standing { current: None, opening: None, retry_at: None, .. } = self.standing else { return };
-        if self.standing.is_subscribed() {
-            let pause = self.standing.backoff.pause(self.retry_after, &mut self.jitter);
-            self.standing.retry_at = Some(self.now + pause);
+        let Subscriptions { current: None, opening: None, retry_at: None, .. } = self.subscriptions else {
+            return;
+        };
+        if self.subscriptions.is_subscribed() {
+            let pause = self.subscriptions.backoff.pause(self.retry_after, &mut self.jitter);
+            self.subscriptions.retry_at = Some(self.now + pause);
         }
     }
 
     #[cfg(feature = "http")]
     pub(in crate::client) fn is_subscribed(&self) -> bool {
-        self.standing.is_subscribed()
+        self.subscriptions.is_subscribed()
     }
 
     /// Sends a ping that no call of the application waits for.
     #[cfg(feature = "http")]
     pub(in crate::client) fn ping(&mut self, timeout: Duration) {
         let options = Options { timeout: Some(timeout), ..Options::default() };
-        self.add_call(Owner::Restore, Action::Send(method::PING.into(), Object::new()), options);
+        self.add_call(Owner::Background, Action::Send(method::PING.into(), Object::new()), options);
     }
 
     /// Keeps a subscriber from reconnecting sooner than this.
     #[cfg(feature = "http")]
-    pub(in crate::client) fn postpone_standing(&mut self, pause: Duration) {
-        self.standing.retry_at = self.standing.retry_at.map(|at| at.max(self.now + pause));
+    pub(in crate::client) fn postpone_subscriptions(&mut self, pause: Duration) {
+        self.subscriptions.retry_at = self.subscriptions.retry_at.map(|at| at.max(self.now + pause));
     }
 
-    pub(super) fn retry_standing(&mut self) {
+    pub(super) fn retry_subscriptions(&mut self) {
         match self.phase {
-            Phase::Idle if self.standing.is_subscribed() => self.connect(),
+            Phase::Idle if self.subscriptions.is_subscribed() => self.connect(),
             Phase::Ready if self.is_stateless() => self.listen(),
             _ => {}
         }
     }
 
     /// The connection is gone. A subscriber wants it back even if no call comes.
-    pub(super) fn suspend_standing(&mut self) {
-        if self.standing.connected_at.take().is_some_and(|since| self.now - since >= HEALTHY_LIFETIME) {
-            self.standing.backoff = Backoff::default();
+    pub(super) fn suspend_subscriptions(&mut self) {
+        if self.subscriptions.connected_at.take().is_some_and(|since| self.now - since >= HEALTHY_LIFETIME) {
+            self.subscriptions.backoff = Backoff::default();
         }
-        let listens = [self.standing.current.take().map(|(id, _)| id), self.standing.opening.take()];
+        let listens =
+            [self.subscriptions.current.take().map(|(id, _)| id), self.subscriptions.opening.take()];
         for id in listens.into_iter().flatten() {
             self.discard(id);
         }
         for id in self.calls.ids() {
-            if self.calls.get(id).is_some_and(|call| call.owner == Owner::Restore) {
+            if self.calls.get(id).is_some_and(|call| call.owner == Owner::Background) {
                 self.discard(id);
             }
         }
-        for id in mem::take(&mut self.standing.waiting) {
+        for id in mem::take(&mut self.subscriptions.waiting) {
             self.calls.set_stage(id, Stage::Parked);
         }
         // A plain stream that failed its handshake has no other server behind it.
-        if self.link != Link::Stream {
+        if self.transport != TransportKind::Stream {
             self.retry_standing_later();
         }
     }
 
-    pub(super) fn restore_standing(&mut self) {
-        (self.standing.retry_at, self.standing.connected_at) = (None, Some(self.now));
+    pub(super) fn restore_subscriptions(&mut self) {
+        (self.subscriptions.retry_at, self.subscriptions.connected_at) = (None, Some(self.now));
         if self.is_stateless() {
             return self.listen();
         }
         let has_logs = self.server.as_ref().is_some_and(|server| server.capabilities().logging().is_some());
-        let level = self.standing.log_level.clone().filter(|_| has_logs);
+        let level = self.subscriptions.log_level.clone().filter(|_| has_logs);
         let level = level.map(|level| (method::SET_LOG_LEVEL, Object::new().with("level", level)));
-        let uris = self.standing.wanted().uris.into_iter();
+        let uris = self.subscriptions.wanted().uris.into_iter();
         let uris = uris.map(|uri| (method::SUBSCRIBE, Object::new().with("uri", uri)));
         for (method, params) in level.into_iter().chain(uris) {
-            self.add_call(Owner::Restore, Action::Send(method.into(), params), Options::default());
+            self.add_call(Owner::Background, Action::Send(method.into(), params), Options::default());
         }
         // Our own calls are sent first, so whatever the application now reads again is already followed.
         self.report_possible_changes();
