@@ -57,6 +57,18 @@ impl Issuer {
         self.state.lock().unwrap()
     }
 
+    /// Honours tokens that were given out in an earlier run, as a stored grant describes them.
+    pub fn remember(&self, stored: &Value) {
+        let text = |name: &str| stored[name].as_str().unwrap().to_owned();
+        let scopes: Vec<_> = stored["scopes"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+        let mut grant =
+            Form::from(["resource", "client_id", "client_secret"].map(|name| (name.into(), text(name))));
+        grant.insert("scope".into(), scopes.join(" "));
+        let mut state = self.state();
+        state.access_tokens.insert(text("access_token"), grant.clone());
+        state.refresh_tokens.insert(text("refresh_token"), grant);
+    }
+
     pub fn expire_access_tokens(&self) {
         self.state().access_tokens.clear();
     }
@@ -167,6 +179,9 @@ impl State {
             self.codes.remove(&request["code"]).filter(|grant| grant["code_challenge"] == challenge)?
         };
         ["resource", "client_id"].iter().all(|name| grant[*name] == request[*name]).then_some(())?;
+        if grant.get("client_secret").is_some_and(|secret| request.get("client_secret") != Some(secret)) {
+            return None;
+        }
         let (access, refresh) = (self.mint("access"), self.mint("refresh"));
         self.access_tokens.insert(access.clone(), grant.clone());
         self.refresh_tokens.insert(refresh.clone(), grant);

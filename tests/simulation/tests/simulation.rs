@@ -30,7 +30,8 @@ fn plan(version: Version, steps: &[(u64, Step)], faults: &[Fault]) -> Plan {
 
 #[test]
 fn every_promise_holds_in_seeded_runs() {
-    let tally = simulate(1, 1000).unwrap_or_else(|failure| panic!("{failure}"));
+    let seed = std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let tally = simulate(seed, 1000).unwrap_or_else(|failure| panic!("{failure}"));
     let Tally {
         answered,
         answered_after_input,
