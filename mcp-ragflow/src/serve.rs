@@ -16,10 +16,13 @@ use crate::tools;
 const GRACE: Duration = Duration::from_secs(8);
 
 pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
-    let Settings { base_url, backend_timeout, key, http } = settings;
+    let Settings { base_url, proxy, backend_timeout, key, http } = settings;
     let stop = stop_signal()?;
     let is_self_host = key.is_some();
-    let router = tools::router(Backend::new(base_url.clone(), backend_timeout)?, key);
+    if let Some(proxy) = &proxy {
+        tracing::info!("reaching RAGFlow through the proxy at {}", proxy.url());
+    }
+    let router = tools::router(Backend::new(base_url.clone(), proxy, backend_timeout)?, key);
     let server = Server::new("ragflow-mcp-server", env!("CARGO_PKG_VERSION"), router);
 
     let Some(http) = http else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, USER_AGENT};
+use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
 use hyper::{Method, Request, Response};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -14,6 +14,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::Semaphore;
 
+use super::proxy::{Connector, Proxy};
 use super::url::Route;
 use super::{BaseUrl, Error, Key, causes, reply};
 
@@ -24,27 +25,31 @@ const REPLY_MIB: usize = 32;
 pub struct Backend {
     base_url: BaseUrl,
     timeout: Duration,
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Client<HttpsConnector<Connector>, Full<Bytes>>,
+    /// For a proxy that forwards requests. A tunnel has its own, which RAGFlow must not see.
+    proxy_authorization: Option<HeaderValue>,
     turns: Semaphore,
 }
 
 impl Backend {
-    pub fn new(base_url: BaseUrl, timeout: Duration) -> Result<Self, String> {
+    pub fn new(base_url: BaseUrl, proxy: Option<Proxy>, timeout: Duration) -> Result<Self, String> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(Duration::from_secs(10)));
+        let proxy_authorization =
+            proxy.as_ref().filter(|_| !base_url.is_https()).and_then(Proxy::authorization);
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls(&base_url)?)
             .https_or_http()
             .enable_http1()
-            .wrap_connector(tcp);
+            .wrap_connector(Connector { tcp, proxy });
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(Duration::from_secs(30))
             .pool_max_idle_per_host(CONNECTIONS)
             .build(connector);
-        Ok(Self { base_url, timeout, client, turns: Semaphore::new(CONNECTIONS) })
+        Ok(Self { base_url, timeout, client, proxy_authorization, turns: Semaphore::new(CONNECTIONS) })
     }
 
     /// Posts `body`, or without one gets the route. Gives the JSON of a reply that reports success.
@@ -59,7 +64,7 @@ impl Backend {
         })
     }
 
-    /// Tells the operator too, who is the one that can mend it.
+    /// Tells the operator too, who is the one that can fix it.
     pub fn failure(&self, what: String) -> Error {
         tracing::warn!("RAGFlow at {} {what}", self.base_url);
         Error::Failed(format!("RAGFlow {what}"))
@@ -93,6 +98,9 @@ impl Backend {
             .header(AUTHORIZATION, format!("Bearer {}", key.reveal()))
             .header(ACCEPT, HeaderValue::from_static("application/json"))
             .header(USER_AGENT, concat!("ragflow-mcp-server/", env!("CARGO_PKG_VERSION")));
+        if let Some(authorization) = &self.proxy_authorization {
+            request = request.header(PROXY_AUTHORIZATION, authorization);
+        }
         if body.is_some() {
             request = request.method(Method::POST).header(CONTENT_TYPE, "application/json");
         }

@@ -3,6 +3,7 @@
 mod api;
 mod http;
 mod key;
+mod proxy;
 mod reply;
 mod tidy;
 mod url;
@@ -13,6 +14,7 @@ use std::{fmt, iter};
 pub use self::api::{MAX_PAGE, Page, Pick, text};
 pub use self::http::Backend;
 pub use self::key::Key;
+pub use self::proxy::Proxy;
 pub use self::url::BaseUrl;
 
 /// Why a request has no result. It holds no key.

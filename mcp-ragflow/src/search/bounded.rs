@@ -1,11 +1,16 @@
-//! Numeric arguments whose type holds their default and their bounds, for the schema and the check alike.
+//! Arguments with bounds. The type of a number holds its default and its bounds, for the schema and the check alike.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error;
+use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Number;
+
+/// The longest list in any argument. Elasticsearch takes as many terms in one query.
+pub const MAX_ITEMS: usize = 65_536;
 
 /// A whole number from 1 to `MAX`.
 #[derive(Clone, Copy, Serialize)]
@@ -77,4 +82,34 @@ impl<const DEFAULT_PERCENT: u8> JsonSchema for Fraction<DEFAULT_PERCENT> {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": "number", "minimum": 0, "maximum": 1 })
     }
+}
+
+/// Reads a list, and stops at the first item past [`MAX_ITEMS`].
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    struct List<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a sequence")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = sequence.next_element()? {
+                if items.len() == MAX_ITEMS {
+                    return Err(A::Error::custom(too_many()));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    deserializer.deserialize_seq(List(PhantomData))
+}
+
+pub fn too_many() -> String {
+    format!("the list has more than the maximum of {MAX_ITEMS} items")
 }

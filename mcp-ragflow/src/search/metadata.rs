@@ -11,7 +11,7 @@ use super::cache::{Cache, Subject};
 use crate::backend::{Backend, Error, Key, MAX_PAGE, Pick, text};
 
 /// How long a finished retrieval waits for its lookups.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// One retrieval's lookups in flight.
 const CONCURRENCY: usize = 16;
 const DOCUMENT_MEMBERS: [&str; 10] = [
@@ -38,7 +38,13 @@ pub struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub fn new(backend: &'a Backend, cache: &'a Cache, key: &'a Key) -> Self {
-        Self { backend, cache, key, deadline: Instant::now() + PATIENCE, turns: Semaphore::new(CONCURRENCY) }
+        Self {
+            backend,
+            cache,
+            key,
+            deadline: Instant::now() + LOOKUP_TIMEOUT,
+            turns: Semaphore::new(CONCURRENCY),
+        }
     }
 
     /// `listed` holds the datasets that this retrieval has just read, if it read any.

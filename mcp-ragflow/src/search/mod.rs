@@ -2,6 +2,7 @@
 
 mod bounded;
 mod cache;
+mod filter;
 mod merge;
 mod metadata;
 mod query;
@@ -12,6 +13,7 @@ use mcp_transport_tokio::{Json, Object};
 
 pub use self::bounded::{Count, Fraction, PageNumber};
 pub use self::cache::Cache;
+use self::merge::{Group, SameModel, is_model_mismatch};
 use self::metadata::Lookup;
 pub use self::query::Query;
 use crate::backend::{Backend, Error, Key, Page, text};
@@ -66,24 +68,43 @@ async fn find(backend: &Backend, key: &Key, query: &mut Query) -> Result<Found, 
         all
     } else {
         match backend.retrieve(key, query).await {
-            Err(Error::Refused { code: 102, message }) if message.contains("embedding model") => {
+            Err(error) if is_model_mismatch(&error) => {
                 let named: HashSet<_> = query.dataset_ids.iter().map(String::as_str).collect();
                 let mut all = all_datasets(backend, key).await?;
                 all.retain(|row| named.contains(&*text(row, "id")));
                 if all.len() < named.len() {
-                    return Err(Error::Refused { code: 102, message });
+                    return Err(error);
                 }
                 all
             }
             page => return Ok(Found { page: page?, listed: Vec::new(), groups: None }),
         }
     };
-    let groups = merge::group(&listed);
+    let [by_name, by_spelling] =
+        [SameModel::ByName, SameModel::BySpelling].map(|it| merge::group(&listed, it));
+    let can_split = by_spelling.len() > by_name.len();
+    let (page, groups) = match search(backend, key, query, &by_name, can_split).await {
+        Err(error) if can_split && is_model_mismatch(&error) => {
+            search(backend, key, query, &by_spelling, false).await?
+        }
+        outcome => outcome?,
+    };
+    Ok(Found { page, listed, groups })
+}
+
+/// The query's page, and a report on each group if there are several.
+async fn search(
+    backend: &Backend,
+    key: &Key,
+    query: &Query,
+    groups: &[Group],
+    can_split: bool,
+) -> Result<(Page, Option<Json>), Error> {
     if groups.len() == 1 {
-        return Ok(Found { page: backend.retrieve(key, query).await?, listed, groups: None });
+        return Ok((backend.retrieve(key, query).await?, None));
     }
-    let (page, groups) = merge::search(backend, key, query, &groups).await?;
-    Ok(Found { page, listed, groups: Some(groups) })
+    let (page, reports) = merge::search(backend, key, query, groups, can_split).await?;
+    Ok((page, Some(reports)))
 }
 
 /// Read anew each time, so that a new dataset is searched at once and a deleted one fails nothing.

@@ -6,19 +6,19 @@ use std::ops::Not;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{Count, Fraction, PageNumber};
+use super::filter::MetadataFilter;
+use super::{Count, Fraction, PageNumber, bounded};
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 pub struct Query {
     /// What to look for, as a question or a few words.
     pub question: String,
     /// The ids of the datasets to search. Leave it out to search them all.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "bounded::list", skip_serializing_if = "Vec::is_empty")]
     pub dataset_ids: Vec<String>,
     /// Search only these documents of those datasets.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "bounded::list", skip_serializing_if = "Vec::is_empty")]
     pub document_ids: Vec<String>,
     /// Which page of the ranking to return.
     #[serde(default)]
@@ -49,7 +49,7 @@ pub struct Query {
     #[serde(default, skip_serializing_if = "MetadataFilter::is_empty")]
     pub metadata_condition: MetadataFilter,
     /// Also search with the question translated into these languages, such as "English" or "Chinese".
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "bounded::list", skip_serializing_if = "Vec::is_empty")]
     pub cross_languages: Vec<String>,
     /// Add a chunk from the datasets' knowledge graph, for questions that link several facts.
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -60,76 +60,4 @@ pub struct Query {
     /// Give each chunk a copy of its text in which the matching words are marked.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub highlight: bool,
-}
-
-#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-pub struct MetadataFilter {
-    /// Whether all the conditions must hold, or one.
-    #[serde(default)]
-    logic: Logic,
-    conditions: Vec<Condition>,
-}
-
-impl MetadataFilter {
-    fn is_empty(&self) -> bool {
-        self.conditions.is_empty()
-    }
-}
-
-#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Logic {
-    #[default]
-    And,
-    Or,
-}
-
-#[derive(Clone, Deserialize, Serialize, JsonSchema)]
-struct Condition {
-    /// The name of a member of meta_fields.
-    name: String,
-    comparison_operator: Operator,
-    /// What to compare with. "empty" and "not empty" need none.
-    #[serde(default = "no_value")]
-    #[schemars(extend("anyOf" = [
-        { "type": "string" }, { "type": "number" }, { "type": "array", "items": { "type": "string" } }
-    ]))]
-    value: Value,
-}
-
-fn no_value() -> Value {
-    "".into()
-}
-
-// A closed set, so that a slip is an error and not an empty result.
-#[derive(Clone, Deserialize, Serialize, JsonSchema)]
-enum Operator {
-    #[serde(rename = "=", alias = "is")]
-    Equal,
-    #[serde(rename = "≠", alias = "not is", alias = "!=")]
-    Unequal,
-    #[serde(rename = ">")]
-    Above,
-    #[serde(rename = "<")]
-    Below,
-    #[serde(rename = "≥", alias = ">=")]
-    AtLeast,
-    #[serde(rename = "≤", alias = "<=")]
-    AtMost,
-    #[serde(rename = "contains")]
-    Contains,
-    #[serde(rename = "not contains")]
-    Lacks,
-    #[serde(rename = "in")]
-    Among,
-    #[serde(rename = "not in")]
-    NotAmong,
-    #[serde(rename = "start with")]
-    StartsWith,
-    #[serde(rename = "end with")]
-    EndsWith,
-    #[serde(rename = "empty")]
-    Empty,
-    #[serde(rename = "not empty")]
-    NotEmpty,
 }

@@ -3,26 +3,58 @@
 //! Rust's dotenv crates follow the shell instead: they refuse bare spaces, expand `$NAME`, and let an
 //! apostrophe swallow the lines after it.
 
-use super::{PREFIX, Variables};
+use super::{Variables, names};
 
-/// Other programs share the file, so a malformed line is an error only if it is meant for this one.
+/// Other programs share the file, so a malformed line is an error only if it may be meant for this one.
+/// No message quotes a value, which may be a key.
 pub fn parse(text: &str, environment: &Variables) -> Result<Variables, String> {
-    let mut variables = Variables::new();
-    let mut rest = text.trim_start_matches('\u{feff}');
+    if text.contains('\0') {
+        return Err("it has zero bytes, as UTF-16 does; save it as UTF-8".into());
+    }
+    // Joining files leaves byte order marks in the middle.
+    let text = text.replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n");
+    let (mut variables, mut rest, mut number) = (Variables::new(), text.as_str(), 1);
     while !rest.is_empty() {
-        let (line, after) = first_line(rest);
-        if let Some((name, value, after)) = assignment(rest) {
-            let value = expand(&value, |name| environment.get(name).or_else(|| variables.get(name)));
-            variables.insert(name.into(), value);
-            rest = after;
-        } else if without_export(line).starts_with(PREFIX) {
-            let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
-            return Err(format!("line {number} is not NAME=value"));
-        } else {
-            rest = after;
-        }
+        let after = match assignment(rest) {
+            Some((name, value, after)) => {
+                check(name, &value).map_err(|why| format!("line {number}: {why}"))?;
+                let value = expand(&value, |name| environment.get(name).or_else(|| variables.get(name)));
+                variables.insert(name.into(), value);
+                after
+            }
+            None => {
+                let (line, after) = first_line(rest);
+                let content = line.split('#').next().unwrap_or_default().trim();
+                if names::is_mentioned(content) {
+                    return Err(format!("line {number} is not NAME=value"));
+                }
+                if !content.is_empty() {
+                    tracing::warn!("line {number} of .env is not NAME=value, and is ignored");
+                }
+                after
+            }
+        };
+        number += rest[..rest.len() - after.len()].matches('\n').count();
+        rest = after;
     }
     Ok(variables)
+}
+
+fn check(name: &str, value: &str) -> Result<(), String> {
+    if let Some(setting) = names::assigned_in(value) {
+        return Err(format!(
+            "{setting} is inside another value; close the quote, or give it a line of its own"
+        ));
+    }
+    if name.starts_with(names::PREFIX) && value.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("the value is not UTF-8".into());
+    }
+    names::check(name, value)
+}
+
+/// White space within a line, such as the no-break space of text that was copied from a web page.
+fn is_blank(letter: char) -> bool {
+    letter.is_whitespace() && letter != '\n'
 }
 
 fn first_line(text: &str) -> (&str, &str) {
@@ -30,22 +62,23 @@ fn first_line(text: &str) -> (&str, &str) {
 }
 
 fn without_export(text: &str) -> &str {
-    let text = text.trim_start_matches([' ', '\t']);
-    let exported = text.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t']));
-    exported.unwrap_or(text).trim_start_matches([' ', '\t'])
+    let text = text.trim_start_matches(is_blank);
+    let exported = text.strip_prefix("export").filter(|rest| rest.starts_with(is_blank));
+    exported.unwrap_or(text).trim_start_matches(is_blank)
 }
 
 /// The name and the value at the start of `text`, and the lines after them.
 fn assignment(text: &str) -> Option<(&str, String, &str)> {
     let text = without_export(text);
     let (name, rest) = text.split_at(text.find(['=', '#', '\n'])?);
-    let (name, rest) = (name.trim_end(), rest.strip_prefix('=')?.trim_start_matches([' ', '\t']));
+    let (name, rest) =
+        (name.trim_end().trim_matches('\''), rest.strip_prefix('=')?.trim_start_matches(is_blank));
     if name.contains(char::is_whitespace) {
         return None;
     }
     let Some(quote) = rest.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
         let (line, after) = first_line(rest);
-        let comment = [" #", "\t#"].into_iter().filter_map(|start| line.find(start)).min();
+        let comment = line.match_indices('#').map(|(at, _)| at).find(|&at| line[..at].ends_with(is_blank));
         return Some((name, line[..comment.unwrap_or(line.len())].trim_end().into(), after));
     };
     let (value, rest) = quoted(&rest[1..], quote)?;
@@ -96,6 +129,45 @@ mod tests {
         let values = ["A", "B", "C", "D", "E", "F"].map(|name| variables[name].as_str());
         assert_eq!(values, ["one two", "it's#1 $A", "x\"\ny", "one two\\n", "env/else", ""]);
         assert_eq!(variables.len(), 7);
+    }
+
+    #[test]
+    fn reads_a_setting_however_it_was_saved() {
+        for text in [
+            "# Settings\rRAGFLOW_MCP_LAUNCH_MODE=host\rA=1\r",
+            "# Settings\r\nRAGFLOW_MCP_LAUNCH_MODE='host'\r\n",
+            "\u{a0}export\u{a0}RAGFLOW_MCP_LAUNCH_MODE\u{a0}=\u{3000}host\u{a0}# for all",
+            "\u{feff}A=1\n\u{feff}RAGFLOW_MCP_LAUNCH_MODE=host",
+            "# caf\u{fffd}\n'RAGFLOW_MCP_LAUNCH_MODE'=host\nRAGFLOW_MCP_URL=${RAGFLOW_MCP_HOST}",
+        ] {
+            assert_eq!(
+                parse(text, &Variables::new()).unwrap()["RAGFLOW_MCP_LAUNCH_MODE"],
+                "host",
+                "{text:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_setting_that_would_be_missed_is_an_error() {
+        for (line, cause) in [
+            ("R\0A\0G\0", "UTF-16"),
+            ("RAGFLOW_MCP_LAUNCH_MODE: host", "line 3 is not"),
+            ("RAGFLOW_MCP_LAUNCH_MODE", "line 3 is not"),
+            ("set RAGFLOW_MCP_LAUNCH_MODE=host", "line 3 is not"),
+            ("- ragflow_mcp_launch_mode=host", "line 3 is not"),
+            ("ragflow_mcp_launch_mode=host", "did you mean RAGFLOW_MCP_LAUNCH_MODE"),
+            ("$env:RAGFLOW_MCP_LAUNCH_MODE='host'", "did you mean RAGFLOW_MCP_LAUNCH_MODE"),
+            ("RAGFLOW_MCP_MODE=host", "did you mean RAGFLOW_MCP_LAUNCH_MODE"),
+            ("RAGFLOW_LAUNCH_MODE=host", "did you mean RAGFLOW_MCP_LAUNCH_MODE"),
+            ("\u{200b}RAGFLOW_MCP_PORT=1", "did you mean RAGFLOW_MCP_PORT"),
+            ("B='open\nRAGFLOW_MCP_LAUNCH_MODE=host\nC=it'", "line 3: RAGFLOW_MCP_LAUNCH_MODE is inside"),
+            ("B=1; RAGFLOW_MCP_LAUNCH_MODE = host", "line 3: RAGFLOW_MCP_LAUNCH_MODE is inside"),
+            ("RAGFLOW_MCP_HOST_API_KEY=caf\u{fffd}", "line 3: the value is not UTF-8"),
+        ] {
+            let why = parse(&format!("A='two\nlines'\n{line}\n"), &Variables::new()).unwrap_err();
+            assert!(why.contains(cause), "{line:?}: {why}");
+        }
     }
 
     #[test]

@@ -2,20 +2,22 @@
 
 mod dotenv;
 mod flags;
+mod names;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
 use self::flags::Flags;
-use crate::backend::{BaseUrl, Key};
-
-const PREFIX: &str = "RAGFLOW_MCP_";
+use self::names::PREFIX;
+use crate::backend::{BaseUrl, Key, Proxy};
 
 type Variables = HashMap<String, String>;
 
 pub struct Settings {
     pub base_url: BaseUrl,
+    pub proxy: Option<Proxy>,
     pub backend_timeout: Duration,
     /// The key of self-host mode. In host mode there is none, and each caller brings one.
     pub key: Option<Key>,
@@ -37,19 +39,18 @@ pub struct Http {
 impl Settings {
     pub fn load() -> Result<Self, String> {
         let flags = Flags::read()?;
-        let environment = env::vars_os()
+        let environment: Variables = env::vars_os()
             .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
             .collect();
+        for (name, value) in &environment {
+            names::check(name, value)?;
+        }
         Self::merge(flags, &with_dotenv(environment)?)
     }
 
     fn merge(flags: Flags, variables: &Variables) -> Result<Self, String> {
         let variable = |name: &str| variables.get(&format!("{PREFIX}{name}"));
         let text = |name: &str, flag: &str| variable(name).map_or(flag, String::as_str).trim().to_owned();
-        let switch = |name: &str, on: &Option<String>, off: bool| {
-            let flag = on.as_deref().unwrap_or(if off { "false" } else { "true" });
-            matches!(text(name, flag).to_lowercase().as_str(), "1" | "true" | "yes" | "on")
-        };
         let list = |name: &str, flags: &[String]| -> Vec<String> {
             let items = text(name, &flags.join(","));
             items.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
@@ -57,6 +58,14 @@ impl Settings {
         let wrong = |flag: &str, name: &str, why: &str| match variable(name) {
             Some(_) => format!("{PREFIX}{name} {why}"),
             None => format!("{flag} {why}"),
+        };
+        let switch = |flag: &str, name: &str, on: &Option<String>, off: bool| {
+            let value = text(name, on.as_deref().unwrap_or(if off { "false" } else { "true" }));
+            match value.to_lowercase().as_str() {
+                "1" | "true" | "yes" | "on" => Ok(true),
+                "0" | "false" | "no" | "off" | "" | "n" | "f" | "none" | "disable" | "disabled" => Ok(false),
+                _ => Err(wrong(flag, name, "must be true or false (also 1 or 0, yes or no, on or off)")),
+            }
         };
 
         let key = match text("LAUNCH_MODE", &flags.mode).as_str() {
@@ -80,13 +89,20 @@ impl Settings {
             .map(Duration::from_secs_f64)
             .ok_or_else(|| wrong("--backend-timeout", "BACKEND_TIMEOUT", "must be 0.001 to 86400 seconds"))?;
 
-        let has_sse =
-            switch("TRANSPORT_SSE_ENABLED", &flags.transport_sse_enabled, flags.no_transport_sse_enabled);
+        let has_sse = switch(
+            "--transport-sse-enabled",
+            "TRANSPORT_SSE_ENABLED",
+            &flags.transport_sse_enabled,
+            flags.no_transport_sse_enabled,
+        )?;
         let has_streamable = switch(
+            "--transport-streamable-http-enabled",
             "TRANSPORT_STREAMABLE_ENABLED",
             &flags.transport_streamable_http_enabled,
             flags.no_transport_streamable_http_enabled,
-        );
+        )?;
+        let has_json_replies =
+            switch("--json-response", "JSON_RESPONSE", &flags.json_response, flags.no_json_response)?;
         let http = Http {
             host: match text("HOST", &flags.host).trim_matches(['[', ']']) {
                 // Python's sockets read an empty host as every interface.
@@ -99,27 +115,28 @@ impl Settings {
             has_sse,
             // With both transports off the original serves /mcp anyway, as event streams.
             has_streamable: has_streamable || !has_sse,
-            has_json_replies: has_streamable
-                && switch("JSON_RESPONSE", &flags.json_response, flags.no_json_response),
+            has_json_replies: has_streamable && has_json_replies,
             allowed_hosts: list("ALLOWED_HOSTS", &flags.allowed_host),
             allowed_origins: list("ALLOWED_ORIGINS", &flags.allowed_origin),
             public_prefix: text("PUBLIC_PREFIX", flags.public_prefix.as_deref().unwrap_or_default()),
         };
-        Ok(Self { base_url, backend_timeout, key, http: (!flags.stdio).then_some(http) })
+        let proxy = Proxy::choose(&base_url, variables)?;
+        Ok(Self { base_url, proxy, backend_timeout, key, http: (!flags.stdio).then_some(http) })
     }
 }
 
 /// Adds what the `.env` nearest to the program sets and the environment does not.
 fn with_dotenv(environment: Variables) -> Result<Variables, String> {
     let program = env::current_exe().unwrap_or_default();
-    let Some(path) = program.ancestors().skip(1).map(|folder| folder.join(".env")).find(|it| it.is_file())
-    else {
+    // A folder of that name is a Python environment. A link that leads nowhere was meant to be read.
+    let is_there = |path: &PathBuf| path.symlink_metadata().is_ok() && !path.is_dir();
+    let Some(path) = program.ancestors().skip(1).map(|folder| folder.join(".env")).find(is_there) else {
         return Ok(environment);
     };
     let fault = |why: String| format!("cannot read {}: {why}", path.display());
     let text = fs::read(&path).map_err(|error| fault(error.to_string()))?;
+    tracing::info!("reading {}", path.display());
     let mut variables = dotenv::parse(&String::from_utf8_lossy(&text), &environment).map_err(fault)?;
-    tracing::info!("read {}", path.display());
     variables.extend(environment);
     Ok(variables)
 }
@@ -143,7 +160,7 @@ mod tests {
 
     #[test]
     fn the_defaults_are_the_originals() {
-        let Settings { base_url, backend_timeout, key, http } = merge("--api-key k", &[]).unwrap();
+        let Settings { base_url, backend_timeout, key, http, .. } = merge("--api-key k", &[]).unwrap();
         let http = http.unwrap();
         assert_eq!(base_url.to_string(), "http://127.0.0.1:9380");
         assert_eq!((http.host.as_str(), http.port, backend_timeout.as_secs()), ("127.0.0.1", 9382, 60));
@@ -167,8 +184,20 @@ mod tests {
     }
 
     #[test]
+    fn a_switch_that_is_neither_on_nor_off_is_named() {
+        for name in ["JSON_RESPONSE", "TRANSPORT_SSE_ENABLED", "TRANSPORT_STREAMABLE_ENABLED"] {
+            let why =
+                merge("--mode host --no-transport-streamable-http-enabled", &[(name, "ture")]).err().unwrap();
+            assert!(why.starts_with(&format!("{PREFIX}{name} must be true or false")), "{why}");
+        }
+        assert!(
+            merge("--mode host --json-response=y", &[]).err().unwrap().starts_with("--json-response must")
+        );
+    }
+
+    #[test]
     fn a_variable_beats_its_flag_even_when_empty() {
-        for (value, expected) in [("1", true), ("TRUE", true), ("Yes", true), ("on", true), ("y", false)] {
+        for (value, expected) in [("1", true), ("TRUE", true), ("Yes", true), ("on", true), ("No", false)] {
             let variables = [("TRANSPORT_SSE_ENABLED", value)];
             assert_eq!(switches("--no-transport-sse-enabled", &variables)[0], expected, "{value}");
         }

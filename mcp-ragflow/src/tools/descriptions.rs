@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 16 << 10;
 /// The characters of one dataset's or chat's own description.
 const MAX_CHARACTERS: usize = 200;
 /// Clients list tools while they connect, and soon give up.
-const PATIENCE: Duration = Duration::from_secs(4);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The tools are listed even if the backend fails. Their descriptions then say why.
 pub async fn with_listings(tools: Vec<Tool>, cx: Context) -> Result<Vec<Tool>, Failure> {
@@ -44,7 +44,7 @@ async fn listing(
     limit: u64,
     page: impl Future<Output = Result<Page, Error>>,
 ) -> String {
-    let page = match tokio::time::timeout(PATIENCE, page).await {
+    let page = match tokio::time::timeout(LISTING_TIMEOUT, page).await {
         Ok(Ok(page)) if page.rows.is_empty() => return format!("The user has no {kind}."),
         Ok(Ok(page)) => page,
         Ok(Err(error)) => return format!("The user's {kind} could not be listed here. {error}"),

@@ -6,9 +6,11 @@
 
 mod access;
 mod failures;
+mod filters;
 mod listings;
 mod merging;
 mod mock;
 mod program;
+mod proxy;
 mod retrieval;
 mod startup;

@@ -59,3 +59,50 @@ async fn a_failed_group_is_reported_and_fails_the_search_only_with_all_others() 
     mock.script(move |seen| if seen.is_retrieval() { broken() } else { Act::Answer });
     assert!(ann.call(RETRIEVAL, json!({ "question": "why" })).await.unwrap_err().contains("is gone"));
 }
+
+#[tokio::test]
+async fn spellings_of_one_model_are_searched_together_unless_ragflow_refuses() {
+    let spellings = vec!["a@first@P", "a@second@Q", "0f3c=a@first@P"];
+    let with_another = [spellings.clone(), vec!["b@first@P"]].concat();
+    for (models, is_old, sizes) in [
+        (&spellings, false, vec![]),
+        (&with_another, false, vec![3, 1]),
+        (&spellings, true, vec![1; 3]),
+        (&with_another, true, vec![1; 4]),
+    ] {
+        let (_mock, _program, ann) =
+            self_host(World { models: models.clone(), is_old, ..World::default() }).await;
+        let result = ann.search(json!({ "page_size": 3 })).await;
+        assert_eq!(column(&result["chunks"], "document_id"), ["ann0-0", "ann1-0", "ann2-0"]);
+        let groups = result["query_info"]["embedding_groups"].as_array().into_iter().flatten();
+        assert_eq!(groups.map(|it| it["dataset_count"].as_u64().unwrap()).collect::<Vec<_>>(), sizes);
+    }
+}
+
+#[tokio::test]
+async fn paging_brings_every_parent_once() {
+    let (mock, _program, ann) = self_host(World { models: vec!["a", "b"], ..World::default() }).await;
+    // Each window of 64 children folds into a few parents. One spans two windows, and one outscores earlier ones.
+    let windows: [&[(&str, f64)]; 3] =
+        [&[("a", 0.9), ("b", 0.8), ("c", 0.6)], &[("c", 0.58), ("d", 0.5)], &[("e", 0.95), ("f", 0.3)]];
+    mock.script(move |seen| {
+        let Some(page) = seen.body["page"].as_u64() else { return Act::Answer };
+        let (rows, total) = match seen.body["dataset_ids"][0].as_str().unwrap() {
+            "ann0" => (windows.get(page as usize - 1).copied().unwrap_or_default(), 64),
+            _ => (&[("x", 0.7), ("y", 0.4)][..], 2),
+        };
+        let chunks: Vec<_> =
+            rows.iter().map(|(id, score)| json!({ "id": id, "similarity": score })).collect();
+        Act::Send(200, json!({ "code": 0, "data": { "chunks": chunks, "total": total } }).to_string())
+    });
+    for size in [1, 2, 3, 100] {
+        let mut found = Vec::new();
+        for page in 1..=8 / size + 1 {
+            found.extend(column(
+                &ann.search(json!({ "page": page, "page_size": size })).await["chunks"],
+                "id",
+            ));
+        }
+        assert_eq!(found.concat(), "abxcdeyf", "pages of {size}");
+    }
+}

@@ -27,9 +27,9 @@ const DOCUMENTS: usize = 150;
 
 #[derive(Clone, Default)]
 pub struct World {
-    /// The embedding model of each of Ann's datasets.
+    /// The embedding model of each of Ann's datasets. `ID=MODEL` is an id that stands for a model.
     pub models: Vec<&'static str>,
-    /// No totals, no `ids`, chats as a bare list, and code 109 for a bad key.
+    /// No totals, no `ids`, chats as a bare list, code 109 for a bad key, and models compared as they are spelt.
     pub is_old: bool,
     pub prefix: &'static str,
     pub tls: Option<TlsAcceptor>,
@@ -41,6 +41,9 @@ pub struct Seen {
     pub query: Vec<(String, String)>,
     pub body: Value,
     pub key: String,
+    /// The host in the request's target, which only a proxy gets.
+    pub target_host: Option<String>,
+    pub proxy_authorization: Option<String>,
     pub peer: SocketAddr,
 }
 
@@ -83,7 +86,11 @@ impl World {
     }
 
     fn answer(&self, seen: &Seen) -> Result<Value, (i64, String)> {
-        let dataset = |id: &str, model: &str| json!({ "id": id, "name": format!("{id} 知"), "description": null, "embedding_model": model });
+        let dataset = |id: &str, model: &str| {
+            let (model, resolved) = model.split_once('=').unwrap_or((model, ""));
+            json!({ "id": id, "name": format!("{id} 知"), "description": null, "embedding_model": model,
+                    "embedding_model_name": resolved })
+        };
         let owned: Vec<_> = match seen.key.as_str() {
             ANN => self.models.iter().zip(0..).map(|(model, n)| dataset(&format!("ann{n}"), model)).collect(),
             BEN => vec![dataset("ben0", "m"), dataset("ann0", "m")],
@@ -119,12 +126,19 @@ impl World {
             ["retrieval"] => {
                 let datasets = strings(&seen.body["dataset_ids"]);
                 let rows = datasets.iter().map(|id| own(id)).collect::<Result<Vec<_>, _>>()?;
-                if rows.iter().any(|row| row["embedding_model"] != rows[0]["embedding_model"]) {
+                if rows.iter().any(|row| self.compared_model(row) != self.compared_model(rows[0])) {
                     return Err((102, "Datasets use different embedding models.".into()));
                 }
                 retrieve(&datasets, &seen.body)
             }
             _ => Err((404, format!("Not Found: {}", seen.path))),
+        }
+    }
+
+    fn compared_model<'a>(&self, dataset: &'a Value) -> &'a str {
+        match ["embedding_model", "embedding_model_name"].map(|name| dataset[name].as_str().unwrap()) {
+            [stored, _] if self.is_old => stored,
+            [model, ""] | [_, model] => model.split('@').next().unwrap(),
         }
     }
 
@@ -216,6 +230,11 @@ impl Mock {
                 .collect(),
             body: serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default(),
             key: head.headers["authorization"].to_str().unwrap().strip_prefix("Bearer ").unwrap().into(),
+            target_host: head.uri.host().map(Into::into),
+            proxy_authorization: head
+                .headers
+                .get("proxy-authorization")
+                .map(|it| it.to_str().unwrap().into()),
             peer,
         };
         self.seen.lock().unwrap().push(seen.clone());

@@ -42,7 +42,7 @@ async fn gives_the_originals_shape_with_text_unescaped() {
 #[tokio::test]
 async fn passes_every_option_on() {
     let (mock, _program, ann) = self_host(World::of(1)).await;
-    let condition = json!({ "name": "year", "comparison_operator": "≥", "value": 2020 });
+    let condition = json!({ "name": "year", "comparison_operator": "≥", "value": "2020" });
     let options = json!({
         "question": "why", "dataset_ids": ["ann0"], "document_ids": ["ann0-3"], "page": 2, "page_size": 5,
         "similarity_threshold": 0.5, "vector_similarity_weight": 0.75, "keyword": true, "top_k": 9,

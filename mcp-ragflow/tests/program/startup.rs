@@ -62,6 +62,25 @@ async fn the_environment_beats_a_dotenv_above_the_program_which_beats_flags() {
 }
 
 #[tokio::test]
+async fn a_dotenv_that_asks_for_host_mode_gives_it_or_stops_the_program() {
+    let (mock, folder) = (World::of(1).start(), folder("saved"));
+    let copy = folder.join(std::path::Path::new(PROGRAM).file_name().unwrap());
+    fs::hard_link(PROGRAM, &copy).unwrap();
+    let text = "# Settings\rstray words\rRAGFLOW_MCP_COLOUR=red\rRAGFLOW_MCP_LAUNCH_MODE=host\r";
+    fs::write(folder.join(".env"), text).unwrap();
+    let program = Program::spawn(&mut command(&copy, &mock, "--api-key=key-ann")).await;
+    assert_eq!(program.send("POST /mcp", &[]).await.status(), 401);
+    let log = program.into_log().await;
+    assert!(log.contains("line 2 of .env") && log.contains("RAGFLOW_MCP_COLOUR"), "{log}");
+
+    fs::write(folder.join(".env"), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+        .unwrap();
+    let output = soon(command(&copy, &mock, "--api-key=key-ann").output()).await.unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("save it as UTF-8"));
+}
+
+#[tokio::test]
 async fn flags_choose_the_transports_and_the_form_of_replies() {
     let mock = World::of(1).start();
     let (json, events) = (Some("application/json"), Some("text/event-stream"));
