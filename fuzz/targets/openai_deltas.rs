@@ -22,21 +22,28 @@ fn assemble(api: Api, events: &str) -> Option<(Reply, String)> {
     Some((reply, shown))
 }
 
-fn check(reply: &Reply) {
+fn check(api: Api, reply: &Reply) {
     let ids: BTreeSet<&str> = reply.calls().iter().map(|call| call.id()).collect();
     assert!(ids.len() == reply.calls().len() && !ids.contains(""), "results cannot be told apart: {ids:?}");
     for message in reply.messages() {
-        assert!(message.as_text().parse::<Json>().unwrap().to_object().is_some());
+        let message = message.as_text().parse::<Json>().unwrap().to_object().unwrap();
+        let calls = message.get("tool_calls").filter(|_| api == Api::Chat).and_then(Json::to_array);
+        let functions = calls.into_iter().flatten().map(|call| call.to_object()?.get("function")?.to_object());
+        let is_call = message.get("type").and_then(Json::to_str).as_deref() == Some("function_call");
+        for function in functions.map(Option::unwrap).chain(is_call.then_some(message)) {
+            let arguments: Json = function.get("arguments").and_then(Json::to_str).unwrap().parse().unwrap();
+            assert!(arguments.as_text().starts_with('{'), "{arguments} would fail every later turn");
+        }
     }
 }
 
 libfuzzer_sys::fuzz_target!(|events: &[u8]| {
     let events = String::from_utf8_lossy(events);
     if let Some((reply, _)) = assemble(Api::Responses, &events) {
-        check(&reply);
+        check(Api::Responses, &reply);
     }
     let Some((reply, shown)) = assemble(Api::Chat, &events) else { return };
-    check(&reply);
+    check(Api::Chat, &reply);
     assert_eq!(reply.text(), shown);
 
     // The message for the conversation holds the same calls.

@@ -49,6 +49,7 @@ impl Function {
     /// Converts a tool. One that cannot be strict comes out plain, with the reason in [`changes`](Self::changes).
     ///
     /// It fails only on a schema that is nested too deeply, or that explodes where plain mode has to expand it.
+    /// Unlike a [`Toolbox`](crate::Toolbox), it converts any tool: check [`Tool::is_visible_to_model`] first.
     pub fn new(tool: &Tool, options: &Options) -> Result<Self, Error> {
         Self::named(tool, tool.name(), options)
     }

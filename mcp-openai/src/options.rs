@@ -142,6 +142,7 @@ impl Options {
     }
 
     /// The only values of `format` that the endpoint takes; others move into descriptions in both modes.
+    /// This is the whole list, so a second call replaces the first.
     #[must_use]
     pub fn with_formats(mut self, formats: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.formats = Some(formats.into_iter().map(Into::into).collect());

@@ -25,7 +25,7 @@ type Filter = dyn Fn(&str, &Tool) -> bool + Send + Sync;
 /// of the original. So a name stays the same whichever other servers and tools come and go.
 pub struct Toolbox {
     options: Options,
-    filter: Option<Box<Filter>>,
+    filters: Vec<Box<Filter>>,
     /// By name, so that requests do not depend on which server answered first.
     servers: BTreeMap<String, Vec<Entry>>,
 }
@@ -47,27 +47,31 @@ pub struct Route {
 impl Toolbox {
     /// An empty toolbox that converts tools with these options.
     pub fn new(options: Options) -> Self {
-        Self { options, filter: None, servers: BTreeMap::new() }
+        Self { options, filters: Vec::new(), servers: BTreeMap::new() }
     }
 
     /// From now on [`add`](Self::add) takes only the tools for which `keep(server, tool)` holds. The others are
-    /// neither offered nor routed to.
+    /// neither offered nor routed to. With several filters, a tool has to pass all.
     #[must_use]
     pub fn with_filter(mut self, keep: impl Fn(&str, &Tool) -> bool + Send + Sync + 'static) -> Self {
-        self.filter = Some(Box::new(keep));
+        self.filters.push(Box::new(keep));
         self
     }
 
     /// Sets a server's tools, in place of any that it had. Those of the server `""` get no prefix.
     ///
-    /// Returns an error for each tool that had to be left out; the others are not affected.
+    /// A tool that is not [visible to models](Tool::is_visible_to_model) is neither offered nor routed to.
+    /// Returns an error for each other tool that had to be left out; the rest are not affected.
     pub fn add(&mut self, server: &str, tools: impl IntoIterator<Item = Tool>) -> Vec<Error> {
         self.remove(server);
         let mut taken: BTreeSet<String> = self.functions().map(|function| function.name().into()).collect();
         let (mut entries, mut errors, mut listed) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for tool in
-            tools.into_iter().filter(|tool| self.filter.as_ref().is_none_or(|keep| keep(server, tool)))
-        {
+        // A call goes by name, so a name that is listed twice is hidden if either of its tools is.
+        let (tools, hidden): (Vec<_>, Vec<_>) = tools.into_iter().partition(Tool::is_visible_to_model);
+        let hidden: BTreeSet<&str> = hidden.iter().map(Tool::name).collect();
+        let is_kept =
+            |tool: &Tool| !hidden.contains(tool.name()) && self.filters.iter().all(|keep| keep(server, tool));
+        for tool in tools.into_iter().filter(is_kept) {
             if !listed.insert(String::from(tool.name())) {
                 let message =
                     format!("the tool {:?} is listed twice; the first is used", shortened(tool.name()));

@@ -69,15 +69,29 @@ pub(super) fn parts(result: &CallToolResult) -> Vec<Part<'_>> {
 
 /// Servers are told to repeat structured content as text, and the model need not read it twice.
 fn repeats(structured: &Json, texts: &[&str]) -> bool {
-    let Ok(structured) = Value::read(structured) else { return false };
     // The official SDKs wrap a value that is no object in one.
-    let wrapped = structured.get("result").filter(|_| structured.members().len() == 1);
-    texts.iter().any(|text| {
-        let parsed = Value::parse(text).ok();
-        let says =
-            |value: &Value| value.as_str() == Some(text) || parsed.as_ref().is_some_and(|p| p.same(value));
-        says(&structured) || wrapped.is_some_and(says)
-    }) || (structured == Value::Null && !texts.is_empty())
+    let wrapper = structured.to_object().filter(|members| members.len() == 1);
+    let wrapped = wrapper.as_ref().and_then(|members| members.get("result"));
+    let is_in_texts = |json: &Json| {
+        let (string, tree) = (json.to_str(), small_tree(json.as_text()));
+        texts.iter().any(|text| match &tree {
+            _ if string.as_deref() == Some(text) => true,
+            Some(tree) => small_tree(text).is_some_and(|other| other.same(tree)),
+            None => without_spaces(text).eq(without_spaces(json.as_text())),
+        })
+    };
+    is_in_texts(structured) || wrapped.is_some_and(is_in_texts) || (structured.is_null() && !texts.is_empty())
+}
+
+/// A tree of many tiny values takes far more memory than its text, so such JSON is compared as text.
+fn small_tree(text: &str) -> Option<Value> {
+    const MAX_VALUES: usize = 50_000;
+    let is_small = text.bytes().filter(|byte| b",[{".contains(byte)).nth(MAX_VALUES).is_none();
+    Value::parse(is_small.then_some(text)?).ok()
+}
+
+fn without_spaces(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().filter(|byte| !byte.is_ascii_whitespace())
 }
 
 fn link(resource: &Resource) -> String {

@@ -6,6 +6,8 @@ use alloc::vec::Vec;
 
 use mcp_proto::Error;
 
+use super::arguments::{Streamed, for_history};
+use super::ending::Ending;
 use super::{MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, filled, own_id, position, too_many_items};
 use crate::value::{Members, Value, object, set};
 
@@ -23,8 +25,27 @@ struct Call {
     index: Option<usize>,
     id: String,
     name: String,
-    arguments: String,
+    arguments: Streamed,
+    /// Whether its name has come again since its arguments ended.
+    is_named_again: bool,
     echoed: Members,
+}
+
+impl Call {
+    /// Whether a fragment that is addressed like this call begins another one.
+    fn is_followed_by(&self, id: Option<&str>, name: Option<&str>, piece: &str) -> bool {
+        if !self.arguments.has_ended() {
+            return false;
+        }
+        if name.is_some_and(|name| !self.name.is_empty() && name != self.name) {
+            return true;
+        }
+        // Under one id and name, this may be one call that is sent twice, or `{}` and then the real arguments.
+        // To run two would do what the model did not ask for.
+        let has_same_id = !self.id.is_empty() && id.is_none_or(|id| id == self.id);
+        let is_doubtful = has_same_id && (self.arguments.text == "{}" || self.arguments.text == piece);
+        (name.is_some() || self.is_named_again) && piece.trim_start().starts_with('{') && !is_doubtful
+    }
 }
 
 impl Message {
@@ -35,8 +56,7 @@ impl Message {
         };
         if let Some(reason) = filled(choice, "finish_reason") {
             progress.finished = true;
-            progress.reply.cut_short_by =
-                matches!(reason, "length" | "content_filter" | "error").then(|| reason.into());
+            progress.end(Ending::of(reason), reason);
         }
         let streamed = choice.get("delta").filter(|delta| delta.is_object());
         let Some(delta) = streamed.or(choice.get("message")) else { return Ok(()) };
@@ -49,18 +69,25 @@ impl Message {
             progress.reply.refusal.get_or_insert_default().push_str(refusal);
         }
         echo(&mut self.echoed, delta);
-        delta.list("tool_calls").iter().try_for_each(|fragment| self.read_call(fragment, streamed.is_none()))
+        for fragment in delta.list("tool_calls") {
+            self.read_call(fragment, streamed.is_none(), progress)?;
+        }
+        Ok(())
     }
 
-    fn read_call(&mut self, fragment: &Value, whole: bool) -> Result<(), Error> {
+    fn read_call(&mut self, fragment: &Value, whole: bool, progress: &mut Progress) -> Result<(), Error> {
         let function = fragment.get("function").unwrap_or(&Value::Null);
         let (index, id, name) =
             (position(fragment, "index"), filled(fragment, "id"), filled(function, "name"));
-        let found = match self.continued(index, id, name).filter(|_| !whole) {
-            Some(found) => found,
-            None if self.calls.len() == MAX_ITEMS => return Err(too_many_items()),
-            None => {
-                self.calls.push(Call { index, ..Call::default() });
+        let piece = arguments_text(function);
+        let found = match self.addressed(index, id, name).filter(|_| !whole) {
+            Some(found) if !self.calls[found].is_followed_by(id, name, &piece) => found,
+            _ if self.calls.len() == MAX_ITEMS => return Err(too_many_items()),
+            earlier => {
+                // Its name came in an earlier fragment, where it looked like a repetition.
+                let name = earlier.filter(|_| name.is_none()).map(|earlier| self.calls[earlier].name.clone());
+                progress.size += name.as_ref().map_or(0, String::len);
+                self.calls.push(Call { index, name: name.unwrap_or_default(), ..Call::default() });
                 self.calls.len() - 1
             }
         };
@@ -70,13 +97,14 @@ impl Message {
         }
         // A name may come in pieces, or whole with every fragment.
         call.name.extend(name.filter(|name| *name != call.name));
-        call.arguments += &arguments_text(function);
+        call.is_named_again |= name.is_some() && call.arguments.has_ended();
+        call.arguments.push(&piece);
         echo(&mut call.echoed, fragment);
         Ok(())
     }
 
-    /// The call that a fragment belongs to. Some endpoints give no `index`, or the same one to every call.
-    fn continued(&self, index: Option<usize>, id: Option<&str>, name: Option<&str>) -> Option<usize> {
+    /// The last call with a fragment's index and id. Some endpoints give no `index`, or the same one to every call.
+    fn addressed(&self, index: Option<usize>, id: Option<&str>, name: Option<&str>) -> Option<usize> {
         let at_index = |call: &Call| index.is_none() || call.index == index;
         if let Some(found) =
             self.calls.iter().rposition(|call| at_index(call) && Some(call.id.as_str()) == id)
@@ -86,7 +114,9 @@ impl Message {
         let last = self.calls.iter().rposition(at_index)?;
         let call = &self.calls[last];
         let other_id = id.is_some() && !call.id.is_empty();
-        let starts_anew = name.is_some() && (other_id || (index.is_none() && !call.name.is_empty()));
+        let is_repeated_name = name == Some(&call.name) && call.arguments.is_open();
+        let starts_anew =
+            name.is_some() && (other_id || (index.is_none() && !call.name.is_empty() && !is_repeated_name));
         (!starts_anew).then_some(last)
     }
 
@@ -95,11 +125,10 @@ impl Message {
         let (mut ids, mut calls) = (BTreeSet::new(), Vec::new());
         for (number, Call { id, name, arguments, echoed, .. }) in self.calls.into_iter().enumerate() {
             let id = own_id(id, number, &mut ids);
-            let written = if arguments.trim().is_empty() { "{}" } else { &arguments };
-            let function = object! {"name": name.as_str(), "arguments": written};
+            let function = object! {"name": name.as_str(), "arguments": for_history(&arguments.text)};
             let call = object! {"id": id.as_str(), "type": "function", "function": function};
             calls.push(Value::Object(call.into_members().into_iter().chain(echoed).collect()));
-            reply.calls.push(ToolCall::new(id, name, arguments));
+            reply.calls.push(ToolCall::new(id, name, arguments.text));
         }
         let content =
             if reply.text.is_empty() && !calls.is_empty() { Value::Null } else { reply.text.as_str().into() };

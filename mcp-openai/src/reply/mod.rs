@@ -1,6 +1,8 @@
 //! What a model answered, read from a whole response or from a stream of deltas.
 
+mod arguments;
 mod chat;
+mod ending;
 mod responses;
 
 use alloc::collections::BTreeSet;
@@ -10,6 +12,7 @@ use alloc::vec::Vec;
 
 use mcp_proto::{Delivery, Error, ErrorKind, Json};
 
+use self::ending::Ending;
 use crate::Api;
 use crate::value::Value;
 
@@ -90,11 +93,12 @@ impl Reply {
 
     /// What to add to the conversation before the results: the assistant's message for Chat Completions, the
     /// output items for Responses. Reasoning and signatures that an endpoint wants back are in it.
+    /// Arguments that are no JSON object, such as those that were cut off, are `{}` here.
     pub fn messages(&self) -> &[Json] {
         &self.messages
     }
 
-    /// What stopped the model early, in the API's words, such as `length` or `content_filter`.
+    /// What stopped the model early, in the API's words, such as `length`, `content_filter` or `abort`.
     pub fn cut_short_by(&self) -> Option<&str> {
         self.cut_short_by.as_deref()
     }
@@ -136,6 +140,7 @@ enum State {
 struct Progress {
     reply: Reply,
     finished: bool,
+    ending: Ending,
     /// Roughly the bytes that are held.
     size: usize,
 }
@@ -180,8 +185,7 @@ impl Assembler {
             failure(ErrorKind::Protocol, format!("cannot read the model's reply: {cause}"))
         })?;
         let response = event.get("response").unwrap_or(&event);
-        let error = response.get("error").filter(|error| **error != Value::Null);
-        if let Some(error) = error.or(Some(&event).filter(|_| event.str("type") == Some("error"))) {
+        if let Some(error) = reported_error(&event) {
             let message =
                 error.str("message").or(error.as_str()).map_or_else(|| error.to_string(), String::from);
             return Err(failure(ErrorKind::Http, format!("the model's API reports an error: {message}")));
@@ -215,11 +219,43 @@ impl Assembler {
             State::Chat(message) => message.finish(&mut reply),
             State::Responses(output) => output.finish(&mut reply),
         }
-        if let (Some(_), Some(last)) = (&reply.cut_short_by, reply.calls.last_mut()) {
-            last.cut_short = last.arguments.parse::<Json>().is_err();
+        // The pieces of parallel calls may be interleaved, so an early end can cut any of them.
+        if self.progress.ending != Ending::Normal {
+            for call in &mut reply.calls {
+                call.cut_short = !arguments::is_json(&call.arguments);
+            }
         }
         Ok(reply)
     }
+}
+
+impl Progress {
+    /// Records an ending. A normal one does not undo an early one.
+    fn end(&mut self, ending: Ending, reason: &str) {
+        if ending == Ending::Early {
+            self.reply.cut_short_by.get_or_insert_with(|| reason.into());
+        }
+        self.ending = self.ending.max(ending);
+    }
+}
+
+/// The error in an event, wherever the endpoint puts it.
+fn reported_error(event: &Value) -> Option<&Value> {
+    // Gemini wraps an error in a list.
+    let event = if let Value::Array(items) = event { items.first()? } else { event };
+    let holders = [Some(event), event.get("response"), event.list("choices").first()];
+    let nested =
+        holders.into_iter().flatten().filter_map(|it| it.get("error")).find(|it| **it != Value::Null);
+    let is_flat = match event.str("type").filter(|_| !event.has("object")).or(event.str("object")) {
+        Some(kind) => kind.ends_with("error") || kind.ends_with("Error"),
+        // Web frameworks and gateways write only these.
+        None => {
+            !event.has("choices")
+                && !event.has("output")
+                && (event.str("message").is_some() || event.has("detail"))
+        }
+    };
+    nested.or(is_flat.then_some(event))
 }
 
 fn failure(kind: ErrorKind, message: impl Into<String>) -> Error {

@@ -5,6 +5,8 @@ use alloc::string::String;
 
 use mcp_proto::{Error, ErrorKind};
 
+use super::arguments::{for_history, is_json};
+use super::ending::Ending;
 use super::{
     MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, failure, filled, own_id, position, too_many_items,
 };
@@ -21,6 +23,8 @@ struct Item {
     value: Option<Value>,
     /// The deltas of a call's arguments or of a message's text.
     streamed: String,
+    /// Whether an event has said that the arguments are whole.
+    is_done: bool,
 }
 
 impl Output {
@@ -37,14 +41,23 @@ impl Output {
             Some("response.function_call_arguments.done") if event.has("arguments") => {
                 let arguments = arguments_text(event);
                 progress.size += arguments.len();
-                self.item(event)?.streamed = arguments;
+                let item = self.item(event)?;
+                (item.streamed, item.is_done) = (arguments, true);
             }
             Some("response.output_text.delta") => {
                 self.item(event)?.streamed += delta;
                 progress.reply.text += delta;
             }
-            Some("response.completed" | "response.incomplete" | "response.failed") => {
-                self.conclude(event.get("response").unwrap_or(&Value::Null), progress)?;
+            Some(
+                kind @ ("response.completed"
+                | "response.incomplete"
+                | "response.failed"
+                | "response.cancelled"),
+            ) => {
+                let response = event.get("response").unwrap_or(&Value::Null);
+                // The event's type and the response's status each count, as either may be all that tells.
+                read_status(kind.strip_prefix("response."), response, progress)?;
+                self.conclude(response, progress)?;
             }
             None if event.has("output") && !matches!(event.str("status"), Some("queued" | "in_progress")) => {
                 self.conclude(event, progress)?;
@@ -71,19 +84,7 @@ impl Output {
     }
 
     fn conclude(&mut self, response: &Value, progress: &mut Progress) -> Result<(), Error> {
-        match response.str("status") {
-            Some(status @ ("failed" | "cancelled")) => {
-                return Err(failure(
-                    ErrorKind::Http,
-                    alloc::format!("the model's response has the status {status}"),
-                ));
-            }
-            Some("incomplete") => {
-                let reason = response.get("incomplete_details").and_then(|details| details.str("reason"));
-                progress.reply.cut_short_by = Some(reason.unwrap_or("incomplete").into());
-            }
-            _ => {}
-        }
+        read_status(response.str("status"), response, progress)?;
         progress.finished = true;
         let output = response.list("output");
         if output.len() > MAX_ITEMS {
@@ -92,8 +93,16 @@ impl Output {
         // Some endpoints leave the list empty once they have streamed its items.
         if !output.is_empty() {
             progress.size = response.weight();
-            let item = |value: &Value| Item { value: Some(value.clone()), streamed: String::new() };
+            let item = |value: &Value| Item { value: Some(value.clone()), ..Item::default() };
             self.items = output.iter().map(item).enumerate().collect();
+        }
+        if self
+            .items
+            .values()
+            .flat_map(|item| &item.value)
+            .any(|item| item.str("status") == Some("incomplete"))
+        {
+            progress.end(Ending::Early, "incomplete");
         }
         if progress.reply.text.is_empty() {
             progress.reply.text = self.parts("text").collect();
@@ -111,23 +120,22 @@ impl Output {
     pub(super) fn finish(self, reply: &mut Reply) {
         reply.refusal = Some(self.parts("refusal").collect()).filter(|refusal: &String| !refusal.is_empty());
         let mut ids = BTreeSet::new();
-        for Item { value, streamed } in self.items.into_values() {
+        for Item { value, streamed, is_done } in self.items.into_values() {
             let Some(value) = value else { continue };
             let mut members = value.members().to_vec();
             match value.str("type") {
                 Some("function_call") => {
                     let own = arguments_text(&value);
-                    let unfinished = own.is_empty() || value.str("status") == Some("in_progress");
+                    let is_in_progress = value.str("status") == Some("in_progress");
+                    let unfinished = own.is_empty() || is_in_progress;
                     let arguments = if unfinished && !streamed.is_empty() { streamed } else { own };
                     let id = filled(&value, "call_id").or(value.str("id")).unwrap_or_default();
                     let id = own_id(id.into(), reply.calls.len(), &mut ids);
                     set(&mut members, "call_id", id.as_str());
-                    set(
-                        &mut members,
-                        "arguments",
-                        if arguments.trim().is_empty() { "{}" } else { &arguments },
-                    );
-                    reply.calls.push(ToolCall::new(id, value.str("name").unwrap_or_default(), arguments));
+                    set(&mut members, "arguments", for_history(&arguments));
+                    let cut_short = is_in_progress && !is_done && !is_json(&arguments);
+                    let call = ToolCall::new(id, value.str("name").unwrap_or_default(), arguments);
+                    reply.calls.push(ToolCall { cut_short, ..call });
                 }
                 Some("message") if value.list("content").is_empty() => {
                     let part = object! {"type": "output_text", "text": streamed, "annotations": Value::Array([].into())};
@@ -138,4 +146,23 @@ impl Output {
             reply.messages.push(Value::from_members(members).to_json());
         }
     }
+}
+
+fn read_status(status: Option<&str>, response: &Value, progress: &mut Progress) -> Result<(), Error> {
+    match status {
+        Some(status @ ("failed" | "cancelled")) => {
+            let message = alloc::format!("the model's response has the status {status}");
+            return Err(failure(ErrorKind::Http, message));
+        }
+        Some(status) => progress.end(Ending::of(status), early_reason(response).unwrap_or(status)),
+        None => {}
+    }
+    if let Some(reason) = early_reason(response) {
+        progress.end(Ending::Early, reason);
+    }
+    Ok(())
+}
+
+fn early_reason(response: &Value) -> Option<&str> {
+    filled(response.get("incomplete_details")?, "reason")
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod inline;
 pub(crate) mod keyword;
+mod pattern;
 pub(crate) mod plain;
 pub(crate) mod pointer;
 pub(crate) mod repair;

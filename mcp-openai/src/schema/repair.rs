@@ -6,6 +6,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use super::keyword::{Holds, Role, holds, map_subschemas, role};
+use super::pattern;
 use super::pointer::{self, Located, Resolver};
 use super::types::Types;
 use super::{Names, Result, Work, describe, plain};
@@ -113,6 +114,10 @@ impl Repair<'_, '_> {
         }
         self.array(schema, &mut members, path)?;
         self.required_flags(schema, &mut members, path)?;
+        // Strict mode sends no `patternProperties`, and needs them all to know the values of further keys.
+        if !self.options.strict {
+            self.refused_key_patterns(&mut members, &mut notes, path)?;
+        }
         if self.options.string_enums_only {
             self.string_enums(&mut members, &mut notes, path)?;
         }
@@ -136,7 +141,7 @@ impl Repair<'_, '_> {
             ("$ref", Value::String(reference)) => self.reference(reference, path)?,
             ("type", _) => type_names(value),
             ("required", _) => required_names(value),
-            ("pattern", Value::String(pattern)) if has_lookaround(pattern) => Verdict::Describe,
+            ("pattern", Value::String(pattern)) if pattern::is_refused(pattern) => Verdict::Describe,
             ("format", Value::String(name)) if refused_format(name) => Verdict::Describe,
             // Draft 4 makes a bound exclusive with a flag.
             ("exclusiveMinimum" | "exclusiveMaximum", Value::Bool(exclusive)) => {
@@ -198,7 +203,8 @@ impl Repair<'_, '_> {
             return Ok(Verdict::Describe);
         };
         let defined = ["#/$defs/", "#/definitions/"].iter().any(|start| target.path.starts_with(start));
-        let stays = defined || !plain::needs_flattening(self.root);
+        let is_taken_out = target.path.contains("/patternProperties/") && pattern::is_refused(&target.path);
+        let stays = (defined || !plain::needs_flattening(self.root)) && !is_taken_out;
         if stays && pointer::is_subschema(self.root, &target.path) {
             if pointer::decode(reference) == target.path {
                 return Ok(Verdict::Keep(reference.into()));
@@ -264,6 +270,32 @@ impl Repair<'_, '_> {
         self.work.report(Repaired, path, "properties marked `required: true` were listed in `required`")
     }
 
+    /// Moves refused patterns of `patternProperties` into the description, and keeps their keys allowed.
+    fn refused_key_patterns(
+        &mut self,
+        members: &mut Members,
+        notes: &mut Vec<String>,
+        path: &str,
+    ) -> Result<()> {
+        let Some((keyword, rules)) = members.iter_mut().find(|(keyword, _)| keyword == "patternProperties")
+        else {
+            return Ok(());
+        };
+        if !rules.members().iter().any(|(key, _)| pattern::is_refused(key)) {
+            return Ok(());
+        }
+        let all = core::mem::replace(rules, Value::Null).into_members();
+        let (refused, kept) = all.into_iter().partition(|(key, _)| pattern::is_refused(key));
+        *rules = Value::from_members(kept);
+        notes.push(self.work.note(path, keyword, &Value::from_members(refused))?);
+        for (keyword, others) in members {
+            if matches!(keyword.as_str(), "additionalProperties" | "unevaluatedProperties") {
+                notes.push(self.work.note(path, keyword, &core::mem::replace(others, Value::Bool(true)))?);
+            }
+        }
+        Ok(())
+    }
+
     fn string_enums(&mut self, members: &mut Members, notes: &mut Vec<String>, path: &str) -> Result<()> {
         for keyword in ["enum", "const"] {
             let types = match members.iter().find(|(name, _)| name == keyword) {
@@ -309,28 +341,4 @@ fn required_names(value: &Value) -> Verdict {
 pub(crate) fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut seen = BTreeSet::new();
     names.filter(|name| seen.insert(*name)).collect()
-}
-
-fn has_lookaround(pattern: &str) -> bool {
-    let (mut escaped, mut in_class, mut found_in_class) = (false, false, false);
-    for (index, byte) in pattern.bytes().enumerate() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'[' => in_class = true,
-            b']' => (in_class, found_in_class) = (false, false),
-            b'(' if ["(?=", "(?!", "(?<=", "(?<!"]
-                .iter()
-                .any(|start| pattern[index..].starts_with(start)) =>
-            {
-                if !in_class {
-                    return true;
-                }
-                found_in_class = true;
-            }
-            _ => {}
-        }
-    }
-    // A bracket that never closes opened no class.
-    found_in_class
 }

@@ -137,3 +137,14 @@ fn a_budget_says_when_it_cut() {
         assert!(messages.to_string().contains("data:image/jpeg"));
     }
 }
+
+#[test]
+fn structured_content_of_very_many_values_is_sent_once() {
+    let many = json!(vec![json!({"": 0}); 60_000]);
+    for (text, is_repeated) in [(format!("{many:#}"), true), ("[]".into(), false)] {
+        let result = CallToolResult::new([text.as_str()]).with_structured_content(many.clone());
+        let mut outputs = Outputs::new(Api::Chat).with_max_text(usize::MAX);
+        outputs.push(&ToolCall::new("1", "f", ""), &Ok(result));
+        assert_eq!(value(&outputs.finish()[0])["content"] == text, is_repeated);
+    }
+}

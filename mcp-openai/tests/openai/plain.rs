@@ -216,3 +216,28 @@ fn bad_arguments_get_a_message_for_the_model() {
     let open = plain(json!({"properties": {"x": {}}, "additionalProperties": true}));
     assert_eq!(open.decode(r#"{"y":2}"#).unwrap().as_text(), r#"{"y":2}"#);
 }
+
+#[test]
+fn a_pattern_with_a_unicode_class_moves_into_the_description() {
+    for (pattern, is_sent) in
+        [(r"^[\p{L} ]+$", false), (r"\P{Lu}", false), (r"\pL", false), (r"\\p{2}", true)]
+    {
+        let schema = with_x(json!({"type": "string", "pattern": pattern}));
+        for function in [plain(schema.clone()), strict(schema)] {
+            let x = &parameters(&function)["properties"]["x"];
+            assert_eq!((x["pattern"] == pattern, x["description"].is_string()), (is_sent, !is_sent), "{x}");
+        }
+    }
+}
+
+#[test]
+fn keys_of_a_refused_pattern_stay_allowed() {
+    let rules = json!({r"^\p{L}+$": {"type": "string"}, "^_": {"type": "number"}});
+    let function = plain(
+        json!({"type": "object", "properties": {"a": {}}, "patternProperties": rules, "additionalProperties": false}),
+    );
+    let (sent, arguments) = (parameters(&function), json!({"é": "x", "_n": 1}));
+    assert_eq!(sent["patternProperties"], json!({"^_": {"type": "number"}}));
+    assert!(sent["description"].as_str().unwrap().contains("p{L}"));
+    assert!(validator(&sent).is_valid(&arguments) && function.decode(&arguments.to_string()).is_ok());
+}

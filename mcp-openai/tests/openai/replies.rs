@@ -167,6 +167,10 @@ fn failures_are_errors_and_final() {
     for (api, event) in [
         (Api::Chat, json!({"error": {"message": "overloaded"}})),
         (Api::Chat, json!({"error": "overloaded"})),
+        (Api::Chat, json!({"object": "error", "type": "BadRequest", "message": "overloaded"})),
+        (Api::Chat, json!({"code": 503, "message": "overloaded"})),
+        (Api::Chat, json!([{"error": {"message": "overloaded"}}])),
+        (Api::Chat, json!({"choices": [{"finish_reason": "error", "error": {"message": "overloaded"}}]})),
         (Api::Responses, json!({"type": "error", "message": "overloaded"})),
         (
             Api::Responses,
@@ -208,4 +212,74 @@ fn calls_of_the_responses_api_get_ids_of_their_own() {
     let reply = assemble(Api::Responses, [completed]).unwrap();
     assert_eq!(reply.calls().iter().map(ToolCall::id).collect::<Vec<_>>(), ["c", "c_1", "call_2"]);
     assert_eq!(messages(&reply)[1]["call_id"], "c_1");
+}
+
+fn piece(id: &str, name: &str, arguments: &str) -> Value {
+    json!({"index": 0, "id": id, "function": {"name": name, "arguments": arguments}})
+}
+
+#[test]
+fn only_objects_go_back_as_arguments() {
+    let whole = r#"{"a": 1}"#;
+    for broken in [r#"{"text": "a long no"#, "null", "[1]", "{}{}", " "] {
+        let calls = [piece("a", "f", whole), piece("b", "f", broken)];
+        let chat = assemble(Api::Chat, [delta(json!({"tool_calls": calls})), end("stop")]).unwrap();
+        let sent = |at: usize| messages(&chat)[0]["tool_calls"][at]["function"]["arguments"].clone();
+        assert_eq!([sent(0), sent(1)], [whole, "{}"]);
+
+        let output = [whole, broken].map(|it| json!({"type": "function_call", "name": "f", "arguments": it}));
+        let responses = assemble(Api::Responses, [json!({"status": "completed", "output": output})]).unwrap();
+        assert_eq!([0, 1].map(|at| messages(&responses)[at]["arguments"].clone()), [whole, "{}"]);
+        assert_eq!([chat.calls()[1].arguments(), responses.calls()[1].arguments()], [broken; 2]);
+    }
+}
+
+#[test]
+fn only_a_normal_ending_runs_a_call_without_arguments() {
+    let early = ["abort", "insufficient_system_resource", "model_length", "MAX_TOKENS", "error", "SAFETY"];
+    let normal = ["stop", "STOP", "tool_calls", "eos", "end_turn"];
+    for reason in early.into_iter().chain(normal).chain(["novel"]) {
+        let calls = [piece("a", "f", ""), piece("b", "f", "{}"), piece("c", "f", "")];
+        let reply =
+            assemble(Api::Chat, [delta(json!({"tool_calls": calls})), end(reason), end("stop")]).unwrap();
+        assert_eq!(reply.cut_short_by(), early.contains(&reason).then_some(reason));
+        let is_cut = !normal.contains(&reason);
+        assert_eq!(Vec::from_iter(reply.calls().iter().map(ToolCall::is_cut_short)), [is_cut, false, is_cut]);
+    }
+}
+
+#[test]
+fn any_sign_of_an_unfinished_response_counts() {
+    let added = |status: Value| json!({"type": "response.output_item.added", "item": {"type": "function_call", "name": "f", "status": status}});
+    let completed = |response| json!({"type": "response.completed", "response": response});
+    for (status, ending) in [
+        (json!(null), json!({"type": "response.incomplete"})),
+        (json!(null), completed(json!({"incomplete_details": {"reason": "max_output_tokens"}}))),
+        (json!("incomplete"), completed(json!({"status": "completed"}))),
+        (json!("in_progress"), completed(json!({"status": "completed"}))),
+    ] {
+        assert!(assemble(Api::Responses, [added(status), ending]).unwrap().calls()[0].is_cut_short());
+    }
+    for kind in ["response.failed", "response.cancelled"] {
+        assert_eq!(assemble(Api::Responses, [json!({"type": kind})]).unwrap_err().kind(), ErrorKind::Http);
+    }
+}
+
+#[test]
+fn calls_with_one_index_are_split_where_their_arguments_end() {
+    let (one, two) = (r#"{"a":"}\"{"}"#, r#"{"a":{}}"#);
+    let both = vec![("f", one), ("f", two)];
+    for (pieces, expected) in [
+        (vec![("", "f", one), ("", "f", two)], both.clone()),
+        (vec![("a", "f", one), ("a", "f", two)], both.clone()),
+        (vec![("", "f", ""), ("", "", one), ("", "f", ""), ("", "", two)], both),
+        (vec![("", "f", "{}"), ("", "f", "{}"), ("", "g", "")], vec![("f", "{}"), ("f", "{}"), ("g", "")]),
+        (vec![("", "f", r#"{"a":"#), ("", "f", "{}"), ("", "f", "}"), ("", "f", "")], vec![("f", two)]),
+        // These may be one call, so they stay one that does not decode.
+        (vec![("a", "f", "{}"), ("a", "f", two)], vec![("f", r#"{}{"a":{}}"#)]),
+        (vec![("a", "f", two), ("a", "f", two)], vec![("f", r#"{"a":{}}{"a":{}}"#)]),
+    ] {
+        let calls = calls_of(pieces.iter().map(|(id, name, arguments)| piece(id, name, arguments)));
+        assert_eq!(Vec::from_iter(calls.iter().map(|call| (call.name(), call.arguments()))), expected);
+    }
 }

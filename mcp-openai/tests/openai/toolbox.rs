@@ -59,6 +59,38 @@ fn a_filtered_tool_is_neither_offered_nor_routed_even_after_a_refresh() {
 }
 
 #[test]
+fn a_tool_has_to_pass_every_filter() {
+    let without = |name: &'static str| move |_: &str, tool: &Tool| tool.name() != name;
+    let mut toolbox = Toolbox::new(Options::new()).with_filter(without("a")).with_filter(without("b"));
+    toolbox.add("", ["a", "b", "c"].map(Tool::new));
+    assert_eq!(names(&toolbox), ["c"]);
+}
+
+#[test]
+fn a_tool_for_the_servers_own_interface_is_neither_offered_nor_routed() {
+    for (visibility, is_offered) in [
+        (json!(["app"]), false),
+        (json!([]), false),
+        (json!("app"), false),
+        (json!({"model": false}), false),
+        (json!(["app", "model"]), true),
+        (json!(null), true),
+    ] {
+        let marked = Tool::new("t").with_extra("_meta", json!({"ui": {"visibility": visibility}}));
+        for tools in [vec![marked.clone()], vec![Tool::new("t"), marked]] {
+            let mut toolbox = Toolbox::new(Options::new());
+            toolbox.add("", tools);
+            assert_eq!(
+                toolbox.definitions(Api::Chat).unwrap().len(),
+                usize::from(is_offered),
+                "{visibility}"
+            );
+            assert_eq!(toolbox.route(&ToolCall::new("1", "t", "{}")).is_ok(), is_offered, "{visibility}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_tool_is_left_out_alone() {
     let mut toolbox = Toolbox::new(Options::new());
     let deep = tool("[".repeat(200) + &"]".repeat(200)).with_name("deep");

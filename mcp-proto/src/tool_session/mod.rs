@@ -19,6 +19,8 @@ use crate::client::secrets::is_secret_name;
 use crate::client::{Config, Endpoint};
 use crate::{Error, ErrorKind};
 
+type Adjustment = dyn Fn(Endpoint) -> Endpoint + Send + Sync;
+
 /// A server's URL, type and headers, with the variables that fill them in.
 ///
 /// `$name` and `${name}` are replaced once, `$$` gives `$`, and unknown names stay as they are.
@@ -43,7 +45,7 @@ pub struct SessionConfig {
     variables: BTreeMap<String, String>,
     custom_headers: Vec<(String, String)>,
     client: Option<Config>,
-    adjust: Option<Shared<dyn Fn(Endpoint) -> Endpoint + Send + Sync>>,
+    adjustments: Vec<Shared<Adjustment>>,
 }
 
 impl SessionConfig {
@@ -57,7 +59,7 @@ impl SessionConfig {
             variables: BTreeMap::new(),
             custom_headers: Vec::new(),
             client: None,
-            adjust: None,
+            adjustments: Vec::new(),
         }
     }
 
@@ -74,7 +76,7 @@ impl SessionConfig {
         self
     }
 
-    /// Sets a variable for the URL and the server's headers.
+    /// Sets a variable for the URL and the server's headers, in place of any earlier value of that name.
     #[must_use]
     pub fn with_variable(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
         self.variables.insert(name.into(), value.to_string());
@@ -95,11 +97,13 @@ impl SessionConfig {
         Self { client: Some(config), ..self }
     }
 
-    /// Changes the endpoint once it is filled in, to set a proxy, trust roots or a resolver.
+    /// Changes the endpoint once it is filled in, to set a proxy, trust roots or a resolver. Several changes
+    /// all apply, in the order in which they were added.
     #[must_use]
-    pub fn adjust_endpoint(self, adjust: impl Fn(Endpoint) -> Endpoint + Send + Sync + 'static) -> Self {
-        let adjust: Box<dyn Fn(Endpoint) -> Endpoint + Send + Sync> = Box::new(adjust);
-        Self { adjust: Some(adjust.into()), ..self }
+    pub fn adjust_endpoint(mut self, adjust: impl Fn(Endpoint) -> Endpoint + Send + Sync + 'static) -> Self {
+        let adjust: Box<Adjustment> = Box::new(adjust);
+        self.adjustments.push(adjust.into());
+        self
     }
 
     /// The server's name in messages.
@@ -138,7 +142,7 @@ impl SessionConfig {
         for (name, value) in &self.custom_headers {
             endpoint = endpoint.with_header(&template::fill(name, custom), &template::fill(value, custom));
         }
-        let endpoint = self.adjust.iter().fold(endpoint, |endpoint, adjust| adjust(endpoint));
+        let endpoint = self.adjustments.iter().fold(endpoint, |endpoint, adjust| adjust(endpoint));
         endpoint.url()?;
         Ok(endpoint)
     }

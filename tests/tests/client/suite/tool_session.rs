@@ -210,3 +210,12 @@ fn many_sessions_close_side_by_side_within_one_deadline() {
             .all(|session| wait(session.tool_call("echo", (), None)) == "Error: Session is closed")
     );
 }
+
+#[test]
+fn a_second_adjustment_keeps_the_first() {
+    let config = at(&Web::start(), "/mcp")
+        .adjust_endpoint(|endpoint| endpoint.with_header("x-first", "1").with_header("x-both", "1"))
+        .adjust_endpoint(|endpoint| endpoint.with_header("x-both", "2"));
+    let endpoint = config.endpoint().unwrap();
+    assert_eq!(["x-first", "x-both"].map(|name| endpoint.headers().get(name)), [Some("1"), Some("2")]);
+}

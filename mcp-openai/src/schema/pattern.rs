@@ -1,0 +1,40 @@
+//! The regular expressions that make an API refuse a whole request.
+
+pub(super) fn is_refused(pattern: &str) -> bool {
+    has_lookaround(pattern) || has_unicode_class(pattern)
+}
+
+/// Such as `\p{L}`, `\P{Lu}` or `\pL`.
+fn has_unicode_class(pattern: &str) -> bool {
+    let mut bytes = pattern.bytes();
+    while let Some(byte) = bytes.next() {
+        if byte == b'\\' && matches!(bytes.next(), Some(b'p' | b'P')) {
+            return true;
+        }
+    }
+    false
+}
+
+fn has_lookaround(pattern: &str) -> bool {
+    let (mut escaped, mut in_class, mut found_in_class) = (false, false, false);
+    for (index, byte) in pattern.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'[' => in_class = true,
+            b']' => (in_class, found_in_class) = (false, false),
+            b'(' if ["(?=", "(?!", "(?<=", "(?<!"]
+                .iter()
+                .any(|start| pattern[index..].starts_with(start)) =>
+            {
+                if !in_class {
+                    return true;
+                }
+                found_in_class = true;
+            }
+            _ => {}
+        }
+    }
+    // A bracket that never closes opened no class.
+    found_in_class
+}
