@@ -1,5 +1,6 @@
 //! What each subcommand asks and prints.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use mcp_transport_blocking::model::{Content, Progress, ResourceContents, Tool};
@@ -98,10 +99,10 @@ pub fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: 
 
 fn parameters(tool: &Tool) -> String {
     let schema = tool.input_schema().to_object().unwrap_or_default();
-    let required: Vec<String> =
+    let required: BTreeSet<String> =
         schema.get("required").and_then(|names| names.decode().ok()).unwrap_or_default();
     let properties = schema.get("properties").and_then(Json::to_object).unwrap_or_default();
-    signature(properties.iter().map(|(name, _)| (name, required.iter().any(|required| required == name))))
+    signature(properties.iter().map(|(name, _)| (name, required.contains(name))))
 }
 
 /// Names with a `?` after those that may be left out.
@@ -111,11 +112,12 @@ fn signature<'a>(arguments: impl Iterator<Item = (&'a str, bool)>) -> String {
 }
 
 pub fn call(client: &Client, tool: &str, arguments: &Object, json: bool) -> Outcome {
-    let mut call = client.start(Request::call_tool(tool, arguments).with_progress())?;
+    let failed = |error| Failure::of_tool(tool, error);
+    let mut call = client.start(Request::call_tool(tool, arguments).with_progress()).map_err(failed)?;
     while let Some(progress) = call.progress() {
         note(&describe_progress(&progress));
     }
-    let result = call.wait()?;
+    let result = call.wait().map_err(failed)?;
     if json {
         output::json(result.clone())?;
     } else {
@@ -205,4 +207,21 @@ fn prompt(client: &Client, name: &str, arguments: &Object, json: bool) -> Outcom
     messages.try_for_each(|message| {
         output::text(&format!("{}: {}", message.role(), describe_block(message.content())))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use mcp_transport_blocking::json;
+
+    use super::*;
+
+    /// A search of the list for each name would take minutes here.
+    #[test]
+    fn marks_the_optional_one_among_many_required_parameters() {
+        let names: Vec<String> = (0..200_000).map(|number| format!("p{number}")).collect();
+        let properties: Object = names.iter().map(|name| (name.clone(), true)).collect();
+        let schema = Object::new().with("properties", properties).with("required", json!(names[1..]));
+        let signature = parameters(&Tool::new("t").with_input_schema(schema));
+        assert!(signature.starts_with("p0?, p1, ") && signature.matches('?').count() == 1);
+    }
 }

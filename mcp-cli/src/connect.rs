@@ -9,6 +9,7 @@ use mcp_transport_blocking::{Client, Command, Config, Endpoint, Target};
 
 use crate::arguments::{Options, Route};
 use crate::failure::Failure;
+use crate::signals;
 
 /// A client that connects with its first call, so that one timeout covers both.
 pub fn client(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Client, Failure> {
@@ -27,17 +28,19 @@ pub fn target(server: &str, entry: Option<&ServerConfig>, options: &Options) -> 
     with_options(target, options)
 }
 
-/// A server is in a process group of its own, which Ctrl-C does not reach.
+/// A server is in a process group of its own, which Ctrl-C does not reach. A second Ctrl-C does not wait for it.
 pub fn close_on_interrupt(clients: Vec<Client>) {
-    let _without_it_stdin_still_closes = ctrlc::set_handler(move || close_all(&clients));
+    let _without_it_stdin_still_closes = signals::on_signal(move |is_repeated| {
+        close_all(&clients, if is_repeated { |it| it.close_within(Duration::ZERO) } else { Client::close });
+    });
 }
 
 /// Closes side by side, as each may take its whole timeout.
-pub fn close_all(clients: &[Client]) {
+pub fn close_all(clients: &[Client], close: fn(&Client)) {
     thread::scope(|scope| {
         for client in clients {
-            if thread::Builder::new().spawn_scoped(scope, || client.close()).is_err() {
-                client.close();
+            if thread::Builder::new().spawn_scoped(scope, move || close(client)).is_err() {
+                close(client);
             }
         }
     });

@@ -1,5 +1,6 @@
 //! `mcpctl demo`: a small server inside this process, and a client's walk through it.
 
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use mcp_transport_blocking::model::Progress;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
-use crate::{commands, connect, openai, output};
+use crate::{commands, connect, openai, output, signals};
 
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -54,11 +55,18 @@ pub fn tour(options: &Options) -> Result<(), Failure> {
 /// Serves until the process is stopped.
 pub fn serve(address: &str) -> Result<(), Failure> {
     let server = start(address)?;
-    let (stop, stopped) = std::sync::mpsc::channel();
-    ctrlc::set_handler(move || _ = stop.send(())).map_err(|error| Failure::Other(error.to_string()))?;
-    output::text(&format!("Serving {0} until Ctrl-C. Try: mcpctl tools {0}", server.url()))?;
-    let _either_way_it_is_over = stopped.recv();
-    server.shutdown(GRACE).map_err(|error| Failure::Other(error.to_string()))
+    // The signal's thread shuts the server down, and this one waits to report how that went.
+    let (url, server) = (server.url(), Mutex::new(Some(server)));
+    let (report, outcome) = mpsc::channel();
+    let stop = move |_| {
+        if let Some(server) = server.try_lock().ok().and_then(|mut server| server.take()) {
+            let _only_fails_at_exit = report.send(server.shutdown(GRACE));
+        }
+    };
+    signals::on_signal(stop)
+        .map_err(|error| Failure::Other(format!("cannot listen for signals: {error}")))?;
+    output::text(&format!("Serving {url} until Ctrl-C. Try: mcpctl tools {url}"))?;
+    outcome.recv().unwrap_or(Ok(())).map_err(|error| Failure::Other(error.to_string()))
 }
 
 fn show(client: &Client, url: &str) -> Result<(), Failure> {

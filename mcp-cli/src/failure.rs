@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind};
 
-use crate::output;
+use crate::{output, signals};
 
 pub enum Failure {
     /// The command line is wrong.
@@ -18,13 +18,21 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// For a failed tool call, where it matters whether an interruption came too late to stop it.
+    pub fn of_tool(tool: &str, error: Error) -> Self {
+        if !is_interruption(&error) {
+            return error.into();
+        }
+        let effect = if error.delivery() == Delivery::MaybeRan { "may have run" } else { "did not run" };
+        Self::Other(format!("interrupted; the tool {tool} {effect}"))
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
-            // As in `mcpctl tools SERVER | head`.
-            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
             Self::Output(error) => (1, format!("cannot write the output: {error}")),
             Self::Usage(message) => (2, message),
             Self::Other(message) => (1, message),
+            Self::Call(error) if is_interruption(&error) => (1, "interrupted".into()),
             Self::Call(error) => {
                 if let Some(advice) = advice(&error) {
                     output::note(&format!("hint: {advice}"));
@@ -35,6 +43,10 @@ impl Failure {
         output::note(&format!("error: {message}"));
         ExitCode::from(status)
     }
+}
+
+fn is_interruption(error: &Error) -> bool {
+    error.kind() == ErrorKind::Closed && signals::is_interrupted()
 }
 
 fn advice(error: &Error) -> Option<&'static str> {

@@ -18,8 +18,9 @@ struct Stderr {
 
 impl Subscriber for Stderr {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        // Other crates would log headers unmasked.
-        metadata.is_event()
+        // `tracing::enabled!` asks with metadata that is neither a span's nor an event's.
+        // Other crates than ours would log headers unmasked.
+        !metadata.is_span()
             && metadata.target().starts_with("mcp")
             && (self.is_verbose || *metadata.level() <= Level::WARN)
     }

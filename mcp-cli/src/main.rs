@@ -11,6 +11,7 @@ mod login;
 mod openai;
 mod output;
 mod servers;
+mod signals;
 
 use std::process::ExitCode;
 

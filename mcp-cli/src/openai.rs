@@ -23,6 +23,9 @@ pub struct Flags {
 pub fn print(tools: Vec<Tool>, flags: Flags) -> Result<(), Failure> {
     let api = if flags.responses { Api::Responses } else { Api::Chat };
     let mut toolbox = Toolbox::new(Options::new().with_strict(flags.strict));
+    for tool in tools.iter().filter(|tool| !tool.is_visible_to_model()) {
+        note(&format!("left out: {:?} is for the server's own interface, not for models", tool.name()));
+    }
     let left_out = toolbox.add("", tools);
     for function in toolbox.functions() {
         function.changes().iter().for_each(|change| note(&format!("{}: {change}", function.name())));

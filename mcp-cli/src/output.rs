@@ -10,15 +10,20 @@ use crate::failure::Failure;
 /// Longer cells push the rest of their own row along, instead of widening the whole table.
 const COLUMN_WIDTH: usize = 60;
 const DESCRIPTION_LENGTH: usize = 100;
+const PIECE_BYTES: usize = 64 << 10;
 
-/// Prints a line on stdout.
+/// Prints a line on stdout. A reader that has left, as `head` does, changes neither the command nor its exit status.
 pub fn text(text: &str) -> Result<(), Failure> {
-    Ok(write_line(&mut io::stdout().lock(), text)?)
+    match write_line(&mut io::stdout().lock(), text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
-/// Prints a line on stderr.
+/// Prints a message on stderr. Its further lines are indented, so that a server cannot begin one like ours.
 pub fn note(text: &str) {
-    let _nowhere_left_to_complain = write_line(&mut io::stderr().lock(), text);
+    let text = text.trim_end_matches(['\r', '\n']).replace('\n', "\n  | ");
+    let _nowhere_left_to_complain = write_line(&mut io::stderr().lock(), &text);
 }
 
 fn write_line(stream: &mut (impl Write + IsTerminal), text: &str) -> io::Result<()> {
@@ -29,7 +34,8 @@ fn write_line(stream: &mut (impl Write + IsTerminal), text: &str) -> io::Result<
 /// Writes escapes as JSON does, so that printed JSON stays valid.
 fn escape(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
+    let breaks_line = |c| matches!(c, '\u{2028}' | '\u{2029}');
+    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c) || breaks_line(c);
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -39,29 +45,40 @@ fn escape(text: &str) -> Cow<'_, str> {
 
 /// Prints indented JSON, with the order of members and the digits of numbers as they came.
 pub fn json(value: impl Into<Json>) -> Result<(), Failure> {
-    let mut indented = String::new();
-    indent(&value.into(), "\n", &mut indented);
-    text(&indented)
+    indent(value.into().as_text(), text)
 }
 
-fn indent(value: &Json, margin: &str, out: &mut String) {
-    let (brackets, entries): (_, Vec<(String, Json)>) = match (value.to_object(), value.to_array()) {
-        (Some(members), _) => {
-            let labelled =
-                members.iter().map(|(name, value)| (format!("{}: ", Json::from(name)), value.clone()));
-            (['{', '}'], labelled.collect())
+/// Works on the text and prints it in pieces of whole lines, so that no shape of JSON takes much memory.
+fn indent(json: &str, mut print: impl FnMut(&str) -> Result<(), Failure>) -> Result<(), Failure> {
+    let (mut out, mut depth, mut previous) = (String::new(), 0_usize, ' ');
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    for letter in json.chars() {
+        if is_in_string {
+            (is_in_string, is_escaped) = (is_escaped || letter != '"', !is_escaped && letter == '\\');
+            out.push(letter);
+            continue;
         }
-        (_, Some(items)) => (['[', ']'], items.into_iter().map(|item| (String::new(), item)).collect()),
-        _ => return out.push_str(value.as_text()),
-    };
-    let inner = format!("{margin}  ");
-    out.push(brackets[0]);
-    for (index, (label, value)) in entries.iter().enumerate() {
-        out.extend([if index == 0 { "" } else { "," }, &inner, label]);
-        indent(value, &inner, out);
+        if letter.is_ascii_whitespace() {
+            continue;
+        }
+        let (has_opened, closes) = (matches!(previous, '{' | '['), matches!(letter, '}' | ']'));
+        depth = (depth + usize::from(has_opened)).saturating_sub(usize::from(closes));
+        // An empty object or list stays on its line.
+        if previous == ',' || has_opened != closes {
+            if out.len() >= PIECE_BYTES {
+                print(&std::mem::take(&mut out))?;
+            } else {
+                out.push('\n');
+            }
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
+        out.push(letter);
+        if letter == ':' {
+            out.push(' ');
+        }
+        (previous, is_in_string) = (letter, letter == '"');
     }
-    out.push_str(if entries.is_empty() { "" } else { margin });
-    out.push(brackets[1]);
+    print(&out)
 }
 
 /// Prints rows under a heading. The last column is a description, and is cut to one line.
@@ -112,10 +129,27 @@ mod tests {
         assert_eq!(escape("lines\r\nand\ttabs 世界\n"), "lines\nand\ttabs 世界\n");
     }
 
+    fn pieces(json: &str) -> Vec<String> {
+        let mut pieces = Vec::new();
+        let print = |piece: &str| {
+            pieces.push(piece.to_owned());
+            Ok(())
+        };
+        assert!(indent(json, print).is_ok());
+        pieces
+    }
+
     #[test]
     fn indenting_keeps_order_and_digits() {
-        let mut out = String::new();
-        indent(&r#"{"b":[1.50,{}],"a":12345678901234567890123}"#.parse().unwrap(), "\n", &mut out);
-        assert_eq!(out, "{\n  \"b\": [\n    1.50,\n    {}\n  ],\n  \"a\": 12345678901234567890123\n}");
+        let out = pieces(r#"{"b":[1.50,{ }],"a":12345678901234567890123}"#);
+        assert_eq!(out, ["{\n  \"b\": [\n    1.50,\n    {}\n  ],\n  \"a\": 12345678901234567890123\n}"]);
+    }
+
+    #[test]
+    fn large_json_is_printed_in_pieces() {
+        let value = serde_json::json!(vec![serde_json::json!({ "a\\": ["\", [: {", [], [[null]]] }); 5000]);
+        let pieces = pieces(&value.to_string());
+        assert!(pieces.iter().all(|piece| piece.len() < 2 * PIECE_BYTES));
+        assert!(pieces.join("\n") == format!("{value:#}"));
     }
 }

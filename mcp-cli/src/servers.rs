@@ -40,7 +40,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let states: Vec<State> =
         probes.into_iter().map(|probe| probe.map_or_else(|state| state, outcome)).collect();
     let printed = print(entries, &states, options.json);
-    connect::close_all(&clients);
+    connect::close_all(&clients, Client::close);
     printed?;
     match states.iter().filter(|state| matches!(state, State::Invalid(_) | State::Failed(_))).count() {
         0 => Ok(()),
