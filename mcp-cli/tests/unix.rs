@@ -103,7 +103,8 @@ fn a_servers_error_cannot_begin_a_line() {
 
 #[test]
 fn verbose_shows_a_servers_stderr_without_its_secrets() {
-    let server = r#"sh -c 'echo "signing in with $TOKEN" >&2; read line'"#;
+    // The secret comes in two writes, with a wait for the first request between them.
+    let server = r#"sh -c 'printf "signing in with ${TOKEN%-*}" >&2; read line; echo "-${TOKEN#*-}" >&2'"#;
     let stderr = |flag| finish(start("", &["tools", server, "-e", "TOKEN=top-secret", flag])).1;
     let verbose = stderr("-v");
     assert!(

@@ -2,13 +2,17 @@ use std::fmt;
 use std::future::poll_fn;
 use std::mem;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use mcp_proto::client::Client as Machine;
 
 use crate::client::SharedClient;
+use crate::sync::lock;
 use crate::{Bytes, Error, Instant, errors};
+
+/// A longer line of a process's stderr is logged in pieces.
+const MAX_STDERR_LINE: usize = 64 << 10;
 
 /// The client's end of one connection that carries every message: a socket, a WebSocket or a process's pipes.
 ///
@@ -28,11 +32,13 @@ struct Connection {
     client: SharedClient,
     /// Which of the client's connections this is.
     generation: u64,
+    /// The start of a line of stderr. It waits for the rest, as a secret that is cut in two could not be masked.
+    stderr_line: Mutex<Vec<u8>>,
 }
 
 impl Channel {
     pub(crate) fn new(client: SharedClient, generation: u64) -> Self {
-        Self(Arc::new(Connection { client, generation }))
+        Self(Arc::new(Connection { client, generation, stderr_line: Mutex::default() }))
     }
 
     /// Waits for lines to write. `None` means that nothing more will come, so close the writing half.
@@ -62,11 +68,8 @@ impl Channel {
 
     /// Takes what a process wrote to its stderr. It is logged, and its tail explains a crash.
     pub fn handle_stderr(&self, output: &[u8]) {
-        let masked = || self.0.client.read(|state| state.machine.mask(output));
         if tracing::event_enabled!(target: "mcp::stderr", tracing::Level::DEBUG) {
-            for line in masked().lines() {
-                tracing::debug!(target: "mcp::stderr", "{line}");
-            }
+            self.0.log_stderr(&self.0.take_stderr_lines(output));
         }
         self.feed(|machine, now| machine.handle_stderr(now, output));
     }
@@ -121,6 +124,25 @@ impl Channel {
 }
 
 impl Connection {
+    /// Adds to the unfinished line of stderr, and takes out what is ready for the log.
+    fn take_stderr_lines(&self, output: &[u8]) -> Vec<u8> {
+        let mut line = lock(&self.stderr_line);
+        let end = output.iter().rposition(|&byte| byte == b'\n').map(|at| line.len() + at + 1);
+        line.extend_from_slice(output);
+        let end = end.unwrap_or(if line.len() > MAX_STDERR_LINE { line.len() } else { 0 });
+        line.drain(..end).collect()
+    }
+
+    fn log_stderr(&self, lines: &[u8]) {
+        if lines.is_empty() {
+            return;
+        }
+        let masked = self.client.read(|state| state.machine.mask(lines));
+        for line in masked.lines() {
+            tracing::debug!(target: "mcp::stderr", "{line}");
+        }
+    }
+
     fn disconnect(&self, cause: Error) {
         self.client.update(|state| {
             if state.channel.generation == self.generation {
@@ -132,6 +154,8 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        let last_line = mem::take(&mut *lock(&self.stderr_line));
+        self.log_stderr(&last_line);
         self.disconnect(errors::broken("its transport stopped"));
     }
 }

@@ -1,5 +1,6 @@
 //! The running half of RAGFlow's tool-call session.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -29,6 +30,8 @@ pub struct ToolCallSession {
     client: Result<Client, Error>,
     /// A session that never opened has no client to remember this.
     is_closed: Arc<AtomicBool>,
+    /// The tools of the last listing that are not for models.
+    hidden_tools: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl ClientBuilder {
@@ -49,18 +52,30 @@ impl ClientBuilder {
             }
             open.push(client.shared().downgrade());
         }
-        ToolCallSession { id: session.id().into(), client, is_closed: Arc::default() }
+        ToolCallSession {
+            id: session.id().into(),
+            client,
+            is_closed: Arc::default(),
+            hidden_tools: Arc::default(),
+        }
     }
 }
 
 impl ToolCallSession {
-    /// Lists the tools, over all pages.
+    /// Lists the tools that are [visible to models](Tool::is_visible_to_model), over all pages.
     pub async fn get_tools(&self, timeout: impl Into<Option<Duration>>) -> Result<Vec<Tool>, Error> {
         let request = Request::list_tools().with_timeout(timeout.into().unwrap_or(CALL_TIMEOUT));
-        Ok(self.client()?.send(request).await?.into_tools())
+        let mut tools = self.client()?.send(request).await?.into_tools();
+        let hidden = tools.iter().filter(|tool| !tool.is_visible_to_model());
+        let hidden: BTreeSet<String> = hidden.map(|tool| tool.name().into()).collect();
+        tools.retain(|tool| !hidden.contains(tool.name()));
+        *lock(&self.hidden_tools) = hidden;
+        Ok(tools)
     }
 
     /// Calls a tool, and gives its result or its failure in words for the model.
+    ///
+    /// It refuses a tool that [`get_tools`](Self::get_tools) has left out.
     pub async fn tool_call(
         &self,
         name: &str,
@@ -69,7 +84,14 @@ impl ToolCallSession {
     ) -> String {
         let timeout = timeout.into().unwrap_or(CALL_TIMEOUT);
         let request = Request::call_tool(name, arguments).with_timeout(timeout);
-        match async { self.client()?.send(request).await }.await {
+        let call = async {
+            let client = self.client()?;
+            if lock(&self.hidden_tools).contains(name) {
+                return Err(Error::new(ErrorKind::Invalid, "the tool is not available to models"));
+            }
+            client.send(request).await
+        };
+        match call.await {
             Ok(result) => render(&result),
             Err(error) => self.explain(&error, name, timeout),
         }

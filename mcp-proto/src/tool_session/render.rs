@@ -52,19 +52,27 @@ fn block(content: &Content) -> String {
 
 /// Servers repeat structured content as text, and the Python SDK wraps plain values as `{"result": …}`.
 fn adds_something(data: &Json, texts: &[String]) -> bool {
-    let Some(data) = parse(data.as_text()) else { return !texts.iter().any(|text| text == data.as_text()) };
-    let unwrapped =
-        data.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("result"));
-    let says =
-        |text: &String, value: &Value| value == text || parse(text).is_some_and(|parsed| parsed == *value);
-    let is_repeated =
-        texts.iter().any(|text| says(text, &data) || unwrapped.is_some_and(|value| says(text, value)));
+    let wrapper = data.to_object().filter(|members| members.len() == 1);
+    let wrapped = wrapper.as_ref().and_then(|members| members.get("result"));
+    let is_in_texts = |json: &Json| {
+        let (string, tree) = (json.to_str(), small_tree(json.as_text()));
+        texts.iter().any(|text| match &tree {
+            _ if string.as_deref() == Some(text) => true,
+            Some(tree) => small_tree(text).as_ref() == Some(tree),
+            None => without_spaces(text).eq(without_spaces(json.as_text())),
+        })
+    };
+    let is_repeated = is_in_texts(data) || wrapped.is_some_and(is_in_texts);
     !is_repeated && (!data.is_null() || texts.is_empty())
 }
 
-/// Gives `None` also for JSON whose tree would take far more memory than its text.
-fn parse(text: &str) -> Option<Value> {
-    const ALLOWANCE: usize = 8 << 20;
-    crate::codec::jsonrpc::memory::check_value(text.as_bytes(), ALLOWANCE).ok()?;
-    serde_json::from_str(text).ok()
+/// A tree of many tiny values takes far more memory than its text, so such JSON is compared as text.
+fn small_tree(text: &str) -> Option<Value> {
+    const MAX_VALUES: usize = 50_000;
+    let is_small = text.bytes().filter(|byte| b",[{".contains(byte)).nth(MAX_VALUES).is_none();
+    serde_json::from_str(is_small.then_some(text)?).ok()
+}
+
+fn without_spaces(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().filter(|byte| !byte.is_ascii_whitespace())
 }

@@ -219,3 +219,20 @@ fn a_second_adjustment_keeps_the_first() {
     let endpoint = config.endpoint().unwrap();
     assert_eq!(["x-first", "x-both"].map(|name| endpoint.headers().get(name)), [Some("1"), Some("2")]);
 }
+
+#[test]
+fn a_tool_for_the_servers_own_interface_is_not_for_the_model() {
+    let meta = json!({ "ui": { "visibility": ["app"] } });
+    let router = driver::server::Router::new()
+        .tool("show", "", async |(), _| Ok("shown"))
+        .tool_with(driver::model::Tool::new("confirm").with_extra("_meta", meta), async |(), _| {
+            Ok("confirmed")
+        });
+    let server = wait(driver::server::Server::new("shop", "1", router).bind("127.0.0.1:0")).unwrap();
+    let session = open(SessionConfig::new(server.url(), "streamable-http"));
+    let tools = wait(session.get_tools(PATIENCE)).unwrap();
+    assert_eq!(Vec::from_iter(tools.iter().map(|tool| tool.name())), ["show"]);
+    let refusal = "Error calling tool 'confirm': the tool is not available to models.";
+    assert_eq!(wait(session.tool_call("confirm", (), PATIENCE)), refusal);
+    assert_eq!(call(session.client().unwrap(), "confirm", json!({})), "confirmed");
+}
