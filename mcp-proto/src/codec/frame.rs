@@ -26,7 +26,7 @@ pub(crate) fn too_large(limit: usize) -> Error {
 
 /// Collects the pieces of one message, up to a limit. A message in one piece is not copied.
 #[derive(Debug)]
-pub(crate) struct Gather {
+pub(crate) struct BoundedBuffer {
     limit: usize,
     expected: usize,
     state: State,
@@ -39,7 +39,7 @@ enum State {
     Skipping(Box<Scanner>),
 }
 
-impl Gather {
+impl BoundedBuffer {
     pub(crate) fn new(limit: usize) -> Self {
         Self { limit, expected: 0, state: State::One(Bytes::new()) }
     }

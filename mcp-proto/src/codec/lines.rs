@@ -1,6 +1,6 @@
 use bytes::{Buf, Bytes};
 
-use super::{Frame, Gather};
+use super::{BoundedBuffer, Frame};
 
 /// Splits a byte stream into lines, as stdio frames its messages (2026-07-28 basic/transports/stdio).
 ///
@@ -20,12 +20,12 @@ use super::{Frame, Gather};
 /// assert_eq!(lines.finish(), None);
 /// ```
 #[derive(Debug)]
-pub struct Lines(Gather);
+pub struct Lines(BoundedBuffer);
 
 impl Lines {
     /// A decoder for lines of at most `limit` bytes before the line feed.
     pub fn new(limit: usize) -> Self {
-        Self(Gather::new(limit))
+        Self(BoundedBuffer::new(limit))
     }
 
     /// Consumes `input` up to the end of the next line that is not blank. `None` means that all of it

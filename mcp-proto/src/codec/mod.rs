@@ -14,14 +14,14 @@ pub mod http1;
 pub mod jsonrpc;
 mod lines;
 #[cfg(feature = "http")]
-pub(crate) mod mirror;
+pub(crate) mod mcp_headers;
 mod partial_envelope;
 pub mod sse;
 #[cfg(feature = "http")]
 mod url;
 
 pub use frame::Frame;
-pub(crate) use frame::{Gather, too_large};
+pub(crate) use frame::{BoundedBuffer, too_large};
 #[cfg(feature = "http")]
 pub use headers::Headers;
 #[cfg(feature = "http")]

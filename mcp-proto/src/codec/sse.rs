@@ -8,7 +8,7 @@ use core::time::Duration;
 use bytes::{Buf, Bytes};
 use memchr::memchr2;
 
-use super::{Frame, Gather};
+use super::{BoundedBuffer, Frame};
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 const DATA: &[u8] = b"data: ";
@@ -40,7 +40,7 @@ pub struct Parser {
     state: State,
     /// The field name or value being read, unless it is data.
     scratch: Vec<u8>,
-    data: Gather,
+    data: BoundedBuffer,
     limit: usize,
     has_data: bool,
     name: Option<String>,
@@ -75,7 +75,7 @@ impl Parser {
         Self {
             state: State::Start(0),
             scratch: Vec::new(),
-            data: Gather::new(limit),
+            data: BoundedBuffer::new(limit),
             limit,
             has_data: false,
             name: None,

@@ -11,7 +11,7 @@ use super::{Engine, TransportKind, WireId};
 use crate::Object;
 use crate::client::CallId;
 use crate::client::request::Action;
-use crate::codec::{Headers, header, mirror};
+use crate::codec::{Headers, header, mcp_headers};
 use crate::model::Version;
 use crate::model::names::{meta, method};
 
@@ -40,15 +40,18 @@ impl Engine {
         if self.transport != TransportKind::StreamableHttp || !self.is_stateless() {
             return Ok(());
         }
-        self.mirrored.remove(name);
-        let mirrored =
-            tool.get("inputSchema").map(mirror::Mirrored::in_schema).transpose()?.unwrap_or_default();
-        if !mirrored.is_empty() {
-            if self.mirrored.len() >= TOOLS_WITH_HEADERS {
+        self.header_parameters.remove(name);
+        let parameters = tool
+            .get("inputSchema")
+            .map(mcp_headers::HeaderParameter::in_schema)
+            .transpose()?
+            .unwrap_or_default();
+        if !parameters.is_empty() {
+            if self.header_parameters.len() >= TOOLS_WITH_HEADERS {
                 // A forgotten tool costs one refused call and a fresh list.
-                self.mirrored.pop_first();
+                self.header_parameters.pop_first();
             }
-            self.mirrored.insert(name.into(), mirrored);
+            self.header_parameters.insert(name.into(), parameters);
         }
         Ok(())
     }
@@ -66,14 +69,14 @@ impl Engine {
         let Some(call) = call.filter(|call| self.is_sent_stateless(call)) else { return };
         let Action::Send(method, params) = &call.action else { return };
         headers.push(header::METHOD, bytes_of(method.clone()));
-        let Some(name) = mirror::name_parameter(method).and_then(|key| params.get(key)?.to_str()) else {
+        let Some(name) = mcp_headers::name_parameter(method).and_then(|key| params.get(key)?.to_str()) else {
             return;
         };
-        headers.push(header::NAME, mirror::encode_value(&name).into_owned());
+        headers.push(header::NAME, mcp_headers::encode_value(&name).into_owned());
         let arguments = params.get("arguments").filter(|_| method == method::CALL_TOOL);
-        for mirrored in self.mirrored.get(&*name).into_iter().flatten() {
-            if let Some(value) = arguments.and_then(|arguments| mirrored.value(arguments)) {
-                headers.push(mirrored.header.clone(), mirror::encode_value(&value).into_owned());
+        for parameter in self.header_parameters.get(&*name).into_iter().flatten() {
+            if let Some(value) = arguments.and_then(|arguments| parameter.value(arguments)) {
+                headers.push(parameter.header.clone(), mcp_headers::encode_value(&value).into_owned());
             }
         }
     }

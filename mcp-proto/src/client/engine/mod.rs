@@ -76,7 +76,9 @@ pub(super) struct Engine {
     /// When to give up on a shared stream that an oversized message blocks.
     blocked_until: Option<Instant>,
     #[cfg(feature = "http")]
-    mirrored: alloc::collections::BTreeMap<alloc::string::String, Vec<crate::codec::mirror::Mirrored>>,
+    /// The parameters of each listed tool that are repeated in headers.
+    header_parameters:
+        alloc::collections::BTreeMap<alloc::string::String, Vec<crate::codec::mcp_headers::HeaderParameter>>,
 }
 
 /// The kind of transport that the binding runs.
@@ -138,7 +140,7 @@ impl Engine {
             subscriptions: Subscriptions::new(config.log_level.clone()),
             blocked_until: None,
             #[cfg(feature = "http")]
-            mirrored: alloc::collections::BTreeMap::new(),
+            header_parameters: alloc::collections::BTreeMap::new(),
             config,
         }
     }

@@ -12,7 +12,7 @@ use super::{DRAIN_TIMEOUT, ExchangeId, Http, Stage};
 use crate::base::excerpt;
 use crate::client::engine::{Engine, TransportKind};
 use crate::client::trace_wire;
-use crate::codec::{Frame, Gather, Url, header, is_media_type, sse, too_large};
+use crate::codec::{BoundedBuffer, Frame, Url, header, is_media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
 const REDIRECT_LIMIT: u8 = 5;
@@ -37,7 +37,7 @@ pub(super) struct Response {
 
 pub(super) enum Body {
     Events(Box<sse::Parser>),
-    Whole(Gather),
+    Whole(BoundedBuffer),
 }
 
 /// The headers that matter to us.
@@ -81,7 +81,7 @@ impl<'a> Head<'a> {
 }
 
 impl Body {
-    /// What was gathered, unless it was too much.
+    /// What was buffered, unless it was too much.
     pub(super) fn into_bytes(self) -> Bytes {
         let Self::Whole(mut whole) = self else { return Bytes::new() };
         if let Frame::Whole(body) = whole.finish() { body } else { Bytes::new() }
@@ -135,7 +135,7 @@ impl Http {
         if purpose == Purpose::GetStream && is_events && exchange.resume.follows_gap() {
             engine.report_possible_changes();
         }
-        let mut whole = Gather::new(limit);
+        let mut whole = BoundedBuffer::new(limit);
         whole.expect(head.length.filter(|_| head.encoding.is_none()).unwrap_or(0));
         let is_gzip =
             |name: &[u8]| name.eq_ignore_ascii_case(b"gzip") || name.eq_ignore_ascii_case(b"x-gzip");
@@ -235,7 +235,7 @@ impl Http {
     fn read_body(&mut self, engine: &mut Engine, id: ExchangeId, mut input: Bytes) {
         while let Some(response) = self.response(id) {
             if !input.is_empty() && core::mem::take(&mut response.is_unconfirmed) && input.starts_with(b"{") {
-                response.body = Body::Whole(Gather::new(engine.config.limits.message_size));
+                response.body = Body::Whole(BoundedBuffer::new(engine.config.limits.message_size));
             }
             match &mut response.body {
                 Body::Whole(whole) => {

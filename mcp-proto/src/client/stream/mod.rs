@@ -13,7 +13,7 @@ use process::Process;
 pub use process::ProcessAction;
 
 use super::engine::{Engine, Signal, TransportKind};
-use crate::codec::{Frame, Gather, Lines};
+use crate::codec::{BoundedBuffer, Frame, Lines};
 use crate::{Error, ErrorKind, Instant};
 
 /// Waiting lines are joined up to this size, for fewer writes.
@@ -53,8 +53,8 @@ impl Stream {
     }
 
     pub(super) fn handle_message(&mut self, engine: &mut Engine, message: Bytes) {
-        let mut gather = Gather::new(engine.config.limits.message_size);
-        let frames = gather.push(message).into_iter().chain([gather.finish()]);
+        let mut buffer = BoundedBuffer::new(engine.config.limits.message_size);
+        let frames = buffer.push(message).into_iter().chain([buffer.finish()]);
         for frame in frames.filter(|_| self.is_up()) {
             engine.receive(frame, None);
         }

@@ -5,7 +5,7 @@ use alloc::format;
 use super::HttpResponse;
 use crate::ErrorCode;
 use crate::base::excerpt;
-use crate::codec::{Headers, header, mirror};
+use crate::codec::{Headers, header, mcp_headers};
 use crate::model::Version;
 use crate::model::names::meta;
 use crate::server::machine::status;
@@ -37,7 +37,8 @@ pub(super) fn check_stateless(
         return Err(request.lacks_session());
     }
     check_header(headers, header::METHOD, Some(request.method()))?;
-    match mirror::name_parameter(request.method()).and_then(|name| request.params().get(name)?.to_str()) {
+    match mcp_headers::name_parameter(request.method()).and_then(|name| request.params().get(name)?.to_str())
+    {
         Some(name) => check_header(headers, header::NAME, Some(&name)),
         None => Ok(()),
     }
@@ -65,7 +66,7 @@ pub(crate) fn check_parameter(
     };
     // Only these may be in Base64 ("Value Encoding").
     let matches = |sent: &[u8], value: &str| match is_parameter || name == header::NAME {
-        true => mirror::decode_value(sent).is_some_and(|sent| is_same(&sent, value)),
+        true => mcp_headers::decode_value(sent).is_some_and(|sent| is_same(&sent, value)),
         false => sent == value.as_bytes(),
     };
     let mut sent = headers.iter().filter(|(other, _)| *other == name).map(|(_, sent)| sent).peekable();

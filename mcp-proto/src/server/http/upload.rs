@@ -5,7 +5,7 @@ use core::task::{Poll, Waker};
 use core::time::Duration;
 
 use super::{HttpResponse, admission};
-use crate::codec::{Frame, Gather};
+use crate::codec::{BoundedBuffer, Frame};
 use crate::server::Limits;
 use crate::server::machine::{Response, status};
 use crate::server::service::Service;
@@ -18,7 +18,7 @@ const SLOWEST_RATE: usize = 16 << 10;
 const LARGEST_PREALLOCATION: usize = 64 << 10;
 
 pub(super) struct Upload {
-    buffer: Gather,
+    buffer: BoundedBuffer,
     /// The `Content-Length`, or zero.
     announced: usize,
     received: usize,
@@ -38,7 +38,7 @@ pub(super) enum UploadStep {
 
 impl Upload {
     pub(super) fn new(now: Instant, announced: usize, limits: &Limits) -> Self {
-        let mut buffer = Gather::new(limits.message_size);
+        let mut buffer = BoundedBuffer::new(limits.message_size);
         buffer.expect(announced.min(LARGEST_PREALLOCATION));
         Self {
             buffer,

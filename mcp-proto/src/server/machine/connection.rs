@@ -2,7 +2,7 @@ use alloc::vec::Vec;
 
 use super::{CallId, Failure, Identity, Output, Reply, Request, Session};
 use crate::codec::jsonrpc::Invocation;
-use crate::codec::{Frame, Glimpse, Lines};
+use crate::codec::{Frame, Lines, PartialEnvelope};
 use crate::model::{LogMessage, Notification, Progress};
 use crate::server::Limits;
 use crate::{Bytes, Instant};
@@ -85,7 +85,9 @@ impl Connection {
     pub fn handle_message(&mut self, now: Instant, message: impl Into<Bytes>) {
         self.session.set_time(now);
         let frame = match message.into() {
-            message if message.len() > self.limits.message_size => Frame::Skipped(Glimpse::of(&message)),
+            message if message.len() > self.limits.message_size => {
+                Frame::Skipped(PartialEnvelope::of(&message))
+            }
             message => Frame::Whole(message),
         };
         self.session.handle_frame(&self.identity, &self.limits, frame);

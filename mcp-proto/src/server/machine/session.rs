@@ -13,7 +13,7 @@ use super::rounds::Round;
 use super::subscriptions::Listener;
 use super::{CallId, Ending, Event, Few, Identity, Request, Response, status};
 use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
-use crate::codec::{Frame, Glimpse, too_large};
+use crate::codec::{Frame, PartialEnvelope, too_large};
 use crate::model::names::method;
 use crate::model::{Feature, Version};
 use crate::server::Limits;
@@ -128,10 +128,10 @@ impl Session {
             },
             // The id may be the last member, so the refusal waits for the end of the line.
             Frame::TooLarge(_) => {}
-            Frame::Skipped(glimpse) => {
+            Frame::Skipped(envelope) => {
                 let error =
                     RpcError::new(ErrorCode::INVALID_REQUEST, too_large(limits.message_size).to_string());
-                self.handle_unreadable(identity, lane, &glimpse, error);
+                self.handle_unreadable(identity, lane, &envelope, error);
             }
         }
     }
@@ -234,17 +234,20 @@ impl Session {
         &mut self,
         identity: &Identity,
         lane: Lane,
-        glimpse: &Glimpse,
+        envelope: &PartialEnvelope,
         error: RpcError,
     ) {
         // Answering a response could set two peers answering each other for ever.
-        if glimpse.has_outcome() && !glimpse.has_method() {
-            self.handle_answer(identity, glimpse.id(), Err(error));
+        if envelope.has_outcome() && !envelope.has_method() {
+            self.handle_answer(identity, envelope.id(), Err(error));
             return self.end_lane(lane, None);
         }
         // In broken JSON, an id may have been overlooked.
-        let is_silent = glimpse.is_notification() && error.code() != ErrorCode::PARSE_ERROR;
-        self.end_lane(lane, (!is_silent).then(|| Response::error(glimpse.id(), &error, status::BAD_REQUEST)));
+        let is_silent = envelope.is_notification() && error.code() != ErrorCode::PARSE_ERROR;
+        self.end_lane(
+            lane,
+            (!is_silent).then(|| Response::error(envelope.id(), &error, status::BAD_REQUEST)),
+        );
     }
 
     fn refuse(&mut self, lane: Lane, id: Option<&RequestId>, why: &str) {

@@ -8,14 +8,14 @@ use serde::de::DeserializeOwned;
 
 use super::{HandlerId, Outcome, Router, ToolOutput, unknown};
 use crate::codec::Headers;
-use crate::codec::mirror::Mirrored;
+use crate::codec::mcp_headers::HeaderParameter;
 use crate::model::Tool;
 use crate::server::http::{check_parameter, mismatch};
 use crate::server::{Context, Failure, Request};
 
 pub(super) struct Entry {
     pub(super) tool: Tool,
-    mirrored: Vec<Mirrored>,
+    mirrored: Vec<HeaderParameter>,
     #[cfg(feature = "jsonschema")]
     validator: Option<jsonschema::Validator>,
 }
@@ -106,7 +106,7 @@ impl Router {
                 ));
             }
             entry.mirrored =
-                Mirrored::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
+                HeaderParameter::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
             #[cfg(feature = "jsonschema")]
             if self.validates {
                 let validator =
@@ -130,7 +130,7 @@ impl Router {
         if let Some(headers) = mcp_headers {
             for parameter in &entry.mirrored {
                 let found = parameter.find(request.raw_arguments());
-                let value = found.as_ref().ok().and_then(Mirrored::text);
+                let value = found.as_ref().ok().and_then(HeaderParameter::text);
                 // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
                 if value.is_none() && !found.as_ref().unwrap_or_else(|blocking| blocking).is_null() {
                     return Err(mismatch(&parameter.header, "cannot carry what the body has in its place"));

@@ -233,3 +233,11 @@ fn the_pages_of_a_list_share_one_allowance() {
     let (page, outcome) = outcome.unwrap();
     assert!(page == 20 && outcome.unwrap_err().to_string().contains("memory limit"));
 }
+
+#[test]
+fn a_tool_session_compares_dense_data_with_its_text_within_the_bound() {
+    let data = list(r#"{"":0}"#, 50_000);
+    let result =
+        CallToolResult::new([&*data]).with_structured_content(data.parse::<mcp_proto::Json>().unwrap());
+    assert_eq!(within_bound(data.as_bytes(), 0, |_| mcp_proto::tool_session::render(&result)), data);
+}

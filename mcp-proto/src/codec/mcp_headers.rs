@@ -53,7 +53,7 @@ fn unwrapped(text: &str) -> Option<&str> {
 
 /// A tool parameter that is repeated in a header.
 #[derive(Clone, Debug)]
-pub(crate) struct Mirrored {
+pub(crate) struct HeaderParameter {
     /// The whole name, in lower case.
     pub(crate) header: String,
     property: Shared<Property>,
@@ -96,7 +96,7 @@ impl Place<'_> {
     }
 }
 
-impl Mirrored {
+impl HeaderParameter {
     /// Finds a tool's annotations, or says why they make the tool invalid ("Schema Extension").
     pub(crate) fn in_schema(schema: &Json) -> Result<Vec<Self>, String> {
         let mut found = Vec::new();
@@ -123,7 +123,7 @@ impl Mirrored {
     }
 }
 
-fn collect(schema: &Json, place: Place<'_>, found: &mut Vec<Mirrored>) -> Result<(), String> {
+fn collect(schema: &Json, place: Place<'_>, found: &mut Vec<HeaderParameter>) -> Result<(), String> {
     if memchr::memmem::find(schema.as_bytes(), ANNOTATION.as_bytes()).is_none() {
         return Ok(());
     }
@@ -151,8 +151,8 @@ fn annotation(
     name: &Json,
     schema: &Object,
     place: Place<'_>,
-    others: &[Mirrored],
-) -> Result<Mirrored, String> {
+    others: &[HeaderParameter],
+) -> Result<HeaderParameter, String> {
     let fault = |why: &str| format!("{ANNOTATION} {} {why}", crate::base::excerpt(name.as_bytes()));
     let name = name.to_str().filter(|name| is_token(name)).ok_or_else(|| fault("is no header name"))?;
     let Place::Property(property) = place else { return Err(fault("is not on a plain property")) };
@@ -172,5 +172,5 @@ fn annotation(
     if types.is_empty() || !types.iter().all(|name| matches!(&**name, "string" | "integer" | "boolean")) {
         return Err(fault("is not on a string, integer or boolean"));
     }
-    Ok(Mirrored { header, property: property.clone() })
+    Ok(HeaderParameter { header, property: property.clone() })
 }
