@@ -94,7 +94,7 @@ impl BoundedBuffer {
     }
 
     /// The bytes kept of the message so far.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn held(&self) -> &[u8] {
         match &self.state {
             State::One(held) => held,
@@ -104,7 +104,7 @@ impl BoundedBuffer {
     }
 
     /// Gives the message up as if it had passed the limit.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn skip(&mut self) {
         if !matches!(self.state, State::Skipping(_)) {
             let mut scanner = Box::<Scanner>::default();

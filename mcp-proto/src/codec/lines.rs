@@ -47,13 +47,13 @@ impl Lines {
     }
 
     /// How many bytes of an unfinished line are kept.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn held(&self) -> usize {
         self.0.held().len()
     }
 
     /// Gives up the unfinished line, which then ends as [`Frame::Skipped`].
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn skip(&mut self) {
         self.0.skip();
     }

@@ -56,35 +56,35 @@ limits! {
     /// How long a client may take to give that input. The default is 10 minutes.
     input_timeout / with_input_timeout: Duration = Duration::from_secs(600),
     /// How long calls in flight get to finish once a byte stream's input has ended. The default is 5 seconds.
-    @"router" exit_timeout / with_exit_timeout: Duration = Duration::from_secs(5),
+    @"router-alloc" exit_timeout / with_exit_timeout: Duration = Duration::from_secs(5),
     /// The bytes of all the large requests and responses that the server holds, over all clients. A request
     /// that does not fit waits for the [`io_timeout`](Self::with_io_timeout), and is then refused. Messages of
     /// up to 16 KiB are not counted. The default is 64 MiB, and it is never less than twice the
     /// [`message_size`](Self::with_message_size).
-    @"router" body_budget / with_body_budget: usize = 64 << 20,
+    @"router-alloc" body_budget / with_body_budget: usize = 64 << 20,
     /// The open connections of a stand-alone HTTP server. The default is 32,768.
-    @"router" connections / with_connections: usize = 32_768,
+    @"router-alloc" connections / with_connections: usize = 32_768,
     /// The open connections of a server that spends a thread on each. The default is 512.
-    @"router" connection_threads / with_connection_threads: usize = 512,
+    @"router-alloc" connection_threads / with_connection_threads: usize = 512,
     /// The bytes of an HTTP request's line and headers. The default is 64 KiB.
-    @"router" head_size / with_head_size: usize = 64 << 10,
+    @"router-alloc" head_size / with_head_size: usize = 64 << 10,
     /// The open sessions. The default is 16,384.
-    @"router" sessions / with_sessions: usize = 16_384,
+    @"router-alloc" sessions / with_sessions: usize = 16_384,
     /// How long a session lives without a request or an open stream. The default is 30 minutes.
-    @"router" session_timeout / with_session_timeout: Duration = Duration::from_secs(1800),
+    @"router-alloc" session_timeout / with_session_timeout: Duration = Duration::from_secs(1800),
     /// The open `subscriptions/listen` streams over HTTP. The default is 16,384.
-    @"router" listeners / with_listeners: usize = 16_384,
+    @"router-alloc" listeners / with_listeners: usize = 16_384,
     /// The bytes that may wait for a slow reader, past which notifications are dropped, and the bytes that
     /// a session keeps for resumption. The default is 4 MiB.
-    @"router" backlog / with_backlog: usize = 4 << 20,
+    @"router-alloc" backlog / with_backlog: usize = 4 << 20,
     /// How long a session keeps a finished call's stream for resumption. The default is 5 minutes.
-    @"router" resume_timeout / with_resume_timeout: Duration = Duration::from_secs(300),
+    @"router-alloc" resume_timeout / with_resume_timeout: Duration = Duration::from_secs(300),
     /// How long an HTTP peer may keep the server waiting: for a request's head, for more of its body, or to
     /// read the reply. A body must also average 16 KiB a second after this long. The default is 30 seconds.
-    @"router" io_timeout / with_io_timeout: Duration = Duration::from_secs(30),
+    @"router-alloc" io_timeout / with_io_timeout: Duration = Duration::from_secs(30),
 }
 
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 impl Limits {
     /// See [`with_connections`](Self::with_connections). A driver enforces it.
     pub fn connections(&self) -> usize {

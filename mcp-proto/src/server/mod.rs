@@ -15,22 +15,22 @@ pub use machine::{CallId, Connection, Event, Failure, Identity, Reply, Request};
 #[doc(inline)]
 pub use crate::codec::jsonrpc::Invocation;
 
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 mod http;
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 mod options;
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 mod router;
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub mod service;
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 mod sync;
 
-#[cfg(feature = "schemars")]
+#[cfg(feature = "schemars-alloc")]
 pub use self::router::{DescribedOutput, schema_for};
-#[cfg(all(feature = "router", feature = "tasks"))]
+#[cfg(all(feature = "router-alloc", feature = "tasks"))]
 pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub use {
     self::http::{HttpResponse, ProtectedResource, Rejection},
     self::options::{Replies, ServerOptions},
@@ -41,14 +41,14 @@ pub use {
 };
 
 /// What an application needs to write a router and its options. Each driver's `server` module exports it whole.
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub mod prelude {
     pub use super::{
         CallId, Context, Failure, HttpResponse, Invocation, Limits, NotificationContext, Notifier, Outcome,
         Principal, PromptOutput, ProtectedResource, Rejection, Replies, Reply, Request, RequestHead,
         ResourceOutput, Router, ServerOptions, Structured, ToolOutput,
     };
-    #[cfg(feature = "schemars")]
+    #[cfg(feature = "schemars-alloc")]
     pub use super::{DescribedOutput, schema_for};
     #[cfg(feature = "tasks")]
     pub use super::{MemoryTaskStore, StoredTask, TaskStore, Tasks};

@@ -180,14 +180,17 @@ impl ServerOptions {
         R: Outcome<M, HttpResponse, Value = Principal>,
     {
         let Some(earlier) = self.authenticate.take() else {
-            return Self { authenticate: Some(Box::new(move |head| Box::pin(hook(head).settle()))), ..self };
+            return Self {
+                authenticate: Some(Box::new(move |head| Box::pin(hook(head).into_async()))),
+                ..self
+            };
         };
         let hook = Arc::new(hook);
         let both = move |head: &RequestHead| -> Authentication {
             let (earlier, hook, head) = (earlier(head), Arc::clone(&hook), head.clone());
             Box::pin(async move {
                 earlier.await?;
-                hook(&head).settle().await
+                hook(&head).into_async().await
             })
         };
         Self { authenticate: Some(Box::new(both)), ..self }

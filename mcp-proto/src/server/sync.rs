@@ -6,6 +6,7 @@
 
 pub(super) use platform::{Mutex, RwLock, catch_panic};
 
+#[cfg(feature = "std")]
 mod platform {
     use core::panic::AssertUnwindSafe;
     use std::sync::PoisonError;
@@ -40,6 +41,49 @@ mod platform {
     /// Runs the application's code. `None` means that it panicked, which the panic hook has reported.
     pub(in crate::server) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
         std::panic::catch_unwind(AssertUnwindSafe(run)).ok()
+    }
+}
+
+#[cfg(not(feature = "std"))]
+mod platform {
+    use core::cell::RefCell;
+
+    #[derive(Debug)]
+    pub(in crate::server) struct Mutex<T>(critical_section::Mutex<RefCell<T>>);
+
+    impl<T> Mutex<T> {
+        pub(in crate::server) fn new(value: T) -> Self {
+            Self(critical_section::Mutex::new(RefCell::new(value)))
+        }
+
+        pub(in crate::server) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+            critical_section::with(|section| access(&mut self.0.borrow_ref_mut(section)))
+        }
+    }
+
+    impl<T: Default> Default for Mutex<T> {
+        fn default() -> Self {
+            Self::new(T::default())
+        }
+    }
+
+    /// A critical section has room for one reader only.
+    #[derive(Debug, Default)]
+    pub(in crate::server) struct RwLock<T>(Mutex<T>);
+
+    impl<T> RwLock<T> {
+        pub(in crate::server) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
+            self.0.with(|value| access(value))
+        }
+
+        pub(in crate::server) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+            self.0.with(access)
+        }
+    }
+
+    /// A panic cannot be caught here. It goes to the program's panic handler.
+    pub(in crate::server) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
+        Some(run())
     }
 }
 

@@ -62,3 +62,19 @@ fn a_session_has_no_task_methods() {
         assert_eq!(reply.refusal(method), (200, -32601));
     }
 }
+
+#[test]
+fn a_task_is_dated_in_utc() {
+    let mut server = server(ServerOptions::new());
+    for (millis, date) in [
+        (0, "1970-01-01T00:00:00.000Z"),
+        (951_868_799_999, "2000-02-29T23:59:59.999Z"),
+        (1_798_761_599_007, "2026-12-31T23:59:59.007Z"),
+        (4_107_542_400_000, "2100-03-01T00:00:00.000Z"),
+        (1_000_000_000_000_000, "9999-12-31T23:59:59.000Z"),
+    ] {
+        UNIX_TIME.set(std::time::Duration::from_millis(millis));
+        let created = server.send(with_extension(Http::stateless(call("erase")))).last();
+        assert_eq!(created["result"]["createdAt"], date);
+    }
+}

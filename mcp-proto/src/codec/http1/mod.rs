@@ -26,7 +26,7 @@ mod head;
 
 pub use decode::{Decoder, Part};
 pub use encode::{write_chunk, write_last_chunk, write_request_head, write_response_head};
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub(crate) use head::list;
 pub use head::{Framing, Head, RequestHead, ResponseHead};
 

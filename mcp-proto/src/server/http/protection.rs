@@ -273,7 +273,7 @@ impl ServerOptions {
         let resource = self.protection.insert(Arc::new(resource)).clone();
         self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
             let verdict = match head.bearer_token() {
-                Some(token) => Ok(verify(token.into(), head).settle()),
+                Some(token) => Ok(verify(token.into(), head).into_async()),
                 None if head.repeats_authorization() => Err(resource.challenge(
                     400,
                     "invalid_request",

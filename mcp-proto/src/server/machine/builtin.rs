@@ -106,7 +106,7 @@ impl Session {
     }
 
     /// Does what `admit` would have done at once, had the method no handler.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(super) fn finish_approved(
         &mut self,
         identity: &Identity,

@@ -34,7 +34,7 @@ pub(crate) enum Kind {
         state: Option<String>,
     },
     /// The call is to go on as a task.
-    #[cfg(all(feature = "router", feature = "tasks"))]
+    #[cfg(all(feature = "router-alloc", feature = "tasks"))]
     Task,
 }
 
@@ -73,7 +73,7 @@ impl Failure {
         Self::of(Kind::Refusal(RpcError::new(code, message), status))
     }
 
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
         Self::of(Kind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
     }

@@ -30,7 +30,7 @@ impl<T> Few<T> {
         }
     }
 
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn put_back(&mut self, item: T) {
         if let Some(second) = self.first.replace(item) {
             self.rest.push_front(second);

@@ -13,7 +13,7 @@ pub struct Identity {
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
     /// The session's own methods that the application has a handler for.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) handled: alloc::vec::Vec<&'static str>,
 }
 
@@ -26,7 +26,7 @@ impl Identity {
             server_info,
             capabilities,
             instructions: None,
-            #[cfg(feature = "router")]
+            #[cfg(feature = "router-alloc")]
             handled: alloc::vec::Vec::new(),
         }
     }
@@ -39,9 +39,9 @@ impl Identity {
 
     /// Whether a handler must approve this method before the session acts on it.
     pub(crate) fn has_handler(&self, _method: &str) -> bool {
-        #[cfg(feature = "router")]
+        #[cfg(feature = "router-alloc")]
         return self.handled.contains(&_method);
-        #[cfg(not(feature = "router"))]
+        #[cfg(not(feature = "router-alloc"))]
         false
     }
 

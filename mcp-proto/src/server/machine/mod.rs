@@ -19,10 +19,10 @@ pub(crate) use failure::Kind as FailureKind;
 pub(crate) use few::Few;
 pub use identity::Identity;
 pub use reply::Reply;
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub(crate) use reply::members_of;
 pub(crate) use reply::{Ending, Response, status};
 pub use request::{CallId, Request};
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub(crate) use request::{decode_arguments, describe_at, is_session_version};
 pub(crate) use session::{Lane, Output, Session};

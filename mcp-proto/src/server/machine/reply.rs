@@ -85,7 +85,7 @@ impl Record for Object {
 #[derive(Debug)]
 pub(crate) struct Response {
     pub(crate) text: Vec<u8>,
-    #[cfg_attr(not(feature = "router"), expect(dead_code))]
+    #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
     pub(crate) status: u16,
 }
 
@@ -114,12 +114,12 @@ pub(crate) enum Ending {
     /// A session's client is sent these questions, and the request runs again with its answers.
     Ask(Box<Request>, Vec<(String, InputRequest)>),
     /// The handler of one of the session's own methods lets it go ahead, and adds these members to its result.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     Approve(Box<Request>, Object),
 }
 
 /// The members of a result, whatever its type.
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub(crate) fn members_of(result: &impl Reply) -> Object {
     let mut text = Vec::new();
     ObjectWriter::write(&mut text, |object| result.write_members(object, &|_| true));
@@ -135,7 +135,7 @@ impl Request {
         }
     }
 
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn approve(&self, result: &impl Reply) -> Ending {
         Ending::Approve(Box::new(self.clone()), members_of(result))
     }
@@ -172,7 +172,7 @@ impl Request {
             FailureKind::Rpc(error) if self.is_stateless => (with_stateless_code(error), None),
             FailureKind::Rpc(error) => (error, None),
             // The job creates the task, and sends its handle in place of this.
-            #[cfg(all(feature = "router", feature = "tasks"))]
+            #[cfg(all(feature = "router-alloc", feature = "tasks"))]
             FailureKind::Task => (RpcError::new(ErrorCode::INTERNAL_ERROR, "the call became no task"), None),
             FailureKind::Refusal(error, status) => (error, Some(status)),
             // The code changed with the stateless revision (2026-07-28, Resources, "Error Handling").

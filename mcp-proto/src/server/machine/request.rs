@@ -127,7 +127,7 @@ impl Request {
     }
 
     /// Another request, as the client of this one would make it.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn as_method(&self, method: &'static str, params: Object, answers: Object) -> Self {
         Self { method: method.into(), params, answers, ..self.clone() }
     }
@@ -308,7 +308,7 @@ pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, St
         // It may quote a whole string, and so may the error of the second reading.
         drop(cause);
         // Keeping track of the path allocates, so only a second reading does it.
-        #[cfg(feature = "router")]
+        #[cfg(feature = "router-alloc")]
         if let Err(located) = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(json.as_bytes()),
         ) {
@@ -325,7 +325,7 @@ fn describe(cause: &serde_json::Error) -> String {
 }
 
 /// Names the member that is wrong, and says why.
-#[cfg(feature = "router")]
+#[cfg(feature = "router-alloc")]
 pub(crate) fn describe_at(error: serde_path_to_error::Error<serde_json::Error>) -> String {
     let why = describe(error.inner());
     match error.path().iter().next() {

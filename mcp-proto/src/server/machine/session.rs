@@ -84,7 +84,7 @@ impl Limits {
 
 impl Session {
     /// A session for one HTTP request. An older one has only its header to say which revision it speaks.
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn fleeting(older: Option<Version>) -> Self {
         let log_level = super::request::severity(&crate::model::LogLevel::Info);
         let client = |version| Client { log_level, ..Client::anonymous(version) };
@@ -100,7 +100,7 @@ impl Session {
         self.calls.is_empty()
     }
 
-    #[cfg(feature = "router")]
+    #[cfg(feature = "router-alloc")]
     pub(crate) fn calls_in_flight(&self) -> usize {
         self.calls.len()
     }
@@ -265,7 +265,7 @@ impl Session {
                     self.end_lane(call.lane, Some(response));
                 }
             }
-            #[cfg(feature = "router")]
+            #[cfg(feature = "router-alloc")]
             Ending::Approve(request, members) => self.finish_approved(identity, limits, &request, &members),
         }
     }

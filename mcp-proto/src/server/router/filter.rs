@@ -32,7 +32,7 @@ impl ToolSource {
         write: impl FnOnce(R::Value) -> ListToolsResult + Copy + Send + Sync + 'static,
     ) -> Self {
         let list = move |cx: Context| -> BoxFuture<_> {
-            let running = read(&cx).map(|arguments| handler(arguments, cx).settle());
+            let running = read(&cx).map(|arguments| handler(arguments, cx).into_async());
             Box::pin(async move { running?.await.map(write) })
         };
         Self { is_plain: R::IS_PLAIN, is_whole, list: Box::new(list) }

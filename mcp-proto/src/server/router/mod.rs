@@ -6,7 +6,7 @@ mod methods;
 mod outcome;
 mod prompts;
 mod resources;
-#[cfg(feature = "schemars")]
+#[cfg(feature = "schemars-alloc")]
 mod schema;
 mod strings;
 #[cfg(feature = "tasks")]
@@ -26,7 +26,7 @@ use core::pin::Pin;
 use core::time::Duration;
 
 pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput};
-#[cfg(feature = "schemars")]
+#[cfg(feature = "schemars-alloc")]
 pub use schema::{DescribedOutput, schema_for};
 
 use self::filter::{Filter, ToolSource};
@@ -52,7 +52,7 @@ pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 ///   least. When its call is cancelled, it is dropped.
 ///
 /// ```
-/// # #[cfg(feature = "schemars")] {
+/// # #[cfg(feature = "schemars-alloc")] {
 /// use mcp_proto::server::Router;
 ///
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -214,7 +214,7 @@ impl Router {
     ) -> HandlerId {
         let start = move |cx: Context| -> BoxFuture<Ending> {
             let running: Result<R, _> = read(&cx).map(|arguments| handler(arguments, cx.clone()));
-            let (running, write) = (running.map(R::settle), write.clone());
+            let (running, write) = (running.map(R::into_async), write.clone());
             Box::pin(async move {
                 let value = match running {
                     Ok(running) => running.await,

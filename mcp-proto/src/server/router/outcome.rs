@@ -2,7 +2,6 @@
 
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
-use core::future::{Future, ready};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -17,19 +16,29 @@ use crate::server::Failure;
 /// A `Result`, or a future of one: what a plain or an async handler returns.
 ///
 /// The compiler infers `Marker`, which only tells the two apart.
-pub trait Outcome<Marker, E = Failure>: sealed::Sealed<Marker, E> + Send + 'static {
+pub trait Outcome<Marker, E = Failure>:
+    sealed::Sealed<Marker, <Self as Outcome<Marker, E>>::Value, E> + Send + 'static
+{
     /// What a success holds.
     type Value;
+}
 
-    #[doc(hidden)]
-    const IS_PLAIN: bool;
+impl<T: Send + 'static, E: Send + 'static> Outcome<sealed::Plain, E> for Result<T, E> {
+    type Value = T;
+}
 
-    #[doc(hidden)]
-    fn settle(self) -> impl Future<Output = Result<Self::Value, E>> + Send + 'static;
+impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Outcome<sealed::Async, E> for F {
+    type Value = T;
 }
 
 mod sealed {
-    pub trait Sealed<Marker, E> {}
+    use core::future::ready;
+
+    pub trait Sealed<Marker, T, E> {
+        const IS_PLAIN: bool;
+
+        fn into_async(self) -> impl Future<Output = Result<T, E>> + Send + 'static;
+    }
 
     #[derive(Debug)]
     pub enum Plain {}
@@ -37,25 +46,20 @@ mod sealed {
     #[derive(Debug)]
     pub enum Async {}
 
-    impl<T, E> Sealed<Plain, E> for Result<T, E> {}
-    impl<T, E, F: Future<Output = Result<T, E>>> Sealed<Async, E> for F {}
-}
+    impl<T: Send + 'static, E: Send + 'static> Sealed<Plain, T, E> for Result<T, E> {
+        const IS_PLAIN: bool = true;
 
-impl<T: Send + 'static, E: Send + 'static> Outcome<sealed::Plain, E> for Result<T, E> {
-    type Value = T;
-    const IS_PLAIN: bool = true;
-
-    fn settle(self) -> impl Future<Output = Self> + Send + 'static {
-        ready(self)
+        fn into_async(self) -> impl Future<Output = Self> + Send + 'static {
+            ready(self)
+        }
     }
-}
 
-impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Outcome<sealed::Async, E> for F {
-    type Value = T;
-    const IS_PLAIN: bool = false;
+    impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Sealed<Async, T, E> for F {
+        const IS_PLAIN: bool = false;
 
-    fn settle(self) -> impl Future<Output = Result<T, E>> + Send + 'static {
-        self
+        fn into_async(self) -> impl Future<Output = Result<T, E>> + Send + 'static {
+            self
+        }
     }
 }
 
@@ -87,7 +91,7 @@ macro_rules! tool_outputs {
             }
         }
 
-        #[cfg(feature = "schemars")]
+        #[cfg(feature = "schemars-alloc")]
         impl super::schema::DescribedOutput for $type {}
     )+)*};
 }

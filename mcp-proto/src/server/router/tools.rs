@@ -24,7 +24,7 @@ impl Router {
     /// Adds a tool whose schemas come from the handler's types. `()` stands for no arguments.
     ///
     /// Arguments that do not fit `A` give a tool error that says why, and the handler does not run.
-    #[cfg(feature = "schemars")]
+    #[cfg(feature = "schemars-alloc")]
     pub fn tool<A, R, M>(
         self,
         name: impl Into<String>,

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::run::{Stop, TaskPermit};
-use super::store::{millis, timestamp};
+use super::time::{millis, timestamp};
 use super::{StoredTask, Tasks};
 use crate::model::names::method;
 use crate::model::{Task, TaskStatus};

@@ -6,6 +6,7 @@
 mod methods;
 mod run;
 mod store;
+mod time;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;

@@ -3,11 +3,11 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::fmt::{self, Write};
+use core::fmt;
 use core::pin::Pin;
 use core::time::Duration;
-use std::time::UNIX_EPOCH;
 
+use super::time::millis;
 use crate::model::{Task, TaskStatus};
 use crate::server::Failure;
 use crate::server::sync::Mutex;
@@ -135,16 +135,6 @@ impl StoredTask {
         (self.task.status, self.task.input_requests) = (status, None);
         (self.call, self.answers) = (Object::new(), Object::new());
     }
-}
-
-pub(super) fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
-}
-
-pub(super) fn timestamp(unix_time: Duration) -> String {
-    let (mut text, time) = (String::new(), UNIX_EPOCH.checked_add(unix_time).unwrap_or(UNIX_EPOCH));
-    let _past_the_year_9999 = write!(text, "{}", humantime::format_rfc3339_millis(time));
-    text
 }
 
 /// A store in this process's memory. Clones share it.
