@@ -15,7 +15,8 @@ FIRMWARE, MCPCTL, SDK_PYTHON = sys.argv[1:]
 HERE = Path(__file__).parent
 STATELESS, SESSION = "2026-07-28", "2025-11-25"
 MESSAGE_SIZE = 1024
-FLASH_BUDGET, STACK_BUDGET = 128 << 10, 8 << 10
+# The flash budget is the size of the first release's image.
+FLASH_BUDGET, STACK_BUDGET = 108_092, 8 << 10
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600
 META = {"io.modelcontextprotocol/protocolVersion": STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
 

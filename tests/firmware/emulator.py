@@ -57,15 +57,20 @@ class Lines:
 
 
 class Board:
-    def __init__(self, firmware, folder):
+    """The serial port is a Unix socket, or with `over_tcp` a port on loopback."""
+
+    def __init__(self, firmware, folder, over_tcp=False):
         self.image = Image(firmware)
         self.port, self.dump = Path(folder, "serial"), Path(folder, "dump")
         monitor = Path(folder, "monitor")
         # QEMU inherits sockets that listen already, so nobody has to wait for it.
-        with socket.create_server(str(self.port), family=socket.AF_UNIX) as serial:
+        address, family = (("127.0.0.1", 0), socket.AF_INET) if over_tcp else (str(self.port), socket.AF_UNIX)
+        with socket.create_server(address, family=family) as serial:
+            self.address = serial.getsockname()
             with socket.create_server(str(monitor), family=socket.AF_UNIX) as qmp:
+                nodelay = ",nodelay=on" if over_tcp else ""
                 command = ["qemu-system-arm", "-machine", "lm3s6965evb", "-display", "none", "-nic", "none"]
-                command += ["-chardev", f"socket,id=serial,fd={serial.fileno()},server=on,wait=off,mux=on"]
+                command += ["-chardev", f"socket,id=serial,fd={serial.fileno()},server=on,wait=off,mux=on{nodelay}"]
                 command += ["-chardev", f"socket,id=qmp,fd={qmp.fileno()},server=on,wait=off"]
                 # `mux` buffers the input, which is faster. No byte may be its escape character.
                 command += ["-echr", "256", "-serial", "chardev:serial", "-mon", "qmp,mode=control"]

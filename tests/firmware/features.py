@@ -1,4 +1,4 @@
-"""Prints the features of mcp-proto that do not turn on `std`, from `cargo metadata` on stdin."""
+"""Prints the features of mcp-proto that turn on none of the arguments, from `cargo metadata` on stdin."""
 
 import json
 import sys
@@ -6,8 +6,8 @@ import sys
 [features] = [package["features"] for package in json.load(sys.stdin)["packages"] if package["name"] == "mcp-proto"]
 
 
-def needs_std(feature):
-    return feature == "std" or any(map(needs_std, features.get(feature, [])))
+def turns_on(feature, other):
+    return feature == other or any(turns_on(implied, other) for implied in features.get(feature, []))
 
 
-print(*(feature for feature in features if not needs_std(feature)))
+print(*(feature for feature in features if not any(turns_on(feature, other) for other in sys.argv[1:])))

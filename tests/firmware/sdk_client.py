@@ -1,4 +1,4 @@
-"""Uses the board through the official Python SDK: sdk_client.py REVISION COMMAND..."""
+"""Uses the board through the official Python SDK: sdk_client.py REVISION (URL | COMMAND...)"""
 
 import asyncio
 import sys
@@ -9,7 +9,8 @@ REVISION, PROGRAM, *ARGUMENTS = sys.argv[1:]
 
 
 async def main():
-    transport = mcp.stdio_client(mcp.StdioServerParameters(command=PROGRAM, args=ARGUMENTS))
+    process = mcp.StdioServerParameters(command=PROGRAM, args=ARGUMENTS)
+    transport = PROGRAM if PROGRAM.startswith("http://") else mcp.stdio_client(process)
     async with mcp.Client(transport, mode="auto" if REVISION >= "2026" else "legacy") as client:
         assert client.protocol_version == REVISION, client.protocol_version
         assert [tool.name for tool in (await client.list_tools()).tools] == ["count", "status"]

@@ -12,7 +12,8 @@ use mcp_proto::Instant;
 use pl011_qemu::{PL011, UART1};
 use static_cell::ConstStaticCell;
 
-const HEAP_SIZE: usize = 16 << 10;
+use crate::HEAP_SIZE;
+
 const CYCLES_PER_MILLISECOND: u32 = 12_500;
 
 #[global_allocator]
@@ -49,34 +50,23 @@ impl Board {
         self.now
     }
 
-    pub fn heap_used(&self) -> usize {
-        HEAP.lock().used()
-    }
-
-    /// Waits for the end of a line or of the buffer. With one line at a time, replies cannot pile up.
-    pub fn read<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
-        for index in 0..buffer.len() {
-            buffer[index] = self.read_byte();
-            if buffer[index] == b'\n' {
-                return &buffer[..=index];
-            }
-        }
-        buffer
+    /// The next byte that has arrived, if one has.
+    pub fn try_read(&mut self) -> Option<u8> {
+        self.uart.read().ok()
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.uart.write_byte(byte));
     }
+}
 
-    fn read_byte(&mut self) -> u8 {
-        loop {
-            match self.uart.read() {
-                Ok(byte) => return byte,
-                // The next tick ends the sleep.
-                Err(_) => cortex_m::asm::wfi(),
-            }
-        }
-    }
+pub fn heap_used() -> usize {
+    HEAP.lock().used()
+}
+
+/// Sleeps until the next tick at the latest.
+pub fn sleep() {
+    cortex_m::asm::wfi();
 }
 
 #[cortex_m_rt::exception]

@@ -15,6 +15,8 @@ use mcp_proto::server::{Connection, Event, Identity, Limits};
 use board::Board;
 use tools::Tools;
 
+const HEAP_SIZE: usize = 16 << 10;
+
 #[cortex_m_rt::entry]
 fn main() -> ! {
     let mut board = Board::start();
@@ -24,7 +26,7 @@ fn main() -> ! {
 
     // No tool asks the client for input, so there is no timeout to handle.
     loop {
-        let input = board.read(&mut buffer);
+        let input = read_line(&mut board, &mut buffer);
         connection.handle_input(board.now(), input);
         while let Some(event) = connection.poll_event() {
             if let Event::Request(request) = event {
@@ -35,6 +37,18 @@ fn main() -> ! {
             board.write(&line);
         }
     }
+}
+
+/// Waits for the end of a line or of the buffer. With one line at a time, replies cannot pile up.
+fn read_line<'a>(board: &mut Board, buffer: &'a mut [u8]) -> &'a [u8] {
+    let mut length = 0;
+    while length < buffer.len() && !buffer[..length].ends_with(b"\n") {
+        match board.try_read() {
+            Some(byte) => (buffer[length], length) = (byte, length + 1),
+            None => board::sleep(),
+        }
+    }
+    &buffer[..length]
 }
 
 fn identity() -> Identity {

@@ -7,7 +7,7 @@ use mcp_proto::server::{Connection, Failure, Request};
 use mcp_proto::{Instant, Json, Object};
 use serde::de::DeserializeOwned;
 
-use crate::board::Board;
+use crate::board::{self, Board};
 
 const COUNT_SCHEMA: &str = r#"{"type":"object","properties":{"by":{"type":"integer"}},"required":["by"]}"#;
 
@@ -40,7 +40,7 @@ impl Tools {
     }
 
     fn status(&self, board: &mut Board) -> CallToolResult {
-        let heap_used = board.heap_used() as u32;
+        let heap_used = board::heap_used() as u32;
         let uptime = (board.now() - Instant::ZERO).as_millis() as u64;
         let status = Object::new().with("counter", self.counter).with("uptime_ms", uptime);
         let status = Json::from(status.with("heap_used", heap_used));
