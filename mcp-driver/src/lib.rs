@@ -35,6 +35,8 @@ mod runtime;
 #[cfg(feature = "server")]
 pub mod server;
 mod sync;
+#[cfg(feature = "test-kit")]
+pub mod test_kit;
 
 pub use channel::Channel;
 #[cfg(feature = "config")]

@@ -25,6 +25,7 @@ assert_for_driver!(mcp_transport_tokio);
 
 assert_shareable! {
     mcp_transport_tokio::server { HttpService, ResponseBody }
+    mcp_driver { Call<Object>, Channel, Client, ClientBuilder, Connections, Notifications, ResponseSink, ToolCallSession }
     mcp_proto { Error, Instant, Json, Object, RpcError }
     mcp_proto::client { Client, Command, Config, Endpoint, Event, ExchangeEnd, HttpAction, Limits, Request<()>, Target }
     mcp_proto::client::auth { AuthAction, AuthAnswer, Credentials }

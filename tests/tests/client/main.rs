@@ -47,6 +47,33 @@ mod blocking {
     }
 
     #[test]
+    fn a_socket_that_does_not_block_is_neither_spun_on_nor_given_up() {
+        use std::io::Read;
+        use std::sync::Arc;
+        use std::sync::atomic::{AtomicU64, Ordering};
+
+        struct Counted(TcpStream, Arc<AtomicU64>);
+        impl Read for Counted {
+            fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+                self.0.read(buffer).inspect_err(|_| _ = self.1.fetch_add(1, Ordering::Relaxed))
+            }
+        }
+
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let (near, (far, _)) =
+            (TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener.accept().unwrap());
+        std::thread::spawn(move || mcp_tests::scripted::serve_lines(far.try_clone().unwrap(), far));
+        near.set_nonblocking(true).unwrap();
+        let (empty_reads, start) = (Arc::new(AtomicU64::new(0)), std::time::Instant::now());
+        let client =
+            Client::connect_stream(Counted(near.try_clone().unwrap(), empty_reads.clone()), near).unwrap();
+        // More than the socket's buffers take at once.
+        let text = "x".repeat(12 << 20);
+        assert!(client.call_tool("echo", driver::json!({ "text": text })).unwrap().text() == text);
+        assert!(u128::from(empty_reads.load(Ordering::Relaxed)) <= start.elapsed().as_millis());
+    }
+
+    #[test]
     fn waiting_for_news_tells_a_timeout_from_the_end() {
         let client = Client::connect(mcp_tests::scripted::Web::start().url("/mcp")).unwrap();
         let mut news = client.notifications();
@@ -123,6 +150,28 @@ mod on_tokio {
         // The pool goes by the real clock.
         std::thread::sleep(std::time::Duration::from_millis(20));
         assert_eq!(runtime.block_on(client.call_tool("hi", ())).unwrap().text(), "hi");
+    }
+
+    #[test]
+    fn an_idle_client_lets_go_of_a_connection_that_the_server_closed() {
+        use std::io::{BufRead, Read, Write};
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        let client = within(|| Client::builder().build(url)).unwrap();
+        let connecting = client.start(driver::Request::connect()).unwrap();
+        let (mut socket, _) = listener.accept().unwrap();
+        std::io::BufReader::new(&socket).skip_until(b'}').unwrap();
+        let reply =
+            r#"{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{}}}"#;
+        let head =
+            format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}", reply.len());
+        socket.write_all(format!("{head}\r\n\r\n{reply}").as_bytes()).unwrap();
+        wait(connecting).unwrap();
+
+        socket.shutdown(std::net::Shutdown::Write).unwrap();
+        // Well short of the age at which an idle connection goes anyway.
+        socket.set_read_timeout(Some(mcp_driver::http::IDLE_TIMEOUT / 2)).unwrap();
+        socket.read_to_end(&mut Vec::new()).expect("the client holds on to it");
     }
 
     #[test]

@@ -9,7 +9,7 @@ use mcp_tests::conformance::open_browser;
 use mcp_tests::issuer::Issuer;
 use mcp_tests::scripted::PATIENCE;
 
-use super::super::{wait, with_browser};
+use super::super::{answer, wait, with_browser};
 use super::driver::auth::{CredentialStore, FileStore, LoopbackRedirect, MemoryStore, OAuth};
 use super::driver::model::Version;
 use super::driver::server::Server;
@@ -82,7 +82,7 @@ fn discovered_hosts_pass_the_resolver_and_get_none_of_the_endpoints_headers() {
             seen.lock().unwrap().push(port);
             Ok((host, port).to_socket_addrs()?.collect())
         });
-    log_in(Client::builder(), endpoint);
+    log_in(Client::builder().header_callback("X-Other", || answer(Ok("for-the-server".into()))), endpoint);
     assert!(ports.lock().unwrap().iter().any(|port| issuer.url.ends_with(&format!(":{port}"))));
     let heads = issuer.state().heads.join("\n").to_lowercase();
     assert!(
@@ -109,6 +109,65 @@ fn clients_that_share_a_store_share_one_refresh() {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     share(FileStore::new(folder.join("credentials.json")));
     std::fs::remove_dir_all(folder).unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_store_behind_symbolic_links_stays_one_file() {
+    let name = format!("links-{}-{}", module_path!().replace(':', "-"), std::process::id());
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::create_dir_all(&folder).unwrap();
+    // A relative link to a link to a file whose folder is not there yet.
+    for (link, target) in [("first", "second"), ("second", "real/store.json"), ("loop", "loop")] {
+        std::os::unix::fs::symlink(target, folder.join(link)).unwrap();
+    }
+    let linked = FileStore::new(folder.join("first"));
+    for document in [b"one", b"two"] {
+        let _lock = linked.lock().unwrap();
+        linked.save(document).unwrap();
+        assert_eq!(std::fs::read(folder.join("real/store.json")).unwrap(), document);
+        assert!(std::fs::File::open(folder.join("real/store.json.lock")).unwrap().try_lock().is_err());
+    }
+    assert!(folder.join("first").is_symlink() && folder.join("second").is_symlink());
+    assert!(
+        FileStore::new(folder.join("loop")).save(b"").is_err_and(|error| error.to_string().contains("loop"))
+    );
+    std::fs::remove_dir_all(folder).unwrap();
+}
+
+#[test]
+fn oauth_goes_through_the_applications_http_client() {
+    use super::driver::plug_ins::{HttpClient, HttpRequest, ResponseSink};
+
+    #[derive(Clone, Default)]
+    struct Noting(mcp_transport_blocking::plug_ins::UreqClient, Arc<Mutex<Vec<String>>>);
+    impl HttpClient for Noting {
+        fn start(&self, request: HttpRequest, response: ResponseSink) {
+            self.1.lock().unwrap().push(request.url().as_str().into());
+            self.0.start(request, response);
+        }
+    }
+
+    let ((issuer, url, _server), http) = (protected(), Noting::default());
+    let builder = Client::builder().http_client(http.clone());
+    let client = log_in(builder.clone(), Endpoint::new(&url));
+    assert_eq!(whoami(&client), "user");
+    let sent = http.1.lock().unwrap().clone();
+    assert!(sent.contains(&url) && sent.contains(&format!("{}/token", issuer.url)), "{sent:?}");
+    assert_eq!(client.set_header("Authorization", "Bearer mine").unwrap_err().kind(), ErrorKind::Invalid);
+
+    // It says nothing of the network, so an endpoint with a setting is refused.
+    let plain = || Endpoint::new(&url);
+    for (endpoint, setting) in [
+        (plain().with_resolver(|_, _| Ok(Vec::new())), "resolver"),
+        (plain().with_proxy(&issuer.url), "proxy"),
+        (plain().without_proxy(), "proxy"),
+        (plain().with_root_certificates("PEM"), "root"),
+        (plain().with_unix_socket("socket"), "Unix socket"),
+    ] {
+        let error = wait(builder.clone().connect(endpoint)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(setting), "{error}");
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 mod authorization;
 mod calls;
+mod headers;
 mod network;
 #[cfg(target_os = "linux")]
 mod process;

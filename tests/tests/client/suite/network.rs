@@ -138,3 +138,38 @@ fn errors_tell_their_causes_apart() {
     let hasty = Client::builder().config(Config::new().with_connect_timeout(Duration::from_millis(50)));
     assert_eq!(wait(hasty.connect(web.url("/silent"))).unwrap_err().kind(), ErrorKind::Timeout);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_unix_socket_carries_calls_and_their_aborts() {
+    use std::net::{Shutdown, TcpStream};
+    let web = Web::start();
+    let path = std::env::temp_dir().join(format!("mcp-test-{}-{}.sock", std::process::id(), web.port));
+    let (listener, port) = (std::os::unix::net::UnixListener::bind(&path).unwrap(), web.port);
+    std::thread::spawn(move || {
+        for mut near in listener.incoming().map(Result::unwrap) {
+            let mut far = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            let (mut to_client, mut from_server) = (near.try_clone().unwrap(), far.try_clone().unwrap());
+            std::thread::spawn(move || {
+                io::copy(&mut from_server, &mut to_client).and(to_client.shutdown(Shutdown::Both))
+            });
+            std::thread::spawn(move || io::copy(&mut near, &mut far).and(far.shutdown(Shutdown::Both)));
+        }
+    });
+    let endpoint = Endpoint::new("http://server.test/mcp").with_unix_socket(&path);
+    let client = connect(endpoint.clone());
+    assert_eq!(call(&client, "echo", json!({ "text": "near" })), "near");
+    assert_eq!(web.wait_for(1, "tools/call").headers["host"], "server.test");
+    let hanging = client.start(Request::call_tool("hang", ())).unwrap();
+    web.wait_for(2, "tools/call");
+    drop(hanging);
+    web.wait_for(1, "HANGUP");
+
+    std::fs::remove_file(&path).unwrap();
+    refusal(endpoint, ErrorKind::Connect, ".sock");
+    refusal(
+        Endpoint::new("https://server.test/mcp").with_unix_socket(&path),
+        ErrorKind::Invalid,
+        "plain HTTP",
+    );
+}

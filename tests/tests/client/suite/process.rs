@@ -65,3 +65,27 @@ fn a_missing_program_is_named() {
     let error = wait(Client::connect(Command::parse("'no such program' --flag").unwrap())).unwrap_err();
     assert!(error.kind() == ErrorKind::Spawn && error.to_string().contains("\"no such program\""), "{error}");
 }
+
+#[test]
+fn a_server_has_a_session_of_its_own_and_so_no_terminal() {
+    let client = connect(command());
+    let pid = call(&client, "pid", json!({}));
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    // After the name come the state, the parent, the group, the session and the terminal.
+    let fields: Vec<_> = stat.rsplit_once(") ").unwrap().1.split(' ').collect();
+    assert_eq!(fields[2..5], [&*pid, &*pid, "0"]);
+}
+
+#[test]
+fn a_server_and_its_children_end_when_the_application_is_killed() {
+    use std::io::BufRead;
+    let driver = if module_path!().contains("tokio") { "tokio" } else { "blocking" };
+    let mut parent = std::process::Command::new(command().get_program());
+    let mut parent = parent.args(["parent", driver]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let lines = std::io::BufReader::new(parent.stdout.take().unwrap()).lines();
+    let pids: Vec<_> = lines.take(2).map(Result::unwrap).collect();
+    parent.kill().unwrap();
+    parent.wait().unwrap();
+    assert_eq!(pids.len(), 2);
+    pids.iter().for_each(|pid| await_end(pid));
+}
