@@ -67,6 +67,17 @@ need_wasm_bindgen() {
     need_crate wasm-bindgen-cli "${package##*@}" --no-default-features --bin wasm-bindgen
 }
 
+# need_nginx: puts nginx on the PATH.
+need_nginx() {
+    PATH=$PATH:/usr/sbin:$tools/nginx/usr/sbin
+    command -v nginx >/dev/null && return
+    # Unpacked and not installed: that needs no root, and starts no service.
+    local apt=(apt-get --quiet=2 -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/cache")
+    mkdir -p "$scratch"/{lists,cache/archives}/partial
+    (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" download nginx)
+    dpkg-deb --extract "$scratch"/nginx_*.deb "$tools/nginx"
+}
+
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.
 start_server() {
     local output

@@ -5,6 +5,11 @@ use std::process::ExitStatus;
 
 use crate::{Cause, Command, Error, ErrorKind};
 
+/// A host's name gave no address.
+pub fn dns(host: &str, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Dns, format!("cannot resolve the host {host}")).with_source(cause)
+}
+
 /// No connection to a host or proxy could be made.
 pub fn connect(host: &str, port: u16, cause: impl Into<Cause>) -> Error {
     Error::new(ErrorKind::Connect, format!("cannot connect to {host} on port {port}")).with_source(cause)

@@ -14,7 +14,7 @@ pub use roots::Roots;
 pub use sink::ResponseSink;
 
 use crate::sync::catch_panic;
-use crate::{Error, ErrorKind, Url};
+use crate::{Error, Url, errors};
 
 /// How long one attempt to connect should take at most, with its tunnel and TLS.
 pub const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,11 +59,10 @@ pub fn resolve(network: &Network, host: &str, port: u16) -> Result<Vec<SocketAdd
     let found = catch_panic(|| network.resolve(host, port))
         .unwrap_or_else(|| Some(Err(io::Error::other("the resolver panicked"))))
         .unwrap_or_else(|| (host, port).to_socket_addrs().map(Iterator::collect));
-    let error = || Error::new(ErrorKind::Dns, format!("cannot resolve the host {host}"));
     match found {
-        Ok(addresses) if addresses.is_empty() => Err(error()),
+        Ok(addresses) if addresses.is_empty() => Err(errors::dns(host, "it has no address")),
         Ok(addresses) => Ok(addresses),
-        Err(cause) => Err(error().with_source(cause)),
+        Err(cause) => Err(errors::dns(host, cause)),
     }
 }
 

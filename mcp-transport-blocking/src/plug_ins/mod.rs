@@ -16,6 +16,7 @@ mod tls;
 mod unix;
 
 pub use http::UreqClient;
+pub use mcp_driver::errors;
 pub use mcp_driver::http::{ExchangeEnd, HttpClient, HttpRequest, Network, NetworkSetting, ResponseSink};
 #[cfg(feature = "process")]
 pub use process::ThreadLauncher;

@@ -8,14 +8,19 @@ mod dial;
 mod http;
 #[cfg(feature = "process")]
 mod process;
+#[cfg(feature = "reqwest")]
+mod reqwest;
 mod runtime;
 pub(crate) mod stream;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 mod tls;
 
+pub use mcp_driver::errors;
 pub use mcp_driver::http::{ExchangeEnd, HttpClient, HttpRequest, Network, NetworkSetting, ResponseSink};
 #[cfg(feature = "process")]
 pub use process::TokioLauncher;
 pub use runtime::TokioRuntime;
 
 pub use self::http::HyperClient;
+#[cfg(feature = "reqwest")]
+pub use self::reqwest::ReqwestClient;

@@ -11,7 +11,7 @@ use mcp_driver::http::{Network, Roots};
 use rustls::crypto::aws_lc_rs::default_provider;
 #[cfg(not(feature = "aws-lc-rs"))]
 use rustls::crypto::ring::default_provider;
-use rustls::pki_types::ServerName;
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
 
@@ -32,18 +32,21 @@ impl Tls {
     pub(super) async fn connect(&self, host: &str, socket: Socket) -> Result<Socket, Error> {
         let connector = self
             .connector
-            .get_or_init(|| self.connector())
+            .get_or_init(|| Ok(Arc::new(client_config(self.roots.iter())?).into()))
             .clone()
             .map_err(|cause| errors::tls(host, cause))?;
         let name = ServerName::try_from(host.to_owned()).map_err(|cause| errors::tls(host, cause))?;
         Ok(Box::new(connector.connect(name, socket).await.map_err(|cause| errors::tls(host, cause))?))
     }
+}
 
-    fn connector(&self) -> Result<TlsConnector, rustls::Error> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(self.roots.iter().cloned());
-        let config = ClientConfig::builder_with_provider(default_provider().into())
-            .with_safe_default_protocol_versions()?;
-        Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
-    }
+/// Settings that trust these roots, and name no application protocol.
+pub(super) fn client_config<'a>(
+    trusted: impl IntoIterator<Item = &'a CertificateDer<'static>>,
+) -> Result<ClientConfig, rustls::Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(trusted.into_iter().cloned());
+    let config =
+        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    Ok(config.with_root_certificates(roots).with_no_client_auth())
 }
