@@ -1,4 +1,5 @@
-//! Either driver behind one blocking interface, so that each test runs on both.
+//! Either driver behind one blocking interface, so that each test runs on both. The feature `smol` adds
+//! examples/smol-server as a third.
 
 use std::net::SocketAddr;
 use std::sync::LazyLock;
@@ -21,11 +22,15 @@ pub static RUNTIME: LazyLock<Runtime> =
 pub enum Driver {
     Tokio,
     Blocking,
+    #[cfg(feature = "smol")]
+    Smol,
 }
 
 pub enum Running {
     Tokio(on_tokio::server::Listener),
     Blocking(blocking::server::Listener),
+    #[cfg(feature = "smol")]
+    Smol(crate::on_smol::Listener),
 }
 
 impl Driver {
@@ -39,6 +44,8 @@ impl Driver {
                 let server = blocking::server::Server::new("test", "1", router).with_options(options);
                 Running::Blocking(server.bind("127.0.0.1:0").unwrap())
             }
+            #[cfg(feature = "smol")]
+            Self::Smol => Running::Smol(crate::on_smol::Listener::new(router, options)),
         }
     }
 
@@ -47,6 +54,8 @@ impl Driver {
         match self {
             Self::Tokio => env!("CARGO_BIN_EXE_conformance-server-tokio"),
             Self::Blocking => env!("CARGO_BIN_EXE_conformance-server-blocking"),
+            #[cfg(feature = "smol")]
+            Self::Smol => env!("CARGO_BIN_EXE_conformance-server-smol"),
         }
     }
 }
@@ -56,6 +65,8 @@ impl Running {
         match self {
             Self::Tokio(listener) => listener.local_addr(),
             Self::Blocking(listener) => listener.local_addr(),
+            #[cfg(feature = "smol")]
+            Self::Smol(listener) => listener.address,
         }
     }
 
@@ -63,6 +74,8 @@ impl Running {
         match self {
             Self::Tokio(listener) => RUNTIME.block_on(listener.shutdown(grace)),
             Self::Blocking(listener) => listener.shutdown(grace),
+            #[cfg(feature = "smol")]
+            Self::Smol(listener) => listener.shutdown(grace),
         }
     }
 }
@@ -79,6 +92,12 @@ macro_rules! on_both_drivers {
             #[test]
             fn blocking() {
                 super::$test(super::Driver::Blocking);
+            }
+
+            #[test]
+            #[cfg(feature = "smol")]
+            fn smol() {
+                super::$test(super::Driver::Smol);
             }
         }
     )*};

@@ -3,6 +3,8 @@
 mod drivers;
 mod hyper_only;
 mod matrix;
+#[cfg(feature = "smol")]
+mod on_smol;
 mod raw;
 mod sockets;
 mod tasks;
