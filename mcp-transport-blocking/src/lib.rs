@@ -16,6 +16,7 @@ pub mod auth;
 mod client;
 mod park;
 pub mod plug_ins;
+mod retry;
 #[cfg(feature = "server")]
 pub mod server;
 mod sync;

@@ -15,7 +15,7 @@ macro_rules! assert_for_driver {
         assert_shareable! {
             $driver { Call<Object>, Canceller, Client, ClientBuilder, Connections, InputContext, Notifications, ToolCallSession }
             $driver::auth { FileStore, LoginRequest, LoopbackRedirect, MemoryStore, OAuth }
-            $driver::server { Listener, Server }
+            $driver::server { Listener, Peer, Server, SharedServer }
         }
     };
 }

@@ -5,13 +5,13 @@
 //! again when a reused connection closes without a response.
 
 use js_sys::{Array, Promise, Uint8Array};
-use mcp_driver::http::{ExchangeEnd, HttpClient, HttpRequest, ResponseSink};
 use mcp_driver::errors;
+use mcp_driver::http::{ExchangeEnd, HttpClient, HttpRequest, ResponseSink};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{
-    AbortController, Headers, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCache, RequestInit,
-    RequestRedirect, Response,
+    AbortController, Headers, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCache,
+    RequestInit, RequestRedirect, Response,
 };
 
 #[wasm_bindgen]

@@ -30,7 +30,8 @@ impl Reqwest {
                 ExchangeEnd::Broken(errors::broken(cause))
             }
         };
-        let converted = self.convert(&request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
+        let converted =
+            self.convert(&request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
         let mut response = self.client.execute(converted).await.map_err(failure)?;
         let headers = response.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         sink.head(response.status().as_u16(), headers);

@@ -86,7 +86,9 @@ async fn act(client: &Client, Arguments { action, json, .. }: &Arguments) -> Res
     match action {
         Action::Tools { .. } if *json => println!("{}", Json::encode(&client.list_tools().await?)?),
         Action::Tools { .. } => {
-            for tool in client.list_tools().await? { println!("{}", tool.name()); }
+            for tool in client.list_tools().await? {
+                println!("{}", tool.name());
+            }
         }
         Action::Call { tool, arguments, .. } => {
             let result = client.call_tool(tool, arguments).await?;

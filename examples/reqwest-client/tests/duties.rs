@@ -27,7 +27,10 @@ async fn the_driver_keeps_its_duties() {
 
 async fn check(http: impl HttpClient + Clone) {
     let for_kit = http.clone();
-    tokio::task::spawn_blocking(|| check_http_client(TokioRuntime::current(), for_kit)).await.unwrap().unwrap();
+    tokio::task::spawn_blocking(|| check_http_client(TokioRuntime::current(), for_kit))
+        .await
+        .unwrap()
+        .unwrap();
 
     let (url, header_lines) = serve_a_cookie_and_bad_gzip();
     let config = Config::new().with_protocol_version(Version::V2026_07_28);

@@ -150,7 +150,7 @@ fn read_request(mut socket: &TcpStream) -> io::Result<(RequestHead, Object)> {
         while let Some(part) = decoder.next(&mut input).map_err(io::Error::other)? {
             match part {
                 Part::Head(read) => head = Some(read),
-                Part::Body(piece) => body.extend_from_slice(&piece),
+                Part::Data(piece) => body.extend_from_slice(&piece),
                 Part::End => {
                     let message = Json::parse(body).ok().and_then(|json| json.to_object());
                     return Ok((head.ok_or(io::ErrorKind::InvalidData)?, message.unwrap_or_default()));

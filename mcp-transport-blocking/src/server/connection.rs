@@ -1,6 +1,6 @@
 //! One HTTP/1.1 connection: it feeds each request to an exchange and writes what comes out.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::net::Shutdown;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -14,8 +14,9 @@ use mcp_proto::server::HttpResponse;
 use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job};
 use mcp_proto::{Bytes, Error, Instant};
 
-use super::seats::{Seat, Seats};
+use super::connections::{Connections, Slot};
 use super::{now, poll_here};
+use crate::retry;
 
 const BUFFER_SIZE: usize = 32 << 10;
 /// How often a thread that waits for output looks whether its client is still there.
@@ -24,8 +25,8 @@ const HANG_UP_CHECK: Duration = Duration::from_millis(100);
 const LINGER: Duration = Duration::from_secs(2);
 
 pub(super) struct Connection {
-    seats: Arc<Seats>,
-    seat: Arc<Seat>,
+    connections: Arc<Connections>,
+    slot: Arc<Slot>,
     decoder: Decoder<RequestHead>,
     buffer: Box<[u8]>,
     input: Bytes,
@@ -58,21 +59,21 @@ impl From<io::Error> for End {
 }
 
 impl Connection {
-    pub(super) fn new(seats: Arc<Seats>, seat: Arc<Seat>) -> Box<Self> {
-        let (limits, socket) = (seats.service.limits(), &seat.socket);
-        // Reads wake now and then to look at their deadline, which spares a system call for each.
+    pub(super) fn new(connections: Arc<Connections>, slot: Arc<Slot>) -> Box<Self> {
+        let (limits, socket) = (connections.service.limits(), &slot.socket);
+        // Reads and writes wake now and then to look at their deadline, which spares a system call for each.
         let tick = (limits.io_timeout() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
-        let configured = socket
-            .set_nodelay(true)
-            .and_then(|()| socket.set_read_timeout(Some(tick)))
-            .and_then(|()| socket.set_write_timeout(Some(limits.io_timeout().max(tick))));
+        // Otherwise each event of a stream would wait for the last one's acknowledgement.
+        let _fails_on_a_unix_socket = socket.set_tcp_nodelay(true);
+        let configured =
+            socket.set_read_timeout(Some(tick)).and_then(|()| socket.set_write_timeout(Some(tick)));
         if configured.is_err() {
             let _may_be_closed = socket.shutdown(Shutdown::Both);
         }
         let (decoder, buffer) = (Decoder::new(limits.head_size()), vec![0; BUFFER_SIZE].into());
         Box::new(Self {
-            seats,
-            seat,
+            connections,
+            slot,
             decoder,
             buffer,
             input: Bytes::new(),
@@ -83,11 +84,11 @@ impl Connection {
 
     /// Serves requests until the connection ends or another thread takes it over.
     pub(super) fn serve(mut self: Box<Self>) {
-        let (seats, seat) = (Arc::clone(&self.seats), Arc::clone(&self.seat));
+        let (connections, slot) = (Arc::clone(&self.connections), Arc::clone(&self.slot));
         let end = loop {
             match self.advance() {
                 Ok(ControlFlow::Continue(())) => {}
-                Ok(ControlFlow::Break(job)) => match seats.run(&seat, self, job) {
+                Ok(ControlFlow::Break(job)) => match connections.run(&slot, self, job) {
                     Some(connection) => self = connection,
                     None => return,
                 },
@@ -133,12 +134,12 @@ impl Connection {
     }
 
     fn read_head(&mut self) -> Result<Request, End> {
-        let deadline = now() + self.seats.service.limits().io_timeout();
-        if self.seats.is_draining() {
+        let deadline = now() + self.connections.service.limits().io_timeout();
+        if self.connections.is_draining() {
             return Err(End::Closed);
         }
         let Some(Part::Head(head)) = self.next_part(deadline)? else { return Err(End::Closed) };
-        if !self.seat.begin_request() {
+        if !self.slot.begin_request() {
             return Err(End::Closed);
         }
         Ok(Request {
@@ -147,7 +148,7 @@ impl Connection {
             is_head: head.method() == "HEAD",
             keeps_alive: head.keeps_alive(),
             stream_framing: head.stream_framing(),
-            exchange: self.seats.service.http(now(), head, self.seats.peer.clone()),
+            exchange: self.connections.service.http(now(), head, self.connections.peer.clone()),
         })
     }
 
@@ -188,7 +189,7 @@ impl Connection {
     /// Adds what has come, which may be nothing.
     fn read(&mut self) -> io::Result<()> {
         use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
-        match (&self.seat.socket).read(&mut self.buffer) {
+        match (&self.slot.socket).read(&mut self.buffer) {
             Ok(0) => return Err(UnexpectedEof.into()),
             Ok(length) => self.input = [&self.input[..], &self.buffer[..length]].concat().into(),
             Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
@@ -200,9 +201,9 @@ impl Connection {
     /// Waits for a wake-up, for a while. Fails if the client has hung up.
     fn wait(&mut self, deadline: Instant) -> io::Result<()> {
         if self.input.len() < BUFFER_SIZE {
-            self.seat.socket.set_nonblocking(true)?;
+            self.slot.socket.set_nonblocking(true)?;
             self.read()?;
-            self.seat.socket.set_nonblocking(false)?;
+            self.slot.socket.set_nonblocking(false)?;
         }
         thread::park_timeout((deadline - now()).min(HANG_UP_CHECK));
         Ok(())
@@ -215,12 +216,12 @@ impl Connection {
         {
             request.is_read = matches!(part, Part::End);
         }
-        request.is_read && request.keeps_alive && !self.seats.is_draining()
+        request.is_read && request.keeps_alive && !self.connections.is_draining()
     }
 
     fn conclude(&self, request: &Request, keep_alive: bool) -> Result<ControlFlow<Job>, End> {
         match (keep_alive, request.is_read) {
-            (true, _) => self.seat.await_request(),
+            (true, _) => self.slot.await_request(),
             (false, true) => return Err(End::Closed),
             (false, false) => return Err(End::Unread),
         }
@@ -239,7 +240,7 @@ impl Connection {
             if is_head { Default::default() } else { body.split_at(body.len().min(BUFFER_SIZE)) };
         self.output.extend_from_slice(start);
         self.flush()?;
-        (&self.seat.socket).write_all(rest)
+        self.write(rest)
     }
 
     fn stream(
@@ -280,15 +281,21 @@ impl Connection {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        (&self.seat.socket).write_all(&self.output)?;
+        self.write(&self.output)?;
         self.output.clear();
         self.output.shrink_to(2 * BUFFER_SIZE);
         Ok(())
     }
 
+    /// Fails once the client has read nothing for the `io_timeout`.
+    fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let timeout = self.connections.service.limits().io_timeout();
+        retry::write_all(&self.slot.socket, bytes, |waited| waited < timeout)
+    }
+
     /// Closing on unread input would reset the connection, and could take the response with it.
     fn linger(&mut self) -> io::Result<()> {
-        self.seat.socket.shutdown(Shutdown::Write)?;
+        self.slot.socket.shutdown(Shutdown::Write)?;
         let deadline = now() + LINGER;
         while now() < deadline {
             self.input.clear();
@@ -301,7 +308,7 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         // A thread that still runs a handler holds the socket too.
-        let _may_be_closed = self.seat.socket.shutdown(Shutdown::Both);
-        self.seats.leave(&self.seat);
+        let _may_be_closed = self.slot.socket.shutdown(Shutdown::Both);
+        self.connections.remove(&self.slot);
     }
 }

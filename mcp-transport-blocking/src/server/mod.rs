@@ -13,23 +13,29 @@
 //! # Ok::<(), mcp_transport_blocking::Error>(())
 //! ```
 
+mod acceptor;
 mod connection;
+mod connections;
 mod listener;
-mod pipe;
 mod pool;
-mod seats;
+mod stream;
 
 use std::io::{self, Read, Write};
-use std::net::ToSocketAddrs;
+use std::net::{TcpListener, ToSocketAddrs};
 use std::sync::LazyLock;
-use std::task;
+use std::time::Duration;
+use std::{task, thread};
 
 pub use listener::Listener;
-use mcp_driver::server::start_service;
+#[cfg(unix)]
+pub use listener::UnixSocketListener;
+use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;
-use mcp_proto::server::service::Service;
+pub use mcp_proto::server::service::Peer;
+use mcp_proto::server::service::{Job, Service};
 use mcp_proto::{Error, Instant};
+pub use stream::SharedServer;
 
 /// Offers a [`Router`] over stdio, any byte stream or HTTP/1.1, to clients of every revision.
 ///
@@ -63,7 +69,12 @@ impl Server {
     ///
     /// If writing fails first, the thread that reads lives until its `read` returns.
     pub fn serve_stream(self, reader: impl Read + Send + 'static, writer: impl Write) -> Result<(), Error> {
-        pipe::serve(self.start()?, reader, writer)
+        self.share()?.serve_stream(reader, writer, Peer::local())
+    }
+
+    /// Starts a server for many byte streams, each with a client of its own.
+    pub fn share(self) -> Result<SharedServer, Error> {
+        SharedServer::new(self.start()?)
     }
 
     /// Serves HTTP at an address such as `127.0.0.1:8000`, for as long as the process lives.
@@ -73,7 +84,18 @@ impl Server {
 
     /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
     pub fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
-        Listener::new(self.start()?, address)
+        Listener::new(self.start()?, TcpListener::bind(address).map_err(bind_failure)?)
+    }
+
+    /// Like [`bind`](Self::bind), on a socket that listens already, such as one from systemd.
+    pub fn listen(self, socket: TcpListener) -> Result<Listener, Error> {
+        Listener::new(self.start()?, socket)
+    }
+
+    /// Serves HTTP on a Unix socket, in the background. The permissions of its file say who may connect.
+    #[cfg(unix)]
+    pub fn listen_unix(self, socket: std::os::unix::net::UnixListener) -> Result<UnixSocketListener, Error> {
+        UnixSocketListener::new(self.start()?, socket)
     }
 
     fn start(self) -> Result<Service, Error> {
@@ -86,8 +108,23 @@ fn now() -> Instant {
     Instant::ZERO + START.elapsed()
 }
 
+fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let spawned = thread::Builder::new().name(name.into()).spawn(run);
+    spawned.map(drop).map_err(|cause| io_failure("cannot start a thread", cause))
+}
+
+/// Lets the calls in flight and whatever `is_done` watches finish for at most `grace`, and then cancels the rest.
+fn wind_down(service: &Service, grace: Duration, is_done: impl Fn() -> bool) -> Result<(), Error> {
+    let deadline = now() + grace;
+    service.drain();
+    while !(is_done() && service.is_idle()) && now() < deadline {
+        thread::sleep(Duration::from_millis(5));
+    }
+    service.abort()
+}
+
 /// Runs a job, and those that follow it, on this thread.
-fn run_job(mut job: mcp_proto::server::service::Job) {
+fn run_job(mut job: Job) {
     while let Some(next) = crate::park::block_on(job) {
         job = next;
     }

@@ -51,8 +51,8 @@ impl Pool {
         }
     }
 
-    /// Leaves the task to a thread whose own is about to end.
-    pub(super) fn hand_on(&self, task: impl FnOnce() + Send + 'static) {
+    /// Queues the task and starts no thread. The thread of an evicted connection picks it up.
+    pub(super) fn enqueue(&self, task: impl FnOnce() + Send + 'static) {
         lock(&self.0.queue).tasks.push_back(Box::new(task));
         self.0.has_work.notify_one();
     }

@@ -195,7 +195,9 @@ impl Pools {
 fn for_reqwest(request: HttpRequest) -> Result<reqwest::Request, Cause> {
     let mut converted = reqwest::Request::new(request.method().parse()?, request.url().as_str().parse()?);
     for (name, value) in request.headers().iter() {
-        converted.headers_mut().try_append(reqwest::header::HeaderName::try_from(name)?, value.try_into()?)?;
+        converted
+            .headers_mut()
+            .try_append(reqwest::header::HeaderName::try_from(name)?, value.try_into()?)?;
     }
     *converted.body_mut() = Some(request.body().clone().into());
     Ok(converted)

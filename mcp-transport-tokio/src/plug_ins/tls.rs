@@ -46,7 +46,7 @@ pub(super) fn client_config<'a>(
 ) -> Result<ClientConfig, rustls::Error> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.into_iter().cloned());
-    let config =
-        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    let config = ClientConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?;
     Ok(config.with_root_certificates(roots).with_no_client_auth())
 }

@@ -47,10 +47,10 @@ pub(super) fn answer<B: Body>(
     );
     let (mut headers, is_head) = (parts.headers, parts.method == Method::HEAD);
     headers.clear();
-    let is_crowded = busy.as_ref().is_some_and(Busy::follows_another);
+    let is_contended = busy.as_ref().is_some_and(Busy::follows_another);
 
     async move {
-        runtime::fall_in(is_crowded).await;
+        runtime::yield_if(is_contended).await;
         let (mut body, mut alarm) = (pin!(body), Alarm::default());
         let mut is_read = body.is_end_stream();
         let whole = |response: HttpResponse| {
@@ -74,7 +74,7 @@ pub(super) fn answer<B: Body>(
                         Poll::Ready(Some(Err(_))) => exchange.handle_body_error(),
                         Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
                     },
-                    Poll::Ready(HttpStep::Run(job)) => runtime::start(job),
+                    Poll::Ready(HttpStep::Run(job)) => runtime::start_job(job),
                     Poll::Ready(HttpStep::Respond(response)) => return Poll::Ready(whole(response)),
                     Poll::Ready(HttpStep::Stream(head, events)) => {
                         return Poll::Ready((head, Content::Events(events, Alarm::default())));
@@ -84,8 +84,10 @@ pub(super) fn answer<B: Body>(
             }
         })
         .await;
-        runtime::fall_in(is_crowded).await;
-        busy.iter_mut().for_each(|busy| busy.set_read(is_read));
+        runtime::yield_if(is_contended).await;
+        if let Some(busy) = &mut busy {
+            busy.set_read(is_read);
+        }
         // hyper leaves the body out on HTTP/1.1 only.
         if is_head && let Content::Whole(bytes) = &mut content {
             headers.insert(CONTENT_LENGTH, std::mem::take(bytes).len().into());
@@ -145,7 +147,9 @@ impl Body for ResponseBody {
             },
         };
         // Until the body is polled again, it is the client that the response waits for.
-        busy.iter_mut().for_each(|busy| busy.set(next.is_pending()));
+        if let Some(busy) = busy {
+            busy.set(next.is_pending());
+        }
         next.map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
     }
 

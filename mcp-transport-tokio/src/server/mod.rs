@@ -13,24 +13,30 @@
 //! # }
 //! ```
 
+mod acceptor;
 mod exchange;
 mod listener;
-mod pipe;
 mod runtime;
 mod socket;
+mod stdin;
+mod stream;
 #[cfg(feature = "tower")]
 mod tower;
 
 #[cfg(feature = "tower")]
 pub use exchange::ResponseBody;
 pub use listener::Listener;
-use mcp_driver::server::start_service;
+#[cfg(unix)]
+pub use listener::UnixSocketListener;
+use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::Error;
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;
+pub use mcp_proto::server::service::Peer;
 use mcp_proto::server::service::Service;
+pub use stream::SharedServer;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::ToSocketAddrs;
+use tokio::net::{TcpListener, ToSocketAddrs};
 #[cfg(feature = "tower")]
 pub use tower::HttpService;
 
@@ -60,13 +66,20 @@ impl Server {
     /// Serves the process that started this one, until standard input ends. Nothing else may write to
     /// standard output.
     pub async fn serve_stdio(self) -> Result<(), Error> {
-        self.serve_stream(tokio::io::stdin(), tokio::io::stdout()).await
+        let server = self.share()?;
+        let input = stdin::Stdin::start().map_err(|cause| io_failure("cannot start a thread", cause))?;
+        server.serve_stream(input, tokio::io::stdout(), Peer::local()).await
     }
 
     /// Serves one client over a byte stream, until its input ends and its calls are answered. Dropping the
     /// future cancels them.
     pub async fn serve_stream(self, reader: impl AsyncRead, writer: impl AsyncWrite) -> Result<(), Error> {
-        pipe::serve(self.start()?, reader, writer).await
+        self.share()?.serve_stream(reader, writer, Peer::local()).await
+    }
+
+    /// Starts a server for many byte streams, each with a client of its own.
+    pub fn share(self) -> Result<SharedServer, Error> {
+        self.start().map(SharedServer::new)
     }
 
     /// Serves HTTP/1.1 and HTTP/2 at an address such as `127.0.0.1:8000`, until the future is dropped.
@@ -76,7 +89,23 @@ impl Server {
 
     /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
     pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
-        Listener::new(self.start()?, address).await
+        Listener::new(self.start()?, TcpListener::bind(address).await.map_err(bind_failure)?)
+    }
+
+    /// Like [`bind`](Self::bind), on a socket that listens already, such as one from systemd.
+    pub async fn listen(self, socket: std::net::TcpListener) -> Result<Listener, Error> {
+        let socket = socket.set_nonblocking(true).and_then(|()| socket.try_into());
+        Listener::new(self.start()?, socket.map_err(bind_failure)?)
+    }
+
+    /// Serves HTTP on a Unix socket, in the background. The permissions of its file say who may connect.
+    #[cfg(unix)]
+    pub async fn listen_unix(
+        self,
+        socket: std::os::unix::net::UnixListener,
+    ) -> Result<UnixSocketListener, Error> {
+        let socket = socket.set_nonblocking(true).and_then(|()| socket.try_into());
+        Ok(UnixSocketListener::new(self.start()?, socket.map_err(bind_failure)?))
     }
 
     /// Makes a tower service, to mount under any prefix of an axum application or to put behind TLS.

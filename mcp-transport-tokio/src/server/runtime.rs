@@ -16,29 +16,29 @@ pub(super) fn now() -> Instant {
 }
 
 /// An async handler that has nothing to wait for finishes right here, and costs no task.
-pub(super) fn start(mut job: Job) {
+pub(super) fn start_job(mut job: Job) {
     let may_block = job.may_block();
     // No `block_on` here: inside one, a plain handler could not use a blocking client that has its own.
     let begin = move || match Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(None) => {}
-        Poll::Ready(Some(next)) => start(next),
+        Poll::Ready(Some(next)) => start_job(next),
         Poll::Pending => drop(tokio::spawn(async {
             if let Some(next) = job.await {
-                start(next);
+                start_job(next);
             }
         })),
     };
     if may_block { drop(tokio::task::spawn_blocking(begin)) } else { begin() }
 }
 
-/// Lets the other tasks that are ready go first, if there may be some.
+/// Lets the other tasks that are ready go first, if other connections have been using this thread.
 ///
 /// Reading, answering and writing together take more code than a processor's caches hold. With a pause
-/// between them, a crowd of connections goes through each stage together, at about half the cost a call.
+/// between them, many connections go through each stage together, at about half the cost a call.
 /// `yield_now` would do as well but for the system call that it adds.
-pub(super) fn fall_in(mut is_crowded: bool) -> impl Future<Output = ()> {
+pub(super) fn yield_if(mut is_contended: bool) -> impl Future<Output = ()> {
     poll_fn(move |task| {
-        if !std::mem::take(&mut is_crowded) {
+        if !std::mem::take(&mut is_contended) {
             return Poll::Ready(());
         }
         task.waker().wake_by_ref();
@@ -47,7 +47,7 @@ pub(super) fn fall_in(mut is_crowded: bool) -> impl Future<Output = ()> {
 }
 
 /// Ends when the service is gone.
-pub(super) async fn keep_house(timer: Timer) {
+pub(super) async fn run_timer(timer: Timer) {
     while let Some(next) = timer.handle_timeout(now()) {
         sleep(next - now()).await;
     }

@@ -10,7 +10,6 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
 /// How long a client may go on sending a request that was refused, so that it gets to read the refusal.
@@ -23,22 +22,30 @@ pub(super) struct Activity {
     /// The requests that wait for the server.
     busy: AtomicUsize,
     is_write_blocked: AtomicBool,
-    /// Whether a request has come, or bytes have gone out, since the last tick. Bytes that come in do not
-    /// count, or a head could drip for ever.
-    has_moved: AtomicBool,
+    /// Counts each request and each write. Bytes that come in do not count, or a head could drip for ever.
+    steps: AtomicUsize,
     may_have_unread: AtomicBool,
 }
 
 impl Activity {
     /// Completes when the peer has for `timeout` neither sent a request nor read a reply that it should.
     pub(super) async fn stalled(&self, timeout: Duration) {
-        let mut quiet_ticks = 0;
+        let (mut quiet_ticks, mut steps) = (0, 0);
         while quiet_ticks < TICKS {
             sleep(timeout / TICKS).await;
             let is_peers_turn = self.busy.load(Relaxed) == 0 || self.is_write_blocked.load(Relaxed);
-            quiet_ticks =
-                if !self.has_moved.swap(false, Relaxed) && is_peers_turn { quiet_ticks + 1 } else { 0 };
+            let has_moved = std::mem::replace(&mut steps, self.steps()) != steps;
+            quiet_ticks = if !has_moved && is_peers_turn { quiet_ticks + 1 } else { 0 };
         }
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.steps.load(Relaxed)
+    }
+
+    /// Whether the connection only waits for a request.
+    pub(super) fn is_idle(&self) -> bool {
+        self.busy.load(Relaxed) == 0 && !self.is_write_blocked.load(Relaxed)
     }
 }
 
@@ -51,7 +58,7 @@ pub(super) struct Busy {
 
 impl Busy {
     pub(super) fn new(activity: Arc<Activity>) -> Self {
-        activity.has_moved.store(true, Relaxed);
+        activity.steps.fetch_add(1, Relaxed);
         activity.busy.fetch_add(1, Relaxed);
         Self { activity, is_counted: true }
     }
@@ -81,29 +88,27 @@ impl Drop for Busy {
     }
 }
 
-pub(super) struct Socket {
-    stream: TcpStream,
-    activity: Arc<Activity>,
+pub(super) struct Socket<S> {
+    stream: S,
+    pub(super) activity: Arc<Activity>,
     linger: Option<Pin<Box<Sleep>>>,
 }
 
-impl Socket {
-    pub(super) fn new(stream: TcpStream, activity: Arc<Activity>) -> Self {
-        // Otherwise each event of a stream would wait for the last one's acknowledgement.
-        let _only_slower_without = stream.set_nodelay(true);
+impl<S> Socket<S> {
+    pub(super) fn new(stream: S, activity: Arc<Activity>) -> Self {
         Self { stream, activity, linger: None }
     }
 
     fn note<T>(&self, written: Poll<T>) -> Poll<T> {
         self.activity.is_write_blocked.store(written.is_pending(), Relaxed);
         if written.is_ready() {
-            self.activity.has_moved.store(true, Relaxed);
+            self.activity.steps.fetch_add(1, Relaxed);
         }
         written
     }
 }
 
-impl AsyncRead for Socket {
+impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,
@@ -115,7 +120,7 @@ impl AsyncRead for Socket {
     }
 }
 
-impl AsyncWrite for Socket {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     fn poll_write(mut self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(task, bytes);
         self.note(written)

@@ -25,12 +25,12 @@ use super::runtime;
 #[derive(Clone, Debug)]
 pub struct HttpService {
     service: Service,
-    housekeeping: Arc<Once>,
+    timer_started: Arc<Once>,
 }
 
 impl HttpService {
     pub(super) fn new(service: Service) -> Self {
-        Self { service, housekeeping: Arc::new(Once::new()) }
+        Self { service, timer_started: Arc::new(Once::new()) }
     }
 
     /// Refuses new calls, ends idle streams, and lets the calls in flight finish.
@@ -53,7 +53,7 @@ impl<B: Body + Send + 'static> tower_service::Service<Request<B>> for HttpServic
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         // Only now is there sure to be a runtime.
-        self.housekeeping.call_once(|| drop(tokio::spawn(runtime::keep_house(self.service.timer()))));
+        self.timer_started.call_once(|| drop(tokio::spawn(runtime::run_timer(self.service.timer()))));
         Box::pin(exchange::answer(&self.service, Peer::mounted(), request, None))
     }
 }

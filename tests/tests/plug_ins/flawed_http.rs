@@ -84,8 +84,8 @@ impl Flaw {
                         return Err(io::Error::other("a bad status"));
                     }
                     Part::Head(head) => response.head(head.status(), head.headers().iter()),
-                    Part::Body(piece) if self == Flaw::BuffersTheBody => held.extend_from_slice(&piece),
-                    Part::Body(piece) => response.body(piece),
+                    Part::Data(piece) if self == Flaw::BuffersTheBody => held.extend_from_slice(&piece),
+                    Part::Data(piece) => response.body(piece),
                     Part::End => return Ok(response.body(held)),
                 }
             }

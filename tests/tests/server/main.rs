@@ -1,6 +1,7 @@
 //! The servers of both drivers, over real sockets and pipes.
 
 mod drivers;
+mod entrances;
 mod hyper_only;
 mod matrix;
 #[cfg(feature = "smol")]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use mcp_proto::json;
 use mcp_proto::model::Progress;
-use mcp_proto::server::{Failure, HttpResponse, Limits, Router, ServerOptions};
+use mcp_proto::server::{Failure, HttpResponse, Limits, Replies, Router, ServerOptions};
 
 use crate::drivers::{Driver, PATIENCE, Running, on_both_drivers};
 use crate::raw::{Raw, call, call_parts, head, post};
@@ -29,11 +29,13 @@ on_both_drivers! {
     a_sessions_call_outlives_its_connection,
     slow_senders_are_cut_off,
     slow_readers_are_cut_off,
+    a_stalled_reader_is_let_go_after_one_timeout,
     shutdown_lets_calls_finish,
     shutdown_keeps_its_deadline,
     dropping_the_listener_stops_the_server,
     connections_are_limited,
     stdio_survives_bad_lines_and_answers_before_it_exits,
+    stdio_ends_when_its_output_is_closed,
 }
 
 const SHORT: Duration = Duration::from_millis(300);
@@ -69,6 +71,7 @@ impl Stage {
             .with_state(sender)
             .with_state(Arc::clone(&gate))
             .tool("quick", "", |(), _| Ok("quickly"))
+            .tool("large", "", |(), _| Ok("x".repeat(24 << 20)))
             .tool("panic", "", |(), _| -> Result<(), Failure> { panic!("on purpose") })
             .tool("gate", "", |(), cx| {
                 cx.progress(Progress::new(1.0));
@@ -303,6 +306,19 @@ fn slow_readers_are_cut_off(driver: Driver) {
     stage.expect("stopped");
 }
 
+fn a_stalled_reader_is_let_go_after_one_timeout(driver: Driver) {
+    let timeout = Duration::from_secs(3);
+    let options = ServerOptions::new().with_limits(Limits::new().with_io_timeout(timeout));
+    let stage = Stage::new(driver, options.with_replies(Replies::Json));
+    let mut raw = stage.send(call("large"));
+    raw.head();
+    // A socket's own timeout starts afresh with each part of a write, which would make three of them.
+    thread::sleep(timeout * 5 / 2);
+    let mut received = Vec::new();
+    _ = raw.socket.read_to_end(&mut received);
+    assert!(received.len() < 20 << 20);
+}
+
 fn shutdown_lets_calls_finish(driver: Driver) {
     let stage = Stage::new(driver, ServerOptions::new());
     let mut streams =
@@ -384,4 +400,44 @@ fn stdio_survives_bad_lines_and_answers_before_it_exits(driver: Driver) {
     let text = String::from_utf8(output.stdout).unwrap();
     assert_eq!((text.matches("\"error\"").count(), text.matches("simple text").count()), (3, 3000));
     assert!(output.status.success());
+}
+
+fn stdio_ends_when_its_output_is_closed(driver: Driver) {
+    let mut child =
+        Command::new(driver.program()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    drop(child.stdout.take());
+    writeln!(input, "{}", call_parts("test_simple_text").1).unwrap();
+    let (sender, exited) = mpsc::channel();
+    thread::spawn(move || sender.send(child.wait().unwrap()));
+    assert!(exited.recv_timeout(PATIENCE).unwrap().success());
+}
+
+#[cfg(unix)]
+#[test]
+fn idle_connections_give_up_their_descriptors() {
+    use std::io::{BufRead, BufReader};
+
+    for driver in [Driver::Tokio, Driver::Blocking] {
+        let mut server = Command::new("sh")
+            .args(["-c", r#"ulimit -n 48 && exec "$0" 127.0.0.1:0"#, driver.program()])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let address = url.trim_start_matches("http://").trim_end_matches("/mcp").parse().unwrap();
+        let _idle: Vec<_> = (0..60).map(|_| Raw::send(address, "")).collect();
+        let (sender, statuses) = mpsc::channel();
+        thread::spawn(move || {
+            // The blocking driver refuses a client at once until a connection has been idle for long enough.
+            while Raw::send(address, call("test_simple_text")).head().status() == 503 {
+                thread::sleep(Duration::from_millis(100));
+            }
+            sender.send(Raw::send(address, call("test_simple_text")).head().status())
+        });
+        // After 30 seconds the idle connections would end by themselves.
+        let status = statuses.recv_timeout(Duration::from_secs(25));
+        server.kill().and_then(|()| server.wait()).unwrap();
+        assert_eq!(status, Ok(200), "{driver:?}");
+    }
 }

@@ -1,5 +1,6 @@
 //! Each limit at its edge and far beyond it, under a cap on memory and time.
 
+mod budget;
 mod client;
 mod memory;
 mod server;

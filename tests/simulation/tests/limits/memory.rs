@@ -137,7 +137,7 @@ fn padded_to_fit(decoder: Decoder, message: impl Fn(&str) -> String) -> String {
     message(&"x".repeat(enough))
 }
 
-fn seeded() -> ProptestConfig {
+pub fn seeded() -> ProptestConfig {
     let mut config = ProptestConfig { cases: 96, failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);

@@ -1,0 +1,165 @@
+//! Accepts connections, of TCP or of a Unix socket, and gives each a task.
+
+use std::collections::HashMap;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use mcp_proto::server::service::{Peer, Service};
+use mcp_proto::{Error, ErrorKind};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio::task::{self, AbortHandle, JoinHandle, JoinSet};
+
+use super::socket::{Activity, Busy, Socket};
+use super::{exchange, runtime};
+
+/// A connection that has waited less for its next request may be about to get it.
+const EVICTION_AGE: Duration = Duration::from_millis(500);
+
+/// A socket that listens.
+pub(super) trait Accept: Send + Sync + 'static {
+    type Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static;
+
+    fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+}
+
+impl Accept for tokio::net::TcpListener {
+    type Stream = tokio::net::TcpStream;
+
+    async fn next(&self) -> io::Result<Self::Stream> {
+        let (stream, _) = self.accept().await?;
+        // Otherwise each event of a stream would wait for the last one's acknowledgement.
+        let _only_slower_without = stream.set_nodelay(true);
+        Ok(stream)
+    }
+}
+
+#[cfg(unix)]
+impl Accept for tokio::net::UnixListener {
+    type Stream = tokio::net::UnixStream;
+
+    async fn next(&self) -> io::Result<Self::Stream> {
+        Ok(self.accept().await?.0)
+    }
+}
+
+/// Dropping it stops the server at once.
+#[derive(Debug)]
+pub(super) struct Acceptor {
+    pub(super) service: Service,
+    drain: watch::Sender<()>,
+    /// Owns the tasks of the connections, and ends after the last of them.
+    task: JoinHandle<()>,
+}
+
+impl Acceptor {
+    pub(super) fn start(service: Service, socket: impl Accept, peer: Peer) -> Self {
+        let (drain, draining) = watch::channel(());
+        Self { task: tokio::spawn(accept(socket, service.clone(), peer, draining)), service, drain }
+    }
+
+    pub(super) async fn wait(mut self) -> Result<(), Error> {
+        let _only_a_panic_ends_it = (&mut self.task).await;
+        Err(Error::new(ErrorKind::Closed, "the server stopped accepting connections"))
+    }
+
+    pub(super) async fn shutdown(mut self, grace: Duration) -> Result<(), Error> {
+        self.drain.send_replace(());
+        runtime::wind_down(&self.service, grace, &mut self.task).await
+    }
+}
+
+impl Drop for Acceptor {
+    fn drop(&mut self) {
+        self.task.abort();
+        let _nobody_to_tell = self.service.abort();
+    }
+}
+
+async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining: watch::Receiver<()>) {
+    let limits = service.limits();
+    let mut http = Builder::new(TokioExecutor::new());
+    // hyper's smallest buffer is 8 KiB. The core holds a head to any lower limit.
+    http.http1().max_buf_size(limits.head_size().max(8 << 10));
+    http.http2().max_header_list_size(limits.head_size().try_into().unwrap_or(u32::MAX));
+    let http = Arc::new(http);
+
+    let mut timer = pin!(runtime::run_timer(service.timer()));
+    let (mut tasks, mut open) = (JoinSet::new(), HashMap::new());
+    loop {
+        tokio::select! {
+            // Connections that have ended come first, so that their descriptors are free before the next try.
+            biased;
+            _ = draining.changed() => break,
+            () = &mut timer => break,
+            Some(ended) = tasks.join_next_with_id() => {
+                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
+            // At the limit, new connections wait in the system's queue.
+            accepted = socket.next(), if tasks.len() < limits.connections() => match accepted {
+                Ok(stream) => {
+                    let activity = Arc::<Activity>::default();
+                    let socket = Socket::new(stream, Arc::clone(&activity));
+                    let task = tasks.spawn(serve(socket, Arc::clone(&http), service.clone(), peer.clone(), draining.clone()));
+                    open.insert(task.id(), (task, activity));
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                // Most often the process is out of descriptors, so idle connections give theirs up.
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    evict_idle(&open).await;
+                }
+            },
+        }
+    }
+    drop((socket, open));
+    while tasks.join_next().await.is_some() {}
+}
+
+/// Closes the connections on which nothing happens for a moment.
+async fn evict_idle(open: &HashMap<task::Id, (AbortHandle, Arc<Activity>)>) {
+    let before: Vec<_> = open.values().map(|(task, activity)| (task, activity, activity.steps())).collect();
+    tokio::time::sleep(EVICTION_AGE).await;
+    for (task, activity, steps) in before {
+        if activity.is_idle() && activity.steps() == steps {
+            task.abort();
+        }
+    }
+    // They close their sockets when they next run.
+    task::yield_now().await;
+}
+
+async fn serve(
+    socket: Socket<impl AsyncRead + AsyncWrite + Send + Unpin + 'static>,
+    http: Arc<Builder<TokioExecutor>>,
+    service: Service,
+    peer: Peer,
+    mut draining: watch::Receiver<()>,
+) {
+    let (activity, timeout) = (Arc::clone(&socket.activity), service.limits().io_timeout());
+    let answer = service_fn({
+        let activity = Arc::clone(&activity);
+        move |request| {
+            exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
+        }
+    });
+    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), answer));
+    let mut stalled = pin!(activity.stalled(timeout));
+    let mut is_draining = false;
+    loop {
+        tokio::select! {
+            biased;
+            ended = &mut connection => break ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
+            () = &mut stalled => break,
+            _ = draining.changed(), if !is_draining => {
+                is_draining = true;
+                connection.as_mut().graceful_shutdown();
+            }
+        }
+    }
+}
