@@ -5,13 +5,13 @@
 //!
 //! - [`client::Client`] calls any server, over a byte stream, a process or HTTP.
 //! - [`server::Connection`] serves one client over a byte stream, and needs no router.
-//! - [`model`] has the types that both use, the same for all five revisions.
+//! - `server::service::Service` runs a `server::Router` over HTTP, byte streams and whole messages.
+//! - [`codec`] reads and writes JSON-RPC, lines and server-sent events by themselves.
+//! - [`model`] has the types that all use, the same for all five revisions.
 //!
 //! Commands and `handle_*` go in, `poll_*` comes out, and the time is an argument.
 
 #![no_std]
-// The layers share helpers, and a smaller set of features leaves some of them unused.
-#![cfg_attr(not(all(feature = "auth", feature = "router")), allow(dead_code, unused_imports))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]

@@ -146,6 +146,7 @@ impl Error {
         self.rpc().map(RpcError::code)
     }
 
+    #[cfg(feature = "http")]
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
@@ -157,6 +158,7 @@ impl Error {
         self.with_delivery(Delivery::NotSent)
     }
 
+    #[cfg(feature = "http")]
     pub(crate) fn with_status(mut self, status: u16) -> Self {
         self.0.status = Some(status);
         self

@@ -45,6 +45,7 @@ impl BoundedBuffer {
     }
 
     /// Sizes the buffer for an announced length.
+    #[cfg(feature = "http")]
     pub(crate) fn expect(&mut self, length: usize) {
         self.expected = length;
     }

@@ -39,16 +39,13 @@ pub(crate) fn encode_value(text: &str) -> Cow<'_, str> {
 }
 
 /// Gives `None` for bad Base64 and for characters that had to be wrapped.
+#[cfg(feature = "router-alloc")]
 pub(crate) fn decode_value(value: &[u8]) -> Option<Cow<'_, str>> {
     let text = core::str::from_utf8(value).ok().filter(|text| text.is_ascii())?;
-    match unwrapped(text) {
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
         Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned),
         None => Some(text.into()),
     }
-}
-
-fn unwrapped(text: &str) -> Option<&str> {
-    text.strip_prefix("=?base64?")?.strip_suffix("?=")
 }
 
 /// A tool parameter that is repeated in a header.

@@ -2,7 +2,6 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt::{self, Write};
-use core::net::IpAddr;
 use core::ops::Range;
 use core::str::FromStr;
 
@@ -184,7 +183,8 @@ fn push_byte(out: &mut String, byte: u8, as_it_is: bool) {
 }
 
 /// Whether a host, without port or brackets, names this machine.
+#[cfg(any(feature = "auth", feature = "router-alloc", feature = "std"))]
 pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
-        || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+        || host.parse().is_ok_and(|ip: core::net::IpAddr| ip.to_canonical().is_loopback())
 }

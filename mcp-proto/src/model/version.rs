@@ -97,6 +97,7 @@ impl Version {
         }
     }
 
+    #[cfg(feature = "http")]
     pub(crate) fn to_cow(&self) -> Cow<'static, str> {
         self.0.clone()
     }

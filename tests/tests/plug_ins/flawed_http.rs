@@ -73,7 +73,9 @@ impl Flaw {
             };
             while let Some(part) = decoder.next(&mut input).map_err(io::Error::other)? {
                 match part {
-                    Part::Head(head) if self == Flaw::FollowsRedirects && head.status() == 307 => {
+                    Part::Head(head)
+                        if self == Flaw::FollowsRedirects && head.status() == 307 && url == request.url() =>
+                    {
                         return self.exchange(
                             &head.headers().get("location").unwrap().parse().unwrap(),
                             request,

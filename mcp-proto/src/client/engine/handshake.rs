@@ -346,6 +346,7 @@ impl Engine {
     }
 
     /// Goes on without the probe, which must never be sent inside a legacy SSE stream.
+    #[cfg(feature = "http")]
     pub(in crate::client) fn switch_to_legacy_sse(&mut self) {
         self.transport = TransportKind::LegacySse;
         self.restart_with_initialize();

@@ -17,6 +17,7 @@ const OWN_CALLS: usize = 8;
 
 pub(in crate::client) struct Outgoing {
     /// Missing for a notification or a response.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(in crate::client) wire: Option<WireId>,
     pub(in crate::client) body: Vec<u8>,
 }

@@ -8,7 +8,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::net::{IpAddr, SocketAddr};
-use std::io;
+use std::io::{Error as IoError, Result as IoResult};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -18,7 +18,7 @@ use super::endpoint::basic_authorization;
 use crate::codec::{Url, is_loopback};
 use crate::{Error, ErrorKind};
 
-type Resolver = Arc<dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync>;
+type Resolver = Arc<dyn Fn(&str, u16) -> IoResult<Vec<SocketAddr>> + Send + Sync>;
 
 /// The settings of an [`Endpoint`] that only an HTTP client can act on.
 #[derive(Clone, Default)]
@@ -103,7 +103,7 @@ impl Endpoint {
     #[must_use]
     pub fn with_resolver(
         mut self,
-        resolve: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
+        resolve: impl Fn(&str, u16) -> IoResult<Vec<SocketAddr>> + Send + Sync + 'static,
     ) -> Self {
         self.network.resolver = Some(match self.network.resolver.take() {
             None => Arc::new(resolve),
@@ -111,7 +111,7 @@ impl Endpoint {
                 let (allowed, mut addresses) = (earlier(host, port)?, resolve(host, port)?);
                 addresses.retain(|address| allowed.contains(address));
                 if addresses.is_empty() {
-                    return Err(io::Error::other("the endpoint's resolvers agree on no address"));
+                    return Err(IoError::other("the endpoint's resolvers agree on no address"));
                 }
                 Ok(addresses)
             }),
@@ -171,7 +171,7 @@ impl Network {
     }
 
     /// Asks the endpoint's resolver, which may block. `None` means that it has none.
-    pub fn resolve(&self, host: &str, port: u16) -> Option<io::Result<Vec<SocketAddr>>> {
+    pub fn resolve(&self, host: &str, port: u16) -> Option<IoResult<Vec<SocketAddr>>> {
         Some(self.resolver.as_ref()?(host, port))
     }
 
