@@ -149,9 +149,8 @@ pub struct Options {
     /// Speak this revision only, such as 2025-11-25
     #[arg(long, global = true, value_name = "REVISION", value_parser = revision)]
     pub protocol: Option<Version>,
-    /// Also trust the certificates in this PEM file
-    #[arg(long, global = true, value_name = "FILE")]
-    pub ca_cert: Option<PathBuf>,
+    #[command(flatten)]
+    pub network: crate::network::Flags,
     /// Show the wire exchange and the server's stderr, with secrets masked
     #[arg(short, long, global = true)]
     pub verbose: bool,

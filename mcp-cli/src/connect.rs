@@ -84,12 +84,7 @@ fn endpoint(mut endpoint: Endpoint, options: &Options) -> Result<Endpoint, Failu
     if let Route::Http(transport) = options.transport {
         endpoint = endpoint.with_transport(transport);
     }
-    Ok(certificates(options)?.into_iter().fold(endpoint, Endpoint::with_root_certificates))
-}
-
-pub fn certificates(options: &Options) -> Result<Option<Vec<u8>>, Failure> {
-    let Some(path) = &options.ca_cert else { return Ok(None) };
-    std::fs::read(path).map(Some).map_err(|error| usage(&format!("cannot read {}: {error}", path.display())))
+    Ok(options.network.apply(endpoint)?)
 }
 
 fn command(command: Command, options: &Options) -> Result<Command, Failure> {

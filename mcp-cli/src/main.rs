@@ -8,6 +8,7 @@ mod demo;
 mod failure;
 mod log;
 mod login;
+mod network;
 mod openai;
 mod output;
 mod servers;

@@ -2,7 +2,7 @@
 
 use mcp_transport_blocking::config::{Entry, ServerConfig};
 use mcp_transport_blocking::model::ListToolsResult;
-use mcp_transport_blocking::{Call, Client, Error, ErrorCode, Json, Object, Request, Target};
+use mcp_transport_blocking::{Call, Client, Endpoint, Error, ErrorCode, Json, Object, Request, Target};
 
 use crate::arguments::Options;
 use crate::config::Loaded;
@@ -31,9 +31,9 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     let config = Loaded::read(path, options.dialect)?;
     let entries = config.file.entries();
-    let certificates = connect::certificates(options)?;
-    let probes: Vec<_> =
-        entries.iter().map(|entry| probe(&config, entry, certificates.as_deref(), options)).collect();
+    // A wrong option is the command line's fault, and not each entry's.
+    options.network.apply(Endpoint::new("https://localhost"))?.url()?;
+    let probes: Vec<_> = entries.iter().map(|entry| probe(&config, entry, options)).collect();
     let clients: Vec<Client> = probes.iter().flatten().map(|probe| probe.client.clone()).collect();
     connect::close_on_interrupt(clients.clone());
 
@@ -48,19 +48,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
 }
 
-fn probe(
-    config: &Loaded,
-    entry: &Entry,
-    certificates: Option<&[u8]>,
-    options: &Options,
-) -> Result<Probe, State> {
+fn probe(config: &Loaded, entry: &Entry, options: &Options) -> Result<Probe, State> {
     if !entry.is_enabled() {
         return Err(State::Disabled);
     }
     let server = config.server(entry).map_err(State::Invalid)?;
-    let target = match (server.target().clone(), certificates) {
-        (Target::Http(endpoint), Some(pem)) => endpoint.with_root_certificates(pem.to_vec()).into(),
-        (target, _) => target,
+    let target = match server.target().clone() {
+        Target::Http(endpoint) => options.network.apply(endpoint).map_err(State::Invalid)?.into(),
+        target => target,
     };
     // An entry's own timeout is for its tools' work, and may be many minutes.
     let client = crate::login::client(connect::config(options, None), target).map_err(State::Failed)?;

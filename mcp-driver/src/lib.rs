@@ -50,7 +50,7 @@ pub use mcp_proto::codec::{Headers, Url};
 pub use mcp_proto::config;
 pub use mcp_proto::tool_session::SessionConfig;
 pub use mcp_proto::{
-    Bytes, Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, RpcError, json, model,
+    Bytes, Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, Remedy, RpcError, json, model,
 };
 #[doc(no_inline)]
 pub use process::Launcher;

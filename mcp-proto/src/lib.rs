@@ -28,6 +28,6 @@ pub mod server;
 #[cfg(feature = "http")]
 pub mod tool_session;
 
-pub use base::{Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, RpcError};
+pub use base::{Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, Remedy, RpcError};
 pub use bytes::Bytes;
 pub use serde_json::json;

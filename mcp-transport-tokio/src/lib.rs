@@ -30,4 +30,6 @@ pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;
 pub use mcp_proto::tool_session::SessionConfig;
-pub use mcp_proto::{Bytes, Delivery, Error, ErrorCode, ErrorKind, Json, Object, RpcError, json, model};
+pub use mcp_proto::{
+    Bytes, Delivery, Error, ErrorCode, ErrorKind, Json, Object, Remedy, RpcError, json, model,
+};

@@ -3,7 +3,7 @@ use alloc::string::{String, ToString};
 use core::error::Error as StdError;
 use core::fmt;
 
-use super::{ErrorCode, RpcError, Shared};
+use super::{ErrorCode, Remedy, RpcError, Shared};
 
 /// Why something failed, and whether the request may have run all the same.
 ///
@@ -16,6 +16,7 @@ struct Details {
     kind: ErrorKind,
     delivery: Delivery,
     in_handshake: bool,
+    remedy: Option<Remedy>,
     message: String,
     status: Option<u16>,
     rpc: Option<RpcError>,
@@ -82,6 +83,7 @@ impl Error {
             kind,
             delivery,
             in_handshake: false,
+            remedy: None,
             message,
             status: None,
             rpc: None,
@@ -115,6 +117,18 @@ impl Error {
     pub fn with_delivery(mut self, delivery: Delivery) -> Self {
         self.0.delivery = delivery;
         self
+    }
+
+    /// Says which setting would get past it.
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.remedy = Some(remedy);
+        self
+    }
+
+    /// The setting that would get past it, if one is known to.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.0.remedy
     }
 
     /// The cause, for programs.

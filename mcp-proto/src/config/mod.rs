@@ -22,6 +22,8 @@ mod command_line;
 mod entry;
 mod fields;
 mod file;
+mod network;
+mod oauth;
 mod ragflow;
 mod server;
 mod target;

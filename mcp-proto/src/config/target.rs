@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use super::fields::{Fields, TYPE, URL, same_word};
 use super::variables::Piece;
-use super::{ServerConfig, Variable, Variables, command_line, invalid};
+use super::{ServerConfig, Variable, Variables, command_line, invalid, network, oauth};
 use crate::client::secrets::is_secret_name;
 use crate::client::{Command, Endpoint, Target, Transport};
 use crate::tool_session::template;
@@ -34,7 +34,7 @@ pub(super) fn read(name: &str, members: &Object, variables: &Variables) -> Resul
     let unused: &[&'static str] = match (&target, kind) {
         (Target::Process(_), Some(Kind::Remote(_))) => &["type", "transport", "transportType", "headers"],
         (Target::Process(_), _) => &["url", "httpUrl", "serverUrl", "baseUrl", "headers"],
-        (Target::Http(_), _) => &["command", "env", "environment", "envFile", "oauth", "authProviderType"],
+        (Target::Http(_), _) => &["command", "env", "environment", "envFile", "authProviderType"],
     };
     let is_set = |value: &Json| !["{}", "[]", "false"].contains(&value.as_text());
     for key in
@@ -70,10 +70,10 @@ fn flattened(members: &Object) -> Object {
     flat.into_iter().chain(lifted).collect()
 }
 
-struct Reader<'a> {
-    fields: Fields<'a>,
-    variables: &'a Variables,
-    notes: Vec<String>,
+pub(super) struct Reader<'a> {
+    pub(super) fields: Fields<'a>,
+    pub(super) variables: &'a Variables,
+    pub(super) notes: Vec<String>,
 }
 
 impl Reader<'_> {
@@ -106,8 +106,12 @@ impl Reader<'_> {
         pairs.iter().flatten().flatten().any(|(_, value)| is_bare(value))
     }
 
-    fn fill(&self, place: &str, template: &str) -> Result<String, Error> {
+    pub(super) fn fill(&self, place: &str, template: &str) -> Result<String, Error> {
         self.variables.fill(template).map_err(|error| within(place, error))
+    }
+
+    pub(super) fn fill_path(&self, place: &str, template: &str) -> Result<String, Error> {
+        self.variables.fill_path(template).map_err(|error| within(place, error))
     }
 
     /// The transport is left for the client to find, as files often name the wrong one.
@@ -140,6 +144,8 @@ impl Reader<'_> {
         for (name, value) in self.headers()?.iter().filter(|(_, value)| !value.trim().is_empty()) {
             endpoint = endpoint.with_header(name, value);
         }
+        let endpoint = network::read(self, endpoint)?;
+        let endpoint = oauth::read(self, endpoint)?;
         endpoint.url()?;
         Ok(endpoint)
     }
@@ -170,14 +176,14 @@ impl Reader<'_> {
         // A variable that only the entry's `env` sets is for the program to fill in, as `mcp-remote` does.
         let for_args = self.variables.clone().leaving(env.iter().map(|(name, _)| name.clone()).collect());
         let mut words = self.words()?.into_iter();
-        let program = self.fill("command", &words.next().unwrap_or_default())?;
+        let program = self.fill_path("command", &words.next().unwrap_or_default())?;
         if program.trim().is_empty() {
             return Err(invalid("`command` is empty"));
         }
-        let args = words.map(|word| for_args.fill(&word).map_err(|error| within("args", error)));
+        let args = words.map(|word| for_args.fill_path(&word).map_err(|error| within("args", error)));
         let mut command = Command::new(program).args(args.collect::<Result<Vec<_>, _>>()?);
         if let Some(directory) = self.fields.text(&["cwd"])? {
-            command = command.current_dir(self.fill("cwd", &directory)?);
+            command = command.current_dir(self.fill_path("cwd", &directory)?);
         }
         Ok(env.into_iter().fold(command, |command, (name, value)| command.env(name, value)))
     }
@@ -224,7 +230,7 @@ impl Reader<'_> {
     fn env(&mut self) -> Result<Vec<(String, String)>, Error> {
         let mut env = Vec::new();
         if let Some(path) = self.fields.text(&["envFile"])? {
-            match self.variables.get(Variable::File(&self.fill("envFile", &path)?)) {
+            match self.variables.get(Variable::File(&self.fill_path("envFile", &path)?)) {
                 Some(text) => env.extend(text.trim_start_matches('\u{feff}').lines().filter_map(env_line)),
                 None => self.notes.push("`envFile` was not read".into()),
             }
@@ -249,6 +255,6 @@ fn env_line(line: &str) -> Option<(String, String)> {
     Some((name.split_whitespace().next_back()?.into(), value.into()))
 }
 
-fn within(place: &str, error: Error) -> Error {
+pub(super) fn within(place: &str, error: Error) -> Error {
     error.reworded(|problem| format!("in `{place}`, {problem}"))
 }

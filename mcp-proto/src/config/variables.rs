@@ -122,6 +122,15 @@ impl Variables {
         Ok(filled)
     }
 
+    /// Fills in a path or an argument. No shell runs, so a leading `~` is expanded here, if the home directory is known.
+    pub(super) fn fill_path(&self, template: &str) -> Result<String, Error> {
+        let rest = template.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']));
+        match rest.and_then(|rest| Some((self.get(Variable::Editor("userHome"))?, rest))) {
+            Some((home, rest)) => Ok(home + &self.fill(rest)?),
+            None => self.fill(template),
+        }
+    }
+
     /// Hands out the pieces of a template in one pass, so that a value is never read as a template.
     pub(super) fn pieces<'t>(
         &self,
