@@ -3,14 +3,14 @@
 use std::io;
 use std::process::ExitCode;
 
-use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind};
+use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind, Remedy};
 
-use crate::{output, signals};
+use crate::{network, output, signals};
 
 pub enum Failure {
     /// The command line is wrong.
     Usage(String),
-    /// The server could not be reached, or said no.
+    /// A setting is wrong, or the server could not be reached or said no.
     Call(Error),
     /// Anything else, in words.
     Other(String),
@@ -27,17 +27,17 @@ impl Failure {
         Self::Other(format!("interrupted; the tool {tool} {effect}"))
     }
 
-    pub fn report(self) -> ExitCode {
+    pub fn report(self, network: &network::Flags) -> ExitCode {
         let (status, message) = match self {
             Self::Output(error) => (1, format!("cannot write the output: {error}")),
             Self::Usage(message) => (2, message),
             Self::Other(message) => (1, message),
             Self::Call(error) if is_interruption(&error) => (1, "interrupted".into()),
             Self::Call(error) => {
-                if let Some(advice) = advice(&error) {
-                    output::note(&format!("hint: {advice}"));
+                if let Some(hint) = hint_by_remedy(&error, network).or_else(|| hint_by_kind(&error)) {
+                    output::note(&format!("hint: {hint}"));
                 }
-                (1, error.to_string())
+                (if error.kind() == ErrorKind::Invalid { 2 } else { 1 }, error.to_string())
             }
         };
         output::note(&format!("error: {message}"));
@@ -49,10 +49,30 @@ fn is_interruption(error: &Error) -> bool {
     error.kind() == ErrorKind::Closed && signals::is_interrupted()
 }
 
-fn advice(error: &Error) -> Option<&'static str> {
+fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static str> {
+    Some(match error.remedy()? {
+        Remedy::MessageUrl => "say where the server takes messages with --message-url URL",
+        Remedy::Transport => "choose another --transport: auto, streamable-http or sse",
+        Remedy::Login => "log in with `mcpctl login SERVER`",
+        Remedy::ClientId => "register a client with the provider, and give `mcpctl login` its --client-id ID",
+        Remedy::Issuer => {
+            "if you trust that authorization server, name it with `mcpctl login SERVER --issuer URL`"
+        }
+        Remedy::AssumePkce => {
+            "if the provider supports PKCE with S256, use `mcpctl login SERVER --assume-pkce`"
+        }
+        Remedy::NoResource => "leave that parameter out with `mcpctl login SERVER --no-resource`",
+        Remedy::RedirectUri => {
+            "give one that the provider accepts with `mcpctl login SERVER --redirect-uri URI`"
+        }
+        Remedy::Scopes => "ask for other scopes with `mcpctl login SERVER --scope SCOPE`",
+        other => return network.hint(other),
+    })
+}
+
+fn hint_by_kind(error: &Error) -> Option<&'static str> {
     Some(match error.kind() {
         ErrorKind::Dns | ErrorKind::Connect => "check the URL, and that the server is running",
-        ErrorKind::Tls => "for a private authority, pass its certificate with --ca-cert FILE",
         ErrorKind::Spawn => {
             "SERVER is a URL with http:// or https://, or a program on the PATH; set variables with --env"
         }
@@ -76,7 +96,7 @@ fn advice(error: &Error) -> Option<&'static str> {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        if error.kind() == ErrorKind::Invalid { Self::Usage(error.to_string()) } else { Self::Call(error) }
+        Self::Call(error)
     }
 }
 

@@ -22,5 +22,8 @@ use clap::Parser;
 fn main() -> ExitCode {
     let Arguments { action, options } = Arguments::parse();
     log::start(options.verbose);
-    commands::run(action, &options).map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    match commands::run(action, &options) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(&options.network),
+    }
 }

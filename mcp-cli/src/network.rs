@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mcp_transport_blocking::{Endpoint, Error, ErrorKind};
+use mcp_transport_blocking::{Endpoint, Error, ErrorKind, Remedy};
 
 #[derive(Args)]
 #[group(skip)]
@@ -19,5 +19,10 @@ impl Flags {
         let unreadable =
             |error| Error::new(ErrorKind::Invalid, format!("cannot read {}: {error}", path.display()));
         Ok(endpoint.with_root_certificates(std::fs::read(path).map_err(unreadable)?))
+    }
+
+    pub fn hint(&self, remedy: Remedy) -> Option<&'static str> {
+        let is_missing = remedy == Remedy::RootCertificates && self.ca_cert.is_none();
+        is_missing.then_some("for a private authority, pass its certificate with --ca-cert FILE")
     }
 }
