@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from emulator import PATIENCE, Board
+from gateway import gateway
 
 FIRMWARE, MCPCTL, SDK_PYTHON = sys.argv[1:]
 STATELESS, SESSION = "2026-07-28", "2025-11-25"
@@ -60,8 +61,7 @@ def run(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=2 * PATIENCE).stdout
 
 
-def real_clients(board):
-    url = "http://%s:%d/mcp" % board.address
+def real_clients(board, url):
     for revision in STATELESS, SESSION:
         before = status(board)["counter"]
         run(SDK_PYTHON, Path(__file__).with_name("sdk_client.py"), revision, url)
@@ -134,7 +134,8 @@ def costly_requests(board):
 
 
 with tempfile.TemporaryDirectory() as folder, contextlib.closing(Board(FIRMWARE, folder, over_tcp=True)) as board:
-    real_clients(board)
+    with gateway(board.address) as url:
+        real_clients(board, url)
     steady_heap(board)
     usual_heap = board.peak_heap()
     bad_requests(board)
