@@ -144,6 +144,7 @@ impl Scene {
                     assert!(
                         request.headers().iter().all(|(_, it)| !it.contains(&b'\n') && !it.contains(&b'\r'))
                     );
+                    assert!(request.headers().get("cookie").is_none_or(|cookies| cookies.len() < 8 << 10));
                     if request.method() == "POST" {
                         self.check_sent(request.body());
                     }

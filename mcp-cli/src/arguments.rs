@@ -146,6 +146,9 @@ pub struct Options {
     /// auto, streamable-http, sse or stdio
     #[arg(long, global = true, default_value = "auto", value_parser = route)]
     pub transport: Route,
+    /// With HTTP+SSE, post to this URL or path instead of the one that the server announces
+    #[arg(long, global = true, value_name = "URL")]
+    pub message_url: Option<String>,
     /// Speak this revision only, such as 2025-11-25
     #[arg(long, global = true, value_name = "REVISION", value_parser = revision)]
     pub protocol: Option<Version>,

@@ -70,6 +70,9 @@ fn with_options(target: Target, options: &Options) -> Result<Target, Failure> {
         _ if !options.headers.is_empty() => {
             Err(usage("-H needs a URL; give a command its secrets with --env"))
         }
+        _ if options.message_url.is_some() => {
+            Err(usage("--message-url needs a URL, and SERVER is a command line"))
+        }
         (Target::Process(program), _) => command(program, options).map(Target::from),
         (other, _) => Ok(other),
     }
@@ -83,6 +86,9 @@ fn endpoint(mut endpoint: Endpoint, options: &Options) -> Result<Endpoint, Failu
     }
     if let Route::Http(transport) = options.transport {
         endpoint = endpoint.with_transport(transport);
+    }
+    if let Some(reference) = &options.message_url {
+        endpoint = endpoint.with_message_url(reference);
     }
     Ok(options.network.apply(endpoint)?)
 }

@@ -29,6 +29,11 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     if !options.headers.is_empty() {
         return Err(Failure::Usage("-H would go to every server; put the header into its entry".into()));
     }
+    if options.message_url.is_some() {
+        return Err(Failure::Usage(
+            "--message-url would go to every server; put `messageUrl` into its entry".into(),
+        ));
+    }
     let config = Loaded::read(path, options.dialect)?;
     let entries = config.file.entries();
     // A wrong option is the command line's fault, and not each entry's.

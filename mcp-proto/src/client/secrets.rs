@@ -16,6 +16,9 @@ pub(crate) struct Secrets {
     /// Those that change, such as tokens, the oldest first.
     #[cfg(feature = "http")]
     learned: Vec<String>,
+    /// The values of cookies, the newest first. A balancer may change them with each response, so they are kept
+    /// apart, where they cannot push a token out of `learned`.
+    cookies: Vec<String>,
 }
 
 impl Secrets {
@@ -67,8 +70,22 @@ impl Secrets {
         self.learn_header(value);
     }
 
+    /// Masks the cookies that are stored now, and a few that they replaced.
+    #[cfg(feature = "http")]
+    pub(crate) fn set_cookies<'a>(&mut self, values: impl Iterator<Item = &'a str>) {
+        const REPLACED: usize = 4;
+        let mut cookies: Vec<String> =
+            values.filter(|value| value.len() >= SHORTEST).map(String::from).collect();
+        self.cookies.retain(|old| !cookies.contains(old));
+        cookies.extend(self.cookies.drain(..).take(REPLACED));
+        self.cookies = cookies;
+    }
+
     pub(crate) fn mask(&self, text: &str) -> String {
-        self.all.iter().fold(text.into(), |text: String, secret| text.replace(secret, MASK))
+        self.all
+            .iter()
+            .chain(&self.cookies)
+            .fold(text.into(), |text: String, secret| text.replace(secret, MASK))
     }
 
     pub(crate) fn mask_bytes(&self, text: &[u8]) -> String {

@@ -95,7 +95,6 @@ impl BoundedBuffer {
     }
 
     /// The bytes kept of the message so far.
-    #[cfg(feature = "router-alloc")]
     pub(crate) fn held(&self) -> &[u8] {
         match &self.state {
             State::One(held) => held,

@@ -46,10 +46,9 @@ impl Lines {
         None
     }
 
-    /// How many bytes of an unfinished line are kept.
-    #[cfg(feature = "router-alloc")]
-    pub(crate) fn held(&self) -> usize {
-        self.0.held().len()
+    /// The bytes kept of an unfinished line.
+    pub(crate) fn held(&self) -> &[u8] {
+        self.0.held()
     }
 
     /// Gives up the unfinished line, which then ends as [`Frame::Skipped`].

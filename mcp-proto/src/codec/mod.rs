@@ -32,7 +32,5 @@ pub use partial_envelope::PartialEnvelope as Glimpse;
 pub use partial_envelope::PartialEnvelope;
 #[cfg(feature = "http")]
 pub use url::Url;
-#[cfg(all(feature = "http", any(feature = "auth", feature = "router-alloc", feature = "std")))]
-pub(crate) use url::is_loopback;
 #[cfg(feature = "http")]
-pub(crate) use url::{percent_decode, percent_encode};
+pub(crate) use url::{is_loopback, percent_decode, percent_encode};

@@ -183,7 +183,6 @@ fn push_byte(out: &mut String, byte: u8, as_it_is: bool) {
 }
 
 /// Whether a host, without port or brackets, names this machine.
-#[cfg(any(feature = "auth", feature = "router-alloc", feature = "std"))]
 pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
         || host.parse().is_ok_and(|ip: core::net::IpAddr| ip.to_canonical().is_loopback())

@@ -144,6 +144,9 @@ impl Reader<'_> {
         for (name, value) in self.headers()?.iter().filter(|(_, value)| !value.trim().is_empty()) {
             endpoint = endpoint.with_header(name, value);
         }
+        if let Some(reference) = self.fields.text(&["messageUrl"])? {
+            endpoint = endpoint.with_message_url(&self.fill("messageUrl", &reference)?);
+        }
         let endpoint = network::read(self, endpoint)?;
         let endpoint = oauth::read(self, endpoint)?;
         endpoint.url()?;

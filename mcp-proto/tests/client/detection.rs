@@ -166,7 +166,7 @@ fn no_shared_revision_names_both_sides() {
 fn a_server_that_refuses_what_it_offers_does_not_loop() {
     let mut scene = Scene::stream(Config::new());
     let connect = scene.call(Request::connect());
-    for _ in 0..4 {
+    for _ in Version::KNOWN {
         let probe = scene.expect("server/discover");
         scene.line(unsupported(&probe, &["2026-07-28"]));
     }
@@ -224,4 +224,38 @@ fn a_network_failure_keeps_its_kind() {
         }
         scene.failure(connect, kind, "no way");
     }
+}
+
+/// Connects to a server that refuses every revision but `spoken` with this error. Gives those that were offered.
+fn offers_to(mut scene: Scene, spoken: &str, code: i64, refusal: &str) -> (Vec<String>, bool) {
+    let (connect, mut offers) = (scene.call(Request::connect()), Vec::new());
+    while scene.is_pending(connect) {
+        let request = scene.next();
+        let offer = request.params()["protocolVersion"].as_str();
+        offers.extend(offer.map(String::from));
+        match (offer, request.exchange) {
+            (Some(offer), _) if offer == spoken => scene.reply(&request, request.result(initialized(spoken))),
+            (_, Some(_)) => scene.respond(&request, 400, &[JSON], request.error(code, refusal).to_string()),
+            (_, None) => scene.reply(&request, request.error(code, refusal)),
+        }
+    }
+    (offers, scene.client.server().is_some())
+}
+
+#[test]
+fn a_refused_revision_leads_to_older_ones() {
+    let all = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"].map(String::from);
+    for scene in [Scene::http, Scene::process] {
+        let offers = |spoken, refusal| offers_to(scene(Config::new()), spoken, -32000, refusal);
+        assert_eq!(offers("2024-11-05", "Unsupported protocol version"), (all.to_vec(), true));
+        assert_eq!(
+            offers("2025-03-26", "2025-11-25 is not 2025-03-26"),
+            (vec![all[0].clone(), all[2].clone()], true)
+        );
+    }
+    let offers = |config, code, refusal| offers_to(Scene::process(config), "none", code, refusal);
+    assert_eq!(offers(Config::new(), -32602, "Invalid params"), (all.to_vec(), false));
+    assert_eq!(offers(Config::new(), -32000, "Bad API key"), (all[..1].to_vec(), false));
+    let pinned = Config::new().with_protocol_version(Version::V2025_11_25);
+    assert_eq!(offers(pinned, -32602, "Unsupported protocol version"), (all[..1].to_vec(), false));
 }

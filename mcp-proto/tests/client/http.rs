@@ -172,3 +172,23 @@ fn urls_are_normalised_or_refused_with_the_cause() {
         assert!(text.parse::<Url>().unwrap_err().to_string().contains(words), "{text}");
     }
 }
+
+#[test]
+fn a_redirect_that_only_changes_the_slash_stays_on_the_origin() {
+    for (from, status, location, to) in [
+        ("/mcp", 307, "http://server.test/mcp/", "/mcp/"),
+        ("/mcp/?a=1", 308, "http://10.0.0.7:8000/mcp?a=1", "/mcp?a=1"),
+        ("/mcp", 301, "/mcp/", "/mcp/"),
+    ] {
+        let url = |target| format!("https://server.test{target}");
+        let mut scene = Scene::at(mcp_proto::client::Endpoint::new(&url(from)), Config::new()).stateless();
+        let (_, first) = scene.call_tool();
+        scene.respond(&first, status, &[("Location", location)], "");
+        let second = scene.expect("tools/call");
+        assert_eq!((&second.url, second.verb, &second.text), (&url(to), "POST", &first.text));
+
+        let (call, request) = scene.call_tool();
+        scene.respond(&request, 307, &[("Location", "http://server.test/elsewhere")], "");
+        assert!(!scene.failure(call, ErrorKind::Http, "plain HTTP").to_string().contains("http://"));
+    }
+}

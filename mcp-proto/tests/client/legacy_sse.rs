@@ -206,3 +206,43 @@ fn an_idle_subscriber_finds_out_that_its_stream_is_dead() {
     assert_eq!(scene.await_request(), ms(5250));
     open(&mut scene, "/m?s=2");
 }
+
+#[test]
+fn a_servers_inner_address_gives_only_the_path() {
+    for (own, announced) in [
+        ("http://127.0.0.1:9000", "http://0.0.0.0:8000"),
+        ("http://server.test", "http://[::]:8000"),
+        ("http://server.test", "http://localhost:8000"),
+        ("http://127.0.0.1:8000", "http://localhost:8000"),
+        ("https://server.test", "http://server.test"),
+    ] {
+        let mut scene =
+            Scene::at(Endpoint::new(&format!("{own}/sse")).with_transport(Transport::Sse), Config::new());
+        scene.call(Request::connect());
+        assert_eq!(open(&mut scene, &format!("{announced}//m/?s=1")).1, format!("{own}//m/?s=1"));
+    }
+    let mut scene =
+        Scene::at(Endpoint::new("http://127.0.0.1:1/sse").with_transport(Transport::Sse), Config::new());
+    let connect = scene.call(Request::connect());
+    announce(&mut scene, "http://127.0.0.1:2/m");
+    let error = scene.failure(connect, ErrorKind::Protocol, "another origin");
+    assert_eq!(error.remedy(), Some(mcp_proto::Remedy::MessageUrl));
+}
+
+#[test]
+fn a_stream_that_announces_nothing_is_named_in_the_timeout() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    let calls = [scene.call(Request::connect()), scene.call(Request::ping().with_timeout(ms(1000)))];
+    let stream = scene.expect("GET");
+    scene.head(&stream, 200, &[SSE]);
+    scene.wait(ms(120_000));
+    for call in calls {
+        let error = scene.failure(call, ErrorKind::Timeout, "no endpoint event");
+        assert_eq!(error.remedy(), Some(mcp_proto::Remedy::Transport));
+    }
+
+    // The next attempt is judged afresh.
+    let connect = scene.call(Request::connect());
+    scene.wait(ms(120_000));
+    assert_eq!(scene.failure(connect, ErrorKind::Timeout, "").remedy(), None);
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod codecs;
+mod cookies;
 mod deadlines;
 mod detection;
 mod http;

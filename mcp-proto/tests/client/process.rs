@@ -153,3 +153,75 @@ fn a_flood_of_noise_gives_few_and_short_warnings() {
     assert_eq!(count, "468 earlier warnings were dropped");
     assert!(warning.starts_with("forged forged") && warning.chars().count() == 1001);
 }
+
+#[test]
+fn a_terminals_sequences_around_a_message_are_skipped() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    for (before, after) in [
+        ("\x1b]0;{title}\x07", ""),
+        ("\x1b]7;file://box/home\x1b\\ \x1b]133;A\x07", "\x1b]133;B\x07\r"),
+        ("\x1bktitle\x1b\\\x1bP1$r\x1b\\", ""),
+        ("\x1b(B\x1b[m\x1b=\x1b[2 q\x1b[200~", "\x1b[0m"),
+    ] {
+        let (call, request) = scene.call_tool();
+        scene.line(format!("{before}{}{after}", request.result(text("hi"))));
+        assert_eq!(scene.text(call), "hi");
+    }
+    assert_eq!(scene.warnings(), [""; 0]);
+}
+
+#[test]
+fn replies_with_a_length_and_no_line_end_are_read_however_they_are_cut() {
+    for size in [1, 2, 7, 50, 1000] {
+        let mut scene = Scene::process(Config::new()).in_session();
+        let heads = [
+            "Content-Length: N\r\n\r\n",
+            "content-length:N\nContent-Type: a/b\n\n",
+            "Content-Length: N\r\n\r\n",
+        ];
+        let calls = heads.map(|head| {
+            let (call, request) = scene.call_tool();
+            let reply = request.result(text("é}")).to_string();
+            (call, head.replace('N', &reply.len().to_string()) + &reply)
+        });
+        for piece in calls.iter().map(|it| &*it.1).collect::<String>().as_bytes().chunks(size) {
+            scene.drive(|client, now| client.handle_input(now, piece.to_vec()));
+        }
+        assert_eq!(calls.map(|it| scene.text(it.0)), ["é}"; 3]);
+        assert_eq!(scene.warnings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_wrong_length_harms_no_line() {
+    let mut scene = Scene::process(Config::new()).in_session();
+    for length in 0..120 {
+        let (call, request) = scene.call_tool();
+        scene.line(format!("Content-Length: {length}\r\n\r\n{}", request.result(text("hi"))));
+        assert_eq!(scene.text(call), "hi");
+    }
+}
+
+#[test]
+fn a_timeout_names_framing_that_is_wrong() {
+    for (output, words) in
+        [(r#"{"jsonrpc":"2.0","id":1,"result":{}}"#, "no line end"), ("{\n  \"id\": 1\n}\n", "several lines")]
+    {
+        let mut scene = Scene::process(Config::new());
+        let calls = [scene.call(Request::connect()), scene.call(Request::ping().with_timeout(ms(1000)))];
+        scene.drive(|client, now| client.handle_input(now, output));
+        scene.wait(ms(120_000));
+        for call in calls {
+            scene.failure(call, ErrorKind::Timeout, words);
+        }
+    }
+}
+
+#[test]
+fn a_process_inherits_the_machines_proxies_and_roots_but_no_other_variable() {
+    let command = Command::new("npx");
+    for name in ["https_proxy", "HTTP_PROXY", "ALL_PROXY", "no_proxy", "REQUESTS_CA_BUNDLE"] {
+        assert!(command.inherits(name), "{name}");
+    }
+    assert!(!command.inherits("BILLING_TOKEN") && !command.inherits("PROXY_API_KEY"));
+}

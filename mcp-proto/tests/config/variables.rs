@@ -76,3 +76,19 @@ fn the_environment_answers_for_variables_and_inputs_but_reads_no_file() {
     assert!(place(&server).starts_with(r#"mcp-proto ["mcp-proto", "mcp-proto"#));
     assert!(resolve("${file:Cargo.toml}").is_err());
 }
+
+#[test]
+fn a_leading_tilde_is_the_home_directory() {
+    let entry =
+        r#"{"command": "~/bin/x", "args": ["~", "~/${TOKEN}", "HEAD~1", "~other/a", "a=~/b"], "cwd": "~/w"}"#;
+    assert_eq!(
+        place(&server(entry)),
+        r#"/home/u/bin/x ["/home/u", "/home/u/s3cret-token", "HEAD~1", "~other/a", "a=~/b"] | in /home/u/w"#
+    );
+    assert_eq!(place(&server(r#"{"command": "node ~/x.js"}"#)), r#"node ["/home/u/x.js"]"#);
+}
+
+#[test]
+fn a_message_url_is_checked() {
+    assert!(problem(r#"{"url": "https://a.example/sse", "messageUrl": "ftp://b"}"#).contains("invalid URL"));
+}

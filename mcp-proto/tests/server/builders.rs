@@ -16,7 +16,8 @@ fn assert_refused(router: Router, options: ServerOptions, words: &str) {
 
 #[test]
 fn two_handlers_for_one_request_stop_the_server_from_starting() {
-    let calls: [(fn(Router) -> Router, &str); 9] = [
+    type Call = fn(Router) -> Router;
+    let calls: [(Call, &str); 9] = [
         (|it| it.other_tools(|_, _| Ok(())), "other_tools"),
         (|it| it.other_prompts(|_, _| Ok("")), "other_prompts"),
         (|it| it.completion(|_, _| Ok(Vec::new())), "completion/complete"),

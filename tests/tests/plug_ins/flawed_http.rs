@@ -88,7 +88,10 @@ impl Flaw {
                     Part::Head(head) => response.head(head.status(), head.headers().iter()),
                     Part::Data(piece) if self == Flaw::BuffersTheBody => held.extend_from_slice(&piece),
                     Part::Data(piece) => response.body(piece),
-                    Part::End => return Ok(response.body(held)),
+                    Part::End => {
+                        response.body(held);
+                        return Ok(());
+                    }
                 }
             }
         }

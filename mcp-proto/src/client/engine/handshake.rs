@@ -25,6 +25,8 @@
 //!   any state ── the client closes, or a plain stream ends ────────────▶ Ended
 //! ```
 //!
+//! An `initialize` that is refused for its revision is sent again with an older one.
+//!
 //! The three boxes are [`Phase::Connecting`], told apart by the requests that [`Handshake`] has open. While both
 //! are, `initialize` decides, because a server that accepts it has begun a session.
 
@@ -45,8 +47,8 @@ use crate::{Delivery, Error, ErrorCode, ErrorKind, Instant, Object};
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// HTTP servers answer what they do not know, so there silence is mostly a cold start or a slow network.
 const HTTP_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Bounds the steps of a server that keeps pointing to another revision.
-const ATTEMPTS: u8 = 4;
+/// Enough to try each revision, and a bound for a server that keeps pointing to another.
+const ATTEMPTS: u8 = Version::KNOWN.len() as u8;
 
 #[derive(Default)]
 pub(super) struct Handshake {
@@ -58,7 +60,8 @@ pub(super) struct Handshake {
     initialize: Option<CallId>,
     attempts: u8,
     has_probed: bool,
-    has_initialized: bool,
+    /// The revision that `initialize` last asked for.
+    requested: Option<Version>,
     /// The probe's result, while `initialize` is still open.
     discovered: Option<Object>,
     /// A failure of the probe that said nothing of the revision.
@@ -108,6 +111,7 @@ impl Engine {
 
     pub(super) fn connect(&mut self) {
         let deadline = self.now + self.config.connect_timeout;
+        self.obstacle = None;
         self.phase = Phase::Connecting(Handshake { deadline, ..Handshake::default() });
         let preferred =
             self.acceptable().find(|version| version.has(Feature::Sessions) || !self.expects_sessions);
@@ -162,7 +166,7 @@ impl Engine {
             return self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
         }
         handshake.fallback_at =
-            (is_stateless && may_be_ignored && !handshake.has_initialized).then(|| now + probe_timeout);
+            (is_stateless && may_be_ignored && handshake.requested.is_none()).then(|| now + probe_timeout);
 
         let (info, capabilities) = (self.config.info.clone(), self.config.capabilities.clone());
         let options = Options { timeout: Some(Duration::MAX), ..Options::default() };
@@ -177,13 +181,13 @@ impl Engine {
             (handshake.probe, handshake.has_probed) = (Some(id), true);
         } else {
             let params = Object::new()
-                .with("protocolVersion", version)
+                .with("protocolVersion", version.clone())
                 .with("capabilities", capabilities)
                 .with("clientInfo", info);
             let id =
                 self.add_call(Owner::Initialize, Action::Send(method::INITIALIZE.into(), params), options);
             let Some(handshake) = self.handshake() else { return };
-            (handshake.initialize, handshake.has_initialized) = (Some(id), true);
+            (handshake.initialize, handshake.requested) = (Some(id), Some(version));
         }
     }
 
@@ -219,7 +223,7 @@ impl Engine {
             (Err(error), _) if is_stateless_error(&error) => self.fail_handshake(error),
             (Err(error), _) if is_inconclusive(&error) => match fallback {
                 Some(_) if handshake.initialize.is_some() => handshake.first_failure = Some(error),
-                Some(version) if !handshake.has_initialized => {
+                Some(version) if handshake.requested.is_none() => {
                     handshake.first_failure = Some(error);
                     self.open_with(version);
                 }
@@ -242,6 +246,7 @@ impl Engine {
 
     pub(super) fn on_initialize_finished(&mut self, result: Result<Object, Error>) {
         let stateless = self.acceptable().find(|version| version.has(Feature::Stateless));
+        let older = result.as_ref().err().and_then(|error| self.older_revision_after(error));
         let Some(handshake) = self.handshake() else { return };
         handshake.initialize = None;
         let error = match result {
@@ -251,6 +256,8 @@ impl Engine {
         let offered = offered_in(&error);
         if let Some(discovered) = handshake.discovered.take() {
             self.become_ready(discovered);
+        } else if let Some(version) = older {
+            self.open_with(version);
         } else if let Some(first) = handshake.first_failure.take() {
             self.fail_handshake(first);
         } else if !offered.is_empty() {
@@ -264,6 +271,27 @@ impl Engine {
         } else {
             self.fail_handshake(error);
         }
+    }
+
+    /// The revision to try next, if `initialize` may have been refused for the one that it asked for.
+    ///
+    /// A server must answer with a revision of its own instead (2025-11-25 basic/lifecycle, "Version Negotiation").
+    /// Some refuse, and name theirs only in prose or not at all.
+    pub(in crate::client) fn older_revision_after(&self, refusal: &Error) -> Option<Version> {
+        let Phase::Connecting(Handshake { requested: Some(requested), .. }) = &self.phase else {
+            return None;
+        };
+        if is_inconclusive(refusal) || is_stateless_error(refusal) || !offered_in(refusal).is_empty() {
+            return None;
+        }
+        let data = refusal.rpc().and_then(|rpc| rpc.data()).map(|data| data.as_text()).unwrap_or_default();
+        let words = format!("{refusal} {data}").to_ascii_lowercase();
+        let older = || self.acceptable().skip_while(|version| version != requested).skip(1);
+        let may_mean_revision = refusal.code() == Some(ErrorCode::INVALID_PARAMS)
+            || ["version", "revision", requested.as_str()].iter().any(|word| words.contains(word));
+        older()
+            .find(|version| words.contains(version.as_str()))
+            .or(older().next().filter(|_| may_mean_revision))
     }
 
     /// The server may answer with another revision than we asked for, and we disconnect unless we speak it
@@ -339,10 +367,21 @@ impl Engine {
                 // The probe may have made an old server hang, so the next attempt goes without it.
                 self.expects_sessions |= self.transport == TransportKind::Process;
                 let message = format!("connecting timed out after {timeout:?}");
-                let error = self.stderr_tail.explain(Error::new(ErrorKind::Timeout, message));
+                let error = self.explain_timeout(Error::new(ErrorKind::Timeout, message));
                 self.fail_handshake(error);
             }
         }
+    }
+
+    /// Adds what is known of why connecting takes so long.
+    pub(super) fn explain_timeout(&mut self, mut error: Error) -> Error {
+        if let Some(obstacle) = self.obstacle.clone() {
+            if let Some(remedy) = obstacle.remedy() {
+                error = error.with_remedy(remedy);
+            }
+            error = error.with_source(obstacle);
+        }
+        self.stderr_tail.explain(error)
     }
 
     /// Goes on without the probe, which must never be sent inside a legacy SSE stream.

@@ -56,6 +56,8 @@ pub(super) struct Engine {
     pub(super) signals: VecDeque<Signal>,
     /// The pause that the server asked for with a refusal, while that refusal is being handled.
     pub(super) retry_after: Option<Duration>,
+    /// A fault of the server that keeps the handshake waiting. It becomes the cause of a timeout.
+    pub(super) obstacle: Option<Error>,
     phase: Phase,
     pause: Pause,
     /// The last server that we were connected to.
@@ -126,6 +128,7 @@ impl Engine {
             stderr_tail: stderr_tail::StderrTail::default(),
             signals: VecDeque::new(),
             retry_after: None,
+            obstacle: None,
             phase: Phase::Idle,
             pause: Pause::None,
             server: None,
@@ -202,11 +205,11 @@ impl Engine {
     pub(super) fn abort(&mut self, id: CallId, kind: ErrorKind, what_happened: &str) {
         let Some(call) = self.calls.get(id) else { return };
         let mut error = Error::new(kind, format!("{} {what_happened}", call.describe()));
-        if kind == ErrorKind::Timeout && self.is_connecting() {
-            error = self.stderr_tail.explain(error);
-        }
         let delivery =
             if matches!(call.stage, Stage::Sent(_)) { Delivery::MaybeRan } else { Delivery::NotSent };
+        if kind == ErrorKind::Timeout && self.is_connecting() {
+            error = self.explain_timeout(error);
+        }
         self.withdraw(id, what_happened);
         self.finish(id, Err(error.with_delivery(delivery)));
     }

@@ -1,14 +1,17 @@
 //! The binding for Streamable HTTP and for the older HTTP+SSE.
 //!
-//! This file starts exchanges and follows the engine. `response` reads what comes back, `refusal` explains
-//! a bad status, `outcome` decides what the end of an exchange means, and `liveness` notices a dead stream.
+//! This file starts exchanges and follows the engine. `response` reads what comes back, `location` where a server
+//! sends us, `refusal` explains a bad status, `outcome` decides what the end of an exchange means, and
+//! `liveness` notices a dead stream.
 
 mod action;
 #[cfg(feature = "auth")]
 mod authorize;
+mod cookies;
 mod endpoint;
 mod exchange;
 mod liveness;
+mod location;
 #[cfg(feature = "std")]
 mod network;
 mod outcome;
@@ -51,6 +54,7 @@ const GET_STREAM_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct Http {
     url: Url,
     headers: Headers,
+    cookies: cookies::Cookies,
     pinned: Option<Transport>,
     message_url: Option<Url>,
     exchanges: Exchanges,
@@ -97,6 +101,7 @@ impl Http {
         Ok(Self {
             url: endpoint.url()?.clone(),
             headers,
+            cookies: cookies::Cookies::default(),
             pinned: endpoint.transport,
             message_url: endpoint.message_url.clone(),
             exchanges: Exchanges::default(),
@@ -141,7 +146,10 @@ impl Http {
         })?;
         let exchange = self.exchanges.get_mut(id)?;
         exchange.state = State::Started;
-        let request = request_for(exchange, &self.headers, engine);
+        let mut request = request_for(exchange, &self.headers, engine);
+        if !exchange.purpose.is_oauth() && exchange.url.origin() == self.url.origin() {
+            self.cookies.add_to(engine.now, &exchange.url, &mut request.headers);
+        }
         if exchange.purpose == Purpose::Notice {
             self.exchanges.set_timer(id, Some(engine.now + NOTICE_TIMEOUT));
         }

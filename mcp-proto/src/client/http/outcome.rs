@@ -212,6 +212,7 @@ impl Http {
             && engine.is_initialize(wire)
             && is_unknown_here
             && !names_revisions
+            && (error.status() != Some(400) || engine.older_revision_after(error).is_none())
     }
 
     fn reopen(&mut self, engine: &mut Engine, mut next: Exchange) {

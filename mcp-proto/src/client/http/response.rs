@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use bytes::Bytes;
@@ -12,10 +13,9 @@ use super::{DRAIN_TIMEOUT, ExchangeId, Http, Stage};
 use crate::base::excerpt;
 use crate::client::engine::{Engine, TransportKind};
 use crate::client::trace_wire;
-use crate::codec::{BoundedBuffer, Frame, Url, header, is_media_type, sse, too_large};
+use crate::codec::{BoundedBuffer, Frame, header, is_media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
-const REDIRECT_LIMIT: u8 = 5;
 const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(600);
 /// The size limit of an error's body, and of OAuth's responses.
 const SMALL_BODY_LIMIT: usize = 64 * 1024;
@@ -50,6 +50,8 @@ struct Head<'a> {
     encoding: Option<&'a [u8]>,
     location: Option<&'a [u8]>,
     session: Option<&'a [u8]>,
+    cookies: Vec<&'a [u8]>,
+    date: Option<&'a [u8]>,
 }
 
 impl<'a> Head<'a> {
@@ -68,6 +70,10 @@ impl<'a> Head<'a> {
                 // The other form is a date, which a monotonic clock cannot place.
                 let seconds = core::str::from_utf8(value).ok().and_then(|digits| digits.parse().ok());
                 head.retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(RETRY_AFTER_LIMIT));
+            } else if is("set-cookie") {
+                head.cookies.push(value);
+            } else if is("date") {
+                head.date = Some(value);
             } else if is("location") {
                 head.location = Some(value);
             } else if is(header::SESSION_ID) && !value.is_empty() {
@@ -108,6 +114,12 @@ impl Http {
         trace_wire!(engine, "<- #{} HTTP {status}", id.0);
         let (head, purpose, is_success) =
             (Head::read(headers), exchange.purpose, (200..300).contains(&status));
+        if !head.cookies.is_empty() && exchange.epoch == self.epoch && keeps_cookies(engine, purpose) {
+            for cookie in &head.cookies {
+                self.cookies.store(engine.now, &exchange.url, cookie, head.date);
+            }
+            engine.secrets.set_cookies(self.cookies.values());
+        }
         match purpose {
             _ if status < 200 => return,
             Purpose::Drain => return,
@@ -135,6 +147,7 @@ impl Http {
         if purpose == Purpose::GetStream && is_events && exchange.resume.follows_gap() {
             engine.report_possible_changes();
         }
+        let awaits_endpoint = purpose == Purpose::LegacyStream && is_events;
         let mut whole = BoundedBuffer::new(limit);
         whole.expect(head.length.filter(|_| head.encoding.is_none()).unwrap_or(0));
         let is_gzip =
@@ -150,6 +163,9 @@ impl Http {
             #[cfg(feature = "gzip")]
             gunzip: head.encoding.is_some_and(is_gzip).then(crate::codec::gzip::Gunzip::new),
         });
+        if awaits_endpoint {
+            engine.obstacle = Some(self.missing_endpoint());
+        }
         if let Some(encoding) = head.encoding.filter(|name| !(cfg!(feature = "gzip") && is_gzip(name))) {
             let message =
                 format!("the server used the encoding {:?}, which we did not ask for", excerpt(encoding));
@@ -158,51 +174,6 @@ impl Http {
             self.give_up(engine, id, too_large(limit));
         } else if !is_success || (is_mcp && !is_events && purpose.method() == "GET") {
             self.exchanges.set_timer(id, Some(engine.now + DRAIN_TIMEOUT));
-        }
-    }
-
-    /// Follows a redirect within the origin, if it keeps the method and the body (RFC 9110 section 15.4).
-    fn redirect(&mut self, engine: &mut Engine, id: ExchangeId, status: u16, location: Option<&[u8]>) {
-        let Some(exchange) = self.exchanges.get_mut(id) else { return };
-        let target = location.ok_or_else(|| String::from("with no Location")).and_then(|location| {
-            let url = exchange
-                .url
-                .join(&String::from_utf8_lossy(location))
-                .map_err(|error| format!("to an {error}"))?;
-            if url.origin() != exchange.url.origin() {
-                Err(format!("to another origin, {}; connect there if you trust it", url.origin()))
-            } else if !matches!(status, 307 | 308) && exchange.purpose.method() != "GET" {
-                Err(format!("to {}, which would lose the message; connect there instead", url.path()))
-            } else if exchange.redirects == REDIRECT_LIMIT {
-                Err(format!("past the limit of {REDIRECT_LIMIT} redirects"))
-            } else {
-                Ok(url)
-            }
-        });
-        match target {
-            Ok(url) => {
-                let only_adds_slash =
-                    url.path().trim_end_matches('/') == exchange.url.path().trim_end_matches('/');
-                if exchange.url == self.url
-                    && (status == 308 || (only_adds_slash && url.query() == self.url.query()))
-                {
-                    self.url = url.clone();
-                }
-                let mut next = exchange.again(url);
-                next.redirects = exchange.redirects + 1;
-                self.exchanges.drain(id, engine.now + DRAIN_TIMEOUT);
-                self.exchanges.insert(next);
-            }
-            Err(why) => {
-                // After a 303, the server has acted on the request.
-                let delivery =
-                    if status == 303 { crate::Delivery::MaybeRan } else { crate::Delivery::Refused };
-                let error =
-                    Error::new(ErrorKind::Http, format!("the server redirects (HTTP {status}) {why}"));
-                if let Some(exchange) = self.exchanges.abort(id) {
-                    self.on_failure(engine, &exchange, error.with_status(status).with_delivery(delivery));
-                }
-            }
         }
     }
 
@@ -274,41 +245,12 @@ impl Http {
             }
         }
     }
+}
 
-    /// Takes the URL to post to, which opens an HTTP+SSE stream (2024-11-05 basic/transports, "HTTP with SSE").
-    fn on_endpoint(
-        &mut self,
-        engine: &mut Engine,
-        id: ExchangeId,
-        purpose: Purpose,
-        base: &Url,
-        data: &[u8],
-    ) {
-        if purpose != Purpose::LegacyStream {
-            // An HTTP+SSE server that opens its stream for any method.
-            if engine.is_connecting() && self.pinned.is_none() && engine.transport != TransportKind::LegacySse
-            {
-                self.session = None;
-                engine.switch_to_legacy_sse();
-            }
-            return;
-        }
-        let announced = base.join(&String::from_utf8_lossy(data)).and_then(|url| match &self.message_url {
-            Some(own) => url.query().map_or(Ok(own.clone()), |query| own.join(&format!("?{query}"))),
-            None if url.origin() == base.origin() => Ok(url),
-            None => {
-                let message = format!("the server wants messages posted to another origin, {}", url.origin());
-                Err(Error::new(ErrorKind::Protocol, message + "; set a message URL if that is right"))
-            }
-        });
-        match announced {
-            Ok(url) => (self.legacy_url, self.post_refusal) = (Some(url), None),
-            Err(error) => {
-                self.post_refusal = None;
-                self.give_up(engine, id, error.with_kind(ErrorKind::Protocol));
-            }
-        }
-    }
+/// A call with headers of its own may act for another user, whose cookies must not go with later calls.
+fn keeps_cookies(engine: &Engine, purpose: Purpose) -> bool {
+    let own_headers = purpose.wire().and_then(|wire| engine.own_headers(engine.call_on_wire(wire)?));
+    own_headers.is_none() && !purpose.is_oauth() && purpose != Purpose::Drain
 }
 
 fn is_json_rpc(data: &[u8]) -> bool {

@@ -6,14 +6,16 @@ use crate::client::secrets::{Secrets, is_secret_name};
 
 /// What programs need to start and to reach the network, on Unix and on Windows.
 const INHERITED: &str = "HOME LANG LC_ALL LC_CTYPE LOGNAME PATH SHELL TERM TMPDIR TZ USER \
-    SSL_CERT_DIR SSL_CERT_FILE NODE_EXTRA_CA_CERTS \
+    SSL_CERT_DIR SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE \
+    NODE_USE_SYSTEM_CA UV_NATIVE_TLS HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NODE_USE_ENV_PROXY \
     APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES \
     SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE WINDIR";
 
 /// A server's program. It runs without a shell, in a process group of its own.
 ///
-/// It gets a minimal environment (`PATH`, `HOME`, the locale and the like) and what [`env`](Self::env)
-/// adds, so that the application's secrets do not reach every server.
+/// It gets a minimal environment (`PATH`, `HOME`, the locale, the machine's proxies and trust roots) and what
+/// [`env`](Self::env) adds, so that the application's secrets do not reach every server. A password in a proxy
+/// variable does reach it, unless you set that variable to something else.
 #[derive(Clone)]
 pub struct Command {
     program: String,

@@ -1,6 +1,7 @@
 //! The binding for one stream that carries every message: stdio, a socket, a UART or a WebSocket.
 
 mod command;
+mod framing;
 mod process;
 
 use alloc::format;
@@ -9,18 +10,19 @@ use core::time::Duration;
 
 use bytes::Bytes;
 pub use command::Command;
+use framing::Framing;
 use process::Process;
 pub use process::ProcessAction;
 
 use super::engine::{Engine, Signal, TransportKind};
-use crate::codec::{BoundedBuffer, Frame, Lines};
+use crate::codec::{BoundedBuffer, Frame};
 use crate::{Error, ErrorKind, Instant};
 
 /// Waiting lines are joined up to this size, for fewer writes.
 const WRITE_SIZE: usize = 16 * 1024;
 
 pub(super) struct Stream {
-    lines: Lines,
+    framing: Framing,
     /// Missing if the stream is not ours to start and stop.
     process: Option<Process>,
     state: State,
@@ -37,7 +39,7 @@ enum State {
 impl Stream {
     pub(super) fn new(engine: &Engine) -> Self {
         let process = (engine.transport != TransportKind::Stream).then(Process::default);
-        Self { lines: Lines::new(engine.config.limits.message_size), process, state: State::Open }
+        Self { framing: Framing::new(engine.config.limits.message_size), process, state: State::Open }
     }
 
     fn is_up(&self) -> bool {
@@ -46,9 +48,12 @@ impl Stream {
 
     pub(super) fn handle_input(&mut self, engine: &mut Engine, mut input: Bytes) {
         while self.is_up()
-            && let Some(line) = self.lines.next(&mut input)
+            && let Some(line) = self.framing.next(&mut input)
         {
             self.receive(engine, line);
+        }
+        if engine.is_connecting() {
+            engine.obstacle = self.framing.fault().map(|fault| Error::new(ErrorKind::Protocol, fault));
         }
     }
 
@@ -60,10 +65,7 @@ impl Stream {
         }
     }
 
-    fn receive(&mut self, engine: &mut Engine, mut line: Frame) {
-        if let Frame::Whole(text) = &mut line {
-            *text = text.slice_ref(strip_control_prefix(text));
-        }
+    fn receive(&mut self, engine: &mut Engine, line: Frame) {
         // Programs print their usage and their fatal errors on stdout too.
         if !engine.receive(line.clone(), None)
             && let (Frame::Whole(noise), Some(_)) = (line, &self.process)
@@ -74,7 +76,7 @@ impl Stream {
     }
 
     pub(super) fn handle_disconnect(&mut self, engine: &mut Engine, cause: Error) {
-        if let Some(line) = self.lines.finish().filter(|_| self.is_up()) {
+        if let Some(line) = self.framing.finish().filter(|_| self.is_up()) {
             self.receive(engine, line);
         }
         match &mut self.process {
@@ -169,7 +171,7 @@ impl Stream {
             process.kill(engine.now);
         }
         if engine.is_connecting() && process.is_gone() {
-            self.lines = Lines::new(engine.config.limits.message_size);
+            self.framing = Framing::new(engine.config.limits.message_size);
             if let Err(last_exit) = process.start(engine) {
                 let limit = engine.config.limits.restarts;
                 let message = format!("the limit of {limit} restarts a minute is reached");
@@ -181,20 +183,5 @@ impl Stream {
                 engine.signals.clear();
             }
         }
-    }
-}
-
-/// Strips what an earlier line can leave at the start of a message: the NUL of a UTF-16 line end, or a
-/// terminal's escape sequence.
-fn strip_control_prefix(mut line: &[u8]) -> &[u8] {
-    loop {
-        line = match line {
-            [0x1B, b'[', rest @ ..] => {
-                let end = rest.iter().position(u8::is_ascii_alphabetic);
-                &rest[end.map_or(rest.len(), |end| end + 1)..]
-            }
-            [0..0x20, rest @ ..] => rest,
-            _ => return line,
-        };
     }
 }

@@ -198,7 +198,7 @@ impl StreamInput {
         let (received, total) = match &self.next {
             Some(Frame::Whole(message)) => (message.len(), message.len()),
             Some(Frame::TooLarge(_) | Frame::Skipped(_)) => (0, 0),
-            None => (self.lines.held(), limits.message_size),
+            None => (self.lines.held().len(), limits.message_size),
         };
         if core.budget.poll_reserve(&mut self.reservation, received, total, waker).is_pending() {
             if now < *self.budget_wait_ends.get_or_insert(now + limits.io_timeout) {
