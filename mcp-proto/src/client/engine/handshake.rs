@@ -80,7 +80,7 @@ impl Handshake {
 
 /// Why the handshake is waiting for something other than the server.
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(feature = "auth"), allow(dead_code))]
+#[cfg_attr(not(feature = "auth"), expect(dead_code))]
 pub(in crate::client) enum Pause {
     None,
     /// Waiting for a token. The probe is not sent yet, so silence does not lead to `initialize`.

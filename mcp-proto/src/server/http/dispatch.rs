@@ -14,7 +14,7 @@ use crate::codec::jsonrpc::{Message, Packet, RequestId};
 use crate::codec::{Headers, header};
 use crate::model::Version;
 use crate::model::names::method;
-use crate::server::machine::{Few, Lane, Response, Session, is_session_version, status};
+use crate::server::machine::{Response, Session, SmallQueue, StreamId, is_session_version, status};
 use crate::server::service::budget::Reservation;
 use crate::server::service::context::Caller;
 use crate::server::service::outbox::Reader;
@@ -57,7 +57,7 @@ pub(super) struct Dispatcher<'a> {
     pub(super) service: &'a Service,
     pub(super) mode: Mode,
     pub(super) now: Instant,
-    pub(super) jobs: &'a mut Few<Job>,
+    pub(super) jobs: &'a mut SmallQueue<Job>,
     pub(super) reply_headers: &'a mut Headers,
 }
 
@@ -111,7 +111,8 @@ impl Dispatcher<'_> {
         let is_one_shot = self.mode == Mode::OneShot;
         let has_sessions = options.has_sessions && !is_one_shot;
         let kind = if is_one_shot { SessionKind::OneShot } else { SessionKind::Request };
-        let per_request = |older| SharedSession::new(kind, caller.id(), Session::fleeting(older), self.now);
+        let per_request =
+            |older| SharedSession::new(kind, caller.id(), Session::per_request(older), self.now);
         let posted = match self.decode(caller, body)? {
             Packet::Single(Message::Request(id, invocation)) => Posted::Request(Request::new(id, invocation)),
             other => Posted::Other(other),
@@ -186,9 +187,11 @@ impl Dispatcher<'_> {
         let reader = Reader::open(self.service.clone(), session, can_stream);
         *self.jobs = reader.session.receive(self.service, self.now, caller, |machine| match posted {
             Posted::Request(request) => {
-                machine.handle_request(identity, limits, reader.lane, request, can_stream)
+                machine.handle_request(identity, limits, reader.stream_id, request, can_stream)
             }
-            Posted::Other(packet) => machine.handle_packet(identity, limits, reader.lane, packet, can_stream),
+            Posted::Other(packet) => {
+                machine.handle_packet(identity, limits, reader.stream_id, packet, can_stream)
+            }
         });
         reader
     }
@@ -199,7 +202,7 @@ impl Dispatcher<'_> {
         admission::require_stream(&caller.headers)?;
         let service = self.service.clone();
         let events = match caller.headers.get(header::LAST_EVENT_ID).filter(|id| !id.is_empty()) {
-            None => Reader::attach(service, session, Lane::MAIN, None)
+            None => Reader::attach(service, session, StreamId::MAIN, None)
                 .map(|reader| EventStream::new(reader, self.now)),
             Some(id) => EventStream::resume(service, session, id, self.now),
         };
@@ -213,7 +216,7 @@ impl Dispatcher<'_> {
         admission::require_stream(&caller.headers)?;
         let options = &self.service.0.options;
         let session = SharedSession::new(SessionKind::Legacy, caller.id(), Session::default(), self.now);
-        let reader = Reader::attach(self.service.clone(), session, Lane::MAIN, None);
+        let reader = Reader::attach(self.service.clone(), session, StreamId::MAIN, None);
         let (Some(reader), Some((_, messages))) = (reader, &options.legacy_paths) else {
             return Err(HttpResponse::new(404));
         };
@@ -247,8 +250,8 @@ impl Dispatcher<'_> {
         let (identity, limits, packet) =
             (&self.service.0.identity, self.service.limits(), self.decode(caller, body)?);
         *self.jobs = session.receive(self.service, self.now, caller, |machine| {
-            let lane = machine.open_lane();
-            machine.handle_packet(identity, limits, lane, packet, true);
+            let stream_id = machine.open_stream();
+            machine.handle_packet(identity, limits, stream_id, packet, true);
         });
         Ok(Answer::Whole(HttpResponse::new(202)))
     }

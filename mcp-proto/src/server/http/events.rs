@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use crate::codec::sse;
 use crate::model::Feature;
-use crate::server::machine::Lane;
+use crate::server::machine::StreamId;
 use crate::server::service::Service;
 use crate::server::service::outbox::Reader;
 use crate::server::service::session::{SessionKind, SharedSession};
@@ -43,7 +43,7 @@ impl EventStream {
         let opening = start.filter(|_| is_primed).map(|number| {
             let mut out = Vec::new();
             sse::write_retry(&mut out, RETRY);
-            sse::write_event(&mut out, None, Some(&event_id(reader.lane, number)), b"");
+            sse::write_event(&mut out, None, Some(&event_id(reader.stream_id, number)), b"");
             out.into()
         });
         Self { reader, opening, deadline: now }
@@ -55,8 +55,9 @@ impl EventStream {
         last_event_id: &str,
         now: Instant,
     ) -> Option<Self> {
-        let (lane, number) = last_event_id.split_once('-')?;
-        let reader = Reader::attach(service, session, Lane(lane.parse().ok()?), Some(number.parse().ok()?))?;
+        let (stream_id, number) = last_event_id.split_once('-')?;
+        let reader =
+            Reader::attach(service, session, StreamId(stream_id.parse().ok()?), Some(number.parse().ok()?))?;
         Some(Self { reader, opening: None, deadline: now })
     }
 
@@ -68,12 +69,12 @@ impl EventStream {
 
     /// The next bytes to send at once, or `None` at the end of the body.
     pub fn poll_next(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
-        let (lane, has_ids) = (self.reader.lane, self.reader.session.kind == SessionKind::Http);
+        let (stream_id, has_ids) = (self.reader.stream_id, self.reader.session.kind == SessionKind::Http);
         let frame = |out: &mut Vec<u8>, number, message: &[u8]| {
             sse::write_event(
                 out,
                 Some("message"),
-                has_ids.then(|| event_id(lane, number)).as_deref(),
+                has_ids.then(|| event_id(stream_id, number)).as_deref(),
                 message,
             );
         };
@@ -97,6 +98,6 @@ impl EventStream {
 
 /// Names the stream too, so that resuming never replays another's events (2025-11-25, Transports,
 /// "Resumability and Redelivery").
-fn event_id(lane: Lane, number: u64) -> String {
-    format!("{}-{number}", lane.0)
+fn event_id(stream_id: StreamId, number: u64) -> String {
+    format!("{}-{number}", stream_id.0)
 }

@@ -17,7 +17,7 @@ use crate::codec::http1::{RequestHead, ResponseHead};
 use crate::codec::jsonrpc::RequestId;
 use crate::codec::{Headers, header};
 use crate::server::Replies;
-use crate::server::machine::{Few, Response, status};
+use crate::server::machine::{Response, SmallQueue, status};
 use crate::server::options::Authentication;
 use crate::server::service::budget::Reservation;
 use crate::server::service::outbox::ReplyForm;
@@ -53,7 +53,7 @@ pub struct HttpExchange {
     service: Service,
     mode: Mode,
     stage: Stage,
-    jobs: Few<Job>,
+    jobs: SmallQueue<Job>,
     deadline: Instant,
     /// Headers for whichever response it comes to.
     headers: Headers,
@@ -88,7 +88,7 @@ impl HttpExchange {
             service: service.clone(),
             mode,
             stage: Stage::Over,
-            jobs: Few::default(),
+            jobs: SmallQueue::default(),
             deadline: now + options.limits.io_timeout,
             headers: admission::cors(options, head.headers()),
         };

@@ -34,7 +34,7 @@ impl Session {
             (None, _) => request.read_client_from_meta()?,
             (Some(client), _) => {
                 request.client = Client::clone(client);
-                request.can_ask = can_stream && !self.is_fleeting;
+                request.can_ask = can_stream && !self.is_per_request;
             }
         }
         match (request.method(), request.is_stateless) {
@@ -42,7 +42,7 @@ impl Session {
                 Ok(Some(identity.introduction(request.protocol_version(), true)))
             }
             (method::SET_LOG_LEVEL, false) if !has_handler => self.set_log_level(request).map(Some),
-            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) if !has_handler || self.is_fleeting => {
+            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) if !has_handler || self.is_per_request => {
                 self.subscribe(identity, limits, request).map(Some)
             }
             // These belong to the other kind of revision.
@@ -88,7 +88,7 @@ impl Session {
         // An unknown revision gets our latest that has sessions (2025-11-25, Lifecycle, "Version
         // Negotiation").
         let version = Some(wanted).filter(is_session_version).unwrap_or(Version::V2025_11_25);
-        let result = identity.introduction(&version, !self.is_fleeting);
+        let result = identity.introduction(&version, !self.is_per_request);
         // Copies, so that the session does not hold on to the buffer that the request came in.
         let (capabilities, info) = (Json::of(capabilities), Json::of(info));
         self.client =
@@ -114,7 +114,8 @@ impl Session {
         request: &Request,
         members: &Object,
     ) {
-        let Some(lane) = self.calls.take(|call| call.id == request.call).map(|call| call.lane) else {
+        let Some(stream_id) = self.calls.take(|call| call.id == request.call).map(|call| call.stream_id)
+        else {
             return;
         };
         let own = match request.method() {
@@ -122,7 +123,7 @@ impl Session {
             method::SET_LOG_LEVEL => self.set_log_level(request),
             method::SUBSCRIBE | method::UNSUBSCRIBE => self.subscribe(identity, limits, request),
             method::LISTEN if self.is_winding_down => Err(Failure::shutting_down()),
-            method::LISTEN => match self.listen(identity, limits, lane, request) {
+            method::LISTEN => match self.listen(identity, limits, stream_id, request) {
                 Ok(()) => return,
                 Err(failure) => Err(failure),
             },
@@ -134,8 +135,8 @@ impl Session {
             }
             result
         });
-        if let super::Ending::Respond(response) = request.conclude(identity, outcome) {
-            self.end_lane(lane, Some(response));
+        if let super::HandlerResult::Respond(response) = request.conclude(identity, outcome) {
+            self.end_stream(stream_id, Some(response));
         }
     }
 }

@@ -136,8 +136,8 @@ impl Connection {
     /// have one round of input.
     pub fn respond(&mut self, now: Instant, request: &Request, outcome: Result<impl Reply, Failure>) {
         self.session.set_time(now);
-        let ending = request.conclude(&self.identity, outcome);
-        self.session.finish(&self.identity, &self.limits, request.call, ending);
+        let handler_result = request.conclude(&self.identity, outcome);
+        self.session.finish(&self.identity, &self.limits, request.call, handler_result);
     }
 
     /// [`respond`](Self::respond) with a failure.

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use super::downgrade::Downgrade;
 use super::request::severity;
 use super::session::Call;
-use super::{CallId, Lane, Output, Request, Session};
+use super::{CallId, Output, Request, Session, StreamId};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::encode;
 use crate::model::names::method;
@@ -43,17 +43,22 @@ impl Session {
         name: &str,
         params: impl FnOnce(&mut ObjectWriter<'_>),
     ) {
-        if let Some(lane) = self.lane_of(request.call) {
-            self.notice(lane, name, params);
+        if let Some(stream_id) = self.stream_of(request.call) {
+            self.notice(stream_id, name, params);
         }
     }
 
-    pub(crate) fn lane_of(&self, id: CallId) -> Option<Lane> {
-        Some(self.calls.iter().find(|call| call.id == id)?.lane)
+    pub(crate) fn stream_of(&self, id: CallId) -> Option<StreamId> {
+        Some(self.calls.iter().find(|call| call.id == id)?.stream_id)
     }
 
-    pub(super) fn notice(&mut self, lane: Lane, name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) {
-        self.output.push((lane, Output::Notice(encode_notice(name, params))));
+    pub(super) fn notice(
+        &mut self,
+        stream_id: StreamId,
+        name: &str,
+        params: impl FnOnce(&mut ObjectWriter<'_>),
+    ) {
+        self.output.push((stream_id, Output::Notice(encode_notice(name, params))));
     }
 }
 

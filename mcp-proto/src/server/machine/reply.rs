@@ -109,7 +109,7 @@ impl Response {
 
 /// How one run of a handler ends.
 #[derive(Debug)]
-pub(crate) enum Ending {
+pub(crate) enum HandlerResult {
     Respond(Response),
     /// A session's client is sent these questions, and the request runs again with its answers.
     Ask(Box<Request>, Vec<(String, InputRequest)>),
@@ -128,16 +128,20 @@ pub(crate) fn members_of(result: &impl Reply) -> Object {
 
 impl Request {
     /// Writes the outcome out. This is the costly part of ending a call, and it needs no session.
-    pub(crate) fn conclude(&self, identity: &Identity, outcome: Result<impl Reply, Failure>) -> Ending {
+    pub(crate) fn conclude(
+        &self,
+        identity: &Identity,
+        outcome: Result<impl Reply, Failure>,
+    ) -> HandlerResult {
         match outcome {
-            Ok(mut result) => Ending::Respond(self.succeed(identity, &mut result)),
+            Ok(mut result) => HandlerResult::Respond(self.succeed(identity, &mut result)),
             Err(failure) => self.fail(identity, failure),
         }
     }
 
     #[cfg(feature = "router-alloc")]
-    pub(crate) fn approve(&self, result: &impl Reply) -> Ending {
-        Ending::Approve(Box::new(self.clone()), members_of(result))
+    pub(crate) fn approve(&self, result: &impl Reply) -> HandlerResult {
+        HandlerResult::Approve(Box::new(self.clone()), members_of(result))
     }
 
     fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
@@ -163,10 +167,10 @@ impl Request {
         })
     }
 
-    pub(crate) fn fail(&self, identity: &Identity, failure: Failure) -> Ending {
+    pub(crate) fn fail(&self, identity: &Identity, failure: Failure) -> HandlerResult {
         let (error, refusal) = match *failure.0 {
             FailureKind::Message(message) if self.is_tool_call() => {
-                return Ending::Respond(self.succeed(identity, &mut CallToolResult::error(message)));
+                return HandlerResult::Respond(self.succeed(identity, &mut CallToolResult::error(message)));
             }
             FailureKind::Message(message) => (RpcError::new(ErrorCode::INTERNAL_ERROR, message), None),
             FailureKind::Rpc(error) if self.is_stateless => (with_stateless_code(error), None),
@@ -190,14 +194,14 @@ impl Request {
                 (RpcError::new(ErrorCode::MISSING_CAPABILITY, message).with_data(data), None)
             }
             FailureKind::Input { questions, .. } if !self.is_stateless => {
-                return Ending::Ask(Box::new(self.clone()), questions);
+                return HandlerResult::Ask(Box::new(self.clone()), questions);
             }
             FailureKind::Input { state: None, .. } if !self.answers.is_empty() => {
                 let why = "a second round of input needs a server that signs its request state";
                 return self.fail(identity, Failure::new(why));
             }
             FailureKind::Input { questions, state } => {
-                return Ending::Respond(Response::result(&self.id, |object| {
+                return HandlerResult::Respond(Response::result(&self.id, |object| {
                     object.member("resultType", "input_required");
                     object.member("inputRequests", &questions.into_iter().collect::<Object>());
                     object.member("requestState", &state);
@@ -214,7 +218,7 @@ impl Request {
             }
             _ => status::OK,
         });
-        Ending::Respond(Response::error(Some(&self.id), &error, status))
+        HandlerResult::Respond(Response::error(Some(&self.id), &error, status))
     }
 }
 

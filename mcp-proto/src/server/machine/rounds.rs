@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use super::downgrade::Downgrade;
 use super::session::Call;
-use super::{Ending, Event, Failure, Identity, Output, Request, Session};
+use super::{Event, Failure, HandlerResult, Identity, Output, Request, Session};
 use crate::codec::jsonrpc::{RequestId, encode};
 use crate::model::InputRequest;
 use crate::model::names::method;
@@ -63,7 +63,7 @@ impl Session {
                 message.member("id", &id);
                 question.write_members(message);
             });
-            self.output.push((call.lane, Output::Essential(text)));
+            self.output.push((call.stream_id, Output::Essential(text)));
             open.push((id, key));
         }
         call.round = Some(Box::new(Round { request, open, deadline: self.now + limits.input_timeout }));
@@ -121,7 +121,7 @@ impl Session {
     }
 
     fn fail_call(&mut self, identity: &Identity, call: Call, request: &Request, why: String) {
-        if let Ending::Respond(response) = request.fail(identity, Failure::new(why)) {
+        if let HandlerResult::Respond(response) = request.fail(identity, Failure::new(why)) {
             self.abandon(call, Some(response));
         }
     }
@@ -130,7 +130,7 @@ impl Session {
     pub(super) fn withdraw_questions(&mut self, call: &mut Call) {
         let Some(round) = call.round.take() else { return };
         for (id, _) in round.open {
-            self.notice(call.lane, method::CANCELLED, |params| params.member("requestId", &id));
+            self.notice(call.stream_id, method::CANCELLED, |params| params.member("requestId", &id));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The calls of one client, whatever carries its messages.
 //!
 //! A byte stream has one `Session`, an HTTP session has one, and so has each stateless HTTP request for as
-//! long as it lasts. Every message comes in on a [`Lane`], and what it causes goes out on that lane, which
+//! long as it lasts. Every message comes in on a [`StreamId`], and what it causes goes out on that stream, which
 //! ends exactly once. Nothing is ever routed by a wire id alone.
 
 use alloc::boxed::Box;
@@ -11,7 +11,7 @@ use alloc::vec::Vec;
 use super::request::Client;
 use super::rounds::Round;
 use super::subscriptions::Listener;
-use super::{CallId, Ending, Event, Few, Identity, Request, Response, status};
+use super::{CallId, Event, HandlerResult, Identity, Request, Response, SmallQueue, status};
 use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
 use crate::codec::{Frame, PartialEnvelope, too_large};
 use crate::model::names::method;
@@ -21,9 +21,9 @@ use crate::{Bytes, ErrorCode, Instant, RpcError};
 
 /// Ties output to the message that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Lane(pub(crate) u64);
+pub(crate) struct StreamId(pub(crate) u64);
 
-impl Lane {
+impl StreamId {
     /// For output that no message caused.
     pub(crate) const MAIN: Self = Self(0);
 }
@@ -34,23 +34,23 @@ pub(crate) enum Output {
     Notice(Vec<u8>),
     /// A request to the client, or the acknowledgement of a subscription. It is never dropped.
     Essential(Vec<u8>),
-    /// The last output of a lane. Notifications, responses and cancelled calls have no response.
+    /// The last output of a stream. Notifications, responses and cancelled calls have no response.
     End(Option<Response>),
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Session {
-    pub(crate) events: Few<Event>,
-    pub(crate) output: Few<(Lane, Output)>,
+    pub(crate) events: SmallQueue<Event>,
+    pub(crate) output: SmallQueue<(StreamId, Output)>,
     /// Whether the session ends with its one message, so that it can neither ask nor notify later.
-    pub(super) is_fleeting: bool,
+    pub(super) is_per_request: bool,
     pub(super) is_winding_down: bool,
     pub(super) is_input_closed: bool,
     pub(crate) now: Instant,
     serial: u64,
     /// Known after `initialize`.
     pub(super) client: Option<Box<Client>>,
-    pub(super) calls: Few<Call>,
+    pub(super) calls: SmallQueue<Call>,
     batches: Vec<Batch>,
     pub(super) listeners: Vec<Listener>,
     /// What `resources/subscribe` named.
@@ -61,7 +61,7 @@ pub(crate) struct Session {
 pub(super) struct Call {
     pub(super) id: CallId,
     pub(super) wire_id: RequestId,
-    pub(super) lane: Lane,
+    pub(super) stream_id: StreamId,
     pub(super) progress: f64,
     pub(super) rounds: usize,
     /// Set while the call waits for its client's answers.
@@ -70,7 +70,7 @@ pub(super) struct Call {
 
 #[derive(Debug)]
 struct Batch {
-    lane: Lane,
+    stream_id: StreamId,
     unfinished: usize,
     responses: Vec<u8>,
 }
@@ -85,10 +85,14 @@ impl Limits {
 impl Session {
     /// A session for one HTTP request. An older one has only its header to say which revision it speaks.
     #[cfg(feature = "router-alloc")]
-    pub(crate) fn fleeting(older: Option<Version>) -> Self {
+    pub(crate) fn per_request(older: Option<Version>) -> Self {
         let log_level = super::request::severity(&crate::model::LogLevel::Info);
         let client = |version| Client { log_level, ..Client::anonymous(version) };
-        Self { is_fleeting: true, client: older.map(|version| Box::new(client(version))), ..Self::default() }
+        Self {
+            is_per_request: true,
+            client: older.map(|version| Box::new(client(version))),
+            ..Self::default()
+        }
     }
 
     /// The revision that `initialize` agreed on.
@@ -109,8 +113,8 @@ impl Session {
         self.now = self.now.max(now);
     }
 
-    pub(crate) fn open_lane(&mut self) -> Lane {
-        Lane(self.next_serial())
+    pub(crate) fn open_stream(&mut self) -> StreamId {
+        StreamId(self.next_serial())
     }
 
     pub(super) fn next_serial(&mut self) -> u64 {
@@ -120,28 +124,28 @@ impl Session {
 
     /// Takes one line of a byte stream.
     pub(crate) fn handle_frame(&mut self, identity: &Identity, limits: &Limits, frame: Frame) {
-        let lane = self.open_lane();
+        let stream_id = self.open_stream();
         match frame {
             Frame::Whole(message) => match limits.decode(message) {
-                Ok(packet) => self.handle_packet(identity, limits, lane, packet, true),
-                Err(malformed) => self.handle_malformed(identity, lane, &malformed),
+                Ok(packet) => self.handle_packet(identity, limits, stream_id, packet, true),
+                Err(malformed) => self.handle_malformed(identity, stream_id, &malformed),
             },
             // The id may be the last member, so the refusal waits for the end of the line.
             Frame::TooLarge(_) => {}
             Frame::Skipped(envelope) => {
                 let error =
                     RpcError::new(ErrorCode::INVALID_REQUEST, too_large(limits.message_size).to_string());
-                self.handle_unreadable(identity, lane, &envelope, error);
+                self.handle_unreadable(identity, stream_id, &envelope, error);
             }
         }
     }
 
-    /// `can_stream` says whether the lane can carry anything before its end.
+    /// `can_stream` says whether the stream can carry anything before its end.
     pub(crate) fn handle_packet(
         &mut self,
         identity: &Identity,
         limits: &Limits,
-        lane: Lane,
+        stream_id: StreamId,
         packet: Packet,
         can_stream: bool,
     ) {
@@ -149,10 +153,14 @@ impl Session {
             Packet::Single(message) => (Some(Ok(message)).into_iter().chain(Vec::new()), false),
             // Only one revision has batches (2025-03-26, Overview, "Batching").
             Packet::Batch(_) if !self.version().is_some_and(|version| version.has(Feature::Batches)) => {
-                return self.refuse(lane, None, "only revision 2025-03-26 has batches, after initialize");
+                return self.refuse(
+                    stream_id,
+                    None,
+                    "only revision 2025-03-26 has batches, after initialize",
+                );
             }
             Packet::Batch(messages) => {
-                self.batches.push(Batch { lane, unfinished: messages.len(), responses: Vec::new() });
+                self.batches.push(Batch { stream_id, unfinished: messages.len(), responses: Vec::new() });
                 (None.into_iter().chain(messages), true)
             }
         };
@@ -162,20 +170,20 @@ impl Session {
                     let request = Request::new(id, invocation);
                     // `initialize` must stand alone (2025-03-26, Lifecycle, "Initialization").
                     if is_batch && (request.is_stateless || request.method() == method::INITIALIZE) {
-                        self.refuse(lane, Some(&request.id), "this request cannot be part of a batch");
+                        self.refuse(stream_id, Some(&request.id), "this request cannot be part of a batch");
                     } else {
-                        self.handle_request(identity, limits, lane, request, can_stream);
+                        self.handle_request(identity, limits, stream_id, request, can_stream);
                     }
                 }
                 Ok(Message::Notification(invocation)) => {
                     self.handle_notification(invocation);
-                    self.end_lane(lane, None);
+                    self.end_stream(stream_id, None);
                 }
                 Ok(Message::Response(id, answer)) => {
                     self.handle_answer(identity, id.as_ref(), answer);
-                    self.end_lane(lane, None);
+                    self.end_stream(stream_id, None);
                 }
-                Err(malformed) => self.handle_malformed(identity, lane, &malformed),
+                Err(malformed) => self.handle_malformed(identity, stream_id, &malformed),
             }
         }
     }
@@ -184,28 +192,28 @@ impl Session {
         &mut self,
         identity: &Identity,
         limits: &Limits,
-        lane: Lane,
+        stream_id: StreamId,
         mut request: Request,
         can_stream: bool,
     ) {
         request.call = CallId(self.next_serial());
         let outcome = match self.admit(identity, limits, &mut request, can_stream) {
             Ok(None) if request.method() == method::LISTEN && !identity.has_handler(method::LISTEN) => {
-                match self.listen(identity, limits, lane, &request) {
+                match self.listen(identity, limits, stream_id, &request) {
                     Ok(()) => return,
                     Err(failure) => Err(failure),
                 }
             }
             Ok(None) => {
                 let (id, wire_id) = (request.call, request.id.clone());
-                self.calls.push(Call { id, wire_id, lane, progress: f64::MIN, rounds: 0, round: None });
+                self.calls.push(Call { id, wire_id, stream_id, progress: f64::MIN, rounds: 0, round: None });
                 return self.events.push(Event::Request(request));
             }
             Ok(Some(result)) => Ok(result),
             Err(failure) => Err(failure),
         };
-        if let Ending::Respond(response) = request.conclude(identity, outcome) {
-            self.end_lane(lane, Some(response));
+        if let HandlerResult::Respond(response) = request.conclude(identity, outcome) {
+            self.end_stream(stream_id, Some(response));
         }
     }
 
@@ -225,48 +233,56 @@ impl Session {
         }
     }
 
-    fn handle_malformed(&mut self, identity: &Identity, lane: Lane, malformed: &Malformed) {
+    fn handle_malformed(&mut self, identity: &Identity, stream_id: StreamId, malformed: &Malformed) {
         let error = RpcError::new(malformed.code(), malformed.error().to_string());
-        self.handle_unreadable(identity, lane, malformed.envelope(), error);
+        self.handle_unreadable(identity, stream_id, malformed.envelope(), error);
     }
 
     pub(crate) fn handle_unreadable(
         &mut self,
         identity: &Identity,
-        lane: Lane,
+        stream_id: StreamId,
         envelope: &PartialEnvelope,
         error: RpcError,
     ) {
         // Answering a response could set two peers answering each other for ever.
         if envelope.has_outcome() && !envelope.has_method() {
             self.handle_answer(identity, envelope.id(), Err(error));
-            return self.end_lane(lane, None);
+            return self.end_stream(stream_id, None);
         }
         // In broken JSON, an id may have been overlooked.
         let is_silent = envelope.is_notification() && error.code() != ErrorCode::PARSE_ERROR;
-        self.end_lane(
-            lane,
+        self.end_stream(
+            stream_id,
             (!is_silent).then(|| Response::error(envelope.id(), &error, status::BAD_REQUEST)),
         );
     }
 
-    fn refuse(&mut self, lane: Lane, id: Option<&RequestId>, why: &str) {
+    fn refuse(&mut self, stream_id: StreamId, id: Option<&RequestId>, why: &str) {
         let error = RpcError::new(ErrorCode::INVALID_REQUEST, why);
-        self.end_lane(lane, Some(Response::error(id, &error, status::BAD_REQUEST)));
+        self.end_stream(stream_id, Some(Response::error(id, &error, status::BAD_REQUEST)));
     }
 
     /// Ends a handler's run. For a call that is over, nothing happens.
-    pub(crate) fn finish(&mut self, identity: &Identity, limits: &Limits, id: CallId, ending: Ending) {
-        match ending {
-            Ending::Ask(request, questions) => self.ask(identity, limits, *request, questions),
-            Ending::Respond(response) => {
+    pub(crate) fn finish(
+        &mut self,
+        identity: &Identity,
+        limits: &Limits,
+        id: CallId,
+        handler_result: HandlerResult,
+    ) {
+        match handler_result {
+            HandlerResult::Ask(request, questions) => self.ask(identity, limits, *request, questions),
+            HandlerResult::Respond(response) => {
                 if let Some(mut call) = self.calls.take(|call| call.id == id) {
                     self.withdraw_questions(&mut call);
-                    self.end_lane(call.lane, Some(response));
+                    self.end_stream(call.stream_id, Some(response));
                 }
             }
             #[cfg(feature = "router-alloc")]
-            Ending::Approve(request, members) => self.finish_approved(identity, limits, &request, &members),
+            HandlerResult::Approve(request, members) => {
+                self.finish_approved(identity, limits, &request, &members)
+            }
         }
     }
 
@@ -276,12 +292,12 @@ impl Session {
         // A request that nobody has seen yet need not run at all.
         self.events.take(|event| matches!(event, Event::Request(request) if request.call == call.id));
         self.events.push(Event::Cancelled(call.id));
-        self.end_lane(call.lane, response);
+        self.end_stream(call.stream_id, response);
     }
 
-    /// Ends one message's share of a lane.
-    pub(super) fn end_lane(&mut self, lane: Lane, mut response: Option<Response>) {
-        if let Some(index) = self.batches.iter().position(|batch| batch.lane == lane) {
+    /// Ends one message's share of a stream.
+    pub(super) fn end_stream(&mut self, stream_id: StreamId, mut response: Option<Response>) {
+        if let Some(index) = self.batches.iter().position(|batch| batch.stream_id == stream_id) {
             let batch = &mut self.batches[index];
             if let Some(Response { text, .. }) = response {
                 batch.responses.push(if batch.responses.is_empty() { b'[' } else { b',' });
@@ -295,7 +311,7 @@ impl Session {
             text.push(b']');
             response = (text.len() > 1).then_some(Response { text, status: status::OK });
         }
-        self.output.push((lane, Output::End(response)));
+        self.output.push((stream_id, Output::End(response)));
     }
 
     /// Refuses new requests and ends subscriptions. Calls in flight go on.

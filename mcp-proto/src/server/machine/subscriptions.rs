@@ -7,7 +7,7 @@ use core::mem;
 use super::notices::encode_notice;
 use super::reply::end_of_subscription;
 use super::request::severity;
-use super::{Failure, Identity, Lane, Output, Request, Session};
+use super::{Failure, Identity, Output, Request, Session, StreamId};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
 use crate::model::names::{meta, method};
@@ -19,7 +19,7 @@ use crate::{Json, Object};
 #[derive(Debug)]
 pub(super) struct Listener {
     id: RequestId,
-    lane: Lane,
+    stream_id: StreamId,
     wants: Subscription,
 }
 
@@ -28,7 +28,7 @@ impl Session {
         &mut self,
         identity: &Identity,
         limits: &Limits,
-        lane: Lane,
+        stream_id: StreamId,
         request: &Request,
     ) -> Result<(), Failure> {
         let asked: Option<Subscription> = request.params().read("notifications");
@@ -59,9 +59,9 @@ impl Session {
             write_subscription_id(params, &id, &Object::new());
             params.member("notifications", &wants);
         });
-        self.output.push((lane, Output::Essential(acknowledgement)));
+        self.output.push((stream_id, Output::Essential(acknowledgement)));
         self.listeners.reserve_exact(1);
-        self.listeners.push(Listener { id, lane, wants });
+        self.listeners.push(Listener { id, stream_id, wants });
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl Session {
         limits: &Limits,
         request: &Request,
     ) -> Result<Object, Failure> {
-        if self.is_fleeting || !offers(&identity.capabilities.resources, "subscribe") {
+        if self.is_per_request || !offers(&identity.capabilities.resources, "subscribe") {
             return Err(Failure::method_not_found(request.method()));
         }
         let uri = request.params().read::<String>("uri");
@@ -100,16 +100,16 @@ impl Session {
     pub(super) fn stop_listening(&mut self, id: &RequestId) {
         if let Some(index) = self.listeners.iter().position(|listener| listener.id == *id) {
             let listener = self.listeners.remove(index);
-            self.end_lane(listener.lane, None);
+            self.end_stream(listener.stream_id, None);
         }
     }
 
     /// A response tells the client that the end was meant (2026-07-28, Subscriptions, "Graceful Closure").
     pub(super) fn end_subscriptions(&mut self, identity: &Identity) {
-        for Listener { id, lane, .. } in mem::take(&mut self.listeners) {
-            self.end_lane(lane, Some(end_of_subscription(&id, identity)));
+        for Listener { id, stream_id, .. } in mem::take(&mut self.listeners) {
+            self.end_stream(stream_id, Some(end_of_subscription(&id, identity)));
             // Only a byte stream carries this. An HTTP stream has ended with the response.
-            self.notice(lane, method::CANCELLED, |params| {
+            self.notice(stream_id, method::CANCELLED, |params| {
                 write_subscription_id(params, &id, &Object::new());
                 params.member("requestId", &id);
             });
@@ -129,10 +129,10 @@ impl Session {
             Notification::Custom(..) => true,
         });
         if is_for_session {
-            self.notice(Lane::MAIN, name, |params| notification.write_members(params, &|_| true));
+            self.notice(StreamId::MAIN, name, |params| notification.write_members(params, &|_| true));
         }
         let listeners = mem::take(&mut self.listeners);
-        for Listener { id, lane, wants } in &listeners {
+        for Listener { id, stream_id, wants } in &listeners {
             let (is_wanted, extra) = match notification {
                 Notification::ToolsChanged(list) => (wants.tools.is_some(), &list.extra),
                 Notification::PromptsChanged(list) => (wants.prompts.is_some(), &list.extra),
@@ -143,7 +143,7 @@ impl Session {
                 Notification::Log(_) | Notification::Custom(..) => break,
             };
             if is_wanted {
-                self.notice(*lane, name, |params| {
+                self.notice(*stream_id, name, |params| {
                     write_subscription_id(params, id, &extra.read("_meta").unwrap_or_default());
                     notification.write_members(params, &|name| name != "_meta");
                 });

@@ -31,7 +31,7 @@ pub use schema::{DescribedOutput, schema_for};
 
 use self::filter::{Filter, ToolSource};
 use self::template::Template;
-use super::machine::Ending;
+use super::machine::HandlerResult;
 use super::{Context, Failure, Identity, NotificationContext, Notifier, Reply, Request};
 use crate::base::excerpt;
 use crate::codec::Headers;
@@ -109,7 +109,7 @@ pub(crate) struct Handler {
     pub(crate) is_plain: bool,
     /// Whether it is the router's own, and gives way to the application's.
     is_default: bool,
-    pub(crate) start: Box<dyn Fn(Context) -> BoxFuture<Ending> + Send + Sync>,
+    pub(crate) start: Box<dyn Fn(Context) -> BoxFuture<HandlerResult> + Send + Sync>,
 }
 
 /// Items in the order of their registration, which is the order of their list.
@@ -212,7 +212,7 @@ impl Router {
         handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
         write: impl FnOnce(R::Value, &Context) -> Result<T, Failure> + Clone + Send + Sync + 'static,
     ) -> HandlerId {
-        let start = move |cx: Context| -> BoxFuture<Ending> {
+        let start = move |cx: Context| -> BoxFuture<HandlerResult> {
             let running: Result<R, _> = read(&cx).map(|arguments| handler(arguments, cx.clone()));
             let (running, write) = (running.map(R::into_async), write.clone());
             Box::pin(async move {

@@ -14,7 +14,7 @@ use crate::model::{
     ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest,
     SamplingResult,
 };
-use crate::server::machine::{Ending, FailureKind};
+use crate::server::machine::{FailureKind, HandlerResult};
 use crate::server::sync::Mutex;
 use crate::server::{Failure, Reply, Request, Router};
 
@@ -244,7 +244,7 @@ impl Context {
         &self.0.service.0.router
     }
 
-    pub(in crate::server) fn conclude(&self, mut outcome: Result<impl Reply, Failure>) -> Ending {
+    pub(in crate::server) fn conclude(&self, mut outcome: Result<impl Reply, Failure>) -> HandlerResult {
         let Inner { service, caller, request, .. } = &*self.0;
         #[cfg(feature = "tasks")]
         self.0.task.note(&outcome);

@@ -18,7 +18,7 @@ use core::{fmt, mem};
 use super::tasks::TaskRun;
 use super::{Context, Permit};
 use crate::Object;
-use crate::server::machine::Ending;
+use crate::server::machine::HandlerResult;
 use crate::server::router::{BoxFuture, HandlerId};
 use crate::server::sync::catch_panic;
 use crate::server::{Failure, Router};
@@ -42,9 +42,9 @@ pub struct Job {
 enum Step {
     /// Holds the handler that runs if the filters let it.
     Filter(HandlerId, Option<BoxFuture<Result<(), Failure>>>),
-    Handle(HandlerId, Option<BoxFuture<Ending>>),
+    Handle(HandlerId, Option<BoxFuture<HandlerResult>>),
     #[cfg(feature = "tasks")]
-    CreateTask(Option<BoxFuture<Ending>>),
+    CreateTask(Option<BoxFuture<HandlerResult>>),
     #[cfg(feature = "tasks")]
     SaveOutcome(BoxFuture<()>),
     Done,
@@ -99,8 +99,8 @@ impl Job {
     }
 
     #[cfg(feature = "tasks")]
-    fn save_outcome(cx: &Context, run: TaskRun, ending: Option<Ending>) -> Self {
-        let step = Step::SaveOutcome(Box::pin(run.save_outcome(cx.clone(), ending)));
+    fn save_outcome(cx: &Context, run: TaskRun, handler_result: Option<HandlerResult>) -> Self {
+        let step = Step::SaveOutcome(Box::pin(run.save_outcome(cx.clone(), handler_result)));
         Self { cx: cx.clone(), step, recipient: None }
     }
 
@@ -110,22 +110,22 @@ impl Job {
         Self { cx: self.cx.clone(), step, recipient: self.recipient.take() }
     }
 
-    /// Ends the call, which has no `ending` if it was cancelled.
-    fn finish(&mut self, ending: Option<Ending>) -> Option<Self> {
+    /// Ends the call, which has no result if it was cancelled.
+    fn finish(&mut self, handler_result: Option<HandlerResult>) -> Option<Self> {
         self.drop_step();
         match self.recipient.take()? {
             Recipient::Client(permit) => {
                 let (inner, call) = (&self.cx.0, self.cx.request().call);
-                inner
-                    .session
-                    .update(&inner.service, |state| state.finish(&inner.service, call, ending, permit));
+                inner.session.update(&inner.service, |state| {
+                    state.finish(&inner.service, call, handler_result, permit)
+                });
                 #[cfg(feature = "tasks")]
                 return self.start_task();
                 #[cfg(not(feature = "tasks"))]
                 None
             }
             #[cfg(feature = "tasks")]
-            Recipient::TaskStore(run) => Some(Self::save_outcome(&self.cx, *run, ending)),
+            Recipient::TaskStore(run) => Some(Self::save_outcome(&self.cx, *run, handler_result)),
         }
     }
 
@@ -171,7 +171,7 @@ impl Future for Job {
         Poll::Ready(match output {
             #[cfg(feature = "tasks")]
             Ok(_) if job.cx.take_task_request() => Some(job.continue_with(Step::CreateTask(None))),
-            Ok(ending) => job.finish(Some(ending)),
+            Ok(handler_result) => job.finish(Some(handler_result)),
             Err(Interrupted::Cancelled) => job.finish(None),
             // The panic's message is for the operator, who has it from the panic hook.
             Err(Interrupted::Panicked) => job.fail(Failure::internal("the handler panicked")),

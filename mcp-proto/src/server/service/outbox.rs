@@ -12,7 +12,7 @@ use core::{iter, mem};
 use super::wakers::Deferred;
 use super::{Service, SessionKind, SharedSession};
 use crate::server::Limits;
-use crate::server::machine::{Few, Lane, Output, Response, status};
+use crate::server::machine::{Output, Response, SmallQueue, StreamId, status};
 use crate::{Bytes, Instant};
 
 /// Messages kept of one stream after they were sent, and of one that nobody reads.
@@ -25,7 +25,7 @@ const BATCH_SIZE: usize = 64 << 10;
 #[derive(Debug)]
 pub(super) struct Outbox {
     kind: SessionKind,
-    all: Few<Stream>,
+    all: SmallQueue<Stream>,
     /// The number of the newest reader that took a stream over.
     readers: u64,
     /// Wakes a `StreamInput` that has stopped reading.
@@ -36,8 +36,8 @@ pub(super) struct Outbox {
 /// The output of one request, or the session's main stream.
 #[derive(Debug)]
 struct Stream {
-    lane: Lane,
-    waiting: Few<Vec<u8>>,
+    stream_id: StreamId,
+    waiting: SmallQueue<Vec<u8>>,
     /// The bytes of `waiting`, and at most how many of those are notifications.
     backlog: usize,
     notices: usize,
@@ -64,7 +64,7 @@ struct Stream {
 pub(in crate::server) struct Reader {
     pub(in crate::server) service: Service,
     pub(in crate::server) session: Arc<SharedSession>,
-    pub(in crate::server) lane: Lane,
+    pub(in crate::server) stream_id: StreamId,
     number: u64,
 }
 
@@ -76,9 +76,9 @@ pub(in crate::server) enum ReplyForm {
 
 impl Outbox {
     pub(super) fn new(kind: SessionKind) -> Self {
-        let mut all = Few::default();
+        let mut all = SmallQueue::default();
         if !matches!(kind, SessionKind::Request | SessionKind::OneShot) {
-            all.push(Stream::new(Lane::MAIN, true));
+            all.push(Stream::new(StreamId::MAIN, true));
         }
         Self { kind, all, readers: 0, input_waker: None, deferred: Deferred::default() }
     }
@@ -99,19 +99,23 @@ impl Outbox {
         self.all.iter().map(|stream| stream.backlog).sum()
     }
 
-    pub(super) fn deliver(&mut self, lane: Lane, output: Output, now: Instant, limits: &Limits) {
+    pub(super) fn deliver(&mut self, stream_id: StreamId, output: Output, now: Instant, limits: &Limits) {
         let is_shared = matches!(self.kind, SessionKind::Legacy | SessionKind::Stream);
         // A question whose own stream is gone can still go out on the session's main one.
-        let is_orphaned =
-            matches!(output, Output::Essential(_)) && self.all.iter().all(|stream| stream.lane != lane);
-        let target = if is_shared || is_orphaned { Lane::MAIN } else { lane };
-        let Some(stream) = self.all.find(|stream| stream.lane == target && stream.ended.is_none()) else {
+        let is_orphaned = matches!(output, Output::Essential(_))
+            && self.all.iter().all(|stream| stream.stream_id != stream_id);
+        let target = if is_shared || is_orphaned { StreamId::MAIN } else { stream_id };
+        let Some(stream) = self.all.find(|stream| stream.stream_id == target && stream.ended.is_none())
+        else {
             return;
         };
         match output {
             Output::Notice(_) if !stream.can_stream || stream.notices > limits.backlog => return,
             Output::Notice(text) => {
-                if target == Lane::MAIN && stream.reader.is_none() && stream.waiting.len() >= KEPT_MESSAGES {
+                if target == StreamId::MAIN
+                    && stream.reader.is_none()
+                    && stream.waiting.len() >= KEPT_MESSAGES
+                {
                     stream.next();
                 }
                 stream.notices += text.len();
@@ -124,7 +128,7 @@ impl Outbox {
                         (stream.waiting.is_empty() || status != status::OK).then_some(status);
                     stream.push(text);
                 }
-                stream.ended = (target == lane).then_some(now);
+                stream.ended = (target == stream_id).then_some(now);
             }
         }
         self.deferred.wake(&mut stream.waker);
@@ -133,9 +137,11 @@ impl Outbox {
         }
     }
 
-    pub(super) fn release(&mut self, lane: Lane) {
+    pub(super) fn release(&mut self, stream_id: StreamId) {
         let is_session = self.kind == SessionKind::Http;
-        if let Some(stream) = self.all.find(|stream| is_session && stream.lane == lane && stream.can_stream) {
+        if let Some(stream) =
+            self.all.find(|stream| is_session && stream.stream_id == stream_id && stream.can_stream)
+        {
             stream.is_released = true;
             self.deferred.wake(&mut stream.waker);
         }
@@ -164,10 +170,10 @@ impl Outbox {
 }
 
 impl Stream {
-    fn new(lane: Lane, can_stream: bool) -> Self {
+    fn new(stream_id: StreamId, can_stream: bool) -> Self {
         Self {
-            lane,
-            waiting: Few::default(),
+            stream_id,
+            waiting: SmallQueue::default(),
             backlog: 0,
             notices: 0,
             sent: 0,
@@ -225,24 +231,24 @@ impl Stream {
 impl Reader {
     /// Opens the stream of a new request.
     pub(in crate::server) fn open(service: Service, session: Arc<SharedSession>, can_stream: bool) -> Self {
-        let lane = session.with(|state| {
-            let lane = state.machine.open_lane();
-            state.outbox.all.push(Stream { reader: Some(0), ..Stream::new(lane, can_stream) });
-            lane
+        let stream_id = session.with(|state| {
+            let stream_id = state.machine.open_stream();
+            state.outbox.all.push(Stream { reader: Some(0), ..Stream::new(stream_id, can_stream) });
+            stream_id
         });
-        Self { service, session, lane, number: 0 }
+        Self { service, session, stream_id, number: 0 }
     }
 
     /// Takes over a stream from any reader that it has, after the event `last` if that is given.
     pub(in crate::server) fn attach(
         service: Service,
         session: Arc<SharedSession>,
-        lane: Lane,
+        stream_id: StreamId,
         last: Option<u64>,
     ) -> Option<Self> {
         let number = session.with(|state| {
             let Outbox { all, readers, deferred, .. } = &mut state.outbox;
-            let stream = all.find(|stream| stream.lane == lane)?;
+            let stream = all.find(|stream| stream.stream_id == stream_id)?;
             if let Some(last) = last {
                 if !(stream.first..=stream.sent).contains(&last)
                     || stream.history.is_none()
@@ -257,7 +263,7 @@ impl Reader {
             deferred.wake(&mut stream.waker);
             stream.reader
         })?;
-        Some(Self { service, session, lane, number })
+        Some(Self { service, session, stream_id, number })
     }
 
     /// Waits for the first output. A lone response is whole, unless it is a success and `prefers_stream`.
@@ -338,7 +344,7 @@ impl Reader {
     }
 
     fn owns(&self, stream: &Stream) -> bool {
-        stream.lane == self.lane && stream.reader == Some(self.number)
+        stream.stream_id == self.stream_id && stream.reader == Some(self.number)
     }
 }
 
@@ -355,8 +361,8 @@ impl Drop for Reader {
             stream.reader = None;
             outbox.deferred.clear(&mut stream.waker);
             // Without an event id the client has no way back to the stream.
-            if stream.history.is_none() && self.lane != Lane::MAIN {
-                outbox.all.take(|stream| stream.lane == self.lane);
+            if stream.history.is_none() && self.stream_id != StreamId::MAIN {
+                outbox.all.take(|stream| stream.stream_id == self.stream_id);
             } else {
                 outbox.prune(self.service.limits());
             }

@@ -11,7 +11,7 @@ use super::outbox::Outbox;
 use super::{Caller, Context, Job, Permit, Service};
 use crate::Instant;
 use crate::model::Feature;
-use crate::server::machine::{Ending, Few, Lane, Output, Session};
+use crate::server::machine::{HandlerResult, Output, Session, SmallQueue, StreamId};
 use crate::server::sync::{Mutex, OnceLock, catch_panic};
 use crate::server::{CallId, Event, HttpResponse, Identity, Request};
 
@@ -46,10 +46,10 @@ pub(in crate::server) struct SharedSession {
 pub(in crate::server) struct State {
     pub(in crate::server) machine: Session,
     pub(super) outbox: Outbox,
-    calls: Few<ActiveCall>,
+    calls: SmallQueue<ActiveCall>,
     /// The calls that ended under the lock. They hold wakers and the application's data, so they are dropped
     /// after it is released.
-    ended: Few<ActiveCall>,
+    ended: SmallQueue<ActiveCall>,
     last_used: Instant,
     /// When the calls of a stream whose input has ended are given up.
     pub(super) closes_at: Option<Instant>,
@@ -66,7 +66,7 @@ struct ActiveCall {
     answerers: Vec<Arc<Caller>>,
     /// The call's place among those in flight, while it waits for input. Otherwise its job has it.
     permit: Option<Permit>,
-    on_end: Few<Waker>,
+    on_end: SmallQueue<Waker>,
 }
 
 /// A request that the machine has accepted, and that has no job yet.
@@ -87,8 +87,8 @@ impl SharedSession {
         let state = State {
             machine,
             outbox: Outbox::new(kind),
-            calls: Few::default(),
-            ended: Few::default(),
+            calls: SmallQueue::default(),
+            ended: SmallQueue::default(),
             last_used: now,
             closes_at: None,
             is_winding_down: false,
@@ -124,8 +124,8 @@ impl SharedSession {
         now: Instant,
         sender: &Arc<Caller>,
         feed: impl FnOnce(&mut Session),
-    ) -> Few<Job> {
-        let (mut accepted, mut notifications) = (Few::default(), Vec::new());
+    ) -> SmallQueue<Job> {
+        let (mut accepted, mut notifications) = (SmallQueue::default(), Vec::new());
         self.with(|state| {
             state.machine.set_time(now);
             state.last_used = state.last_used.max(now);
@@ -139,7 +139,7 @@ impl SharedSession {
             }
             state.deliver(service);
         });
-        let mut jobs = Few::default();
+        let mut jobs = SmallQueue::default();
         while let Some(accepted) = accepted.pop() {
             if let Some(job) = self.start(service, accepted) {
                 jobs.push(job);
@@ -186,10 +186,10 @@ impl SharedSession {
             }
             Err(failure) => {
                 let (identity, call) = (&service.0.identity, request.call);
-                let ending = request.fail(identity, failure);
+                let handler_result = request.fail(identity, failure);
                 self.update(service, |state| {
                     state.end_call(call);
-                    state.machine.finish(identity, service.limits(), call, ending);
+                    state.machine.finish(identity, service.limits(), call, handler_result);
                 });
                 None
             }
@@ -252,7 +252,7 @@ impl State {
         self.is_winding_down = true;
     }
 
-    /// Ends a run of a handler, which has no `ending` if its call was cancelled.
+    /// Ends a run of a handler, which has no result if its call was cancelled.
     ///
     /// Gives the permit back, to be dropped outside the lock, unless the call keeps it while it waits for input.
     #[must_use]
@@ -260,19 +260,19 @@ impl State {
         &mut self,
         service: &Service,
         id: CallId,
-        ending: Option<Ending>,
+        handler_result: Option<HandlerResult>,
         mut permit: Permit,
     ) -> Option<Permit> {
-        let spent = match (&ending, self.calls.find(|call| call.id == id)) {
-            (Some(Ending::Ask(..)), Some(call)) => call.permit.replace(permit),
+        let spent = match (&handler_result, self.calls.find(|call| call.id == id)) {
+            (Some(HandlerResult::Ask(..)), Some(call)) => call.permit.replace(permit),
             _ => {
                 permit.release();
                 self.end_call(id);
                 Some(permit)
             }
         };
-        if let Some(ending) = ending {
-            self.machine.finish(&service.0.identity, service.limits(), id, ending);
+        if let Some(handler_result) = handler_result {
+            self.machine.finish(&service.0.identity, service.limits(), id, handler_result);
         }
         spent
     }
@@ -281,9 +281,9 @@ impl State {
     /// Transports, "Sending Messages to the Server").
     pub(super) fn release(&mut self, call: CallId) {
         if self.machine.version().is_some_and(|version| version.has(Feature::PrimingEvents))
-            && let Some(lane) = self.machine.lane_of(call)
+            && let Some(stream_id) = self.machine.stream_of(call)
         {
-            self.outbox.release(lane);
+            self.outbox.release(stream_id);
         }
     }
 
@@ -313,11 +313,11 @@ impl State {
     /// Moves the machine's output to the outbox.
     fn deliver(&mut self, service: &Service) {
         let now = self.machine.now;
-        while let Some((lane, output)) = self.machine.output.pop() {
-            self.outbox.deliver(lane, output, now, service.limits());
+        while let Some((stream_id, output)) = self.machine.output.pop() {
+            self.outbox.deliver(stream_id, output, now, service.limits());
         }
         if self.is_winding_down && self.machine.is_idle() {
-            self.outbox.deliver(Lane::MAIN, Output::End(None), now, service.limits());
+            self.outbox.deliver(StreamId::MAIN, Output::End(None), now, service.limits());
         }
     }
 }

@@ -12,7 +12,7 @@ use super::outbox::Reader;
 use super::{Caller, Job, Peer, Service, SessionKind, SharedSession};
 use crate::codec::jsonrpc::Packet;
 use crate::codec::{Frame, Headers, Lines, PartialEnvelope, too_large};
-use crate::server::machine::{Few, Lane, Session};
+use crate::server::machine::{Session, SmallQueue, StreamId};
 use crate::{Bytes, Error, ErrorCode, ErrorKind, Instant, RpcError};
 
 /// How long a stream stops reading for lack of a free call before it refuses requests instead. It has to read
@@ -31,7 +31,7 @@ pub struct StreamInput {
     caller: Arc<Caller>,
     /// What the driver has handed over, and has not been looked at.
     bytes: Bytes,
-    messages: Few<Bytes>,
+    messages: SmallQueue<Bytes>,
     has_ended: bool,
     lines: Lines,
     /// The next message, while it waits for the body budget.
@@ -42,7 +42,7 @@ pub struct StreamInput {
     call_wait_ends: Option<Instant>,
     budget_wait_ends: Option<Instant>,
     deadline: Option<Instant>,
-    jobs: Few<Job>,
+    jobs: SmallQueue<Job>,
 }
 
 /// What a [`StreamInput`] needs from its driver.
@@ -102,14 +102,14 @@ impl Service {
         let caller = Caller { principal: peer.principal, ..Caller::default() };
         let session = SharedSession::new(SessionKind::Stream, caller.id(), Session::default(), now);
         let output =
-            Reader::attach(self.clone(), Arc::clone(&session), Lane::MAIN, None).ok_or_else(closed)?;
+            Reader::attach(self.clone(), Arc::clone(&session), StreamId::MAIN, None).ok_or_else(closed)?;
         self.0.registry.insert(&session, self.limits()).map_err(|_| closed())?;
         let input = StreamInput {
             service: self.clone(),
             session,
             caller: Arc::new(caller),
             bytes: Bytes::new(),
-            messages: Few::default(),
+            messages: SmallQueue::default(),
             has_ended: false,
             lines: Lines::new(self.limits().message_size),
             next: None,
@@ -118,7 +118,7 @@ impl Service {
             call_wait_ends: None,
             budget_wait_ends: None,
             deadline: None,
-            jobs: Few::default(),
+            jobs: SmallQueue::default(),
         };
         Ok((input, StreamOutput(output)))
     }
@@ -250,10 +250,10 @@ impl StreamInput {
         };
         let (identity, limits) = (&self.service.0.identity, self.service.limits());
         self.jobs = self.session.receive(&self.service, now, &sender, |machine| {
-            let (calls, lane) = (machine.calls_in_flight(), machine.open_lane());
+            let (calls, stream_id) = (machine.calls_in_flight(), machine.open_stream());
             match decoded {
-                Ok(packet) => machine.handle_packet(identity, limits, lane, packet, true),
-                Err((envelope, error)) => machine.handle_unreadable(identity, lane, &envelope, error),
+                Ok(packet) => machine.handle_packet(identity, limits, stream_id, packet, true),
+                Err((envelope, error)) => machine.handle_unreadable(identity, stream_id, &envelope, error),
             }
             // A cancelled call frees its place in a moment, which is worth another wait.
             if machine.calls_in_flight() < calls {

@@ -6,14 +6,14 @@ use core::mem;
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::task::{Poll, Waker};
 
-use crate::server::machine::Few;
+use crate::server::machine::SmallQueue;
 use crate::server::sync::Mutex;
 
 /// The wakers that were set aside under a lock, until it is released.
 #[derive(Debug, Default)]
 pub(super) struct Deferred {
-    to_wake: Few<Waker>,
-    to_drop: Few<Waker>,
+    to_wake: SmallQueue<Waker>,
+    to_drop: SmallQueue<Waker>,
 }
 
 impl Deferred {

@@ -15,7 +15,7 @@ use super::{StoredTask, Tasks, methods};
 use crate::base::excerpt;
 use crate::model::TaskStatus;
 use crate::model::names::method;
-use crate::server::machine::{Ending, FailureKind};
+use crate::server::machine::{FailureKind, HandlerResult};
 use crate::server::router::BoxFuture;
 use crate::server::service::{Permit, Service};
 use crate::server::sync::Mutex;
@@ -96,7 +96,7 @@ impl Context {
     }
 
     /// Stores a new task, and gives the response with its handle.
-    pub(in crate::server::service) fn create_task(&self) -> BoxFuture<Ending> {
+    pub(in crate::server::service) fn create_task(&self) -> BoxFuture<HandlerResult> {
         let cx = self.clone();
         Box::pin(async move { cx.conclude(methods::create(&cx).await) })
     }
@@ -176,8 +176,12 @@ impl Drop for TaskPermit {
 
 impl TaskRun {
     /// Writes to the store how the handler ended. It has no `ending` if it was stopped.
-    pub(in crate::server::service) async fn save_outcome(self, cx: Context, ending: Option<Ending>) {
-        let (Some(response), Ok(tasks)) = (self.response(ending), cx.tasks()) else { return };
+    pub(in crate::server::service) async fn save_outcome(
+        self,
+        cx: Context,
+        handler_result: Option<HandlerResult>,
+    ) {
+        let (Some(response), Ok(tasks)) = (self.response(handler_result), cx.tasks()) else { return };
         let rounds = cx.0.service.limits().input_rounds;
         let save = async |response: Result<Object, RpcError>| {
             let edit = |stored: &mut StoredTask| Ok(apply_response(stored, response.clone(), rounds));
@@ -196,12 +200,12 @@ impl TaskRun {
     }
 
     /// What the call would have answered, unless nobody wants to know.
-    fn response(&self, ending: Option<Ending>) -> Option<Result<Object, RpcError>> {
-        match (self.permit.running.state.with(|state| state.stop), ending) {
+    fn response(&self, handler_result: Option<HandlerResult>) -> Option<Result<Object, RpcError>> {
+        match (self.permit.running.state.with(|state| state.stop), handler_result) {
             (Some(Stop::Unwanted), _) => None,
             // What a handler gives once it is told to stop may be half of its work.
             (Some(Stop::Shutdown), _) => Some(Err(internal("the server shut down before the task was done"))),
-            (None, Some(Ending::Respond(response))) => {
+            (None, Some(HandlerResult::Respond(response))) => {
                 let members =
                     Json::parse(response.text).ok().and_then(|json| json.to_object()).unwrap_or_default();
                 Some(

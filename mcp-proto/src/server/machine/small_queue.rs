@@ -2,19 +2,19 @@ use alloc::collections::VecDeque;
 
 /// A queue that allocates only for its second item. Most exchanges carry one call and one reply.
 #[derive(Debug)]
-pub(crate) struct Few<T> {
+pub(crate) struct SmallQueue<T> {
     /// `None` only when `rest` is empty.
     first: Option<T>,
     rest: VecDeque<T>,
 }
 
-impl<T> Default for Few<T> {
+impl<T> Default for SmallQueue<T> {
     fn default() -> Self {
         Self { first: None, rest: VecDeque::new() }
     }
 }
 
-impl<T> Few<T> {
+impl<T> SmallQueue<T> {
     pub(crate) fn len(&self) -> usize {
         usize::from(self.first.is_some()) + self.rest.len()
     }
