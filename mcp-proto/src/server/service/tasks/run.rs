@@ -175,7 +175,7 @@ impl Drop for TaskPermit {
 }
 
 impl TaskRun {
-    /// Writes to the store how the handler ended. It has no `ending` if it was stopped.
+    /// Writes to the store how the handler ended. It has no result if it was stopped.
     pub(in crate::server::service) async fn save_outcome(
         self,
         cx: Context,
