@@ -86,6 +86,11 @@ limits! {
 
 #[cfg(feature = "router-alloc")]
 impl Limits {
+    /// See [`with_message_size`](Self::with_message_size). A transport that gathers whole messages enforces it too.
+    pub fn message_size(&self) -> usize {
+        self.message_size
+    }
+
     /// See [`with_connections`](Self::with_connections). A driver enforces it.
     pub fn connections(&self) -> usize {
         self.connections
