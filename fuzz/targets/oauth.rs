@@ -1,7 +1,7 @@
 //! Whatever the challenge and the metadata say, a secret goes only to the issuer that it belongs to, a token
 //! only to the server, nothing travels without TLS, and the call ends.
 //!
-//! The input's first byte picks the grant, and which writes of the store fail. Each line after it is the
+//! The input's first byte picks the grant, whether a logout follows the call, and which writes of the store fail. Each line after it is the
 //! response to the next request: a status, and after a space the challenge of a 401 or 403, or else the body.
 
 #![no_main]
@@ -18,12 +18,13 @@ const SERVER: &str = "https://mcp.example/mcp";
 
 fn oauth(grant: u8) -> OAuth {
     match grant % 2 {
+        0 if grant & 4 != 0 => OAuth::login("http://127.0.0.1/callback").with_device_flow(true),
         0 => OAuth::login("http://127.0.0.1/callback"),
         _ => OAuth::client_credentials("id").with_secret("secret").with_issuer(ISSUER),
     }
 }
 
-/// `vouched` holds the token endpoints that metadata from the issuer's own origin has named.
+/// `vouched` holds the token and revocation endpoints that metadata from the issuer's own origin has named.
 fn check(request: &HttpRequest, has_secret: bool, vouched: &[Url]) {
     let url = request.url();
     assert!(url.is_https(), "a request went to {}", url.as_str());
@@ -38,8 +39,9 @@ fn check(request: &HttpRequest, has_secret: bool, vouched: &[Url]) {
     }
 }
 
-fn token_endpoint(body: &[u8]) -> Option<Url> {
-    Json::parse(body.to_vec()).ok()?.to_object()?.get("token_endpoint")?.to_str()?.parse().ok()
+fn endpoints(body: &[u8]) -> Vec<Url> {
+    let metadata = Json::parse(body.to_vec()).ok().and_then(|json| json.to_object()).unwrap_or_default();
+    ["token_endpoint", "revocation_endpoint"].iter().filter_map(|name| metadata.get(name)?.to_str()?.parse().ok()).collect()
 }
 
 fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Credentials, failures: &mut u8) {
@@ -65,6 +67,11 @@ fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Cre
             let state = page.rsplit(['?', '&']).find(|pair| pair.starts_with("state=")).unwrap();
             (step, AuthAnswer::redirected(format!("http://127.0.0.1/callback?code=c&{state}")))
         }
+        AuthAction::ShowCode(step, code) => {
+            assert!([code.url()].into_iter().chain(code.complete_url()).all(|page| page.starts_with("https://")));
+            assert!(!code.user_code().contains(char::is_control));
+            (step, AuthAnswer::shown())
+        }
         _ => return,
     };
     client.handle_auth(now, step, Ok(answer));
@@ -77,6 +84,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut client, mut now) = (Client::over_http(Config::new(), &endpoint).unwrap(), Instant::ZERO);
     let (mut store, mut vouched, mut failures) = (Credentials::new(), Vec::new(), grant >> 6 << 1);
     client.call(now, Request::call_tool("t", ())).unwrap();
+    let (mut logs_out, mut deadline) = (grant & 8 != 0, now + Duration::from_secs(60));
 
     loop {
         if let Some(action) = client.poll_auth() {
@@ -87,17 +95,22 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let Some(response) = responses.next() else { continue };
             let (status, text) = (mcp_fuzz::number(response) as u16, response.get(4..).unwrap_or_default());
             let name = if matches!(status, 401 | 403) { "www-authenticate" } else { "location" };
-            vouched.extend(token_endpoint(text).filter(|_| request.url().origin() == ISSUER));
+            vouched.extend(endpoints(text).into_iter().filter(|_| request.url().origin() == ISSUER));
             client.handle_head(now, id, status, [(name, text), ("content-type", b"application/json")]);
             client.handle_body(now, id, text.to_vec());
             client.handle_end(now, id, ExchangeEnd::Complete);
         } else if let Some(event) = client.poll_event() {
             if let Event::Finished(..) = event {
-                return;
+                if !std::mem::take(&mut logs_out) {
+                    return;
+                }
+                client.call(now, Request::log_out()).unwrap();
+                // It waits for a login that is under way.
+                deadline = now + Duration::from_secs(900);
             }
         } else {
             now = client.poll_timeout().expect("the call hangs");
-            assert!(now <= Instant::ZERO + Duration::from_secs(60), "the call outlives its deadline");
+            assert!(now <= deadline, "the call outlives its deadline");
             client.handle_timeout(now);
         }
     }

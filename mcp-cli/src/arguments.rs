@@ -93,7 +93,7 @@ pub enum Action {
         #[command(flatten)]
         flags: crate::login::Flags,
     },
-    /// Forget a server's token
+    /// Forget a server's tokens, and have them revoked
     Logout {
         /// A URL
         server: String,

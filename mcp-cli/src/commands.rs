@@ -29,9 +29,11 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         Action::Info { server } => on(&server, &|client| info(client, json)),
         Action::Tools { server, openai } => on(&server, &|client| tools(client, &allows, json, openai)),
         Action::Login { server, flags } => {
-            login::log_in(connect::target(&server, entry.as_ref(), options)?, flags, options)
+            login::log_in(connect::target(&server, entry.as_ref(), options)?, entry.as_ref(), &flags, options)
         }
-        Action::Logout { server } => login::log_out(connect::target(&server, entry.as_ref(), options)?),
+        Action::Logout { server } => {
+            login::log_out(connect::target(&server, entry.as_ref(), options)?, entry.as_ref(), options)
+        }
         Action::Servers => servers::run(options),
         Action::Completions { shell } => output::text(&Arguments::completions(shell)),
         Action::Call { tool, .. } if !allows(&tool) => {

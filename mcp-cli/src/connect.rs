@@ -14,7 +14,7 @@ use crate::signals;
 /// A client that connects with its first call, so that one timeout covers both.
 pub fn client(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Client, Failure> {
     let config = config(options, entry.and_then(ServerConfig::timeout));
-    let client = crate::login::client(config, target(server, entry, options)?)?;
+    let client = crate::login::client(config, target(server, entry, options)?, entry)?;
     close_on_interrupt(vec![client.clone()]);
     Ok(client)
 }

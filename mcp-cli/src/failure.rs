@@ -62,6 +62,10 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
             "if the provider supports PKCE with S256, use `mcpctl login SERVER --assume-pkce`"
         }
         Remedy::NoResource => "leave that parameter out with `mcpctl login SERVER --no-resource`",
+        Remedy::Resource => {
+            "if that resource is this server, give `mcpctl login` --resource URI, or --no-resource for an api:// one"
+        }
+        Remedy::DeviceFlow => "log in with a code: `mcpctl login SERVER --device`",
         Remedy::RedirectUri => {
             "give one that the provider accepts with `mcpctl login SERVER --redirect-uri URI`"
         }

@@ -63,7 +63,8 @@ fn probe(config: &Loaded, entry: &Entry, options: &Options) -> Result<Probe, Sta
         target => target,
     };
     // An entry's own timeout is for its tools' work, and may be many minutes.
-    let client = crate::login::client(connect::config(options, None), target).map_err(State::Failed)?;
+    let client =
+        crate::login::client(connect::config(options, None), target, Some(&server)).map_err(State::Failed)?;
     let tools = client.start(Request::list_tools()).map_err(State::Failed)?;
     Ok(Probe { server, client, tools })
 }

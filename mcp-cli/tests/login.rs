@@ -3,7 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -20,7 +21,10 @@ struct Setting {
 
 impl Setting {
     fn new(name: &str) -> Self {
-        let issuer = Issuer::start();
+        Self::at(Issuer::start(), name)
+    }
+
+    fn at(issuer: Issuer, name: &str) -> Self {
         let (url, _server) = issuer.protect(|address, router, options| {
             Server::new("notes", "1", router).with_options(options).bind(address)
         });
@@ -32,7 +36,7 @@ impl Setting {
     fn start(&self, arguments: &[&str]) -> Child {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
         command.args(arguments).env("MCPCTL_CREDENTIALS", &self.store);
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
     /// Plays the browser if asked to. Gives whether it succeeded and all that it printed, which holds no secret.
@@ -81,7 +85,7 @@ fn a_login_serves_later_commands_until_the_logout() {
     it.expect(&["login", &it.url, "--no-browser", "--scope", "write"], true, "logged in");
     it.expect(&["call", &it.url, "erase"], true, "erased");
 
-    it.expect(&["logout", &it.url], true, "logged out");
+    it.expect(&["logout", &it.url], true, "logged out; the tokens are revoked");
     assert!(!fs::read_to_string(&it.store).unwrap().contains("secret"));
     it.expect(&["logout", &it.url], true, "no login");
     it.expect(&["call", &it.url, "whoami"], false, "mcpctl login");
@@ -124,4 +128,74 @@ fn only_a_protected_url_has_a_login() {
     let open = Server::new("open", "1", Router::new()).bind("127.0.0.1:0").unwrap();
     it.expect(&["login", &open.url(), "--no-browser"], false, "asks for no login");
     it.expect(&["login", "some-program"], false, "only a server at a URL");
+}
+
+#[test]
+fn each_refusal_names_its_flag_and_later_commands_need_none() {
+    let it = Setting::at(Issuer::start().depart(), "flags");
+    let mut login = vec!["login", &it.url, "--no-browser", "--redirect-uri", "http://localhost/back"];
+    for flag in ["--assume-pkce", "--no-resource"] {
+        it.expect(&login, false, flag);
+        login.push(flag);
+    }
+    it.expect(&[&login[..], &["--auth-param", "state=mine"]].concat(), false, "belongs to the protocol");
+    it.expect(&[&login[..], &["--auth-param", "access_type=offline"]].concat(), true, "logged in");
+    it.issuer.expire_access_tokens();
+    it.expect(&["call", &it.url, "whoami"], true, "user");
+
+    // No client starts with both, so nothing is revoked.
+    it.expect(&["logout", &it.url, "-H", "Authorization: Bearer t"], true, "forgotten here");
+    it.expect(&["logout", &it.url], true, "no login");
+}
+
+#[test]
+fn an_entry_has_the_settings_and_a_fault_in_them_stops_only_the_login() {
+    let it = Setting::at(Issuer::start().depart(), "entry");
+    let oauth = serde_json::json!({
+        "clientId": "app", "callbackPort": 0, "assumePkce": true, "resource": false, "authParams": { "access_type": "offline" },
+    });
+    let faulty = serde_json::json!({ "url": it.url, "oauth": { "clientSecret": "${NOT_SET_ANYWHERE}" } });
+    let entries =
+        serde_json::json!({ "mcpServers": { "good": { "url": it.url, "oauth": oauth }, "faulty": faulty } });
+    let file = it.store.with_file_name("mcp.json");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, entries.to_string()).unwrap();
+    let file = file.to_str().unwrap();
+
+    it.expect(&["login", "faulty", "--no-browser", "--config", file], false, "error: in `oauth`");
+    it.expect(&["login", "good", "--no-browser", "--config", file], true, "client_id=app");
+    it.expect(&["call", "faulty", "whoami", "--config", file], true, "user");
+    it.expect(&["logout", "good", "--config", file], true, "revoked");
+    assert_eq!(it.issuer.live_tokens(), 0);
+}
+
+#[test]
+fn a_code_is_shown_only_on_request() {
+    let it = Setting::new("device");
+    it.issuer.state().has_device_flow = true;
+    it.expect(&["login", &it.url, "--no-browser"], true, "log in at");
+    it.expect(&["login", &it.url, "--device", "-v"], true, "enter the code AB-CD");
+    it.expect(&["call", &it.url, "whoami"], true, "user");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_address_of_a_browser_on_another_machine_can_be_pasted() {
+    let it = Setting::new("paste");
+    for flags in
+        [&["--no-browser"][..], &["--device"], &["--no-browser", "--redirect-uri", "https://app.test/back"]]
+    {
+        let mut child = it.start(&[&["login", &it.url], flags].concat());
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let page = lines.find_map(|line| Some(line.strip_prefix("log in at ")?.to_owned())).unwrap();
+        let mut browser = TcpStream::connect(it.issuer.url.strip_prefix("http://").unwrap()).unwrap();
+        write!(browser, "GET {} HTTP/1.1\r\n\r\n", page.strip_prefix(&it.issuer.url).unwrap()).unwrap();
+        let mut head = BufReader::new(browser).lines().map(Result::unwrap);
+        let address = head.find_map(|line| Some(line.strip_prefix("location: ")?.to_owned())).unwrap();
+
+        write!(child.stdin.take().unwrap(), "/callback?code=x&state=other\n '{address}'\r\n").unwrap();
+        assert!(lines.any(|line| line.contains("not this login's address")));
+        assert!(child.wait().unwrap().success());
+    }
+    it.expect(&["call", &it.url, "whoami"], true, "user");
 }

@@ -6,6 +6,9 @@
 //! mcpctl login http://127.0.0.1:8000/mcp
 //! ```
 //!
+//! Microsoft Entra knows a server by its application's id. Add that id, which is the audience, and `api://ID/`, which
+//! goes before the name of each scope.
+//!
 //! The keys are read once. A server that outlives them must fetch them again, in an async verifier.
 
 use jsonwebtoken::jwk::JwkSet;
@@ -23,7 +26,8 @@ struct Verifier {
 #[derive(Deserialize)]
 struct Claims {
     sub: String,
-    #[serde(default)]
+    /// Entra calls it `scp`.
+    #[serde(default, alias = "scp")]
     scope: String,
 }
 
@@ -52,9 +56,13 @@ impl Verifier {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [audience, issuer, keys] =
-        arguments.try_into().map_err(|_| "usage: jwt_server URL ISSUER JWKS_FILE")?;
-    let resource = ProtectedResource::new(&audience, &issuer)
+    let (url, issuer, keys, audience, scope_prefix) = match &arguments[..] {
+        [url, issuer, keys] => (url, issuer.clone(), keys, url.clone(), ""),
+        [url, issuer, keys, audience, prefix] => (url, issuer.clone(), keys, audience.clone(), &**prefix),
+        _ => return Err("usage: jwt_server URL ISSUER JWKS_FILE [AUDIENCE SCOPE_PREFIX]".into()),
+    };
+    let resource = ProtectedResource::new(url, &issuer)
+        .with_scope_prefix(scope_prefix)
         .with_scopes(["notes:read"])
         .with_tool_scopes("erase", ["notes:write"]);
     let verifier = Verifier { keys: Json::parse(std::fs::read(keys)?)?.decode()?, issuer, audience };
@@ -85,6 +93,9 @@ fn only_a_signed_and_current_token_for_this_server_passes() -> Result<(), Box<dy
     let caller = verifier.verify(&sign(&good, b"secret")?).map_err(|why| format!("{why:?}"))?;
     assert!(caller.id() == "u1" && caller.has_scope("b") && !caller.has_scope("c"));
     assert!(verifier.verify(&sign(&good, b"forged")?).is_err());
+    let mut of_entra = good.clone().with("scp", "c");
+    of_entra.remove("scope");
+    assert!(verifier.verify(&sign(&of_entra, b"secret")?).is_ok_and(|caller| caller.has_scope("c")));
     let faults: [(_, Json); 5] = [
         ("aud", "them".into()),
         ("aud", Json::NULL),

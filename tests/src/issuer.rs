@@ -28,6 +28,10 @@ pub struct State {
     pub refreshes: usize,
     /// Tokens that the resource server turned down.
     pub rejections: usize,
+    /// Whether it behaves as [`Issuer::depart`] says.
+    departs: bool,
+    /// Whether it has the device flow, in which the user enters the code at once.
+    pub has_device_flow: bool,
     /// The head of every request.
     pub heads: Vec<String>,
     /// Each leads to the request that the user agreed to.
@@ -69,6 +73,20 @@ impl Issuer {
         state.refresh_tokens.insert(text("refresh_token"), grant);
     }
 
+    /// Takes on the ways of real providers. It spells its name with a final slash, lists no PKCE, refuses `resource`,
+    /// labels its tokens `user`, and wants `access_type=offline` and a redirect URI on `localhost`. It knows
+    /// the scopes of [`protect`](Self::protect) as `api://notes/NAME`.
+    pub fn depart(self) -> Self {
+        self.state().departs = true;
+        self
+    }
+
+    /// How many tokens would still work.
+    pub fn live_tokens(&self) -> usize {
+        let state = self.state();
+        state.access_tokens.len() + state.refresh_tokens.len()
+    }
+
     pub fn expire_access_tokens(&self) {
         self.state().access_tokens.clear();
     }
@@ -85,7 +103,9 @@ impl Issuer {
         let attempt = |_| {
             let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
             let url = format!("http://{address}/mcp");
-            let resource = ProtectedResource::new(&url, &self.url).with_scopes(["read"]);
+            let resource = ProtectedResource::new(&url, &self.url)
+                .with_scopes(["read"])
+                .with_scope_prefix(self.state().scope_prefix());
             let (issuer, audience) = (self.clone(), url.clone());
             let options = ServerOptions::new()
                 .with_oauth(resource.with_tool_scopes("erase", ["write"]), move |token, _| {
@@ -103,8 +123,11 @@ impl Issuer {
 
     fn verify(&self, token: &str, audience: &str) -> Result<Principal, Rejection> {
         let mut state = self.state();
-        if let Some(grant) = state.access_tokens.get(token).filter(|grant| grant["resource"] == audience) {
-            return Ok(Principal::new("user").with_scopes(grant["scope"].split(' ')));
+        let is_for_us = |grant: &&Form| state.departs || grant["resource"] == audience;
+        if let Some(grant) = state.access_tokens.get(token).filter(is_for_us) {
+            let scopes =
+                grant["scope"].split(' ').filter_map(|scope| scope.strip_prefix(state.scope_prefix()));
+            return Ok(Principal::new("user").with_scopes(scopes));
         }
         state.rejections += 1;
         // A careless server, which clients must not repeat.
@@ -125,11 +148,13 @@ impl Issuer {
         let mut state = self.state();
         state.heads.push(lines.join("\n"));
         let (status, body) = match path {
-            "/.well-known/oauth-authorization-server" => ("200 OK".into(), self.metadata()),
+            "/.well-known/oauth-authorization-server" => ("200 OK".into(), self.metadata(&state)),
             "/register" => ("201 Created".into(), json!({ "client_id": "registered" })),
             "/authorize" => {
                 (format!("302 Found\r\nlocation: {}", state.authorize(form(query), &self.url)), json!({}))
             }
+            "/device" => ("200 OK".into(), state.device_code(form(&body), &self.url)),
+            "/revoke" => ("200 OK".into(), state.revoke(&form(&body)["token"])),
             "/token" => match state.token(&form(&body)) {
                 Some(tokens) => ("200 OK".into(), tokens),
                 None => ("400 Bad Request".into(), json!({ "error": "invalid_grant" })),
@@ -142,19 +167,35 @@ impl Issuer {
         let _client_may_have_left = (&socket).write_all(response.as_bytes());
     }
 
-    fn metadata(&self) -> Value {
-        json!({
-            "issuer": self.url,
+    fn metadata(&self, state: &State) -> Value {
+        let mut metadata = json!({
+            "issuer": state.name(&self.url),
+            "revocation_endpoint": format!("{}/revoke", self.url),
             "authorization_endpoint": format!("{}/authorize", self.url),
             "token_endpoint": format!("{}/token", self.url),
             "registration_endpoint": format!("{}/register", self.url),
             "code_challenge_methods_supported": ["S256"],
             "authorization_response_iss_parameter_supported": true,
-        })
+        });
+        if state.departs {
+            metadata["code_challenge_methods_supported"].take();
+        }
+        if state.has_device_flow {
+            metadata["device_authorization_endpoint"] = format!("{}/device", self.url).into();
+        }
+        metadata
     }
 }
 
 impl State {
+    fn name(&self, url: &str) -> String {
+        format!("{url}{}", if self.departs { "/" } else { "" })
+    }
+
+    fn scope_prefix(&self) -> &'static str {
+        if self.departs { "api://notes/" } else { "" }
+    }
+
     fn mint(&mut self, kind: &str) -> String {
         let secret = format!("{kind}-secret-{}-end", self.secrets.len());
         self.secrets.insert(secret.clone());
@@ -163,30 +204,57 @@ impl State {
 
     fn authorize(&mut self, request: Form, issuer: &str) -> String {
         let code = self.mint("code");
-        let location =
-            format!("{}?code={code}&state={}&iss={issuer}", request["redirect_uri"], request["state"]);
+        let is_as_wanted = request.get("access_type").is_some_and(|it| it == "offline")
+            && request["redirect_uri"].starts_with("http://localhost:");
+        let outcome = match self.departs {
+            true if request.contains_key("resource") => "error=invalid_target".into(),
+            true if !is_as_wanted => "error=invalid_request".into(),
+            _ => format!("code={code}"),
+        };
+        let location = format!(
+            "{}?{outcome}&state={}&iss={}",
+            request["redirect_uri"],
+            request["state"],
+            self.name(issuer)
+        );
         self.logins += 1;
         self.codes.insert(code, request);
         location
+    }
+
+    fn device_code(&mut self, request: Form, issuer: &str) -> Value {
+        let code = self.mint("device");
+        self.logins += 1;
+        self.codes.insert(code.clone(), request);
+        json!({ "device_code": code, "user_code": "AB-CD", "verification_uri": issuer, "expires_in": 60, "interval": 1 })
+    }
+
+    fn revoke(&mut self, token: &str) -> Value {
+        self.access_tokens.remove(token);
+        self.refresh_tokens.remove(token);
+        json!({})
     }
 
     fn token(&mut self, request: &Form) -> Option<Value> {
         let grant = if request["grant_type"] == "refresh_token" {
             self.refreshes += 1;
             self.refresh_tokens.remove(&request["refresh_token"])?
+        } else if let Some(code) = request.get("device_code") {
+            self.codes.remove(code)?
         } else {
             let challenge = URL_SAFE_NO_PAD.encode(digest(&SHA256, request["code_verifier"].as_bytes()));
             self.codes.remove(&request["code"]).filter(|grant| grant["code_challenge"] == challenge)?
         };
-        ["resource", "client_id"].iter().all(|name| grant[*name] == request[*name]).then_some(())?;
+        ["resource", "client_id"].iter().all(|name| grant.get(*name) == request.get(*name)).then_some(())?;
         if grant.get("client_secret").is_some_and(|secret| request.get("client_secret") != Some(secret)) {
             return None;
         }
+        let kind = if self.departs { "user" } else { "Bearer" };
         let (access, refresh) = (self.mint("access"), self.mint("refresh"));
         self.access_tokens.insert(access.clone(), grant.clone());
         self.refresh_tokens.insert(refresh.clone(), grant);
         Some(
-            json!({ "access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": 3600 }),
+            json!({ "access_token": access, "token_type": kind, "refresh_token": refresh, "expires_in": 3600 }),
         )
     }
 }

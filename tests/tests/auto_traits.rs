@@ -14,7 +14,7 @@ macro_rules! assert_for_driver {
     ($driver:ident) => {
         assert_shareable! {
             $driver { Call<Object>, Canceller, Client, ClientBuilder, Connections, InputContext, Notifications, ToolCallSession }
-            $driver::auth { FileStore, LoginRequest, LoopbackRedirect, MemoryStore, OAuth }
+            $driver::auth { DeviceCode, FileStore, LoginRequest, Logout, LoopbackRedirect, MemoryStore, OAuth }
             $driver::server { Listener, Peer, Server, SharedServer }
         }
     };

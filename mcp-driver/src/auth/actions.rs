@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, LoginRequest};
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, DeviceCode, LoginRequest};
 
 use super::{CredentialStore, MemoryStore, StoreLock, store};
 use crate::client::{SharedClient, State};
@@ -12,6 +12,7 @@ use crate::sync::{catch_async_panic, catch_panic, run_until};
 use crate::{BoxFuture, Cause, Error, ErrorKind, Object};
 
 type Browser = Arc<dyn Fn(LoginRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
+type Display = Arc<dyn Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync>;
 type Signer = Arc<dyn Fn(&Object) -> Result<String, Cause> + Send + Sync>;
 /// The answer to a step, and the store's lock if the step leaves it held.
 type Outcome = Result<(AuthAnswer, Option<StoreLock>), Error>;
@@ -20,7 +21,11 @@ type Outcome = Result<(AuthAnswer, Option<StoreLock>), Error>;
 pub(crate) struct AuthPlugIns {
     pub(super) store: Option<Arc<dyn CredentialStore>>,
     pub(super) browser: Option<Browser>,
+    pub(super) display: Option<Display>,
     pub(super) signer: Option<Signer>,
+    /// For the entries of a config file that name none.
+    #[cfg(feature = "config")]
+    pub(super) redirect_uri: Option<String>,
 }
 
 #[derive(Default)]
@@ -69,6 +74,13 @@ impl State {
                 let browser = self.auth.plug_ins.browser.clone();
                 self.begin_step(step, move |client| {
                     client.runtime().spawn(Box::pin(log_in(client.clone(), step, browser, request)))
+                });
+            }
+            AuthAction::ShowCode(step, code) => {
+                let display = self.auth.plug_ins.display.clone();
+                self.run_blocking(step, move |_| {
+                    display.ok_or_else(|| missing("on_device_code"))?(&code).map_err(gave_up)?;
+                    Ok((AuthAnswer::shown(), None))
                 });
             }
             AuthAction::Release => self.release(),

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::LoginRequest;
-use crate::{Cause, Error, ErrorKind, Runtime};
+use crate::{Cause, Error, ErrorKind, Runtime, Url};
 
 /// How often to look for the browser. Looking needs no runtime's sockets.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -19,7 +19,7 @@ const HEAD_LIMIT: usize = 64 * 1024;
 /// A port on this machine for the browser to come back to. Clones share it.
 #[derive(Clone, Debug)]
 pub struct LoopbackRedirect {
-    listener: Arc<TcpListener>,
+    listeners: Arc<[TcpListener]>,
     uri: String,
 }
 
@@ -32,14 +32,32 @@ struct PendingConnection {
 impl LoopbackRedirect {
     /// Listens on 127.0.0.1. Port 0 picks a free one.
     pub fn bind(port: u16) -> Result<Self, Error> {
-        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).and_then(|listener| {
-            listener.set_nonblocking(true)?;
-            let uri = format!("http://127.0.0.1:{}/callback", listener.local_addr()?.port());
-            Ok(Self { uri, listener: listener.into() })
-        });
-        bound.map_err(|cause| {
+        Self::at(&format!("http://127.0.0.1:{port}/callback"))
+    }
+
+    /// Listens at a redirect URI on plain HTTP and loopback, such as `http://localhost:8400/oauth/callback`. With no
+    /// port or port 0, it picks a free one and puts that in the [`uri`](Self::uri).
+    pub fn at(uri: &str) -> Result<Self, Error> {
+        let (uri, url) = (uri.trim(), uri.parse::<Url>()?);
+        let is_localhost = url.host() == "localhost";
+        let address =
+            if is_localhost { Some(Ipv4Addr::LOCALHOST.into()) } else { url.host().parse::<IpAddr>().ok() };
+        let Some(address) = address.filter(|address| address.is_loopback() && !url.is_https()) else {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "only a redirect URI on http:// and loopback can be listened at",
+            ));
+        };
+        // Providers compare the URI letter for letter, so all but the port stays as it is written.
+        let start = "http://".len();
+        let (head, rest) =
+            uri.split_at(uri[start..].find(['/', '?', '#']).map_or(uri.len(), |at| start + at));
+        let with_port = head.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        let (head, port) = with_port.map_or((head, 0), |(head, _)| (head, url.port()));
+        let (listeners, port) = listen(address, is_localhost, port).map_err(|cause| {
             Error::new(ErrorKind::Io, format!("cannot listen on port {port}")).with_source(cause)
-        })
+        })?;
+        Ok(Self { listeners: listeners.into(), uri: format!("{head}:{port}{rest}") })
     }
 
     /// The redirect URI, for [`OAuth::login`](super::OAuth::login).
@@ -51,7 +69,11 @@ impl LoopbackRedirect {
     pub async fn wait(&self, runtime: &impl Runtime, login: &LoginRequest) -> Result<String, Cause> {
         let mut pending = VecDeque::new();
         while !login.is_withdrawn() {
-            pending.extend(std::iter::from_fn(|| self.accept().ok()).take(CONNECTIONS));
+            for listener in self.listeners.iter() {
+                pending.extend(
+                    std::iter::from_fn(|| PendingConnection::accept(listener).ok()).take(CONNECTIONS),
+                );
+            }
             let mut found = None;
             pending.retain_mut(|connection| connection.serve(login, &mut found));
             if let Some(target) = found {
@@ -62,15 +84,29 @@ impl LoopbackRedirect {
         }
         Err("the login is no longer awaited".into())
     }
+}
 
-    fn accept(&self) -> io::Result<PendingConnection> {
-        let (socket, _) = self.listener.accept()?;
-        socket.set_nonblocking(true)?;
-        Ok(PendingConnection { socket, head: Vec::new() })
+/// Gives the listeners and their port. A browser may take `localhost` for `::1`, where no other program must get the code.
+fn listen(address: IpAddr, also_ipv6: bool, port: u16) -> io::Result<(Vec<TcpListener>, u16)> {
+    let mut listeners = vec![TcpListener::bind((address, port))?];
+    let port = listeners[0].local_addr()?.port();
+    match also_ipv6.then(|| TcpListener::bind((Ipv6Addr::LOCALHOST, port))) {
+        Some(Ok(listener)) => listeners.push(listener),
+        Some(Err(error)) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
+        // The machine may have no IPv6.
+        _ => {}
     }
+    listeners.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
+    Ok((listeners, port))
 }
 
 impl PendingConnection {
+    fn accept(listener: &TcpListener) -> io::Result<Self> {
+        let (socket, _) = listener.accept()?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket, head: Vec::new() })
+    }
+
     /// Reads what has come, and answers a whole request. Says whether more is to come.
     fn serve(&mut self, login: &LoginRequest, found: &mut Option<String>) -> bool {
         let room = HEAD_LIMIT.saturating_sub(self.head.len()) as u64;

@@ -1,6 +1,8 @@
 //! OAuth for clients: where tokens are kept, and how a person logs in.
 
 mod actions;
+#[cfg(feature = "config")]
+mod entry;
 mod file_store;
 mod loopback;
 mod store;
@@ -10,7 +12,7 @@ use std::sync::Arc;
 pub(crate) use actions::{AuthPlugIns, AuthState};
 pub use file_store::FileStore;
 pub use loopback::LoopbackRedirect;
-pub use mcp_proto::client::auth::{LoginRequest, OAuth};
+pub use mcp_proto::client::auth::{DeviceCode, LoginRequest, Logout, OAuth};
 pub use store::{CredentialStore, MemoryStore, StoreLock, forget};
 
 use crate::{Cause, ClientBuilder, Object};
@@ -30,6 +32,23 @@ impl ClientBuilder {
         F: Future<Output = Result<String, Cause>> + Send + 'static,
     {
         self.auth.browser = Some(Arc::new(move |request| Box::pin(handler(request))));
+        self
+    }
+
+    /// Shows a person the code of the [device flow](OAuth::with_device_flow) and its page, and returns. The client
+    /// then waits for them to enter it. It may block.
+    pub fn on_device_code(
+        mut self,
+        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.auth.display = Some(Arc::new(show));
+        self
+    }
+
+    /// Where the browser returns to for an entry whose `oauth` names no redirect URI.
+    #[cfg(feature = "config")]
+    pub fn default_redirect_uri(mut self, uri: &str) -> Self {
+        self.auth.redirect_uri = Some(uri.into());
         self
     }
 

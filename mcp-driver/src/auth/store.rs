@@ -81,6 +81,7 @@ impl fmt::Debug for MemoryStore {
 /// Removes what a store holds for the server at this URL, and says whether there was anything.
 ///
 /// It blocks. The authorization server is not told, so copies of the tokens stay valid until they expire.
+/// [`Request::log_out`](crate::Request::log_out) revokes them too.
 pub fn forget(store: &impl CredentialStore, server: &str) -> Result<bool, Error> {
     let server: Url = server.parse()?;
     // Looking first leaves no trace in a store that was never used.

@@ -36,7 +36,7 @@ type MakeHttpClient = Arc<dyn Fn(&Network) -> Result<Box<dyn HttpClient>, Error>
 pub struct ClientBuilder {
     pub(super) config: Option<Config>,
     pub(super) handlers: Handlers,
-    header_callbacks: BTreeMap<String, HeaderCallback>,
+    pub(super) header_callbacks: BTreeMap<String, HeaderCallback>,
     http_client: Option<MakeHttpClient>,
     launcher: Option<Arc<dyn Launcher>>,
     #[cfg(feature = "auth")]

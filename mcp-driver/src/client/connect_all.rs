@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use super::{Call, Client, ClientBuilder};
 use crate::config::{ConfigFile, Entry, ServerConfig, Variables};
 use crate::model::ServerInfo;
-use crate::{Error, ErrorKind, Request, Runtime};
+use crate::{Error, ErrorKind, Request, Runtime, Target};
 
 /// Each costs threads or tasks, and perhaps a process.
 const MAX_SERVERS: usize = 1024;
@@ -39,7 +39,8 @@ struct Attempt {
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
     pub async fn connect_server(self, runtime: impl Runtime, server: &ServerConfig) -> Result<Client, Error> {
-        self.for_server(server).connect(runtime, server.target().clone()).await
+        let target = self.target_of(server);
+        self.for_server(server).connect(runtime, target).await
     }
 
     /// Starts to connect to every enabled entry at once.
@@ -52,7 +53,7 @@ impl ClientBuilder {
                     return Err(Error::new(ErrorKind::Limit, message));
                 }
                 let client =
-                    self.clone().for_server(&server).build_on(runtime.clone(), server.target().clone())?;
+                    self.clone().for_server(&server).build_on(runtime.clone(), self.target_of(&server))?;
                 Ok(Attempt {
                     entry: entry.clone(),
                     server,
@@ -66,6 +67,20 @@ impl ClientBuilder {
             }
         }
         all
+    }
+
+    /// The entry's target with its `oauth`, unless the entry or the application has other credentials for it.
+    fn target_of(&self, server: &ServerConfig) -> Target {
+        #[cfg(feature = "auth")]
+        if let (Target::Http(endpoint), Ok(Some(oauth))) = (server.target(), server.oauth())
+            && !endpoint.has_oauth()
+            && endpoint.headers().get("authorization").is_none()
+            && !self.header_callbacks.contains_key("authorization")
+            && let Some(oauth) = self.auth.complete(oauth.clone())
+        {
+            return endpoint.clone().with_oauth(oauth).into();
+        }
+        server.target().clone()
     }
 
     fn for_server(mut self, server: &ServerConfig) -> Self {

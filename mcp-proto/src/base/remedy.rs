@@ -26,4 +26,8 @@ pub enum Remedy {
     RedirectUri,
     /// Ask for other scopes, with `OAuth::with_scopes`.
     Scopes,
+    /// Name the resource that tokens are for, with `OAuth::with_resource`.
+    Resource,
+    /// Log in with a code, with `OAuth::with_device_flow`.
+    DeviceFlow,
 }

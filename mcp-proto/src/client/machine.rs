@@ -116,6 +116,10 @@ impl Client {
     /// Starts a call, which ends with one [`Event::Finished`]. If it is refused here, it has no event.
     pub fn call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
         let action = request.action?;
+        #[cfg(feature = "auth")]
+        if matches!(action, super::request::Action::LogOut) {
+            return self.log_out(now, request.options);
+        }
         #[cfg(feature = "http")]
         if let Some(headers) = &request.options.headers {
             let Binding::Http(http) = &self.binding else { return Err(no_headers()) };
@@ -351,6 +355,14 @@ impl Client {
     /// Takes the answer to that, or the reason why there is none.
     pub fn handle_auth(&mut self, now: Instant, step: AuthStep, answer: Result<AuthAnswer, Error>) {
         self.on_http(now, |engine, http| http.handle_auth(engine, step, answer));
+    }
+
+    fn log_out(&mut self, now: Instant, options: super::request::Options) -> Result<CallId, Error> {
+        let call = self.step(now, |engine, binding| match binding {
+            Binding::Http(http) => http.log_out(engine, options),
+            Binding::Stream(_) => None,
+        });
+        call.unwrap_or_else(|| Err(Error::new(ErrorKind::Invalid, "only a client with OAuth can log out")))
     }
 }
 

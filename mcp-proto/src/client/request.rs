@@ -43,6 +43,8 @@ pub(super) enum Action {
     SetLogLevel(LogLevel),
     Subscribe(Subscription),
     Unsubscribe(Subscription),
+    #[cfg(feature = "auth")]
+    LogOut,
 }
 
 #[derive(Clone, Default)]
@@ -259,6 +261,17 @@ impl Request<()> {
     }
 }
 
+#[cfg(feature = "auth")]
+impl Request<super::auth::Logout> {
+    /// Removes the server's login from the store, and asks the authorization server to revoke its tokens. The client
+    /// needs an endpoint with OAuth, and does not connect for this.
+    ///
+    /// It fails only if the login could not be removed. The timeout bounds the revocation.
+    pub fn log_out() -> Self {
+        Self::new(Ok(Action::LogOut))
+    }
+}
+
 impl Request<Object> {
     /// A method of an extension. Read the result with [`Object::decode`].
     pub fn custom(method: impl Into<Cow<'static, str>>, params: impl Serialize) -> Self {
@@ -292,6 +305,8 @@ impl Action {
             Self::SetLogLevel(_) => method::SET_LOG_LEVEL,
             Self::Subscribe(_) => "subscribing",
             Self::Unsubscribe(_) => "unsubscribing",
+            #[cfg(feature = "auth")]
+            Self::LogOut => "logging out",
         }
     }
 }

@@ -23,6 +23,7 @@ mod entry;
 mod fields;
 mod file;
 mod network;
+#[cfg(feature = "auth")]
 mod oauth;
 mod ragflow;
 mod server;

@@ -1,12 +1,127 @@
-//! Reads an entry's `oauth` member.
+//! Reads an entry's `oauth` member, which Cursor calls `auth`.
 
-use super::target::Reader;
-use crate::Error;
-use crate::client::Endpoint;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
 
-pub(super) fn read(reader: &mut Reader<'_>, endpoint: Endpoint) -> Result<Endpoint, Error> {
-    if reader.fields.has(&["oauth"]) {
-        reader.notes.push("`oauth` is not applied".into());
+use super::fields::{Fields, same_word};
+use super::invalid;
+use super::target::{Reader, within};
+use crate::client::auth::OAuth;
+use crate::{Error, Object};
+
+const NAMES: [&str; 2] = ["oauth", "auth"];
+const KEYS: [&str; 17] = [
+    "enabled",
+    "grantType",
+    "clientId",
+    "clientSecret",
+    "clientMetadataUrl",
+    "issuer",
+    "scopes",
+    "scope",
+    "redirectUri",
+    "callbackPort",
+    "deviceFlow",
+    "assumePkce",
+    "resource",
+    "offlineAccess",
+    "authParams",
+    "audiences",
+    "audience",
+];
+
+/// A fault is noted and does not fail the entry, whose server may need no login or have one stored.
+pub(super) fn read(reader: &mut Reader<'_>) -> Result<Option<OAuth>, String> {
+    let Some(name) = NAMES.into_iter().find(|name| reader.fields.has(&[name])) else { return Ok(None) };
+    let members = match (reader.fields.get(&[name]).and_then(|it| it.to_object()), reader.fields.flag(name)) {
+        (Some(members), _) => Ok(members),
+        (None, Ok(is_on)) => Ok(Object::new().with("enabled", is_on == Some(true))),
+        // Other products mean other things by `auth`.
+        (None, Err(_)) if name == "auth" => return Ok(None),
+        (None, Err(_)) => Err(invalid("there must be an object, true or false")),
+    };
+    let oauth = members.and_then(|members| {
+        let unknown = members.iter().filter(|(key, _)| !KEYS.iter().any(|known| same_word(known, key)));
+        reader.notes.extend(unknown.map(|(key, _)| format!("{key:?} in `{name}` is not applied")));
+        Settings { fields: Fields(&members), reader }.read()
+    });
+    oauth.map_err(|error| {
+        reader.notes.push(format!("`{name}` is not applied: {error}"));
+        format!("{}", within(name, error))
+    })
+}
+
+struct Settings<'a> {
+    fields: Fields<'a>,
+    reader: &'a Reader<'a>,
+}
+
+impl Settings<'_> {
+    fn read(&self) -> Result<Option<OAuth>, Error> {
+        if self.fields.flag("enabled")? == Some(false) {
+            return Ok(None);
+        }
+        let mut oauth = self.client()?.with_scopes(self.words(&["scopes", "scope"])?);
+        oauth = self.text("issuer")?.as_deref().into_iter().fold(oauth, OAuth::with_issuer);
+        oauth = self.redirect_uri()?.as_deref().into_iter().fold(oauth, OAuth::with_redirect_uri);
+        oauth = oauth.with_device_flow(self.fields.flag("deviceFlow")? == Some(true));
+        if self.fields.flag("assumePkce")? == Some(true) {
+            oauth = oauth.assume_pkce();
+        }
+        if self.fields.flag("offlineAccess")? == Some(false) {
+            oauth = oauth.without_offline_access();
+        }
+        oauth = match self.fields.flag("resource") {
+            Ok(Some(false)) => oauth.without_resource(),
+            Ok(_) => oauth,
+            Err(_) => self.text("resource")?.as_deref().into_iter().fold(oauth, OAuth::with_resource),
+        };
+        oauth = oauth
+            .with_authorization_parameter("audience", &self.words(&["audiences", "audience"])?.join(" "));
+        for (name, value) in self.fields.pairs(&["authParams"], '=')? {
+            oauth = oauth.with_authorization_parameter(&name, &self.reader.fill("authParams", &value)?);
+        }
+        oauth.check().map(|()| Some(oauth))
     }
-    Ok(endpoint)
+
+    /// Who the client is, and for whom it acts.
+    fn client(&self) -> Result<OAuth, Error> {
+        let id = self.text("clientId")?;
+        let grant = self.text("grantType")?.unwrap_or_else(|| "authorization_code".into());
+        let mut oauth = if same_word(&grant, "client_credentials") {
+            OAuth::client_credentials(&id.ok_or_else(|| invalid("client credentials need a `clientId`"))?)
+        } else if same_word(&grant, "authorization_code") {
+            id.as_deref().into_iter().fold(OAuth::stored(), OAuth::with_client_id)
+        } else {
+            return Err(invalid("`grantType` must be authorization_code or client_credentials"));
+        };
+        oauth.accepts_any_client = !oauth.acts_for_itself();
+        oauth = self.text("clientSecret")?.as_deref().into_iter().fold(oauth, OAuth::with_secret);
+        Ok(self.text("clientMetadataUrl")?.as_deref().into_iter().fold(oauth, OAuth::with_metadata_document))
+    }
+
+    fn redirect_uri(&self) -> Result<Option<String>, Error> {
+        let (None, Some(port)) = (self.text("redirectUri")?, self.text("callbackPort")?) else {
+            return self.text("redirectUri");
+        };
+        let port: u16 = port.parse().map_err(|_| invalid("`callbackPort` must be a number up to 65535"))?;
+        // The key is Claude Code's, so this is the URI that was registered for it.
+        Ok(Some(format!("http://localhost:{port}/callback")))
+    }
+
+    /// A string with its variables filled in. An empty one counts as absent.
+    fn text(&self, name: &'static str) -> Result<Option<String>, Error> {
+        let Some(template) = self.fields.text(&[name])? else { return Ok(None) };
+        Ok(Some(String::from(self.reader.fill(name, &template)?.trim())).filter(|text| !text.is_empty()))
+    }
+
+    /// The words of a string, or of a list of strings.
+    fn words(&self, names: &[&'static str; 2]) -> Result<Vec<String>, Error> {
+        let templates = match self.fields.list(names) {
+            Ok(list) => list.unwrap_or_default(),
+            Err(_) => Vec::from_iter(self.fields.text(names)?),
+        };
+        Ok(self.reader.fill(names[0], &templates.join(" "))?.split_whitespace().map(String::from).collect())
+    }
 }

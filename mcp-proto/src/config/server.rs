@@ -5,6 +5,8 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use crate::Object;
+#[cfg(feature = "auth")]
+use crate::client::auth::OAuth;
 use crate::client::{Target, Transport};
 use crate::model::Tool;
 
@@ -20,6 +22,8 @@ pub struct ServerConfig {
     /// The definitions that RAGFlow stores, by name.
     pub(super) tools: Object,
     pub(super) notes: Vec<String>,
+    #[cfg(feature = "auth")]
+    pub(super) oauth: Result<Option<OAuth>, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +36,17 @@ impl ServerConfig {
     /// A server that no file describes, as for an export.
     pub fn new(name: impl Into<String>, target: impl Into<Target>) -> Self {
         let (transport, timeout, filter, tools, notes) = Default::default();
-        Self { name: name.into(), target: target.into(), transport, timeout, filter, tools, notes }
+        Self {
+            name: name.into(),
+            target: target.into(),
+            transport,
+            timeout,
+            filter,
+            tools,
+            notes,
+            #[cfg(feature = "auth")]
+            oauth: Ok(None),
+        }
     }
 
     /// The entry's name.
@@ -49,6 +63,13 @@ impl ServerConfig {
     #[must_use]
     pub fn map_target(self, change: impl FnOnce(Target) -> Target) -> Self {
         Self { target: change(self.target), ..self }
+    }
+
+    /// The settings of the entry's `oauth` member, or what is wrong with them. They start no login before
+    /// [`OAuth::allow_login`], and the target does not carry them: a driver's `connect_server` applies them.
+    #[cfg(feature = "auth")]
+    pub fn oauth(&self) -> Result<Option<&OAuth>, crate::Error> {
+        self.oauth.as_ref().map(Option::as_ref).map_err(super::invalid)
     }
 
     /// How long the entry allows a request to take.

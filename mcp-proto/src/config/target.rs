@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use super::fields::{Fields, TYPE, URL, same_word};
 use super::variables::Piece;
-use super::{ServerConfig, Variable, Variables, command_line, invalid, network, oauth};
+use super::{ServerConfig, Variable, Variables, command_line, invalid, network};
 use crate::client::secrets::is_secret_name;
 use crate::client::{Command, Endpoint, Target, Transport};
 use crate::tool_session::template;
@@ -48,6 +48,12 @@ pub(super) fn read(name: &str, members: &Object, variables: &Variables) -> Resul
             .push("a value that looks like `$NAME` is sent as it is; write a variable as `${NAME}`".into());
     }
     let mut server = ServerConfig::new(name, target);
+    #[cfg(feature = "auth")]
+    if matches!(server.target(), Target::Http(_)) {
+        server.oauth = super::oauth::read(&mut reader);
+    }
+    #[cfg(not(feature = "auth"))]
+    reader.notes.extend(reader.fields.has(&["oauth"]).then(|| "`oauth` is not applied".into()));
     server.notes = reader.notes;
     if let Some(Kind::Remote(transport)) = kind {
         server.transport = transport;
@@ -148,7 +154,6 @@ impl Reader<'_> {
             endpoint = endpoint.with_message_url(&self.fill("messageUrl", &reference)?);
         }
         let endpoint = network::read(self, endpoint)?;
-        let endpoint = oauth::read(self, endpoint)?;
         endpoint.url()?;
         Ok(endpoint)
     }

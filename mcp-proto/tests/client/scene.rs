@@ -170,7 +170,7 @@ impl Scene {
                     verb: request.method(),
                     url: request.url().as_str().into(),
                     headers: request.headers().clone(),
-                    ..message(request.body())
+                    ..if request.is_for_oauth() { plain(request.body()) } else { message(request.body()) }
                 }),
             }
         }
@@ -320,15 +320,11 @@ impl Scene {
     }
 }
 
+fn plain(bytes: &[u8]) -> Sent {
+    Sent { text: String::from_utf8(bytes.into()).unwrap(), ..Sent::default() }
+}
+
 fn message(bytes: &[u8]) -> Sent {
-    let text = String::from_utf8(bytes.into()).unwrap();
-    Sent {
-        message: if text.is_empty() || text.starts_with("grant_type=") {
-            Value::Null
-        } else {
-            serde_json::from_str(&text).unwrap()
-        },
-        text,
-        ..Sent::default()
-    }
+    let message = if bytes.is_empty() { Value::Null } else { serde_json::from_slice(bytes).unwrap() };
+    Sent { message, ..plain(bytes) }
 }

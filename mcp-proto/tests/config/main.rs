@@ -3,6 +3,8 @@
 #![cfg(feature = "config")]
 #![allow(clippy::unwrap_used)]
 
+#[cfg(feature = "auth")]
+mod oauth;
 mod oddities;
 mod products;
 mod saving;

@@ -24,7 +24,9 @@ mod redirect;
 
 pub use file_store::FileStore;
 pub use mcp_driver::Cause;
-pub use mcp_driver::auth::{CredentialStore, LoginRequest, MemoryStore, OAuth, StoreLock, forget};
+pub use mcp_driver::auth::{
+    CredentialStore, DeviceCode, LoginRequest, Logout, MemoryStore, OAuth, StoreLock, forget,
+};
 pub use redirect::LoopbackRedirect;
 
 use crate::{ClientBuilder, Object};
@@ -42,6 +44,21 @@ impl ClientBuilder {
         F: Future<Output = Result<String, Cause>> + Send + 'static,
     {
         Self(self.0.on_login(handler))
+    }
+
+    /// Shows a person the code of the [device flow](OAuth::with_device_flow) and its page, and returns. The client
+    /// then waits for them to enter it. It may block.
+    pub fn on_device_code(
+        self,
+        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_device_code(show))
+    }
+
+    /// Where the browser returns to for an entry whose `oauth` names no redirect URI.
+    #[cfg(feature = "config")]
+    pub fn default_redirect_uri(self, uri: &str) -> Self {
+        Self(self.0.default_redirect_uri(uri))
     }
 
     /// Signs the claims of a [`signed_assertion`](OAuth::with_signed_assertion) as a JWT. It may block.

@@ -12,6 +12,12 @@ impl LoopbackRedirect {
         mcp_driver::auth::LoopbackRedirect::bind(port).map(Self)
     }
 
+    /// Listens at a redirect URI on plain HTTP and loopback, such as `http://localhost:8400/oauth/callback`. With no
+    /// port or port 0, it picks a free one and puts that in the [`uri`](Self::uri).
+    pub fn at(uri: &str) -> Result<Self, Error> {
+        mcp_driver::auth::LoopbackRedirect::at(uri).map(Self)
+    }
+
     /// The redirect URI, for [`OAuth::login`](super::OAuth::login).
     pub fn uri(&self) -> &str {
         self.0.uri()

@@ -33,6 +33,9 @@ pub enum AuthAction {
     Sign(AuthStep, Object),
     /// Unlock the store, and give up what is unanswered. This needs no answer.
     Release,
+    /// Show a person this code and its page, and answer with [`AuthAnswer::shown`]. It is asked for only under
+    /// [`OAuth::with_device_flow`](super::OAuth::with_device_flow).
+    ShowCode(AuthStep, DeviceCode),
 }
 
 /// The answer to an [`AuthAction`].
@@ -43,6 +46,7 @@ pub(in crate::client) enum Answer {
     Saved,
     Redirected(String),
     Signed(String),
+    Shown,
 }
 
 impl AuthAnswer {
@@ -65,12 +69,18 @@ impl AuthAnswer {
     pub fn signed(jwt: impl Into<String>) -> Self {
         Self(Answer::Signed(jwt.into()))
     }
+
+    /// The person has the code. The client now waits for them to enter it.
+    pub fn shown() -> Self {
+        Self(Answer::Shown)
+    }
 }
 
 /// A page at which a person is to log in.
 #[derive(Clone)]
 pub struct LoginRequest {
     pub(super) url: String,
+    pub(super) redirect_uri: String,
     pub(super) state: String,
     pub(super) withdrawn: Shared<AtomicBool>,
 }
@@ -81,6 +91,11 @@ impl LoginRequest {
         &self.url
     }
 
+    /// Where the browser will come back to.
+    pub fn redirect_uri(&self) -> &str {
+        &self.redirect_uri
+    }
+
     /// Whether a URL that a browser came back to belongs to this login.
     pub fn is_answered_by(&self, url: &str) -> bool {
         parameter(url, "state").is_some_and(|state| state == self.state)
@@ -89,6 +104,37 @@ impl LoginRequest {
     /// Whether the client has stopped waiting, so that a handler that blocks can stop too.
     pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.load(Ordering::Relaxed)
+    }
+}
+
+/// A code that a person enters at a page, on any device that has a browser (RFC 8628).
+#[derive(Clone)]
+pub struct DeviceCode {
+    pub(super) user_code: String,
+    pub(super) url: String,
+    pub(super) complete_url: Option<String>,
+}
+
+impl DeviceCode {
+    /// The code. Show it even beside the [`complete_url`](Self::complete_url), so that the person can compare it.
+    pub fn user_code(&self) -> &str {
+        &self.user_code
+    }
+
+    /// The page. The URL is HTTPS or on loopback, but the server chose it: never pass it through a shell.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The page with the code filled in, if the provider has one.
+    pub fn complete_url(&self) -> Option<&str> {
+        self.complete_url.as_deref()
+    }
+}
+
+impl fmt::Debug for DeviceCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DeviceCode").finish_non_exhaustive()
     }
 }
 

@@ -5,6 +5,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use super::settings::ResourceParameter;
+use crate::client::secrets::Secrets;
 use crate::codec::Url;
 use crate::{Error, ErrorKind, Json, Object};
 
@@ -24,8 +26,12 @@ pub struct Credentials {
 pub(super) struct Grant {
     /// The server that named them, so that its token can be found without discovery.
     pub(super) server: String,
+    /// As its metadata spells it.
     pub(super) issuer: String,
+    /// The issuer that the server lists, if `issuer` has a placeholder for the tenant.
+    pub(super) tenant_issuer: Option<String>,
     pub(super) resource: String,
+    pub(super) resource_parameter: ResourceParameter,
     pub(super) metadata_url: Option<String>,
     pub(super) client: Registration,
     pub(super) scopes: Vec<String>,
@@ -41,7 +47,7 @@ pub(super) struct Registration {
     pub(super) id: String,
     pub(super) secret: Option<String>,
     pub(super) method: Option<String>,
-    /// Set if the client registered itself.
+    /// Set if the client registered itself, and empty if it did so for the device flow alone.
     pub(super) redirect_uri: Option<String>,
 }
 
@@ -79,7 +85,11 @@ impl Credentials {
 
     /// Drops what is held for the server at this URL, and says whether there was anything.
     pub fn forget(&mut self, server: &Url) -> bool {
-        self.position(&key(server)).map(|at| self.grants.remove(at)).is_some()
+        self.remove(&key(server)).is_some()
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> Option<Grant> {
+        Grant::read(&self.grants.remove(self.position(key)?))
     }
 
     pub(super) fn get(&self, key: &str) -> Option<Grant> {
@@ -103,11 +113,38 @@ pub(super) fn key(server: &Url) -> String {
 }
 
 impl Grant {
+    /// The URL from which the issuer's metadata is found.
+    pub(super) fn issuer_url(&self) -> &str {
+        self.tenant_issuer.as_ref().unwrap_or(&self.issuer)
+    }
+
+    /// The value of the `resource` parameter, which is empty if none is sent.
+    pub(super) fn resource_to_send(&self) -> &str {
+        match &self.resource_parameter {
+            ResourceParameter::Discovered => &self.resource,
+            ResourceParameter::Given(resource) => resource,
+            ResourceParameter::Omitted => "",
+        }
+    }
+
+    pub(super) fn mask_in(&self, secrets: &mut Secrets) {
+        for secret in [&self.refresh_token, &self.client.secret].into_iter().flatten() {
+            secrets.learn(secret);
+        }
+        secrets.learn(&self.access_token);
+    }
+
     fn read(members: &Object) -> Option<Self> {
         Some(Self {
             server: members.read("server")?,
             issuer: members.read("issuer")?,
+            tenant_issuer: members.read("tenant_issuer"),
             resource: members.read("resource")?,
+            resource_parameter: match members.read::<String>("resource_parameter") {
+                None => ResourceParameter::Discovered,
+                Some(resource) if resource.is_empty() => ResourceParameter::Omitted,
+                Some(resource) => ResourceParameter::Given(resource),
+            },
             metadata_url: members.read("resource_metadata"),
             client: Registration::read(members)?,
             scopes: members.read("scopes").unwrap_or_default(),
@@ -118,10 +155,13 @@ impl Grant {
     }
 
     fn write_over(&self, mut old: Object) -> Object {
+        let is_chosen = self.resource_parameter != ResourceParameter::Discovered;
         let members = [
             ("server", Json::of(&self.server)),
             ("issuer", Json::of(&self.issuer)),
+            ("tenant_issuer", Json::of(&self.tenant_issuer)),
             ("resource", Json::of(&self.resource)),
+            ("resource_parameter", Json::of(&is_chosen.then(|| self.resource_to_send()))),
             ("resource_metadata", Json::of(&self.metadata_url)),
             ("client_id", Json::of(&self.client.id)),
             ("client_secret", Json::of(&self.client.secret)),

@@ -8,11 +8,12 @@ use alloc::vec::Vec;
 
 use super::credentials::key;
 use super::flow::{Flow, Next, Step};
-use super::{OAuthResponse, failure, wire};
+use super::settings::ResourceParameter;
+use super::{OAuthResponse, failure, issuer, wire};
 use crate::base::excerpt;
 use crate::client::secrets::Secrets;
 use crate::codec::{Url, is_loopback};
-use crate::{Error, Json, Object};
+use crate::{Error, Json, Object, Remedy};
 
 /// What discovery found.
 #[derive(Default)]
@@ -24,8 +25,18 @@ pub(super) struct Provider {
 /// The URLs at which a document may be. The last is the one being tried.
 pub(super) struct Search {
     candidates: Vec<Url>,
+    lead: Lead,
+}
+
+/// Why a document is expected there.
+#[derive(Clone, Copy, PartialEq)]
+enum Lead {
+    /// The server named it.
+    Server,
     /// Under revision 2025-03-26 there is no resource metadata, and the server's origin is the issuer.
-    is_legacy: bool,
+    Legacy,
+    /// It is the configured or the stored issuer, and no other name will do.
+    KnownIssuer,
 }
 
 impl Provider {
@@ -45,12 +56,17 @@ impl Flow {
                 "tokens are sent over HTTPS or to loopback only, and the server is on plain HTTP",
             ));
         }
+        let stored = self.stored.as_ref().filter(|_| !self.oauth.logs_in_again);
+        self.grant.resource_parameter = match (&self.oauth.resource_parameter, stored) {
+            (ResourceParameter::Discovered, Some(stored)) => stored.resource_parameter.clone(),
+            (chosen, _) => chosen.clone(),
+        };
         let (origin, path) = (self.server.origin(), self.server.path().trim_end_matches('/'));
         let root = format!("{origin}/.well-known/oauth-protected-resource");
         let remembered = || self.stored.as_ref()?.metadata_url.clone();
         self.grant.metadata_url = self.need.challenge.metadata_url.clone().or_else(remembered);
         let candidates = self.grant.metadata_url.clone().into_iter().chain([format!("{root}{path}"), root]);
-        let search = self.search(candidates, "the resource metadata", false)?;
+        let search = self.search(candidates, "the resource metadata", Lead::Server)?;
         self.fetch_next(search, Step::ResourceMetadata)
     }
 
@@ -68,40 +84,71 @@ impl Flow {
                 return Err(failure("the resource metadata that the server points to is missing"));
             }
             (self.grant.resource, self.grant.issuer) = (key(&self.server), self.server.origin().into());
-            return self.find_issuer_metadata(true);
+            return self.find_issuer_metadata(Lead::Legacy);
         };
         self.grant.resource = metadata.read("resource").unwrap_or_default();
-        if !covers(&self.grant.resource, &self.server) {
-            let named = excerpt(self.grant.resource.as_bytes());
-            return Err(failure(format!("the server's metadata is about another resource, {named:?}")));
-        }
+        self.check_resource()?;
         self.provider.resource_scopes = metadata.read("scopes_supported").unwrap_or_default();
         let issuers: Vec<String> = metadata.read("authorization_servers").unwrap_or_default();
-        let known = self.oauth.issuer.as_ref().or(self.stored.as_ref().map(|stored| &stored.issuer));
-        let issuer = known.filter(|known| issuers.contains(known)).or(issuers.first());
-        self.grant.issuer =
-            issuer.ok_or_else(|| failure("the server's metadata names no authorization server"))?.clone();
-        self.check_pinned_issuer()?;
-        self.find_issuer_metadata(false)
+        let known = self.known_issuer().unwrap_or_default();
+        let find = |fits: fn(&str, &str) -> bool| issuers.iter().find(|listed| fits(known, listed));
+        let listed = find(issuer::is_same).or_else(|| find(issuer::is_tenant_of)).or(issuers.first());
+        let listed = listed.ok_or_else(|| failure("the server's metadata names no authorization server"))?;
+        // On the same origin, its metadata may yet show that it is the known issuer.
+        let may_be_known = issuer::shares_origin(known, listed);
+        self.grant.issuer = listed.clone();
+        if !may_be_known {
+            self.check_pinned_issuer()?;
+        }
+        self.find_issuer_metadata(Lead::Server)
+    }
+
+    /// RFC 9728 section 3.3: a server must not get the tokens of another by naming it.
+    fn check_resource(&self) -> Result<(), Error> {
+        let resource = &self.grant.resource;
+        let is_url = resource.parse::<Url>().is_ok();
+        let is_accepted = match &self.grant.resource_parameter {
+            ResourceParameter::Discovered => false,
+            ResourceParameter::Given(given) => given == resource,
+            ResourceParameter::Omitted => !is_url,
+        };
+        if is_accepted || covers(resource, &self.server) {
+            return Ok(());
+        }
+        let words =
+            format!("the server's metadata is about another resource, {:?}", excerpt(resource.as_bytes()));
+        Err(failure(format!("{words}; if that is this server, say so with `OAuth::with_resource`"))
+            .with_remedy(Remedy::Resource))
+    }
+
+    /// The issuer that was configured, or else that of the last login.
+    fn known_issuer(&self) -> Option<&str> {
+        self.oauth.issuer.as_deref().or(self.stored.as_ref().map(|stored| &*stored.issuer))
     }
 
     fn check_pinned_issuer(&self) -> Result<(), Error> {
-        let Some(pinned) = self.oauth.issuer.as_ref().filter(|pinned| **pinned != self.grant.issuer) else {
+        let Some(pinned) = self.oauth.issuer.as_ref().filter(|it| !issuer::is_same(it, &self.grant.issuer))
+        else {
             return Ok(());
         };
         let named = excerpt(self.grant.issuer.as_bytes());
         Err(failure(format!("the server names the authorization server {named:?} instead of {pinned:?}")))
     }
 
-    fn find_issuer_metadata(&mut self, is_legacy: bool) -> Result<Next, Error> {
-        let issuer = self.check_url(&self.grant.issuer, "the authorization server")?;
+    /// Looks up the grant's own issuer, whatever the server names now.
+    pub(super) fn find_known_issuer(&mut self) -> Result<Next, Error> {
+        self.find_issuer_metadata(Lead::KnownIssuer)
+    }
+
+    fn find_issuer_metadata(&mut self, lead: Lead) -> Result<Next, Error> {
+        let issuer = self.check_url(self.grant.issuer_url(), "the authorization server")?;
         let (origin, path) = (issuer.origin(), issuer.path().trim_end_matches('/'));
         let candidates = [
             format!("{origin}/.well-known/oauth-authorization-server{path}"),
             format!("{origin}/.well-known/openid-configuration{path}"),
             format!("{origin}{path}/.well-known/openid-configuration"),
         ];
-        let search = self.search(candidates, "the authorization server", is_legacy)?;
+        let search = self.search(candidates, "the authorization server", lead)?;
         self.fetch_next(search, Step::IssuerMetadata)
     }
 
@@ -113,25 +160,36 @@ impl Flow {
     ) -> Result<Next, Error> {
         let expected = excerpt(self.grant.issuer.as_bytes());
         match reply.success().and_then(|metadata| Some((metadata, metadata.read::<String>("issuer")?))) {
-            Some((metadata, issuer)) => {
-                // RFC 8414 section 3.3 wants them identical. With a legacy server we only guessed the spelling.
-                let spelled = if search.is_legacy { issuer.trim_end_matches('/') } else { &issuer };
-                if spelled != self.grant.issuer {
-                    let found = excerpt(issuer.as_bytes());
-                    return Err(failure(format!(
-                        "the metadata of {expected:?} is of another issuer, {found:?}"
-                    )));
+            Some((metadata, named)) => {
+                let is_known = search.lead == Lead::Server && self.known_issuer() == Some(&named);
+                if is_known && issuer::is_tenant_of(&named, &self.grant.issuer) {
+                    self.grant.tenant_issuer = Some(self.grant.issuer.clone());
+                } else if !issuer::is_same(&named, &self.grant.issuer) {
+                    let is_alias =
+                        search.lead == Lead::Server && issuer::shares_origin(&named, &self.grant.issuer);
+                    if !(is_known && is_alias) {
+                        return Err(another_issuer(&expected, &named, is_alias));
+                    }
+                    // Whoever can publish on that origin could claim the name, so only the issuer's own metadata is used.
+                    self.grant.issuer = named;
+                    return self.find_known_issuer();
                 }
-                (self.provider.metadata, self.grant.issuer) = (metadata.clone(), issuer);
+                (self.provider.metadata, self.grant.issuer) = (metadata.clone(), named);
             }
             None if search.try_next(reply, "the authorization server's metadata", secrets)? => {
                 return self.fetch_next(search, Step::IssuerMetadata);
             }
-            None if !search.is_legacy => return Err(failure(format!("{expected:?} publishes no metadata"))),
+            None if self.logout.is_some() => {}
+            None if search.lead != Lead::Legacy => {
+                return Err(failure(format!("{expected:?} publishes no metadata")));
+            }
             None if !self.need.was_refused && (self.stored.is_none() || self.oauth.logs_in_again) => {
                 return Err(failure("the server asks for no login, and names no authorization server"));
             }
             None => self.provider.metadata = default_endpoints(self.server.origin()),
+        }
+        if self.logout.is_some() {
+            return self.revoke_next(secrets);
         }
         self.check_pinned_issuer()?;
         self.on_discovered(secrets)
@@ -145,7 +203,7 @@ impl Flow {
     }
 
     /// Checks a URL that a peer chose. A remote server must not steer us to this machine's own services.
-    fn check_url(&self, url: &str, what: &str) -> Result<Url, Error> {
+    pub(super) fn check_url(&self, url: &str, what: &str) -> Result<Url, Error> {
         let url: Url = url.parse().map_err(|error| failure(format!("{what} has an {error}")))?;
         if url.is_https() || (is_loopback(url.host()) && is_loopback(self.server.host())) {
             return Ok(url);
@@ -157,7 +215,7 @@ impl Flow {
         &self,
         urls: impl IntoIterator<Item = String>,
         what: &str,
-        is_legacy: bool,
+        lead: Lead,
     ) -> Result<Search, Error> {
         let mut candidates = Vec::new();
         for url in urls {
@@ -166,7 +224,7 @@ impl Flow {
                 candidates.insert(0, url);
             }
         }
-        Ok(Search { candidates, is_legacy })
+        Ok(Search { candidates, lead })
     }
 
     fn fetch_next(&mut self, search: Search, step: fn(Search) -> Step) -> Result<Next, Error> {
@@ -185,6 +243,16 @@ impl Search {
         self.candidates.pop();
         Ok(!self.candidates.is_empty())
     }
+}
+
+/// RFC 8414 section 3.3 has this refused. Only an issuer on the same origin can be accepted by naming it.
+fn another_issuer(expected: &str, named: &str, is_alias: bool) -> Error {
+    let words = format!("the metadata of {expected:?} is of another issuer, {:?}", excerpt(named.as_bytes()));
+    if !is_alias {
+        return failure(words);
+    }
+    failure(format!("{words}; to accept that issuer, name it with `OAuth::with_issuer`"))
+        .with_remedy(Remedy::Issuer)
 }
 
 /// Whether a token for `resource` is one for the server: the same origin, and its path or one above.

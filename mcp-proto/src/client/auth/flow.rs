@@ -1,6 +1,6 @@
 //! One attempt to get a token, from reading the store to writing it.
 //!
-//! The steps are in the order of the files: `discovery`, `registration`, `login`, `token`. Each ends by
+//! The steps are in the order of the files: `discovery`, `registration`, `login` or `device`, `token`. Each ends by
 //! saying what is needed [`Next`], and the HTTP binding provides it. The parent module has a diagram.
 
 use alloc::string::String;
@@ -13,11 +13,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::credentials::{Grant, key};
+use super::device::PendingDevice;
 use super::discovery::{Provider, Search};
 use super::login::PendingLogin;
-use super::settings::ClientAuthentication;
-use super::token::TokenRequest;
-use super::{Answer, Challenge, Credentials, LoginRequest, OAuth, OAuthResponse};
+use super::logout::PendingLogout;
+use super::settings::{ClientAuthentication, Mode};
+use super::token::IssuerRequest;
+use super::{Answer, Challenge, Credentials, DeviceCode, LoginRequest, OAuth, OAuthResponse, issuer};
 use crate::client::HttpRequest;
 use crate::client::secrets::Secrets;
 use crate::codec::Url;
@@ -37,12 +39,16 @@ pub(in crate::client) struct Need {
     pub(in crate::client) was_refused: bool,
     /// Whether no token is wanted, only another try at storing the [`Unsaved`] grant.
     pub(in crate::client) only_saves: bool,
+    /// Whether no token is wanted, and the stored ones are to be removed and revoked.
+    pub(in crate::client) logs_out: bool,
 }
 
 pub(in crate::client) enum Next {
     Lock,
     Fetch(HttpRequest),
     LogIn(LoginRequest),
+    ShowCode(DeviceCode),
+    Sleep(Instant),
     Sign(Object),
     /// With the token, if it is a new one.
     Save(Credentials, Option<Token>),
@@ -83,14 +89,21 @@ pub(super) enum Step {
     ResourceMetadata(Search),
     IssuerMetadata(Search),
     /// The store is being written unchanged, to show that it can take the next refresh token.
-    TestStore(TokenRequest),
-    Registration,
+    TestStore(IssuerRequest),
+    /// With the values of `scope` that are left to try.
+    Registration(Vec<String>),
     Browser(PendingLogin),
     /// The store was unlocked during the browser login.
-    LockAgain(TokenRequest),
-    Signature(TokenRequest),
-    Token(TokenRequest),
+    LockAgain(IssuerRequest),
+    ShowCode,
+    BetweenPolls,
+    /// The store was unlocked during the device flow, which has brought its token.
+    LockToSave,
+    Signature(IssuerRequest),
+    Reply(IssuerRequest),
     Save(Token),
+    /// The store is being written without the grant.
+    Forget,
 }
 
 pub(in crate::client) struct Flow {
@@ -110,6 +123,10 @@ pub(in crate::client) struct Flow {
     /// The grant that this flow is filling in.
     pub(super) grant: Grant,
     pub(super) provider: Provider,
+    pub(super) device: Option<PendingDevice>,
+    pub(super) logout: Option<PendingLogout>,
+    /// How many were signed, so that each has an id of its own.
+    pub(super) assertions: u64,
 }
 
 impl Flow {
@@ -136,34 +153,41 @@ impl Flow {
             stored: None,
             grant: Grant { server: key(configured), ..Grant::default() },
             provider: Provider::default(),
+            device: None,
+            logout: None,
+            assertions: 0,
         }
     }
 
-    pub(in crate::client) fn is_in_browser(&self) -> bool {
-        matches!(self.step, Step::Browser(_))
+    pub(in crate::client) fn waits_for_person(&self) -> bool {
+        matches!(self.step, Step::Browser(_)) || self.device.is_some()
     }
 
     /// Whether stopping now could lose a person's login. The client's own credentials can be used again.
     pub(in crate::client) fn is_committed(&self) -> bool {
         match &self.step {
-            Step::Token(request) => !matches!(request, TokenRequest::ClientCredentials),
+            Step::Reply(request) => matches!(request, IssuerRequest::Code { .. } | IssuerRequest::Refresh(_)),
             Step::Lock => self.unsaved.is_some(),
-            Step::SaveEarlier | Step::Save(_) => true,
+            Step::SaveEarlier | Step::LockToSave | Step::Save(_) => true,
             _ => false,
         }
     }
 
     /// The subject of an error message.
-    pub(in crate::client) fn activity(&self) -> &'static str {
+    fn activity(&self) -> &'static str {
         match self.step {
-            Step::Read | Step::Lock | Step::LockAgain(_) => "reading the credential store",
+            Step::Read | Step::Lock | Step::LockAgain(_) | Step::LockToSave => "reading the credential store",
             Step::ResourceMetadata(_) => "fetching the server's resource metadata",
             Step::IssuerMetadata(_) => "fetching the authorization server's metadata",
-            Step::Registration => "registering with the authorization server",
-            Step::Browser(_) => "logging in",
+            Step::Registration(_) => "registering with the authorization server",
+            Step::Browser(_) | Step::ShowCode | Step::BetweenPolls => "logging in",
             Step::Signature(_) => "signing the client's assertion",
-            Step::Token(_) => "asking for a token",
-            Step::SaveEarlier | Step::TestStore(_) | Step::Save(_) => "writing the credential store",
+            Step::Reply(IssuerRequest::DeviceCode) => "asking for a device code",
+            Step::Reply(IssuerRequest::Revoke(..)) => "revoking a token",
+            Step::Reply(_) => "asking for a token",
+            Step::SaveEarlier | Step::TestStore(_) | Step::Save(_) | Step::Forget => {
+                "writing the credential store"
+            }
         }
     }
 
@@ -178,16 +202,20 @@ impl Flow {
             (step, Answer::Stored { credentials, unix_time, entropy }) => {
                 (self.credentials, self.clock, self.entropy) = (credentials, (now, unix_time), entropy);
                 match step {
-                    Step::LockAgain(token_request) => self.ask_for_token(token_request, secrets),
+                    Step::LockAgain(request) => self.ask_issuer(request, secrets),
+                    Step::LockToSave => Ok(self.save(Source::Grant)),
+                    Step::Read | Step::Lock if self.need.logs_out => {
+                        Ok(self.forget_grant(matches!(step, Step::Lock), secrets))
+                    }
                     Step::Read | Step::Lock => self.on_stored(matches!(step, Step::Lock), secrets),
                     _ => Err(mismatch()),
                 }
             }
             (Step::Browser(login), Answer::Redirected(url)) => self.on_redirected(login, &url, secrets),
-            (Step::Signature(token_request), Answer::Signed(jwt)) => {
-                self.post_for_token(token_request, &jwt, secrets)
-            }
-            (Step::TestStore(token_request), Answer::Saved) => self.ask_for_token(token_request, secrets),
+            (Step::Signature(request), Answer::Signed(jwt)) => self.post_to_issuer(request, &jwt, secrets),
+            (Step::TestStore(request), Answer::Saved) => self.ask_issuer(request, secrets),
+            (Step::ShowCode, Answer::Shown) => self.pause_polling(|interval| interval),
+            (Step::Forget, Answer::Saved) => self.on_forgotten(),
             (Step::SaveEarlier, Answer::Saved) => {
                 self.unsaved = None;
                 self.on_stored(true, secrets)
@@ -210,10 +238,40 @@ impl Flow {
         match mem::replace(&mut self.step, Step::Lock) {
             Step::ResourceMetadata(search) => self.on_resource_metadata(search, reply, secrets),
             Step::IssuerMetadata(search) => self.on_issuer_metadata(search, reply, secrets),
-            Step::Registration => self.on_registered(reply, secrets),
-            Step::Token(token_request) => self.on_token(&token_request, reply, secrets),
+            Step::Registration(other_scopes) => self.on_registered(other_scopes, reply, secrets),
+            Step::Reply(IssuerRequest::DeviceCode) => self.on_device_code(reply, secrets),
+            Step::Reply(poll @ IssuerRequest::DevicePoll(_)) => self.on_polled(&poll, reply, secrets),
+            Step::Reply(IssuerRequest::Revoke(_, hint)) => self.on_revoked(hint, reply, secrets),
+            Step::Reply(request) => self.on_token(&request, reply, secrets),
             _ => Err(mismatch()),
         }
+    }
+
+    /// The request brought no response.
+    pub(in crate::client) fn on_unanswered(&mut self, now: Instant, error: Error) -> Result<Next, Error> {
+        self.now = now;
+        match self.step {
+            Step::Reply(IssuerRequest::DevicePoll(_)) => self.on_poll_unanswered(),
+            _ => Err(self.failed(error)),
+        }
+    }
+
+    /// The step has had all its time.
+    pub(in crate::client) fn on_deadline(
+        &mut self,
+        now: Instant,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
+        self.now = now;
+        match self.step {
+            Step::BetweenPolls => self.poll_for_token(secrets),
+            Step::Reply(IssuerRequest::DevicePoll(_)) => self.on_poll_unanswered(),
+            _ => Err(Error::new(ErrorKind::Timeout, alloc::format!("{} timed out", self.activity()))),
+        }
+    }
+
+    pub(in crate::client) fn failed(&self, error: Error) -> Error {
+        error.reworded(|why| alloc::format!("{} failed: {why}", self.activity()))
     }
 
     fn on_stored(&mut self, is_locked: bool, secrets: &mut Secrets) -> Result<Next, Error> {
@@ -226,17 +284,14 @@ impl Flow {
         if self.need.only_saves {
             return Ok(Next::Nothing);
         }
-        let (id, issuer) = (&self.oauth.client_id, &self.oauth.issuer);
+        let id = self.oauth.client_id.as_ref().filter(|_| !self.oauth.accepts_any_client);
         self.stored = held.filter(|grant| {
-            id.as_ref().is_none_or(|id| *id == grant.client.id)
-                && issuer.as_ref().is_none_or(|issuer| *issuer == grant.issuer)
+            id.is_none_or(|id| *id == grant.client.id)
+                && self.oauth.issuer.as_ref().is_none_or(|pinned| issuer::is_same(pinned, &grant.issuer))
         });
         let mut can_renew = self.oauth.acts_for_itself() && (self.need.is_urgent || self.stored.is_some());
         if let Some(grant) = &self.stored {
-            for secret in [&grant.refresh_token, &grant.client.secret].into_iter().flatten() {
-                secrets.learn(secret);
-            }
-            secrets.learn(&grant.access_token);
+            grant.mask_in(secrets);
             can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
             let (token, challenge) = (self.token(grant, Source::Store), &self.need.challenge);
             let is_due = token.renew_at.is_some_and(|at| at <= self.now);
@@ -257,19 +312,20 @@ impl Flow {
     /// Picks the grant type, now that the issuer is known. A client id is valid with one issuer only (2026-07-28
     /// basic/authorization/client-registration, "Authorization Server Binding").
     pub(super) fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
+        let has_moved = |stored: &Grant| !issuer::is_same(&stored.issuer, &self.grant.issuer);
         if self.oauth.client_id.is_some()
-            && let Some(stored) = self.stored.as_ref().filter(|stored| stored.issuer != self.grant.issuer)
+            && let Some(stored) = self.stored.as_ref().filter(|stored| has_moved(stored))
         {
             let (old, new) = (&stored.issuer, &self.grant.issuer);
             return Err(super::failure(alloc::format!(
                 "the client id belongs to {old:?}, and the server now names {new:?}; log out if that is right"
             )));
         }
-        self.stored.take_if(|it| it.issuer != self.grant.issuer || it.resource != self.grant.resource);
+        self.stored.take_if(|it| has_moved(it) || it.resource != self.grant.resource);
         self.choose_scopes();
         if self.oauth.acts_for_itself() {
             self.grant.client.id = self.oauth.client_id.clone().unwrap_or_default();
-            return self.ask_for_token(TokenRequest::ClientCredentials, secrets);
+            return self.ask_issuer(IssuerRequest::ClientCredentials, secrets);
         }
         match self.stored.clone().filter(|_| !self.need.skips_refresh) {
             Some(Grant { refresh_token: Some(token), client, scopes, .. }) => {
@@ -277,36 +333,21 @@ impl Flow {
                 // A refresh token may work only once (OAuth 2.1 section 4.3.1), so it is not spent unless
                 // its successor can be kept.
                 let save = Next::Save(self.credentials.clone(), None);
-                Ok(self.wait(Step::TestStore(TokenRequest::Refresh(token)), save))
+                Ok(self.wait(Step::TestStore(IssuerRequest::Refresh(token)), save))
             }
-            _ if self.may_log_in() => self.identify(),
+            _ if self.may_log_in() => self.identify(secrets),
             _ => Ok(Next::Nothing),
         }
     }
 
-    /// Joins the earlier scopes with those that the server asks for now (2026-07-28 basic/authorization, "Scope
-    /// Selection Strategy" and "Step-Up Authorization Flow").
-    pub(super) fn choose_scopes(&mut self) {
-        const MOST: usize = 256;
-        let (challenged, chosen) = (&self.need.challenge.scopes, &self.oauth.scopes);
-        let earlier = self.stored.as_ref().map_or(&[][..], |stored| &stored.scopes);
-        let has_guidance = !challenged.is_empty() || !chosen.is_empty();
-        let listed = if has_guidance { &[][..] } else { &self.provider.resource_scopes };
-        self.grant.scopes.clear();
-        for scope in challenged.iter().chain(chosen).chain(earlier).chain(listed) {
-            if self.grant.scopes.len() < MOST && !self.grant.scopes.contains(scope) {
-                self.grant.scopes.push(scope.clone());
-            }
-        }
-    }
-
     pub(super) fn may_log_in(&self) -> bool {
-        self.need.is_urgent && self.oauth.redirect_uri().is_some()
+        self.need.is_urgent && self.oauth.mode == Mode::Login
     }
 
     pub(super) fn client_secret(&self) -> Option<&str> {
+        let is_own = self.oauth.client_id.as_ref() == Some(&self.grant.client.id);
         match &self.oauth.authentication {
-            ClientAuthentication::Secret(secret) => Some(secret),
+            ClientAuthentication::Secret(secret) if is_own => Some(secret),
             _ => self.grant.client.secret.as_deref(),
         }
     }

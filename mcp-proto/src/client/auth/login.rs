@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::sync::atomic::Ordering;
 
 use base64::Engine;
@@ -9,13 +10,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::flow::{Flow, Next, Step};
-use super::token::TokenRequest;
+use super::token::IssuerRequest;
 use super::wire::{self, parameter, parameters};
-use super::{LoginRequest, failure};
-use crate::Error;
+use super::{LoginRequest, failure, issuer};
 use crate::client::secrets::Secrets;
+use crate::{Error, Remedy};
 
-const OFFLINE_ACCESS: &str = "offline_access";
+const PKCE_METHODS: &str = "code_challenge_methods_supported";
 
 /// What ties the browser's return, and the code that it brings, to this login.
 pub(super) struct PendingLogin {
@@ -31,31 +32,55 @@ impl Drop for PendingLogin {
 }
 
 impl Flow {
-    pub(super) fn log_in(&mut self) -> Result<Next, Error> {
-        let (page, _) = (self.endpoint("authorization_endpoint")?, self.endpoint("token_endpoint")?);
-        let mut scopes = self.grant.scopes.clone();
-        // 2026-07-28 basic/authorization, "Refresh Tokens". Asking for this scope alone would
-        // forgo the issuer's default scopes.
-        if self.provider.lists("scopes_supported", OFFLINE_ACCESS)
-            && !scopes.is_empty()
-            && !scopes.iter().any(|scope| scope == OFFLINE_ACCESS)
-        {
-            scopes.push(OFFLINE_ACCESS.into());
+    pub(super) fn check_browser_login(&self) -> Result<(), Error> {
+        if self.oauth.redirect_uri().is_none() {
+            let error = failure("the authorization server has no device flow, and no redirect URI is set");
+            return Err(error.with_remedy(Remedy::RedirectUri));
         }
+        let has = |endpoint| self.provider.metadata.read::<String>(endpoint).is_some();
+        if !has("authorization_endpoint") && has(super::device::ENDPOINT) {
+            let error = failure(
+                "the authorization server has only the device flow; allow it with `OAuth::with_device_flow`",
+            );
+            return Err(error.with_remedy(Remedy::DeviceFlow));
+        }
+        // Required by 2026-07-28 basic/authorization/security-considerations, "Authorization Code Protection".
+        let methods: Vec<String> = self.provider.metadata.read(PKCE_METHODS).unwrap_or_default();
+        match methods.is_empty() {
+            true if self.oauth.assumes_pkce => Ok(()),
+            true => Err(failure(
+                "the authorization server does not list PKCE; if it supports S256 all the same, say so with `OAuth::assume_pkce`",
+            )
+            .with_remedy(Remedy::AssumePkce)),
+            false if methods.iter().any(|method| method == "S256") => Ok(()),
+            false => Err(failure("the authorization server does not offer PKCE with S256")),
+        }
+    }
+
+    pub(super) fn log_in(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
+        if self.tries_device_flow() {
+            return self.ask_issuer(IssuerRequest::DeviceCode, secrets);
+        }
+        let (page, _) = (self.endpoint("authorization_endpoint")?, self.endpoint("token_endpoint")?);
         let (state, verifier) = (self.random("state"), self.random("verifier"));
-        let query = wire::form(&[
+        let (scopes, challenge) =
+            (self.login_scopes().join(" "), URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)));
+        let redirect_uri = self.oauth.redirect_uri().unwrap_or_default();
+        let own = [
             ("response_type", "code"),
             ("client_id", &self.grant.client.id),
-            ("redirect_uri", self.oauth.redirect_uri().unwrap_or_default()),
-            ("scope", &scopes.join(" ")),
-            ("resource", &self.grant.resource),
+            ("redirect_uri", redirect_uri),
+            ("scope", &scopes),
+            ("resource", self.grant.resource_to_send()),
             ("state", &state),
-            ("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
+            ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
-        ]);
+        ];
+        let query = wire::form(own.into_iter().chain(self.oauth.parameters()));
         let separator = if page.query().is_some() { '&' } else { '?' };
         let request = LoginRequest {
             url: format!("{}{separator}{query}", page.as_str()),
+            redirect_uri: redirect_uri.into(),
             state,
             withdrawn: Default::default(),
         };
@@ -74,7 +99,8 @@ impl Flow {
         }
         // RFC 9207, and 2026-07-28 basic/authorization, "Authorization Response Validation". Until this has
         // passed, even an error in the URL may come from someone else.
-        if parameters(url, "iss").any(|issuer| issuer != self.grant.issuer) {
+        let expected = &self.grant.issuer;
+        if parameters(url, "iss").any(|named| named != *expected && !issuer::is_tenant_of(expected, &named)) {
             return Err(failure("the browser came back from another issuer than the one it was sent to"));
         }
         if parameter(url, "iss").is_none()
@@ -84,12 +110,15 @@ impl Flow {
         }
         let error = parameter(url, "error");
         let Some(code) = parameter(url, "code").filter(|code| !code.is_empty() && error.is_none()) else {
-            let reason = wire::reason(error, parameter(url, "error_description"), secrets);
-            return Err(failure(format!("the login was refused{reason}")));
+            let description = parameter(url, "error_description");
+            let reason = wire::reason(error.clone(), description.clone(), secrets);
+            return Err(self.advise(failure(format!("the login was refused{reason}")), error, description));
         };
         secrets.learn(&code);
         secrets.learn(&login.verifier);
-        Ok(self
-            .wait(Step::LockAgain(TokenRequest::Code { code, verifier: login.verifier.clone() }), Next::Lock))
+        Ok(self.wait(
+            Step::LockAgain(IssuerRequest::Code { code, verifier: login.verifier.clone() }),
+            Next::Lock,
+        ))
     }
 }

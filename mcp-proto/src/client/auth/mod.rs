@@ -33,23 +33,32 @@
 //!
 //! A failure in any state ends the flow and releases the store, which is also unlocked while a person is in the
 //! browser. If saving failed, the next flow writes that grant before anything else.
+//!
+//! The device flow takes the place of the browser: it asks for a code \[POST\], has it shown \[ShowCode\], and polls for the
+//! token \[POST\] before it locks the store again. A logout removes the grant \[Lock, Save\], and then fetches the
+//! issuer's metadata \[GET\] and revokes each token \[POST\].
 
 mod action;
 mod challenge;
 mod credentials;
+mod device;
 mod discovery;
 mod flow;
+mod issuer;
 mod login;
+mod logout;
 mod registration;
+mod scopes;
 mod settings;
 mod token;
 mod wire;
 
 pub(super) use action::Answer;
-pub use action::{AuthAction, AuthAnswer, AuthStep, LoginRequest};
+pub use action::{AuthAction, AuthAnswer, AuthStep, DeviceCode, LoginRequest};
 pub(super) use challenge::Challenge;
 pub use credentials::Credentials;
 pub(super) use flow::{Flow, Need, Next, Source, Token, Unsaved};
+pub use logout::Logout;
 pub use settings::OAuth;
 pub(super) use wire::OAuthResponse;
 

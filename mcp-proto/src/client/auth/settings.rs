@@ -1,3 +1,4 @@
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
@@ -8,6 +9,26 @@ use crate::codec::{Url, is_loopback};
 use crate::{Error, ErrorKind, Json, Object};
 
 const CLIENT_CREDENTIALS: &str = "io.modelcontextprotocol/oauth-client-credentials";
+/// The parameters that the protocol sets, and those that would override them (RFC 9101) or move the answer out of
+/// the redirect's query.
+const RESERVED_PARAMETERS: [&str; 16] = [
+    "client_assertion",
+    "client_assertion_type",
+    "client_id",
+    "client_secret",
+    "code_challenge",
+    "code_challenge_method",
+    "code_verifier",
+    "grant_type",
+    "redirect_uri",
+    "request",
+    "request_uri",
+    "resource",
+    "response_mode",
+    "response_type",
+    "scope",
+    "state",
+];
 
 /// How a client gets its tokens. A wrong setting is reported when a client is made with it.
 ///
@@ -27,15 +48,34 @@ pub struct OAuth {
     pub(super) issuer: Option<String>,
     pub(super) scopes: Vec<String>,
     pub(super) metadata: Object,
+    pub(super) redirect_uri: Option<String>,
+    pub(super) uses_device_flow: bool,
+    pub(super) assumes_pkce: bool,
+    pub(super) asks_for_offline_access: bool,
+    pub(super) resource_parameter: ResourceParameter,
+    pub(super) parameters: Vec<(String, String)>,
+    /// Whether a stored login serves even if it was made under another client id. An entry's id may be meant for
+    /// the editor that shares the file.
+    pub(crate) accepts_any_client: bool,
     pub(in crate::client) login_timeout: Duration,
     pub(in crate::client) logs_in_again: bool,
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Mode {
-    Login { redirect_uri: String },
+    Login,
     Stored,
     ClientCredentials,
+}
+
+/// What is sent as `resource` (RFC 8707).
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum ResourceParameter {
+    /// What the server's metadata names.
+    #[default]
+    Discovered,
+    Given(String),
+    Omitted,
 }
 
 /// How a client with an id of its own shows that it is that client.
@@ -50,7 +90,13 @@ impl OAuth {
     /// Acts for a person, who logs in with a browser when no stored token will do. The browser returns
     /// to `redirect_uri`.
     pub fn login(redirect_uri: &str) -> Self {
-        Self { mode: Mode::Login { redirect_uri: redirect_uri.into() }, ..Self::stored() }
+        Self::stored().with_redirect_uri(redirect_uri).allow_login()
+    }
+
+    /// Acts for a person, who enters a code on another device when no stored token will do. It fails at a
+    /// provider without the [device flow](Self::with_device_flow).
+    pub fn device() -> Self {
+        Self::stored().with_device_flow(true).allow_login()
     }
 
     /// Uses and refreshes the tokens of an earlier login, and never asks for another.
@@ -63,6 +109,13 @@ impl OAuth {
             issuer: None,
             scopes: Vec::new(),
             metadata: Object::new(),
+            redirect_uri: None,
+            uses_device_flow: false,
+            assumes_pkce: false,
+            asks_for_offline_access: true,
+            resource_parameter: ResourceParameter::Discovered,
+            parameters: Vec::new(),
+            accepts_any_client: false,
             login_timeout: Duration::from_secs(300),
             logs_in_again: false,
         }
@@ -73,6 +126,23 @@ impl OAuth {
         Self { mode: Mode::ClientCredentials, ..Self::stored() }.with_client_id(client_id)
     }
 
+    /// Lets [`stored`](Self::stored) settings, such as those of a config file's entry, ask a person to log in. They
+    /// need a [redirect URI](Self::with_redirect_uri) or the [device flow](Self::with_device_flow).
+    pub fn allow_login(self) -> Self {
+        if self.mode == Mode::Stored { Self { mode: Mode::Login, ..self } } else { self }
+    }
+
+    /// Where the browser returns to, in place of the URI named before.
+    pub fn with_redirect_uri(self, redirect_uri: &str) -> Self {
+        Self { redirect_uri: Some(redirect_uri.into()), ..self }
+    }
+
+    /// Whether a login shows a code to enter on another device (RFC 8628). Where the provider has no such flow or
+    /// refuses it to this client, the login uses the redirect URI.
+    pub fn with_device_flow(self, uses_device_flow: bool) -> Self {
+        Self { uses_device_flow, ..self }
+    }
+
     /// Uses an id that was registered beforehand.
     pub fn with_client_id(self, client_id: &str) -> Self {
         Self { client_id: Some(client_id.into()), ..self }
@@ -81,6 +151,11 @@ impl OAuth {
     /// The secret of that id. It replaces an earlier secret or [assertion](Self::with_signed_assertion).
     pub fn with_secret(self, secret: &str) -> Self {
         Self { authentication: ClientAuthentication::Secret(secret.into()), ..self }
+    }
+
+    /// Drops an earlier secret or assertion.
+    pub fn without_secret(self) -> Self {
+        Self { authentication: ClientAuthentication::None, ..self }
     }
 
     /// Proves that id with a JWT that the application signs (`private_key_jwt`), instead of a secret.
@@ -95,6 +170,9 @@ impl OAuth {
 
     /// Deals with this authorization server only, in place of any named before. Set it with a secret: otherwise the first
     /// authorization server that the MCP server names is given that secret.
+    ///
+    /// It also accepts metadata that gives this name to an issuer that the server lists under another on the same
+    /// origin, such as `https://login.microsoftonline.com/{tenantid}/v2.0`, where `{tenantid}` stands for any tenant.
     pub fn with_issuer(self, issuer: &str) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }
@@ -106,13 +184,44 @@ impl OAuth {
         self
     }
 
+    /// Does not ask for `offline_access`, unless [`with_scopes`](Self::with_scopes) names it.
+    pub fn without_offline_access(self) -> Self {
+        Self { asks_for_offline_access: false, ..self }
+    }
+
+    /// Logs in at a provider whose metadata lists no PKCE methods. The login still uses S256, but nothing shows
+    /// that the provider checks it.
+    pub fn assume_pkce(self) -> Self {
+        Self { assumes_pkce: true, ..self }
+    }
+
+    /// Sends no `resource` parameter, for a provider that refuses it. The scopes then decide whom a token is for,
+    /// so the server's metadata may name a resource that is no URL, such as `api://…`. Refreshes remember this.
+    pub fn without_resource(self) -> Self {
+        Self { resource_parameter: ResourceParameter::Omitted, ..self }
+    }
+
+    /// Asks for tokens for this resource, such as `api://…`, and lets the server's metadata name it in place of the
+    /// server's URL. It replaces [`without_resource`](Self::without_resource). Refreshes remember this.
+    pub fn with_resource(self, resource: &str) -> Self {
+        Self { resource_parameter: ResourceParameter::Given(resource.into()), ..self }
+    }
+
+    /// Adds a parameter, such as `access_type=offline`, to the request that starts a login or presents client
+    /// credentials. It replaces an earlier one of that name, and an empty value sends none. The protocol's own are refused.
+    pub fn with_authorization_parameter(mut self, name: &str, value: &str) -> Self {
+        self.parameters.retain(|(known, _)| known != name);
+        self.parameters.push((name.into(), value.into()));
+        self
+    }
+
     /// Sets a member of the request for dynamic registration, such as `logo_uri`.
     pub fn with_registration_member(mut self, name: &str, value: impl Into<Json>) -> Self {
         self.metadata.insert(String::from(name), value);
         self
     }
 
-    /// How long a person may take in the browser. The default is 5 minutes.
+    /// How long a person may take to log in. The default is 5 minutes.
     pub fn with_login_timeout(self, login_timeout: Duration) -> Self {
         Self { login_timeout, ..self }
     }
@@ -124,8 +233,28 @@ impl OAuth {
         Self { logs_in_again: true, ..self }
     }
 
-    pub(super) fn redirect_uri(&self) -> Option<&str> {
-        if let Mode::Login { redirect_uri } = &self.mode { Some(redirect_uri) } else { None }
+    /// The client id, if one was set.
+    pub fn client_id(&self) -> Option<&str> {
+        self.client_id.as_deref()
+    }
+
+    /// The redirect URI, if one was set.
+    pub fn redirect_uri(&self) -> Option<&str> {
+        self.redirect_uri.as_deref()
+    }
+
+    /// Whether a login prefers the device flow.
+    pub fn uses_device_flow(&self) -> bool {
+        self.uses_device_flow
+    }
+
+    /// Whether it has [client credentials](Self::client_credentials), and so needs no person.
+    pub fn acts_for_itself(&self) -> bool {
+        self.mode == Mode::ClientCredentials
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.parameters.iter().map(|(name, value)| (&**name, &**value))
     }
 
     /// Adds the extension that this way of authorizing belongs to.
@@ -136,11 +265,8 @@ impl OAuth {
         config
     }
 
-    pub(super) fn acts_for_itself(&self) -> bool {
-        self.mode == Mode::ClientCredentials
-    }
-
-    pub(in crate::client) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.parameters().try_for_each(|(name, _)| check_parameter(name))?;
         let is_exposed = |uri: &str| match uri.parse::<Url>() {
             Ok(url) => !url.is_https() && !is_loopback(url.host()),
             // An app's own scheme, such as `com.example.app:/callback`.
@@ -157,11 +283,29 @@ impl OAuth {
             "a client secret needs its client id"
         } else if self.logs_in_again && self.mode == Mode::Stored {
             "a client that only uses stored tokens cannot log in again"
+        } else if self.mode == Mode::Login && self.redirect_uri.is_none() && !self.uses_device_flow {
+            "a login needs a redirect URI or the device flow"
+        } else if matches!(&self.resource_parameter, ResourceParameter::Given(it) if it.trim().is_empty()) {
+            "the resource is empty"
         } else {
             return Ok(());
         };
         Err(Error::new(ErrorKind::Invalid, wrong))
     }
+}
+
+fn check_parameter(name: &str) -> Result<(), Error> {
+    // RFC 6749 section 8.2.
+    let is_name =
+        !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-._".contains(&it));
+    let wrong = if !is_name {
+        String::from("the name of an authorization parameter must be letters, digits, `-`, `.` and `_`")
+    } else if RESERVED_PARAMETERS.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {
+        format!("the authorization parameter `{name}` belongs to the protocol, and cannot be set")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Invalid, wrong))
 }
 
 impl fmt::Debug for OAuth {

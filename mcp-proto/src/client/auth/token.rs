@@ -1,80 +1,85 @@
-//! The token endpoint.
+//! The requests in which the client shows who it is, and the tokens that they bring.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::device::DEVICE_GRANT;
 use super::flow::{Flow, Next, Source, Step, Unsaved};
+use super::scopes::names_its_api;
 use super::settings::ClientAuthentication;
 use super::{OAuthResponse, failure, wire};
+use crate::base::excerpt;
 use crate::client::http::basic_authorization;
 use crate::client::secrets::Secrets;
 use crate::codec::{header, percent_encode};
-use crate::{Error, Object};
+use crate::{Error, Object, Remedy};
 
 pub(super) const METHODS: &str = "token_endpoint_auth_methods_supported";
 pub(super) const BASIC: &str = "client_secret_basic";
 pub(super) const POST: &str = "client_secret_post";
 pub(super) const PUBLIC: &str = "none";
 
+const TOKEN_ENDPOINT: &str = "token_endpoint";
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const ASSERTION_SECONDS: u64 = 300;
 /// How long before its expiry a token is replaced, unless that is more than a quarter of its life.
 const MARGIN: Duration = Duration::from_secs(30);
+/// The types of token that need a proof of possession, or are no access tokens (RFC 8693). Any other `token_type`
+/// is taken for a label, such as Slack's `user`: the server asked for a bearer token.
+const NOT_BEARER: [&str; 4] = ["dpop", "pop", "mac", "n_a"];
 
-/// What is traded for a token.
-pub(super) enum TokenRequest {
-    Code { code: String, verifier: String },
+/// A form that the client posts to the authorization server.
+pub(super) enum IssuerRequest {
+    Code {
+        code: String,
+        verifier: String,
+    },
     Refresh(String),
     ClientCredentials,
+    DeviceCode,
+    DevicePoll(String),
+    /// A token, and its `token_type_hint`.
+    Revoke(String, &'static str),
 }
 
 impl Flow {
-    pub(super) fn ask_for_token(
+    pub(super) fn ask_issuer(
         &mut self,
-        token_request: TokenRequest,
+        request: IssuerRequest,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
         if self.oauth.authentication != ClientAuthentication::Assertion
             || self.grant.client.redirect_uri.is_some()
         {
-            return self.post_for_token(token_request, "", secrets);
+            return self.post_to_issuer(request, "", secrets);
         }
+        self.assertions += 1;
         let (id, now) = (&*self.grant.client.id, self.unix_time().as_secs());
         // The audience is the issuer: its metadata could claim another's token endpoint as its own.
         let claims = Object::new()
             .with("iss", id)
             .with("sub", id)
-            .with("aud", &*self.grant.issuer)
+            .with("aud", self.grant.issuer_url())
             .with("iat", now)
             .with("exp", now.saturating_add(ASSERTION_SECONDS))
-            .with("jti", self.random("assertion"));
-        Ok(self.wait(Step::Signature(token_request), Next::Sign(claims)))
+            .with("jti", self.random(&format!("assertion {}", self.assertions)));
+        Ok(self.wait(Step::Signature(request), Next::Sign(claims)))
     }
 
-    pub(super) fn post_for_token(
+    pub(super) fn post_to_issuer(
         &mut self,
-        token_request: TokenRequest,
+        request: IssuerRequest,
         assertion: &str,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        let (id, scopes) = (&*self.grant.client.id, self.grant.scopes.join(" "));
-        let mut pairs = match &token_request {
-            TokenRequest::Code { code, verifier } => Vec::from([
-                ("grant_type", "authorization_code"),
-                ("code", code),
-                ("code_verifier", verifier),
-                ("redirect_uri", self.oauth.redirect_uri().unwrap_or_default()),
-            ]),
-            TokenRequest::Refresh(token) => {
-                Vec::from([("grant_type", "refresh_token"), ("refresh_token", token)])
-            }
-            TokenRequest::ClientCredentials => {
-                Vec::from([("grant_type", "client_credentials"), ("scope", &scopes)])
-            }
+        let id = &*self.grant.client.id;
+        let scopes = match request {
+            IssuerRequest::DeviceCode => self.login_scopes().join(" "),
+            _ => self.grant.scopes.join(" "),
         };
-        // RFC 8707, required by 2026-07-28 basic/authorization, "Resource Parameter Implementation".
-        pairs.push(("resource", &self.grant.resource));
+        let (endpoint, mut pairs) = self.form_of(&request, &scopes);
 
         let secret = self.client_secret().unwrap_or_default();
         let mut authorization = None;
@@ -84,7 +89,11 @@ impl Flow {
                 ("client_assertion_type", ASSERTION_TYPE),
                 ("client_assertion", assertion),
             ]),
-            BASIC => authorization = Some(basic_authorization(&percent_encode(id), &percent_encode(secret))),
+            BASIC => {
+                authorization = Some(basic_authorization(&percent_encode(id), &percent_encode(secret)));
+                // Some issuers look for the id in the form at their other endpoints.
+                pairs.extend((endpoint != TOKEN_ENDPOINT).then_some(("client_id", id)));
+            }
             POST => pairs.extend([("client_id", id), ("client_secret", secret)]),
             _ => pairs.push(("client_id", id)),
         }
@@ -93,12 +102,55 @@ impl Flow {
             secrets.learn(secret);
         }
 
-        let url = self.endpoint("token_endpoint")?;
-        let mut request = wire::post(url, "application/x-www-form-urlencoded", wire::form(&pairs));
+        let url = self.endpoint(endpoint)?;
+        let mut post = wire::post(url, "application/x-www-form-urlencoded", wire::form(pairs));
         if let Some(value) = authorization {
-            request.headers.push(header::AUTHORIZATION, value);
+            post.headers.push(header::AUTHORIZATION, value);
         }
-        Ok(self.wait(Step::Token(token_request), Next::Fetch(request)))
+        Ok(self.wait(Step::Reply(request), Next::Fetch(post)))
+    }
+
+    /// The member of the metadata that names the request's endpoint, and its form without the client's credentials.
+    fn form_of<'a>(
+        &'a self,
+        request: &'a IssuerRequest,
+        scopes: &'a str,
+    ) -> (&'static str, Vec<(&'a str, &'a str)>) {
+        let (mut endpoint, mut pairs) = (TOKEN_ENDPOINT, Vec::<(&str, &str)>::new());
+        match request {
+            IssuerRequest::Code { code, verifier } => pairs.extend([
+                ("grant_type", "authorization_code"),
+                ("code", code),
+                ("code_verifier", verifier),
+                ("redirect_uri", self.oauth.redirect_uri().unwrap_or_default()),
+            ]),
+            IssuerRequest::Refresh(token) => {
+                pairs.extend([("grant_type", "refresh_token"), ("refresh_token", token)]);
+                // An Entra refresh token serves many APIs, and the scopes say which is meant.
+                pairs.extend(scopes.split(' ').any(names_its_api).then_some(("scope", scopes)));
+            }
+            IssuerRequest::ClientCredentials => {
+                pairs.extend([("grant_type", "client_credentials"), ("scope", scopes)]);
+                pairs.extend(self.oauth.parameters());
+            }
+            IssuerRequest::DeviceCode => {
+                endpoint = super::device::ENDPOINT;
+                pairs.push(("scope", scopes));
+                pairs.extend(self.oauth.parameters());
+            }
+            IssuerRequest::DevicePoll(code) => {
+                pairs.extend([("grant_type", DEVICE_GRANT), ("device_code", code)])
+            }
+            IssuerRequest::Revoke(token, hint) => {
+                return (
+                    super::logout::ENDPOINT,
+                    Vec::from([("token", &**token), ("token_type_hint", hint)]),
+                );
+            }
+        }
+        // RFC 8707, required by 2026-07-28 basic/authorization, "Resource Parameter Implementation".
+        pairs.push(("resource", self.grant.resource_to_send()));
+        (endpoint, pairs)
     }
 
     /// How the client's secret is sent: as registered, or else as the issuer prefers.
@@ -113,24 +165,32 @@ impl Flow {
 
     pub(super) fn on_token(
         &mut self,
-        token_request: &TokenRequest,
+        request: &IssuerRequest,
         reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        let spent = if let TokenRequest::Refresh(token) = token_request { Some(token) } else { None };
+        let spent = if let IssuerRequest::Refresh(token) = request { Some(token) } else { None };
         let Some((members, token)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
             if spent.is_some() && !reply.is_transient() && self.may_log_in() {
                 self.need.registers_again |= reply.error_code().as_deref() != Some("invalid_grant");
                 self.choose_scopes();
-                return self.identify();
+                return self.identify(secrets);
             }
             let what = if spent.is_some() { "the login could not be renewed" } else { "no token was given" };
-            return Err(reply.refusal(what, secrets));
+            let mut error = reply.refusal(what, secrets);
+            if spent.is_some() && !reply.is_transient() {
+                error = error.with_remedy(Remedy::Login);
+            }
+            return Err(self.advise(error, reply.error_code(), reply.error_description()));
         };
-        if members.read::<String>("token_type").is_some_and(|kind| !kind.eq_ignore_ascii_case("bearer")) {
-            return Err(failure("the authorization server gave a token that is no bearer token"));
+        let kind = members.read::<String>("token_type").unwrap_or_default();
+        if NOT_BEARER.iter().any(|other| other.eq_ignore_ascii_case(kind.trim())) {
+            let kind = excerpt(kind.as_bytes());
+            return Err(failure(format!(
+                "the authorization server gave a {kind} token, which is no bearer token"
+            )));
         }
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(failure("the authorization server gave a token that cannot go in a header"));
@@ -140,21 +200,48 @@ impl Flow {
             secrets.learn(rotated);
         }
         secrets.learn(&token);
-        let seconds =
-            members.read("expires_in").or_else(|| members.read::<String>("expires_in")?.parse().ok());
-        self.grant.renew_at = seconds.map(Duration::from_secs).map(|life| {
+        self.grant.renew_at = wire::seconds(members, "expires_in").map(|life| {
             let at = self.unix_time().saturating_add(life - MARGIN.min(life / 4));
             at.as_millis().try_into().unwrap_or(u64::MAX)
         });
         (self.grant.access_token, self.grant.refresh_token) = (token, rotated.or(spent.cloned()));
 
+        if self.device.take().is_some() {
+            return Ok(self.wait(Step::LockToSave, Next::Lock));
+        }
+        Ok(self.save(if spent.is_some() { Source::Refresh } else { Source::Grant }))
+    }
+
+    /// Writes the finished grant to the locked store.
+    pub(super) fn save(&mut self, source: Source) -> Next {
         if self.grant.refresh_token.is_some() {
             let replaces = self.credentials.get(&self.grant.server);
             self.unsaved = Some(Unsaved { grant: self.grant.clone(), replaces });
         }
         self.credentials.put(&self.grant);
-        let token = self.token(&self.grant, if spent.is_some() { Source::Refresh } else { Source::Grant });
+        let token = self.token(&self.grant, source);
         let save = Next::Save(core::mem::take(&mut self.credentials), Some(token.clone()));
-        Ok(self.wait(Step::Save(token), save))
+        self.wait(Step::Save(token), save)
+    }
+
+    /// Adds the setting that could get past a refusal with this code and description.
+    pub(super) fn advise(&self, error: Error, code: Option<String>, description: Option<String>) -> Error {
+        let (code, description) =
+            (code.unwrap_or_default(), description.unwrap_or_default().to_ascii_lowercase());
+        // Not every issuer has the code of RFC 8707 for it.
+        let is_about_resource =
+            code == "invalid_target" || (code == "invalid_request" && description.contains("resource"));
+        match &*code {
+            _ if is_about_resource && !self.grant.resource_to_send().is_empty() => error
+                .reworded(|why| {
+                    format!("{why}; `OAuth::without_resource` leaves the `resource` parameter out")
+                })
+                .with_remedy(Remedy::NoResource),
+            _ if error.remedy().is_some() => error,
+            "invalid_scope" => error.with_remedy(Remedy::Scopes),
+            "invalid_client" | "unauthorized_client" => error.with_remedy(Remedy::ClientId),
+            "redirect_uri_mismatch" => error.with_remedy(Remedy::RedirectUri),
+            _ => error,
+        }
     }
 }

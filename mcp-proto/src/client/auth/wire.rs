@@ -3,6 +3,7 @@
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use bytes::Bytes;
 
@@ -33,14 +34,17 @@ impl OAuthResponse {
         self.members.as_ref()?.read("error")
     }
 
+    pub(super) fn error_description(&self) -> Option<String> {
+        self.members.as_ref()?.read("error_description")
+    }
+
     /// Whether the same request may succeed later.
     pub(super) fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
     }
 
     pub(super) fn refusal(&self, what: &str, secrets: &Secrets) -> Error {
-        let description = self.members.as_ref().and_then(|members| members.read("error_description"));
-        let reason = reason(self.error_code(), description, secrets);
+        let reason = reason(self.error_code(), self.error_description(), secrets);
         let error = failure(format!("{what}: HTTP {}{reason}", self.status));
         if self.is_transient() {
             error.with_kind(crate::ErrorKind::Http).with_status(self.status)
@@ -56,6 +60,11 @@ pub(super) fn reason(code: Option<String>, description: Option<String>, secrets:
     words.map(|words| format!(": {}", excerpt(secrets.mask(&words).as_bytes()))).collect()
 }
 
+/// A member that counts seconds. Some issuers write the number as a string.
+pub(super) fn seconds(members: &Object, name: &str) -> Option<Duration> {
+    members.read(name).or_else(|| members.read::<String>(name)?.parse().ok()).map(Duration::from_secs)
+}
+
 pub(super) fn get(url: Url) -> HttpRequest {
     let mut headers = Headers::new();
     headers.push(header::ACCEPT, "application/json");
@@ -69,8 +78,8 @@ pub(super) fn post(url: Url, media_type: &'static str, body: impl Into<Bytes>) -
 }
 
 /// Pairs for a query or a form. Those with an empty value are left out.
-pub(super) fn form(pairs: &[(&str, &str)]) -> String {
-    let given = pairs.iter().filter(|(_, value)| !value.is_empty());
+pub(super) fn form<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let given = pairs.into_iter().filter(|(_, value)| !value.is_empty());
     given.map(|(name, value)| format!("{name}={}", percent_encode(value))).collect::<Vec<_>>().join("&")
 }
 

@@ -1,8 +1,12 @@
 //! Calls that wait for a token. They keep their deadlines, and count as not sent.
 
+use core::time::Duration;
+
 use super::call::Stage;
 use super::{Engine, WireId};
-use crate::{Delivery, Error};
+use crate::client::CallId;
+use crate::client::request::{Action, Options};
+use crate::{Delivery, Error, Object};
 
 impl Engine {
     /// How often in a row the call on this wire was refused for its token.
@@ -13,6 +17,19 @@ impl Engine {
     /// Whether the application has a call open. A browser is opened only then.
     pub(in crate::client) fn is_awaited(&self) -> bool {
         self.open_calls > 0
+    }
+
+    /// Opens a call that the binding carries out. Each of its steps has a deadline, so the call needs none.
+    pub(in crate::client) fn open_logout(&mut self) -> Result<CallId, Error> {
+        self.call(Action::LogOut, Options { timeout: Some(Duration::MAX), ..Options::default() })
+    }
+
+    pub(in crate::client) fn is_open(&self, call: CallId) -> bool {
+        self.calls.get(call).is_some()
+    }
+
+    pub(in crate::client) fn finish_logout(&mut self, call: CallId, result: Result<Object, Error>) {
+        self.finish(call, result);
     }
 
     /// Takes a refused call off the wire until [`resume_unauthorized`](Self::resume_unauthorized).

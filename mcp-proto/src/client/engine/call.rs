@@ -91,7 +91,12 @@ impl Call {
     ) -> Self {
         Self {
             owner,
-            stage: if matches!(action, Action::Send(..)) { Stage::Queued } else { Stage::Parked },
+            stage: match action {
+                Action::Send(..) => Stage::Queued,
+                #[cfg(feature = "auth")]
+                Action::LogOut => Stage::Waiting,
+                _ => Stage::Parked,
+            },
             started: now,
             timeout,
             deadline: now + timeout.min(options.max_timeout.unwrap_or(Duration::MAX)),

@@ -134,6 +134,8 @@ impl Engine {
         let Some(call) = self.calls.get_mut(id).filter(|call| call.stage == Stage::Parked) else { return };
         match call.action.clone() {
             Action::Send(..) => {}
+            #[cfg(feature = "auth")]
+            Action::LogOut => {}
             Action::Connect => {
                 let server = self.server.as_ref().map(|server| server.as_object().clone());
                 self.finish(id, Ok(server.unwrap_or_default()));

@@ -14,12 +14,14 @@ use bytes::Bytes;
 
 use super::exchange::{Exchange, Purpose, State};
 use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
+use crate::client::CallId;
 use crate::client::auth::{
     AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, OAuthResponse, Source, Token,
     Unsaved,
 };
 use crate::client::backoff::Backoff;
 use crate::client::engine::{Engine, Pause};
+use crate::client::request::Options;
 use crate::codec::{Headers, Url, header};
 use crate::{Error, ErrorKind, Instant};
 
@@ -47,6 +49,8 @@ pub(super) struct Authorization {
     save_backoff: Backoff,
     /// When closing stops waiting for a login to be stored.
     close_deadline: Option<Instant>,
+    /// The calls that wait for their turn to log out, each with the time that it allows for revoking.
+    logouts: VecDeque<(CallId, Duration)>,
     actions: VecDeque<AuthAction>,
     step: u64,
 }
@@ -57,6 +61,8 @@ struct Attempt {
     refusal: Option<Error>,
     /// The headers of the flow's current request.
     headers: Headers,
+    /// The call that this logout serves, and when revoking is given up.
+    logout: Option<(CallId, Instant)>,
 }
 
 /// How the last flow ended.
@@ -92,6 +98,7 @@ impl Authorization {
             unsaved: None,
             save_backoff: Backoff::default(),
             close_deadline: None,
+            logouts: VecDeque::new(),
             actions,
             step: 0,
         })))
@@ -107,7 +114,7 @@ impl Authorization {
         let mut flow = Flow::new(self.oauth.clone(), &self.url, http.url.clone(), name, need, locks);
         flow.unsaved = self.unsaved.take().map(|(unsaved, _)| unsaved);
         let (deadline, headers) = (engine.now + LOCK_TIMEOUT, Headers::new());
-        self.attempt = Some(Attempt { flow, deadline, refusal, headers });
+        self.attempt = Some(Attempt { flow, deadline, refusal, headers, logout: None });
         self.ask(if locks { AuthAction::Lock } else { AuthAction::Read });
     }
 
@@ -115,6 +122,15 @@ impl Authorization {
     fn save_again(&mut self, http: &Http, engine: &Engine) {
         if self.unsaved.is_some() {
             self.begin(http, engine, Need { only_saves: true, ..Need::default() }, None);
+        }
+    }
+
+    fn begin_logout(&mut self, http: &Http, engine: &Engine) {
+        self.logouts.retain(|&(call, _)| engine.is_open(call));
+        let Some((call, timeout)) = self.logouts.pop_front() else { return };
+        self.begin(http, engine, Need { logs_out: true, ..Need::default() }, None);
+        if let Some(attempt) = &mut self.attempt {
+            attempt.logout = Some((call, engine.now + timeout));
         }
     }
 
@@ -170,6 +186,8 @@ impl Http {
                     auth.release();
                 }
                 http.exchanges.release_held();
+            } else if auth.attempt.is_none() && auth.logouts.iter().any(|&(call, _)| engine.is_open(call)) {
+                auth.begin_logout(http, engine);
             } else if auth.attempt.is_none() && (engine.has_outgoing() || http.exchanges.has_due()) {
                 let is_due =
                     auth.token.as_ref().and_then(|it| it.renew_at).is_some_and(|at| at <= engine.now);
@@ -182,11 +200,23 @@ impl Http {
                 }
             }
             engine.pause_handshake(match &auth.attempt {
-                Some(attempt) if attempt.flow.is_in_browser() => Pause::Login,
+                Some(attempt) if attempt.flow.waits_for_person() => Pause::Login,
                 Some(_) => Pause::Token,
                 None => Pause::None,
             });
         });
+    }
+
+    /// Accepts a logout, which starts when no other flow runs.
+    pub(in crate::client) fn log_out(
+        &mut self,
+        engine: &mut Engine,
+        options: Options,
+    ) -> Option<Result<CallId, Error>> {
+        let auth = self.auth.as_mut()?;
+        let timeout = options.timeout.unwrap_or(engine.config.timeout);
+        auth.logouts.retain(|&(call, _)| engine.is_open(call));
+        Some(engine.open_logout().inspect(|&call| auth.logouts.push_back((call, timeout))))
     }
 
     /// Lets closing wait for a login to be stored: for `timeout`, or else for as long as one step may take.
@@ -301,7 +331,7 @@ impl Http {
         if self.auth.as_ref().is_some_and(|auth| auth.step == step.0) {
             self.advance(engine, |flow, engine| match answer {
                 Ok(AuthAnswer(answer)) => flow.on_answer(engine.now, answer, &mut engine.secrets),
-                Err(error) => Err(failed(flow, error)),
+                Err(error) => Err(flow.failed(error)),
             });
         }
     }
@@ -327,9 +357,9 @@ impl Http {
     }
 
     pub(super) fn on_oauth_reply(&mut self, engine: &mut Engine, reply: Result<OAuthResponse, Error>) {
-        self.advance(engine, |flow, engine| {
-            let reply = reply.map_err(|error| failed(flow, error))?;
-            flow.on_reply(engine.now, &reply, &mut engine.secrets)
+        self.advance(engine, |flow, engine| match reply {
+            Ok(reply) => flow.on_reply(engine.now, &reply, &mut engine.secrets),
+            Err(error) => flow.on_unanswered(engine.now, error),
         });
     }
 
@@ -350,9 +380,7 @@ impl Http {
         if self.auth.as_ref().is_some_and(|auth| auth.attempt.is_none()) {
             return self.with_auth(|http, auth| auth.save_again(http, engine));
         }
-        self.advance(engine, |flow, _| {
-            Err(Error::new(ErrorKind::Timeout, format!("{} timed out", flow.activity())))
-        });
+        self.advance(engine, |flow, engine| flow.on_deadline(engine.now, &mut engine.secrets));
     }
 
     /// Gives the flow what it waited for, and starts what it needs next.
@@ -384,6 +412,16 @@ impl Http {
                     auth.release();
                     auth.ask(|step| AuthAction::LogIn(step, request));
                 }
+                Ok(Next::ShowCode(code)) => {
+                    timeout = auth.oauth.login_timeout;
+                    auth.release();
+                    auth.ask(|step| AuthAction::ShowCode(step, code));
+                }
+                Ok(Next::Sleep(until)) => {
+                    timeout = until - engine.now;
+                    http.exchanges.abort_where(Purpose::is_oauth);
+                    auth.step += 1;
+                }
                 Ok(Next::Sign(claims)) => auth.ask(|step| AuthAction::Sign(step, claims)),
                 Ok(Next::Save(credentials, token)) => {
                     // Later calls can use it even if the store fails.
@@ -392,6 +430,10 @@ impl Http {
                 }
             }
             attempt.deadline = engine.now + timeout;
+            if let Some((_, give_up_at)) = attempt.logout.filter(|_| attempt.flow.is_revoking()) {
+                attempt.deadline = attempt.deadline.min(give_up_at);
+                (auth.token, auth.granted) = (None, None);
+            }
             auth.attempt = Some(attempt);
         });
     }
@@ -400,17 +442,26 @@ impl Http {
         &mut self,
         engine: &mut Engine,
         auth: &mut Authorization,
-        attempt: Attempt,
+        mut attempt: Attempt,
         outcome: Result<Option<Token>, Error>,
     ) {
         self.exchanges.abort_where(Purpose::is_oauth);
         auth.release();
-        match attempt.flow.unsaved.filter(|_| !self.is_closing()) {
+        match attempt.flow.unsaved.take().filter(|_| !self.is_closing()) {
             Some(unsaved) => {
                 auth.unsaved =
                     Some((unsaved, engine.now + auth.save_backoff.pause(None, &mut engine.jitter)));
             }
             None => auth.save_backoff = Backoff::default(),
+        }
+        if let Some((call, _)) = attempt.logout {
+            let result = attempt.flow.logout_result(outcome.err(), &engine.secrets);
+            if result.is_ok() {
+                (auth.token, auth.granted, auth.last) = (None, None, LastFlow::Postponed);
+                auth.generation += 1;
+            }
+            engine.finish_logout(call, result);
+            return self.resume(engine);
         }
         let Need { is_urgent, challenge, only_saves, .. } = attempt.flow.need;
         if only_saves {
@@ -452,8 +503,4 @@ impl Http {
         auth.last = failure.map_or(LastFlow::Postponed, LastFlow::Failed);
         self.resume(engine);
     }
-}
-
-fn failed(flow: &Flow, error: Error) -> Error {
-    error.reworded(|why| format!("{} failed: {why}", flow.activity()))
 }

@@ -28,6 +28,7 @@ pub struct ProtectedResource {
     resource: String,
     issuers: Vec<String>,
     scopes: Vec<String>,
+    scope_prefix: String,
     tool_scopes: Vec<(String, String)>,
     rules: Vec<Rule>,
     extra: Object,
@@ -62,6 +63,7 @@ impl ProtectedResource {
             resource,
             issuers,
             scopes: Vec::new(),
+            scope_prefix: String::new(),
             tool_scopes: Vec::new(),
             rules: Vec::new(),
             extra: Object::new(),
@@ -101,6 +103,12 @@ impl ProtectedResource {
         self
     }
 
+    /// Tells clients to ask for each scope with this before its name, in place of an earlier prefix. Microsoft Entra is
+    /// asked for `api://ID/NAME`, and puts only `NAME` in the token.
+    pub fn with_scope_prefix(self, prefix: impl Into<String>) -> Self {
+        Self { scope_prefix: prefix.into(), ..self }
+    }
+
     /// Adds a member to the metadata, such as `resource_name`.
     pub fn with_extra(mut self, name: &str, value: impl Into<Json>) -> Self {
         self.extra.insert(String::from(name), value);
@@ -115,7 +123,7 @@ impl ProtectedResource {
         members.insert("authorization_servers", Json::of(&self.issuers));
         members.insert("bearer_methods_supported", Json::literal(r#"["header"]"#));
         if !self.scopes.is_empty() {
-            members.insert("scopes_supported", Json::of(&self.scopes));
+            members.insert("scopes_supported", Json::of(&self.scopes_to_ask_for(&[]).collect::<Vec<_>>()));
         }
         members.into()
     }
@@ -124,6 +132,10 @@ impl ProtectedResource {
     pub fn metadata_path(&self) -> String {
         let url = self.resource.parse::<Url>();
         format!("{WELL_KNOWN}{}", url.as_ref().map_or("", |url| url.path().trim_end_matches('/')))
+    }
+
+    fn scopes_to_ask_for<'a>(&'a self, more: &'a [String]) -> impl Iterator<Item = String> {
+        self.scopes.iter().chain(more).map(|scope| format!("{}{scope}", self.scope_prefix))
     }
 
     /// The first setting that is wrong.
@@ -137,7 +149,9 @@ impl ProtectedResource {
                 "{url:?} must be a URL on HTTPS or loopback, with no user, query or fragment"
             ));
         }
-        let mut scopes = self.scopes.iter().chain(self.tool_scopes.iter().map(|(_, scope)| scope));
+        let prefix = Some(&self.scope_prefix).filter(|prefix| !prefix.is_empty());
+        let mut scopes =
+            self.scopes.iter().chain(self.tool_scopes.iter().map(|(_, scope)| scope)).chain(prefix);
         let wrong =
             scopes.find(|scope| scope.is_empty() || scope.contains(|c| c == ' ' || !is_quotable(c)))?;
         Some(format!("the scope {wrong:?} must be one word of ASCII, without quotes or backslashes"))
@@ -216,7 +230,7 @@ impl ProtectedResource {
 
     /// A request without a token gets no `error` (RFC 6750, 3.1).
     fn challenge(&self, status: u16, error: &str, why: &str, more: &[String]) -> HttpResponse {
-        let mut scopes: Vec<&str> = self.scopes.iter().chain(more).map(String::as_str).collect();
+        let mut scopes: Vec<String> = self.scopes_to_ask_for(more).collect();
         scopes.sort_unstable();
         scopes.dedup();
         let origin = self.resource.parse::<Url>().map(|url| String::from(url.origin())).unwrap_or_default();

@@ -1,6 +1,7 @@
 mod authorization;
 mod calls;
 mod headers;
+mod logins;
 mod network;
 #[cfg(target_os = "linux")]
 mod process;

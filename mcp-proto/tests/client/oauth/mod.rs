@@ -1,8 +1,12 @@
 //! What the conformance suite does not see of OAuth: time, concurrency, and peers that mislead.
 
+mod device;
+mod logout;
+mod providers;
+
 use std::time::Duration;
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, Credentials, OAuth};
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, Credentials, DeviceCode, OAuth};
 use mcp_proto::client::{CallId, Client, Config, Endpoint, Request, Transport};
 use mcp_proto::{Delivery, ErrorKind, Instant, json};
 use serde_json::Value;
@@ -19,6 +23,7 @@ struct Stage {
     is_locked: bool,
     is_full: bool,
     login: Option<(AuthStep, String)>,
+    code: Option<DeviceCode>,
 }
 
 impl Stage {
@@ -29,6 +34,7 @@ impl Stage {
             is_locked: false,
             is_full: false,
             login: None,
+            code: None,
         }
     }
 
@@ -39,6 +45,32 @@ impl Stage {
         let probe = stage.expect("server/discover");
         stage.refuse(&probe, 401, challenge);
         (stage, connect)
+    }
+
+    /// Connecting with these settings, at an issuer whose metadata has these members besides the usual ones.
+    fn at_provider(oauth: OAuth, challenge: &str, members: Value) -> (Self, CallId) {
+        let (mut stage, connect) = Self::refused(Endpoint::new(SERVER).with_oauth(oauth), challenge);
+        stage.serve("GET", 200, resource(SERVER, ISSUER));
+        stage.serve("GET", 200, metadata_with(members));
+        (stage, connect)
+    }
+
+    /// Another client with the same store.
+    fn later(&self, oauth: OAuth) -> Self {
+        Self { store: self.store.clone(), ..Self::new(Endpoint::new(SERVER).with_oauth(oauth)) }
+    }
+
+    /// Such a client, whose first request was just refused.
+    fn later_refused(&self, oauth: OAuth) -> Self {
+        let mut stage = self.later(oauth);
+        stage.scene.call(Request::connect());
+        let probe = stage.expect("server/discover");
+        stage.refuse(&probe, 401, "Bearer");
+        stage
+    }
+
+    fn page(&self) -> &str {
+        &self.login.as_ref().expect("no login was asked for").1
     }
 
     fn logged_in() -> Self {
@@ -73,6 +105,11 @@ impl Stage {
                     assert!(!self.is_locked, "a person keeps others out of the store");
                     self.login = Some((step, request.url().into()));
                     continue;
+                }
+                AuthAction::ShowCode(step, code) => {
+                    assert!(!self.is_locked, "a person keeps others out of the store");
+                    self.code = Some(code);
+                    (step, AuthAnswer::shown())
                 }
                 _ => {
                     (self.is_locked, self.login) = (false, None);
@@ -174,6 +211,12 @@ fn metadata(issuer: &str) -> Value {
         "token_endpoint": format!("{issuer}/token"),
         "code_challenge_methods_supported": ["S256"],
     })
+}
+
+fn metadata_with(members: Value) -> Value {
+    let mut document = metadata(ISSUER);
+    document.as_object_mut().unwrap().extend(members.as_object().unwrap().clone());
+    document
 }
 
 fn tokens(token: &str) -> Value {

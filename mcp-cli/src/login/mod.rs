@@ -1,0 +1,203 @@
+//! `mcpctl login` and `logout`, and the stored tokens that the other commands use.
+
+mod browser;
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use mcp_transport_blocking::auth::{DeviceCode, FileStore, LoopbackRedirect, OAuth, forget};
+use mcp_transport_blocking::config::ServerConfig;
+use mcp_transport_blocking::{Client, ClientBuilder, Config, Endpoint, Error, ErrorKind, Request, Target};
+
+use crate::arguments::Options;
+use crate::failure::Failure;
+use crate::{connect, output};
+
+const SECRET_VARIABLE: &str = "MCPCTL_CLIENT_SECRET";
+const STORE_VARIABLE: &str = "MCPCTL_CREDENTIALS";
+
+#[derive(Args)]
+pub struct Flags {
+    /// Ask for this scope; may be repeated
+    #[arg(long = "scope", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// Use this registered id or metadata document's URL; MCPCTL_CLIENT_SECRET holds its secret
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// Deal with this authorization server only, spelled as its metadata spells it
+    #[arg(long, value_name = "URL")]
+    issuer: Option<String>,
+    /// Wait for the browser at http://127.0.0.1:PORT/callback instead of on a free port
+    #[arg(long)]
+    port: Option<u16>,
+    /// Have the browser come back to this registered URI, such as http://localhost:8400/callback
+    #[arg(long, value_name = "URI", conflicts_with = "port")]
+    redirect_uri: Option<String>,
+    /// Only print the page's address, and wait for the browser or for its last address to be pasted
+    #[arg(long)]
+    no_browser: bool,
+    /// Show a code to enter on another device; where the provider has no such flow, do as --no-browser
+    #[arg(long)]
+    device: bool,
+    /// Trust that the provider checks PKCE with S256, although its metadata does not say so
+    #[arg(long)]
+    assume_pkce: bool,
+    /// Send no `resource` parameter, now or when refreshing
+    #[arg(long)]
+    no_resource: bool,
+    /// Ask for tokens for this resource, such as api://ID, instead of the server's URL
+    #[arg(long, value_name = "URI", conflicts_with = "no_resource")]
+    resource: Option<String>,
+    /// Do not ask for the scope offline_access
+    #[arg(long)]
+    no_offline_access: bool,
+    /// Add this to the authorization request, such as access_type=offline; may be repeated
+    #[arg(long = "auth-param", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+impl Flags {
+    /// Puts the flags over an entry's settings.
+    fn apply(&self, mut oauth: OAuth) -> OAuth {
+        // The entry's secret belongs to the entry's id.
+        if let Some(id) = self.client_id.as_deref().filter(|id| oauth.client_id() != Some(id)) {
+            oauth = oauth.with_client_id(id).without_secret();
+        }
+        if let (Some(_), Ok(secret)) = (oauth.client_id(), env::var(SECRET_VARIABLE)) {
+            oauth = oauth.with_secret(&secret);
+        }
+        oauth = self.issuer.as_deref().into_iter().fold(oauth, OAuth::with_issuer);
+        oauth = self.resource.as_deref().into_iter().fold(oauth, OAuth::with_resource);
+        oauth = self.redirect_uri.as_deref().into_iter().fold(oauth, OAuth::with_redirect_uri);
+        if self.port.is_some() || oauth.redirect_uri().is_none() {
+            oauth = oauth.with_redirect_uri(&format!("http://127.0.0.1:{}/callback", self.port.unwrap_or(0)));
+        }
+        for (name, value) in &self.parameters {
+            oauth = oauth.with_authorization_parameter(name, value);
+        }
+        if self.device {
+            oauth = oauth.with_device_flow(true);
+        }
+        if self.assume_pkce {
+            oauth = oauth.assume_pkce();
+        }
+        if self.no_resource {
+            oauth = oauth.without_resource();
+        }
+        if self.no_offline_access {
+            oauth = oauth.without_offline_access();
+        }
+        oauth.with_scopes(&self.scopes)
+    }
+}
+
+pub fn log_in(
+    target: Target,
+    entry: Option<&ServerConfig>,
+    flags: &Flags,
+    options: &Options,
+) -> Result<(), Failure> {
+    let (endpoint, path) = (endpoint(target)?, required_path()?);
+    // Only a login is stopped by a fault in the entry's `oauth`.
+    entry.map(ServerConfig::oauth).transpose()?;
+    let mut oauth = flags.apply(settings(entry)).allow_login().log_in_again();
+    let listener = match LoopbackRedirect::at(oauth.redirect_uri().unwrap_or_default()) {
+        // The URI leads elsewhere, so the person pastes the address.
+        Err(error) if error.kind() == ErrorKind::Invalid => None,
+        listener => Some(listener?),
+    };
+    oauth = listener.iter().fold(oauth, |oauth, listener| oauth.with_redirect_uri(listener.uri()));
+    let opens_browser = !flags.no_browser && !oauth.uses_device_flow();
+    if opens_browser && flags.port.is_none() && flags.redirect_uri.is_none() && browser::is_elsewhere() {
+        oauth = oauth.with_device_flow(true);
+    }
+
+    let client = Client::builder()
+        .config(connect::config(options, None))
+        .credential_store(FileStore::new(&path))
+        .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser))
+        .on_device_code(|code| {
+            show(code);
+            Ok(())
+        })
+        .connect(endpoint.with_oauth(oauth))?;
+    // A server that connects without a token has had no login yet, and this request waits for one.
+    match client.send(Request::ping().with_timeout(Duration::from_secs(600))) {
+        Err(error) if error.kind() != ErrorKind::Rpc => Err(error.into()),
+        _ => output::text(&format!("logged in; the token is in {}", path.display())),
+    }
+}
+
+fn show(code: &DeviceCode) {
+    output::note(&format!("on any device, open {} and enter the code {}", code.url(), code.user_code()));
+    if let Some(url) = code.complete_url() {
+        output::note(&format!("or open {url}"));
+    }
+}
+
+pub fn log_out(target: Target, entry: Option<&ServerConfig>, options: &Options) -> Result<(), Failure> {
+    let (endpoint, store) = (endpoint(target)?, FileStore::new(required_path()?));
+    let builder = Client::builder().config(connect::config(options, None)).credential_store(store.clone());
+    let (was_there, why_not_revoked) = match builder.build(endpoint.clone().with_oauth(settings(entry))) {
+        Ok(client) => {
+            let logout = client.send(Request::log_out())?;
+            (logout.was_logged_in(), logout.why_not_revoked().map(String::from))
+        }
+        // A setting that keeps a client from starting must not keep the login in the store.
+        Err(error) => (forget(&store, endpoint.url()?.as_str())?, Some(error.to_string())),
+    };
+    match why_not_revoked {
+        _ if !was_there => output::text("no login was stored for this server"),
+        None => output::text("logged out; the tokens are revoked"),
+        Some(why) => {
+            output::note(&format!(
+                "note: the login is forgotten here, but a copy of a token may work until it expires: {why}"
+            ));
+            output::text("logged out")
+        }
+    }
+}
+
+/// A client that uses and refreshes a stored token, unless it was given credentials of its own.
+pub fn client(config: Config, target: Target, entry: Option<&ServerConfig>) -> Result<Client, Error> {
+    let builder = ClientBuilder::default().config(config);
+    match (target, path()) {
+        (Target::Http(endpoint), Some(path)) if endpoint.headers().get("authorization").is_none() => {
+            builder.credential_store(FileStore::new(path)).build(endpoint.with_oauth(settings(entry)))
+        }
+        (target, _) => builder.build(target),
+    }
+}
+
+/// The entry's `oauth`, if it has one that can be used.
+fn settings(entry: Option<&ServerConfig>) -> OAuth {
+    entry.and_then(|entry| entry.oauth().ok()?.cloned()).unwrap_or_else(OAuth::stored)
+}
+
+fn endpoint(target: Target) -> Result<Endpoint, Failure> {
+    match target {
+        Target::Http(endpoint) => Ok(endpoint),
+        _ => Err(Failure::Usage(
+            "only a server at a URL has a login; give a command its secrets with --env".into(),
+        )),
+    }
+}
+
+fn path() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = || {
+        let named = variable(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_STATE_HOME" });
+        named.filter(|folder| folder.is_absolute()).or_else(|| Some(env::home_dir()?.join(".local/state")))
+    };
+    variable(STORE_VARIABLE).or_else(|| Some(folder()?.join("mcpctl").join("credentials.json")))
+}
+
+fn required_path() -> Result<PathBuf, Failure> {
+    path().ok_or_else(|| Failure::Usage(format!("there is no home folder; name a file in {STORE_VARIABLE}")))
+}

@@ -1,0 +1,17 @@
+// oidc-provider with its own login pages, on the port that is the argument.
+import Provider from "oidc-provider";
+
+const port = Number(process.argv[2]);
+const on = { enabled: true };
+const provider = new Provider(`http://127.0.0.1:${port}`, {
+  // The MCP server, which asks about each token.
+  clients: [{ client_id: "notes", client_secret: "notes-secret", grant_types: [], response_types: [], redirect_uris: [] }],
+  features: {
+    deviceFlow: on,
+    introspection: on,
+    registration: on,
+    revocation: on,
+    resourceIndicators: { ...on, getResourceServerInfo: () => ({ scope: "notes:read notes:write" }) },
+  },
+});
+provider.listen(port, "127.0.0.1");
