@@ -41,7 +41,10 @@ fn check(request: &HttpRequest, has_secret: bool, vouched: &[Url]) {
 
 fn endpoints(body: &[u8]) -> Vec<Url> {
     let metadata = Json::parse(body.to_vec()).ok().and_then(|json| json.to_object()).unwrap_or_default();
-    ["token_endpoint", "revocation_endpoint"].iter().filter_map(|name| metadata.get(name)?.to_str()?.parse().ok()).collect()
+    ["token_endpoint", "revocation_endpoint"]
+        .iter()
+        .filter_map(|name| metadata.get(name)?.to_str()?.parse().ok())
+        .collect()
 }
 
 fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Credentials, failures: &mut u8) {
@@ -68,7 +71,9 @@ fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Cre
             (step, AuthAnswer::redirected(format!("http://127.0.0.1/callback?code=c&{state}")))
         }
         AuthAction::ShowCode(step, code) => {
-            assert!([code.url()].into_iter().chain(code.complete_url()).all(|page| page.starts_with("https://")));
+            assert!(
+                [code.url()].into_iter().chain(code.complete_url()).all(|page| page.starts_with("https://"))
+            );
             assert!(!code.user_code().contains(char::is_control));
             (step, AuthAnswer::shown())
         }
