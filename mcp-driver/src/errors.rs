@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitStatus;
 
-use crate::{Cause, Command, Error, ErrorKind};
+use crate::{Cause, Command, Error, ErrorKind, Remedy};
 
 /// A host's name gave no address.
 pub fn dns(host: &str, cause: impl Into<Cause>) -> Error {
@@ -20,9 +20,27 @@ pub fn connect_unix(path: &std::path::Path, cause: impl Into<Cause>) -> Error {
     Error::new(ErrorKind::Connect, format!("cannot connect to the socket {path:?}")).with_source(cause)
 }
 
+/// The proxy itself could not be reached, for the reason that `error` gives.
+pub fn of_proxy(error: Error) -> Error {
+    let remedy = error.remedy().filter(|remedy| *remedy == Remedy::RootCertificates).unwrap_or(Remedy::Proxy);
+    Error::new(error.kind(), "cannot reach the proxy").with_source(error).with_remedy(remedy)
+}
+
 /// A proxy gave no tunnel.
 pub fn tunnel(host: &str, cause: impl Into<Cause>) -> Error {
-    Error::new(ErrorKind::Connect, format!("the proxy gave no tunnel to {host}")).with_source(cause)
+    Error::new(ErrorKind::Connect, format!("the proxy gave no tunnel to {host}"))
+        .with_source(cause)
+        .with_remedy(Remedy::Proxy)
+}
+
+/// An HTTP proxy answered with this status instead of giving a tunnel or forwarding a request.
+pub fn proxy_status(host: &str, status: u16) -> Error {
+    let what = match status {
+        401 | 407 => "wants another user name and password in its URL to reach",
+        403 => "does not allow access to",
+        _ => "did not reach",
+    };
+    Error::new(ErrorKind::Connect, format!("the proxy {what} {host} (HTTP {status})")).with_remedy(Remedy::Proxy)
 }
 
 /// The TLS handshake failed, or there is no TLS to make it with.

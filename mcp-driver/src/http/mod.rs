@@ -1,23 +1,24 @@
 //! The plug point for an HTTP stack.
 
-#[cfg(feature = "roots")]
-mod roots;
+mod dial;
+mod proxy;
 mod sink;
+#[cfg(feature = "rustls")]
+mod tls;
 
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-pub use mcp_proto::client::{ExchangeEnd, HttpRequest, Network, NetworkSetting, Proxy};
-#[cfg(feature = "roots")]
-pub use roots::Roots;
+#[cfg(feature = "keepalive")]
+pub use dial::keep_alive;
+pub use dial::{ATTEMPT_DELAY, DIAL_TIMEOUT, KEEPALIVE_INTERVAL, is_hang_up, resolve};
+pub use mcp_proto::client::{ExchangeEnd, HttpRequest, Network, NetworkSetting, Pem, Proxy, ProxyProtocol};
+pub use proxy::{proxy_for, proxy_refusal, socks_destination};
 pub use sink::ResponseSink;
+#[cfg(feature = "rustls")]
+pub use tls::{Tls, TlsPeer};
 
-use crate::sync::catch_panic;
-use crate::{Error, Url, errors};
+use crate::Error;
 
-/// How long one attempt to connect should take at most, with its tunnel and TLS.
-pub const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to keep an idle connection. Load balancers drop them after a minute, often in silence.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How many idle connections a client should keep for later calls.
@@ -30,7 +31,8 @@ pub const IDLE_CONNECTIONS: usize = 64;
 /// - **Send each request once**, as it is, with `Host` and `Content-Length` added. A tool may not be safe
 ///   to run twice, so never retry what may have been written.
 /// - **Follow no redirect**, decode no `Content-Encoding`, and set no deadline on a response.
-/// - **Report every response**, whatever its status, and its body as it arrives.
+/// - **Report every response**, whatever its status, and its body as it arrives. A server may refuse a request
+///   and hang up before it is all written, so read on after a write has failed.
 /// - **Run exchanges side by side.** An event stream stays open while other requests come and go.
 /// - **Hang up when an exchange is aborted.** In revision 2026-07-28 that is how a call is cancelled.
 /// - **Say [`NotSent`](ExchangeEnd::NotSent) only if no byte was written.** If in doubt, say
@@ -52,21 +54,4 @@ pub trait HttpClient: Send + Sync + 'static {
     fn configure(&mut self, network: &Network) -> Result<(), Error> {
         network.allow_only(&[])
     }
-}
-
-/// The addresses of a host, from the endpoint's resolver or else from the system's. It may block.
-pub fn resolve(network: &Network, host: &str, port: u16) -> Result<Vec<SocketAddr>, Error> {
-    let found = catch_panic(|| network.resolve(host, port))
-        .unwrap_or_else(|| Some(Err(io::Error::other("the resolver panicked"))))
-        .unwrap_or_else(|| (host, port).to_socket_addrs().map(Iterator::collect));
-    match found {
-        Ok(addresses) if addresses.is_empty() => Err(errors::dns(host, "it has no address")),
-        Ok(addresses) => Ok(addresses),
-        Err(cause) => Err(errors::dns(host, cause)),
-    }
-}
-
-/// The proxy to reach `url` through, by the endpoint's settings and the process's environment.
-pub fn proxy_for(network: &Network, url: &Url) -> Result<Option<Proxy>, Error> {
-    network.proxy_for(url, |name| std::env::var(name).ok())
 }

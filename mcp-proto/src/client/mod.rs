@@ -29,7 +29,7 @@ pub use event::{CallId, Event, InputId};
 #[cfg(feature = "http")]
 pub use http::{Endpoint, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, Transport};
 #[cfg(all(feature = "http", feature = "std"))]
-pub use http::{Network, NetworkSetting, Proxy};
+pub use http::{Network, NetworkSetting, Pem, Proxy, ProxyProtocol};
 pub use machine::Client;
 pub use request::Request;
 pub use stream::{Command, ProcessAction};

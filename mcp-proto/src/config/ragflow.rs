@@ -36,6 +36,7 @@ pub(super) fn read(name: &str, fields: Fields<'_>) -> Result<ServerConfig, Error
     }
     let mut server = ServerConfig::new(name, config.endpoint()?);
     server.tools = fields.get(&["tools"]).and_then(Json::to_object).unwrap_or_default();
+    server.notes.extend(super::network::unapplied(fields));
     if token.starts_with("${") {
         server.notes.push(format!("`{TOKEN}` is sent as it is: RAGFlow's entries take no outside variables"));
     }

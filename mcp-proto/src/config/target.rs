@@ -180,6 +180,7 @@ impl Reader<'_> {
     }
 
     fn command(&mut self) -> Result<Command, Error> {
+        self.notes.extend(network::unapplied(self.fields));
         let env = self.env()?;
         // A variable that only the entry's `env` sets is for the program to fill in, as `mcp-remote` does.
         let for_args = self.variables.clone().leaving(env.iter().map(|(name, _)| name.clone()).collect());

@@ -29,6 +29,8 @@ pub enum Variable<'a> {
     File(&'a str),
     /// The output of the shell command in `headersHelper`, which is a JSON object of headers.
     HeadersHelper(&'a str),
+    /// The path that the driver may open for this one in `caCert`, `clientCert`, `clientKey` or `unixSocket`.
+    Path(&'a str),
 }
 
 type Resolver = dyn Fn(Variable<'_>) -> Option<String> + Send + Sync;
@@ -63,13 +65,14 @@ impl Variables {
     /// Values from this process's environment, for a file that its user wrote.
     ///
     /// `${input:api-key}` is the variable `api-key` or `API_KEY`, and the workspace is the current directory.
-    /// No file is read and no helper is run.
+    /// The driver may open an entry's certificates and socket. No other file is read, and no helper is run.
     #[cfg(feature = "std")]
     pub fn from_env() -> Self {
         use std::env::{current_dir, var};
         let shouted = |id: &str| id.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         Self::new(move |variable| match variable {
             Variable::Env(name) => var(name).ok(),
+            Variable::Path(path) => Some(path.into()),
             Variable::Input(id) => var(id).or_else(|_| var(shouted(id))).ok(),
             Variable::Editor("userHome") => var("HOME").or_else(|_| var("USERPROFILE")).ok(),
             Variable::Editor("pathSeparator" | "/") => Some(std::path::MAIN_SEPARATOR.into()),

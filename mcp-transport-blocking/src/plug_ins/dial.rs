@@ -1,16 +1,30 @@
-//! Sets ureq up to do no more than move bytes. All use of its `unversioned` API is here, in `tls` and in `unix`.
+//! Sets ureq up to do no more than move bytes, and makes its connections.
+//!
+//! All use of its `unversioned` API is here, and in `proxy`, `socket` and `tls`.
 
 use std::cell::Cell;
-use std::io;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use mcp_driver::errors;
-use mcp_driver::http::{DIAL_TIMEOUT, IDLE_TIMEOUT, Network, NetworkSetting, Proxy, proxy_for, resolve};
+#[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+use mcp_driver::http::Tls;
+use mcp_driver::http::{
+    DIAL_TIMEOUT, ExchangeEnd, IDLE_TIMEOUT, Network, NetworkSetting, Proxy, ProxyProtocol, proxy_for, resolve,
+};
+use ureq::Agent;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport};
-use ureq::{Agent, ProxyProtocol};
+use ureq::unversioned::transport::{ConnectionDetails, Connector, NextTimeout, Transport, time};
 
+use super::proxy::{self, Forwarding};
+use super::race;
+use super::socket::Socket;
+#[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+use super::tls;
 use crate::{Error, Url};
 
 /// As many as ureq takes.
@@ -21,16 +35,35 @@ thread_local! {
     pub(super) static MAY_DIAL: Cell<bool> = const { Cell::new(false) };
 }
 
-#[derive(Clone, Default)]
+#[derive(Debug)]
 pub(super) struct Dialer {
     network: Network,
     #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-    roots: mcp_driver::http::Roots,
+    tls: Tls,
+}
+
+/// Makes the connections of one agent, which all go to the origin of `url`.
+#[derive(Debug)]
+struct Route {
+    dialer: Arc<Dialer>,
+    url: Url,
+    proxy: Option<Proxy>,
+}
+
+impl Default for Dialer {
+    fn default() -> Self {
+        Self {
+            network: Network::default(),
+            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+            tls: Tls::new(tls::provider()),
+        }
+    }
 }
 
 impl Dialer {
     pub(super) fn new(network: &Network) -> Result<Self, Error> {
         network.allow_only(&[
+            NetworkSetting::ClientCertificate,
             NetworkSetting::Proxy,
             NetworkSetting::Resolver,
             NetworkSetting::RootCertificates,
@@ -38,136 +71,137 @@ impl Dialer {
             NetworkSetting::UnixSocket,
         ])?;
         Ok(Self {
-            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-            roots: mcp_driver::http::Roots::new(network)?,
             network: network.clone(),
+            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+            tls: Tls::for_network(tls::provider(), network)?,
         })
     }
 
-    /// An agent for the origin of `url`.
-    pub(super) fn agent(&self, url: &Url) -> Result<Agent, Error> {
+    /// An agent for the origin of `url`. If its connections end at a proxy that forwards requests, gives that too.
+    pub(super) fn agent(self: &Arc<Self>, url: &Url) -> Result<(Agent, Option<Proxy>), Error> {
         let proxy = proxy_for(&self.network, url)?;
-        let config = Config::builder()
+        let forwarder = proxy.clone().filter(|proxy| proxy.forwards(url));
+        let mut config = Config::builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .accept_encoding("")
             .timeout_connect(Some(DIAL_TIMEOUT))
             .max_idle_age(IDLE_TIMEOUT)
-            .proxy(proxy.as_ref().map(tunnel_through).transpose()?);
-        let config = match url.is_https() || proxy.is_some_and(|proxy| proxy.url().is_https()) {
-            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-            true => config.tls_config(super::tls::config(&self.roots)),
-            #[cfg(not(any(feature = "ring", feature = "aws-lc-rs")))]
-            true => {
-                return Err(errors::tls(
-                    url.host(),
-                    "HTTPS needs the driver's feature `ring` or `aws-lc-rs`",
-                ));
-            }
-            false => config,
-        };
-        let connector = ResolvingConnector {
-            network: self.network.clone(),
-            #[cfg(unix)]
-            unix_socket: self.network.unix_socket_for(url).map(Into::into),
-            inner: DefaultConnector::new(),
-        };
-        Ok(Agent::with_parts(config.build(), connector, NoLookup))
+            .proxy(None);
+        if forwarder.is_some() {
+            // `Forwarding` would take a read between a head and its body for the end of the request.
+            config = config.timeout_await_100(Some(Duration::ZERO));
+        }
+        let route = Route { dialer: self.clone(), url: url.clone(), proxy };
+        // ureq resolves the host for every request, even on a pooled connection. We do when connecting.
+        Ok((Agent::with_parts(config.build(), route, Addresses(Vec::new())), forwarder))
     }
 }
 
-fn tunnel_through(proxy: &Proxy) -> Result<ureq::Proxy, Error> {
-    let url = proxy.url();
-    let host = if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
-    let protocol = if url.is_https() { ProxyProtocol::Https } else { ProxyProtocol::Http };
-    let mut builder = ureq::Proxy::builder(protocol).host(&host).port(url.port());
-    if let Some((user, password)) = proxy.credentials() {
-        builder = builder.username(&user).password(&password);
-    }
-    builder.build().map_err(|cause| errors::tunnel(url.host(), cause))
-}
-
-/// Gives the error back unless it arose before the request was written.
-pub(super) fn not_sent(error: ureq::Error) -> Result<Error, ureq::Error> {
-    match error {
-        ureq::Error::Other(cause) => cause.downcast().map(|error| *error).map_err(ureq::Error::Other),
-        other => Err(other),
-    }
-}
-
-/// ureq resolves the host for every request, even on a pooled connection. We do when connecting.
-#[derive(Debug)]
-struct NoLookup;
-
-impl Resolver for NoLookup {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        Ok(self.empty())
-    }
-}
-
-/// Resolves, connects, and marks its errors as ours so that [`not_sent`] knows them.
-#[derive(Debug)]
-struct ResolvingConnector {
-    network: Network,
-    #[cfg(unix)]
-    unix_socket: Option<std::path::PathBuf>,
-    inner: DefaultConnector,
-}
-
-impl Connector for ResolvingConnector {
+impl Connector for Route {
     type Out = Box<dyn Transport>;
 
-    fn connect(
-        &self,
-        details: &ConnectionDetails<'_>,
-        _: Option<()>,
-    ) -> Result<Option<Self::Out>, ureq::Error> {
-        self.dial(details).map_err(|error| ureq::Error::Other(error.into()))
+    fn connect(&self, details: &ConnectionDetails<'_>, _: Option<()>) -> Result<Option<Self::Out>, ureq::Error> {
+        self.dial(details).map(Some).map_err(|error| ended(ExchangeEnd::NotSent(error)))
     }
 }
 
-impl ResolvingConnector {
-    fn dial(&self, details: &ConnectionDetails<'_>) -> Result<Option<Box<dyn Transport>>, Error> {
-        let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = details.uri.port_u16().unwrap_or(if details.needs_tls() { 443 } else { 80 });
+impl Route {
+    fn dial(&self, details: &ConnectionDetails<'_>) -> Result<Box<dyn Transport>, Error> {
+        let (url, network) = (&self.url, &self.dialer.network);
         if !MAY_DIAL.get() {
-            return Err(errors::connect(host, port, "no connection is open"));
+            return Err(errors::connect(url.host(), url.port(), "no connection is open"));
         }
         #[cfg(unix)]
-        if let Some(path) = &self.unix_socket {
-            let connected = super::unix::connect(path, details);
-            return connected.map(Some).map_err(|cause| errors::connect_unix(path, cause.into_io()));
+        if let Some(path) = network.unix_socket_for(url) {
+            return std::os::unix::net::UnixStream::connect(path)
+                .and_then(|socket| Socket::Unix(socket).into_transport(details))
+                .map_err(|cause| errors::connect_unix(path, cause));
         }
-        let mut addrs = NoLookup.empty();
-        // With a proxy, ureq comes back here to connect to that.
-        if details.config.proxy().is_none() {
-            for address in resolve(&self.network, host, port)?.into_iter().take(ADDRESSES) {
-                addrs.push(address);
-            }
-        }
-        let resolved = ConnectionDetails {
-            addrs,
-            current_time: details.current_time.clone(),
-            run_connector: details.run_connector.clone(),
-            register_shutdown: details.register_shutdown.clone(),
-            ..*details
+        let Some(proxy) = &self.proxy else { return self.open(url, details) };
+        let to_proxy = || self.open(proxy.url(), details).map_err(errors::of_proxy);
+        let tunnel = match proxy.protocol() {
+            ProxyProtocol::Http if proxy.forwards(url) => return Ok(Box::new(Forwarding::new(to_proxy()?, url))),
+            ProxyProtocol::Http => proxy::tunnel(to_proxy()?, proxy, url, details)?,
+            ProxyProtocol::Socks4 | ProxyProtocol::Socks5 => proxy::socks(network, proxy, url, details)?,
         };
-        self.inner.connect(&resolved, None).map_err(|error| match not_sent(error) {
-            Ok(of_proxy) => of_proxy,
-            Err(ureq::Error::ConnectProxyFailed(why)) => errors::tunnel(host, why),
-            Err(ureq::Error::Io(cause)) if details.needs_tls() && is_after_connecting(&cause) => {
-                errors::tls(host, cause)
-            }
-            Err(cause @ (ureq::Error::Io(_) | ureq::Error::Timeout(_))) => {
-                errors::connect(host, port, cause.into_io())
-            }
-            Err(cause) if details.needs_tls() => errors::tls(host, cause),
-            Err(cause) => errors::connect(host, port, cause),
-        })
+        self.secure(url, tunnel, details)
+    }
+
+    /// Connects directly.
+    fn open(&self, url: &Url, details: &ConnectionDetails<'_>) -> Result<Box<dyn Transport>, Error> {
+        let addresses = resolve(&self.dialer.network, url.host(), url.port())?;
+        let transport = race::connect(&addresses, Instant::now() + *time_left(details).after)
+            .and_then(|socket| Socket::Tcp(socket).into_transport(details))
+            .map_err(|cause| errors::connect(url.host(), url.port(), cause))?;
+        self.secure(url, transport, details)
+    }
+
+    #[cfg_attr(not(any(feature = "ring", feature = "aws-lc-rs")), allow(unused_variables))]
+    fn secure(
+        &self,
+        url: &Url,
+        transport: Box<dyn Transport>,
+        details: &ConnectionDetails<'_>,
+    ) -> Result<Box<dyn Transport>, Error> {
+        match url.is_https() {
+            #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
+            true => tls::connect(self.dialer.tls.peer(url)?, transport, details),
+            #[cfg(not(any(feature = "ring", feature = "aws-lc-rs")))]
+            true => Err(errors::tls(url.host(), "HTTPS needs the driver's feature `ring` or `aws-lc-rs`")),
+            false => Ok(transport),
+        }
     }
 }
 
-fn is_after_connecting(error: &io::Error) -> bool {
-    use io::ErrorKind::*;
-    matches!(error.kind(), InvalidData | UnexpectedEof | ConnectionReset | BrokenPipe)
+/// What remains of the time to connect.
+pub(super) fn time_left(details: &ConnectionDetails<'_>) -> NextTimeout {
+    let mut timeout = details.timeout;
+    if let time::Instant::Exact(start) = details.now {
+        timeout.after = DIAL_TIMEOUT.saturating_sub(start.elapsed()).into();
+    }
+    timeout
 }
+
+/// A resolver that gives these addresses, whatever the host.
+#[derive(Debug)]
+pub(super) struct Addresses(pub(super) Vec<SocketAddr>);
+
+impl Resolver for Addresses {
+    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let mut addresses = self.empty();
+        self.0.iter().take(ADDRESSES).for_each(|address| addresses.push(*address));
+        Ok(addresses)
+    }
+}
+
+/// Carries the end of an exchange through ureq.
+#[derive(Debug)]
+struct Ended(ExchangeEnd);
+
+/// An error from which [`end_of`] gets `end` back.
+pub(super) fn ended(end: ExchangeEnd) -> ureq::Error {
+    ureq::Error::Other(Box::new(Ended(end)))
+}
+
+/// How an exchange ends that ureq gave up before the response.
+pub(super) fn end_of(error: ureq::Error) -> ExchangeEnd {
+    match error {
+        ureq::Error::Other(cause) => match cause.downcast::<Ended>() {
+            Ok(ended) => ended.0,
+            Err(cause) => ExchangeEnd::Broken(errors::broken(cause)),
+        },
+        cause => ExchangeEnd::Broken(errors::broken(cause)),
+    }
+}
+
+impl fmt::Display for Ended {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            ExchangeEnd::NotSent(error) | ExchangeEnd::Broken(error) => error.fmt(f),
+            ExchangeEnd::Complete => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Ended {}

@@ -15,12 +15,12 @@ use std::time::Instant;
 
 use mcp_driver::errors;
 use mcp_driver::http::{
-    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, ResponseSink,
+    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink, proxy_refusal,
 };
 use ureq::http::Request;
 use ureq::{Agent, Body};
 
-use super::dial::{Dialer, MAY_DIAL, not_sent};
+use super::dial::{Dialer, MAY_DIAL, end_of};
 use super::runtime::spawn;
 use crate::sync::lock;
 use crate::{Bytes, Error, Url};
@@ -30,7 +30,7 @@ const READ_SIZE: usize = 64 * 1024;
 /// HTTP/1.1 on ureq, with a thread for each exchange that is open. It honours all of an endpoint's settings.
 #[derive(Clone, Default)]
 pub struct UreqClient {
-    dialer: Dialer,
+    dialer: Arc<Dialer>,
     pool: Arc<Mutex<WorkerPool>>,
 }
 
@@ -46,6 +46,8 @@ struct WorkerPool {
 struct Worker {
     origin: String,
     agent: Agent,
+    /// The proxy that its connections end at, if that forwards requests.
+    forwarder: Option<Proxy>,
     jobs: Sender<(Exchange, Job)>,
 }
 
@@ -58,6 +60,7 @@ enum Job {
 struct Exchange {
     response: ResponseSink,
     agent: Agent,
+    forwarder: Option<Proxy>,
     pool: Arc<Mutex<WorkerPool>>,
     /// That of its worker among the busy ones.
     key: u64,
@@ -77,7 +80,8 @@ impl UreqClient {
 
     fn spawn_worker(&self, url: &Url) -> Result<Worker, Error> {
         let (jobs, queue) = mpsc::channel();
-        let worker = Worker { origin: url.origin().into(), agent: self.dialer.agent(url)?, jobs };
+        let (agent, forwarder) = self.dialer.agent(url)?;
+        let worker = Worker { origin: url.origin().into(), agent, forwarder, jobs };
         let pool = Arc::downgrade(&self.pool);
         spawn("mcp-http", move || work(&queue, &pool))?;
         Ok(worker)
@@ -85,7 +89,7 @@ impl UreqClient {
 
     /// Keeps a worker for one exchange, until that ends or is aborted.
     fn assign(&self, worker: Worker, response: ResponseSink) -> Exchange {
-        let agent = worker.agent.clone();
+        let (agent, forwarder) = (worker.agent.clone(), worker.forwarder.clone());
         let key = {
             let pool = &mut *lock(&self.pool);
             pool.last_key += 1;
@@ -96,7 +100,7 @@ impl UreqClient {
         response.on_abort(move || {
             let _hangs_up_after_unlocking = lock(&pool).busy.remove(&key);
         });
-        Exchange { response, agent, pool: self.pool.clone(), key }
+        Exchange { response, agent, forwarder, pool: self.pool.clone(), key }
     }
 }
 
@@ -120,7 +124,7 @@ impl HttpClient for UreqClient {
     }
 
     fn configure(&mut self, network: &Network) -> Result<(), Error> {
-        *self = Self { dialer: Dialer::new(network)?, pool: Arc::default() };
+        *self = Self { dialer: Arc::new(Dialer::new(network)?), pool: Arc::default() };
         Ok(())
     }
 }
@@ -163,14 +167,22 @@ impl Exchange {
         for (name, value) in request.headers().iter() {
             head = head.header(name, value);
         }
+        if let Some(value) = self.forwarder.as_ref().and_then(Proxy::authorization) {
+            head = head.header("proxy-authorization", value);
+        }
         let sent = match &request.body()[..] {
             [] => head.body(()).map(|request| self.agent.run(request)),
             body => head.body(body).map(|request| self.agent.run(request)),
         };
         let response = sent.map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
-        let (head, body) = response.map_err(failure)?.into_parts();
-        let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        self.response.head(head.status.as_u16(), headers);
+        let (head, body) = response.map_err(end_of)?.into_parts();
+        let headers = || head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        if self.forwarder.is_some()
+            && let Some(refusal) = proxy_refusal(request.url(), head.status.as_u16(), headers())
+        {
+            return Err(ExchangeEnd::NotSent(refusal));
+        }
+        self.response.head(head.status.as_u16(), headers());
         Ok(body)
     }
 
@@ -206,10 +218,6 @@ impl Drop for Worker {
     fn drop(&mut self) {
         self.agent.clone().shutdown();
     }
-}
-
-fn failure(error: ureq::Error) -> ExchangeEnd {
-    not_sent(error).map_or_else(|cause| ExchangeEnd::Broken(errors::broken(cause)), ExchangeEnd::NotSent)
 }
 
 impl fmt::Debug for UreqClient {

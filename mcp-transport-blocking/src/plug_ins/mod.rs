@@ -8,12 +8,13 @@ mod dial;
 mod http;
 #[cfg(feature = "process")]
 mod process;
+mod proxy;
+mod race;
 mod runtime;
+mod socket;
 pub(crate) mod stream;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 mod tls;
-#[cfg(unix)]
-mod unix;
 
 pub use http::UreqClient;
 pub use mcp_driver::errors;

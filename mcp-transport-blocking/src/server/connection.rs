@@ -65,6 +65,7 @@ impl Connection {
         let tick = (limits.io_timeout() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
         // Otherwise each event of a stream would wait for the last one's acknowledgement.
         let _fails_on_a_unix_socket = socket.set_tcp_nodelay(true);
+        mcp_driver::http::keep_alive(socket);
         let configured =
             socket.set_read_timeout(Some(tick)).and_then(|()| socket.set_write_timeout(Some(tick)));
         if configured.is_err() {

@@ -4,7 +4,8 @@
 //! a value in a list.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::error::Error as StdError;
+use std::{fmt, io, iter};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, Weak};
@@ -15,17 +16,18 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
-use hyper::header::{HOST, HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use mcp_driver::errors;
 use mcp_driver::http::{
-    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, ResponseSink,
+    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink, is_hang_up, proxy_refusal,
 };
 use tokio::time::Instant;
 
 use super::TokioRuntime;
-use super::dial::{Dialer, Socket};
+use super::dial::Dialer;
+use super::socket::Socket;
 use crate::sync::lock;
 use crate::{Error, Url};
 
@@ -33,6 +35,8 @@ use crate::{Error, Url};
 const FRESH: Duration = Duration::from_millis(5);
 /// How often idle connections are checked. Watching each one instead would cost every call a wakeup.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// A new socket takes a request up to this size at once. A larger one may be refused before it is all written.
+const SMALL_BODY: usize = 8 << 10;
 
 /// HTTP/1.1 on hyper. It honours all of an endpoint's settings, and runs on the runtime that its client is
 /// made in.
@@ -54,6 +58,8 @@ struct Idle {
 
 struct Connection {
     url: Url,
+    /// The proxy at its other end, if that forwards requests.
+    forwarder: Option<Box<Proxy>>,
     sender: http1::SendRequest<Full<Bytes>>,
     wire: Wire,
 }
@@ -105,19 +111,28 @@ impl Pool {
         request: HttpRequest,
         sink: &ResponseSink,
     ) -> Result<(), ExchangeEnd> {
+        let is_small = request.body().len() <= SMALL_BODY;
         let (mut connection, response) = self.send(request).await?;
         let (head, mut body) = response.into_parts();
-        sink.head(
-            head.status.as_u16(),
-            head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
-        );
+        let headers = || head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        if connection.forwarder.is_some()
+            && let Some(refusal) = proxy_refusal(&connection.url, head.status.as_u16(), headers())
+        {
+            return Err(ExchangeEnd::NotSent(refusal));
+        }
+        sink.head(head.status.as_u16(), headers());
         while let Some(frame) = connection.wire.drive(body.frame()).await {
-            let frame = frame.map_err(|cause| ExchangeEnd::Broken(errors::broken(cause)))?;
-            if let Ok(piece) = frame.into_data() {
-                sink.body(piece);
+            match frame.map(|frame| frame.into_data()) {
+                Ok(Ok(piece)) => sink.body(piece),
+                Ok(Err(_trailers)) => {}
+                Err(cause) if ends_body(&head.headers, &cause) => return Ok(()),
+                Err(cause) => return Err(ExchangeEnd::Broken(errors::broken(cause))),
             }
         }
-        self.keep(connection);
+        // The next request would wait behind the rest of one that the server has stopped reading.
+        if is_small || head.status.is_success() {
+            self.keep(connection);
+        }
         Ok(())
     }
 
@@ -148,6 +163,9 @@ impl Pool {
                 // Boxed, as TLS would otherwise make every exchange's task several kilobytes larger.
                 None => (Box::pin(self.connect(&url)).await.map_err(ExchangeEnd::NotSent)?, false),
             };
+            if let Some(proxy) = &connection.forwarder {
+                address_to(proxy, &url, &mut request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
+            }
             let _closed_shows_below = connection.wire.drive(connection.sender.ready()).await;
             let mut failure = match connection.wire.drive(connection.sender.try_send_request(request)).await {
                 Ok(response) => return Ok((connection, response)),
@@ -155,8 +173,12 @@ impl Pool {
             };
             match failure.take_message() {
                 Some(unwritten) if was_idle => request = unwritten,
-                Some(_) => return Err(ExchangeEnd::NotSent(errors::broken(failure.into_error()))),
-                None => return Err(ExchangeEnd::Broken(errors::broken(failure.into_error()))),
+                Some(_) => {
+                    let end = self.dialer.unanswered(&url, failure.into_error());
+                    return Err(if let ExchangeEnd::Broken(cause) = end { ExchangeEnd::NotSent(cause) } else { end });
+                }
+                None if was_idle => return Err(ExchangeEnd::Broken(errors::broken(failure.into_error()))),
+                None => return Err(self.dialer.unanswered(&url, failure.into_error())),
             }
         }
     }
@@ -171,9 +193,9 @@ impl Pool {
     }
 
     async fn connect(&self, url: &Url) -> Result<Connection, Error> {
-        let socket = self.dialer.dial(url).await?;
+        let (socket, forwarder) = self.dialer.dial(url).await?;
         let (sender, wire) = http1::handshake(TokioIo::new(socket)).await.map_err(errors::broken)?;
-        Ok(Connection { url: url.clone(), sender, wire: Wire(Some(wire.into())) })
+        Ok(Connection { url: url.clone(), forwarder: forwarder.map(Box::new), sender, wire: Wire(Some(wire.into())) })
     }
 }
 
@@ -228,6 +250,25 @@ fn for_hyper(request: HttpRequest) -> Result<Request<Full<Bytes>>, hyper::http::
     let mut request = head.body(Full::new(body))?;
     *request.headers_mut() = map;
     Ok(request)
+}
+
+/// Makes a request one for a proxy that forwards it.
+fn address_to(proxy: &Proxy, url: &Url, request: &mut Request<Full<Bytes>>) -> Result<(), hyper::http::Error> {
+    *request.uri_mut() = url.as_str().parse()?;
+    if let Some(value) = proxy.authorization() {
+        request.headers_mut().try_insert(PROXY_AUTHORIZATION, value.try_into()?)?;
+    }
+    Ok(())
+}
+
+/// Whether this failure is only the end of an HTTP/1 body that has no length.
+///
+/// Many servers end one without TLS's close_notify. JSON and events show by themselves whether they were cut.
+pub(super) fn ends_body(headers: &HeaderMap, failure: &(dyn StdError + 'static)) -> bool {
+    let mut causes = iter::successors(Some(failure), |cause| (*cause).source());
+    !headers.contains_key(CONTENT_LENGTH)
+        && !headers.contains_key(TRANSFER_ENCODING)
+        && causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(is_hang_up))
 }
 
 impl fmt::Debug for HyperClient {

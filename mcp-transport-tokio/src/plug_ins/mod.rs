@@ -8,9 +8,11 @@ mod dial;
 mod http;
 #[cfg(feature = "process")]
 mod process;
+mod proxy;
 #[cfg(feature = "reqwest")]
 mod reqwest;
 mod runtime;
+mod socket;
 pub(crate) mod stream;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 mod tls;

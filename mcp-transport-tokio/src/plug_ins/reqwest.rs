@@ -1,27 +1,27 @@
 //! Runs HTTP exchanges on reqwest, with all that it would do of its own accord switched off.
 
-use std::error::Error as StdError;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::{fmt, io};
 
 use mcp_driver::errors;
 use mcp_driver::http::{
-    DIAL_TIMEOUT, ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network,
-    NetworkSetting, Proxy, ResponseSink, Roots, proxy_for,
+    DIAL_TIMEOUT, ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, KEEPALIVE_INTERVAL, Network,
+    NetworkSetting, Proxy, ProxyProtocol, ResponseSink, Tls, TlsPeer, proxy_for, proxy_refusal,
 };
 
+use super::http::ends_body;
 use super::{TokioRuntime, tls};
 use crate::sync::lock;
-use crate::{Cause, Error, Url};
+use crate::{Cause, Error, ErrorKind, Url};
 
 /// HTTP/2 and HTTP/1.1 on reqwest. It runs on the runtime that its client is made in.
 ///
 /// HTTP/2 is used with each HTTPS server that offers it, and all calls then share one connection.
 ///
-/// It honours an endpoint's proxy, root certificates and Unix socket. A proxy is asked for a tunnel only for
-/// HTTPS, and is handed other requests as they are. It refuses an endpoint with a
-/// [resolver](crate::Endpoint::with_resolver), as reqwest would not ask that about an address in a URL.
+/// It honours an endpoint's proxy, certificates and Unix socket. It refuses an endpoint with a
+/// [resolver](crate::Endpoint::with_resolver), as reqwest would not ask that about an address in a URL, and a
+/// client certificate together with an `https://` proxy, as reqwest would present it to the proxy too.
 ///
 /// ```no_run
 /// use mcp_transport_tokio::Client;
@@ -37,7 +37,7 @@ pub struct ReqwestClient(Arc<Pools>);
 struct Pools {
     runtime: TokioRuntime,
     network: Network,
-    roots: Roots,
+    tls: Tls,
     /// reqwest sets a Unix socket or a proxy for a whole client, and OAuth's hosts may need another route
     /// than the server. An endpoint has only a few.
     by_route: Mutex<Vec<(Route, reqwest::Client)>>,
@@ -48,17 +48,17 @@ struct Pools {
 struct Route {
     unix_socket: Option<PathBuf>,
     proxy: Option<Proxy>,
-    uses_tls: bool,
+    presents_certificate: bool,
 }
 
 impl ReqwestClient {
     /// A client with no connections yet.
     pub fn new() -> Self {
-        Self::with_settings(Network::default(), Roots::default())
+        Self::with_settings(Network::default(), Tls::new(tls::provider()))
     }
 
-    fn with_settings(network: Network, roots: Roots) -> Self {
-        Self(Arc::new(Pools { runtime: TokioRuntime::current(), network, roots, by_route: Mutex::default() }))
+    fn with_settings(network: Network, tls: Tls) -> Self {
+        Self(Arc::new(Pools { runtime: TokioRuntime::current(), network, tls, by_route: Mutex::default() }))
     }
 }
 
@@ -85,12 +85,13 @@ impl HttpClient for ReqwestClient {
 
     fn configure(&mut self, network: &Network) -> Result<(), Error> {
         network.allow_only(&[
+            NetworkSetting::ClientCertificate,
             NetworkSetting::Proxy,
             NetworkSetting::RootCertificates,
             #[cfg(unix)]
             NetworkSetting::UnixSocket,
         ])?;
-        *self = Self::with_settings(network.clone(), Roots::new(network)?);
+        *self = Self::with_settings(network.clone(), Tls::for_network(tls::provider(), network)?);
         Ok(())
     }
 }
@@ -98,52 +99,62 @@ impl HttpClient for ReqwestClient {
 impl Pools {
     async fn exchange(&self, request: HttpRequest, sink: &ResponseSink) -> Result<(), ExchangeEnd> {
         let url = request.url().clone();
-        let client = self.client_for(&url).map_err(ExchangeEnd::NotSent)?;
+        let route = self.route(&url).map_err(ExchangeEnd::NotSent)?;
+        let is_forwarded = route.proxy.as_ref().is_some_and(|proxy| proxy.forwards(&url));
+        let client = self.client_for(route, &url).map_err(ExchangeEnd::NotSent)?;
         let request = for_reqwest(request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
         let mut response = client.execute(request).await.map_err(|cause| self.failure(&url, cause))?;
-        sink.head(
-            response.status().as_u16(),
-            response.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
-        );
-        let broken = |cause: reqwest::Error| ExchangeEnd::Broken(errors::broken(cause.without_url()));
-        while let Some(piece) = response.chunk().await.map_err(broken)? {
-            sink.body(piece);
+        let status = response.status().as_u16();
+        let headers = || response.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        if is_forwarded && let Some(refusal) = proxy_refusal(&url, status, headers()) {
+            return Err(ExchangeEnd::NotSent(refusal));
         }
-        Ok(())
+        sink.head(status, headers());
+        let is_http1 = response.version() < reqwest::Version::HTTP_2;
+        loop {
+            match response.chunk().await {
+                Ok(Some(piece)) => sink.body(piece),
+                Ok(None) => return Ok(()),
+                Err(cause) if is_http1 && ends_body(response.headers(), &cause) => return Ok(()),
+                Err(cause) => return Err(ExchangeEnd::Broken(errors::broken(cause.without_url()))),
+            }
+        }
     }
 
     fn route(&self, url: &Url) -> Result<Route, Error> {
-        let proxy = proxy_for(&self.network, url)?;
-        Ok(Route {
+        let route = Route {
             unix_socket: self.network.unix_socket_for(url).map(PathBuf::from),
-            uses_tls: url.is_https() || proxy.as_ref().is_some_and(|proxy| proxy.url().is_https()),
-            proxy,
-        })
-    }
-
-    fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
-        let route = self.route(url)?;
-        let find = |clients: &[(Route, reqwest::Client)]| {
-            clients.iter().find(|(known, _)| *known == route).map(|(_, client)| client.clone())
+            proxy: proxy_for(&self.network, url)?,
+            presents_certificate: self.network.presents_certificate_to(url),
         };
-        if let Some(client) = find(&lock(&self.by_route)) {
-            return Ok(client);
+        match &route.proxy {
+            Some(proxy) if proxy.url().is_https() && route.presents_certificate => {
+                Err(Error::new(ErrorKind::Invalid, "reqwest cannot keep a client certificate from an HTTPS proxy"))
+            }
+            #[cfg(not(feature = "socks"))]
+            Some(proxy) if proxy.protocol() != ProxyProtocol::Http => Err(super::proxy::no_socks(url)),
+            _ => Ok(route),
         }
-        // This may read the system's roots from disk, so the lock is not held. The first to finish wins.
-        let built = self.build(&route).map_err(errors::request)?;
-        let mut clients = lock(&self.by_route);
-        Ok(find(&clients).unwrap_or_else(|| {
-            clients.push((route, built.clone()));
-            built
-        }))
     }
 
-    fn build(&self, route: &Route) -> Result<reqwest::Client, Cause> {
-        let mut tls = tls::client_config(route.uses_tls.then(|| self.roots.iter()).into_iter().flatten())?;
+    fn client_for(&self, route: Route, url: &Url) -> Result<reqwest::Client, Error> {
+        let mut clients = lock(&self.by_route);
+        if let Some((_, client)) = clients.iter().find(|(known, _)| *known == route) {
+            return Ok(client.clone());
+        }
+        let client = Self::build(&route, &self.tls.peer(url)?).map_err(errors::request)?;
+        clients.push((route, client.clone()));
+        Ok(client)
+    }
+
+    fn build(route: &Route, peer: &TlsPeer) -> Result<reqwest::Client, Cause> {
+        let mut tls = Arc::unwrap_or_clone(peer.config());
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .connect_timeout(DIAL_TIMEOUT)
+            .tcp_keepalive(KEEPALIVE_INTERVAL)
+            .tcp_keepalive_interval(KEEPALIVE_INTERVAL)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(IDLE_CONNECTIONS)
             .redirect(reqwest::redirect::Policy::none())
@@ -156,13 +167,7 @@ impl Pools {
             .no_zstd()
             .no_hickory_dns();
         if let Some(proxy) = &route.proxy {
-            let mut through = reqwest::Proxy::all(proxy.url().origin())?;
-            if let Some(value) = proxy.authorization() {
-                let mut value = reqwest::header::HeaderValue::try_from(value)?;
-                value.set_sensitive(true);
-                through = through.custom_http_auth(value);
-            }
-            builder = builder.proxy(through);
+            builder = builder.proxy(through(proxy)?);
         }
         #[cfg(unix)]
         if let Some(path) = &route.unix_socket {
@@ -178,13 +183,14 @@ impl Pools {
         if cause.is_builder() {
             return ExchangeEnd::NotSent(errors::request(cause));
         }
+        let peer = self.tls.peer(url);
         if !cause.is_connect() {
-            return ExchangeEnd::Broken(errors::broken(cause));
+            return peer.map_or_else(ExchangeEnd::Broken, |peer| peer.unanswered(cause));
         }
         ExchangeEnd::NotSent(match self.route(url) {
-            _ if is_from_tls(&cause) => errors::tls(url.host(), cause),
+            _ if TlsPeer::is_from_tls(&cause) => peer.map_or_else(|error| error, |peer| peer.failure(cause)),
             Ok(Route { unix_socket: Some(path), .. }) => errors::connect_unix(&path, cause),
-            Ok(Route { proxy: Some(proxy), .. }) if cause.is_dns() => errors::dns(proxy.url().host(), cause),
+            Ok(Route { proxy: Some(proxy), .. }) if cause.is_dns() => errors::of_proxy(errors::dns(proxy.url().host(), cause)),
             Ok(Route { proxy: Some(_), .. }) => errors::tunnel(url.host(), cause),
             _ if cause.is_dns() => errors::dns(url.host(), cause),
             _ => errors::connect(url.host(), url.port(), cause),
@@ -203,12 +209,24 @@ fn for_reqwest(request: HttpRequest) -> Result<reqwest::Request, Cause> {
     Ok(converted)
 }
 
-fn is_from_tls(error: &(dyn StdError + 'static)) -> bool {
-    // The `source` of an `io::Error` skips the error that it wraps.
-    match error.downcast_ref().and_then(io::Error::get_ref) {
-        Some(wrapped) => is_from_tls(wrapped),
-        None => error.is::<rustls::Error>() || error.source().is_some_and(is_from_tls),
-    }
+fn through(proxy: &Proxy) -> Result<reqwest::Proxy, Cause> {
+    let url = proxy.url();
+    let scheme = match (proxy.protocol(), proxy.resolves_names()) {
+        (ProxyProtocol::Http, _) => {
+            let through = reqwest::Proxy::all(url.origin())?;
+            let Some(value) = proxy.authorization() else { return Ok(through) };
+            let mut value = reqwest::header::HeaderValue::try_from(value)?;
+            value.set_sensitive(true);
+            return Ok(through.custom_http_auth(value));
+        }
+        (ProxyProtocol::Socks4, false) => "socks4",
+        (ProxyProtocol::Socks4, true) => "socks4a",
+        (ProxyProtocol::Socks5, false) => "socks5",
+        (ProxyProtocol::Socks5, true) => "socks5h",
+    };
+    let host = if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
+    let through = reqwest::Proxy::all(format!("{scheme}://{host}:{}", url.port()))?;
+    Ok(proxy.credentials().iter().fold(through, |through, (user, password)| through.basic_auth(user, password)))
 }
 
 impl fmt::Debug for ReqwestClient {

@@ -35,6 +35,7 @@ impl Accept for tokio::net::TcpListener {
         let (stream, _) = self.accept().await?;
         // Otherwise each event of a stream would wait for the last one's acknowledgement.
         let _only_slower_without = stream.set_nodelay(true);
+        mcp_driver::http::keep_alive(&stream);
         Ok(stream)
     }
 }

@@ -14,6 +14,8 @@ mod liveness;
 mod location;
 #[cfg(feature = "std")]
 mod network;
+#[cfg(feature = "std")]
+mod proxy;
 mod outcome;
 mod own_headers;
 mod refusal;
@@ -33,7 +35,9 @@ pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
 use liveness::Liveness;
 #[cfg(feature = "std")]
-pub use network::{Network, NetworkSetting, Proxy};
+pub use network::{Network, NetworkSetting, Pem};
+#[cfg(feature = "std")]
+pub use proxy::{Proxy, ProxyProtocol};
 
 use super::engine::{Engine, Outgoing, Signal, TransportKind};
 use super::secrets::MASK;

@@ -1,4 +1,4 @@
-//! How to reach a host: proxies, trust roots, name resolution and Unix sockets.
+//! How to reach a host: proxies, certificates, name resolution and Unix sockets.
 //!
 //! These are only settings. The HTTP client acts on them.
 
@@ -7,14 +7,14 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
-use core::net::{IpAddr, SocketAddr};
+use core::net::SocketAddr;
 use std::io::{Error as IoError, Result as IoResult};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 use super::Endpoint;
-use super::endpoint::basic_authorization;
+use super::proxy::{Proxy, is_exempt};
 use crate::codec::{Url, is_loopback};
 use crate::{Error, ErrorKind};
 
@@ -24,7 +24,8 @@ type Resolver = Arc<dyn Fn(&str, u16) -> IoResult<Vec<SocketAddr>> + Send + Sync
 #[derive(Clone, Default)]
 pub struct Network {
     proxy: Choice,
-    roots: Vec<Bytes>,
+    roots: Vec<Pem>,
+    client_certificate: Option<Arc<ClientCertificate>>,
     resolver: Option<Resolver>,
     /// With the URL whose origin it serves.
     unix_socket: Option<(Url, PathBuf)>,
@@ -42,6 +43,25 @@ pub enum NetworkSetting {
     Resolver,
     /// [`Endpoint::with_unix_socket`].
     UnixSocket,
+    /// [`Endpoint::with_client_certificate`].
+    ClientCertificate,
+}
+
+/// Certificates or a private key in PEM form. `Debug` does not show the text.
+#[derive(Clone)]
+#[allow(clippy::exhaustive_enums, reason = "an HTTP client must read each")]
+pub enum Pem {
+    /// The text itself.
+    Text(Bytes),
+    /// A file that a config entry names, for the HTTP client to read.
+    File(PathBuf),
+}
+
+struct ClientCertificate {
+    /// The URL whose origin may see it.
+    server: Url,
+    chain: Pem,
+    key: Pem,
 }
 
 #[derive(Clone, Default)]
@@ -52,20 +72,20 @@ enum Choice {
     Always(Proxy),
 }
 
-/// An HTTP proxy, which is asked for a tunnel with `CONNECT`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Proxy(Url);
-
 /// Settings that the HTTP client acts on. One that cannot honour a setting refuses the endpoint.
 impl Endpoint {
-    /// Sends everything through this HTTP proxy, loopback included.
+    /// Sends everything through this proxy, loopback included. Its scheme is `http`, `https`, `socks5`,
+    /// `socks5h`, `socks4` or `socks4a`.
     ///
     /// By default `https_proxy`, `http_proxy`, `all_proxy` and `no_proxy` decide, in either case, and
     /// loopback is reached directly.
     #[must_use]
     pub fn with_proxy(self, url: &str) -> Self {
         self.unless_failed(Proxy::parse(url, "the proxy"), |endpoint, proxy| {
-            endpoint.network.proxy = Choice::Always(proxy)
+            if let Some((_, password)) = proxy.credentials() {
+                endpoint.secrets.add(&password);
+            }
+            endpoint.network.proxy = Choice::Always(proxy);
         })
     }
 
@@ -76,11 +96,35 @@ impl Endpoint {
         self
     }
 
-    /// Trusts the certificates in this PEM text, besides the system's.
+    /// Trusts the certificates in this PEM text, besides the system's. Each is an authority's, or a server's own.
     #[must_use]
-    pub fn with_root_certificates(mut self, pem: impl Into<Bytes>) -> Self {
-        self.network.roots.push(pem.into());
+    pub fn with_root_certificates(self, pem: impl Into<Bytes>) -> Self {
+        self.with_roots(Pem::Text(pem.into()))
+    }
+
+    pub(crate) fn with_roots(mut self, pem: Pem) -> Self {
+        self.network.roots.push(pem);
         self
+    }
+
+    /// Presents this certificate, with any intermediate ones, if the server asks for one. Both texts are PEM,
+    /// and may be the same. The key must not be encrypted.
+    ///
+    /// A certificate tells who you are, so only the origin of the endpoint's URL gets it: no proxy does, and
+    /// no other host that a redirect or OAuth leads to.
+    #[must_use]
+    pub fn with_client_certificate(self, certificate: impl Into<Bytes>, key: impl Into<Bytes>) -> Self {
+        self.with_client_pem(Pem::Text(certificate.into()), Pem::Text(key.into()))
+    }
+
+    pub(crate) fn with_client_pem(self, chain: Pem, key: Pem) -> Self {
+        let server = self.url().and_then(|url| match url.is_https() {
+            true => Ok(url.clone()),
+            false => Err(invalid("a client certificate needs TLS, so the URL must start with https://")),
+        });
+        self.unless_failed(server, |endpoint, server| {
+            endpoint.network.client_certificate = Some(Arc::new(ClientCertificate { server, chain, key }));
+        })
     }
 
     /// Decides which addresses a host and port are reached at, for applications that connect to their
@@ -147,6 +191,7 @@ impl Network {
             NetworkSetting::RootCertificates => !self.roots.is_empty(),
             NetworkSetting::Resolver => self.resolver.is_some(),
             NetworkSetting::UnixSocket => self.unix_socket.is_some(),
+            NetworkSetting::ClientCertificate => self.client_certificate.is_some(),
         }
     }
 
@@ -157,6 +202,7 @@ impl Network {
             (NetworkSetting::RootCertificates, "root certificates"),
             (NetworkSetting::Resolver, "resolver"),
             (NetworkSetting::UnixSocket, "Unix socket"),
+            (NetworkSetting::ClientCertificate, "client certificate"),
         ] {
             if self.has(setting) && !honoured.contains(&setting) {
                 return Err(invalid(format!("the HTTP client cannot honour the endpoint's {words}")));
@@ -165,9 +211,19 @@ impl Network {
         Ok(())
     }
 
-    /// The PEM texts of the certificates to trust besides the system's.
-    pub fn root_certificates(&self) -> impl Iterator<Item = &[u8]> {
-        self.roots.iter().map(|pem| &**pem)
+    /// The certificates to trust besides the system's.
+    pub fn root_certificates(&self) -> impl Iterator<Item = &Pem> {
+        self.roots.iter()
+    }
+
+    /// The client's certificate and its key. Only [some hosts](Self::presents_certificate_to) may see them.
+    pub fn client_certificate(&self) -> Option<(&Pem, &Pem)> {
+        self.client_certificate.as_ref().map(|it| (&it.chain, &it.key))
+    }
+
+    /// Whether there is a client certificate that the host of `url` may see.
+    pub fn presents_certificate_to(&self, url: &Url) -> bool {
+        self.client_certificate.as_ref().is_some_and(|it| it.server.origin() == url.origin())
     }
 
     /// Asks the endpoint's resolver, which may block. `None` means that it has none.
@@ -213,56 +269,12 @@ fn invalid(why: impl Into<String>) -> Error {
     Error::new(ErrorKind::Invalid, why)
 }
 
-/// Whether an entry of `no_proxy` covers `url`: `*`, a domain, an address or a network, with or without a port.
-fn is_exempt(url: &Url, entry: &str) -> bool {
-    let (pattern, port) = match entry.rsplit_once(':') {
-        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port)),
-        _ => (entry, None),
-    };
-    if pattern.is_empty() || port.is_some_and(|port| port.parse() != Ok(url.port())) {
-        return false;
-    }
-    let (network, prefix) = pattern.split_once('/').unwrap_or((pattern, "128"));
-    let bits = |ip: IpAddr| match ip {
-        IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96, false),
-        IpAddr::V6(ip) => (ip.to_bits(), true),
-    };
-    match (
-        url.host().parse().map(bits),
-        network.trim_matches(['[', ']']).parse().map(bits),
-        prefix.parse::<u32>(),
-    ) {
-        _ if pattern == "*" => true,
-        (Ok((host, a)), Ok((network, b)), Ok(prefix)) => a == b && (host ^ network).leading_zeros() >= prefix,
-        (Ok(_), ..) => false,
-        _ => {
-            let domain = pattern.trim_start_matches(['*', '.']).trim_end_matches('.').to_ascii_lowercase();
-            let rest = url.host().trim_end_matches('.').strip_suffix(&domain);
-            rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+impl fmt::Debug for Pem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(_) => f.write_str("Text(…)"),
+            Self::File(path) => f.debug_tuple("File").field(path).finish(),
         }
-    }
-}
-
-impl Proxy {
-    fn parse(text: &str, setting: &str) -> Result<Self, Error> {
-        let url = if text.contains("://") { text.parse() } else { format!("http://{}", text.trim()).parse() };
-        url.map(Self)
-            .map_err(|error: Error| error.reworded(|why| format!("{setting} must name an HTTP proxy: {why}")))
-    }
-
-    /// Where the proxy is.
-    pub fn url(&self) -> &Url {
-        &self.0
-    }
-
-    /// Its user name and password.
-    pub fn credentials(&self) -> Option<(String, String)> {
-        self.0.credentials()
-    }
-
-    /// The value of `Proxy-Authorization`.
-    pub fn authorization(&self) -> Option<String> {
-        self.credentials().map(|(user, password)| basic_authorization(&user, &password))
     }
 }
 

@@ -67,7 +67,7 @@ fn https_needs_a_trusted_authority_and_the_right_name() {
 }
 
 #[test]
-fn a_proxy_tunnels_http_and_https_and_alone_sees_its_credentials() {
+fn a_proxy_forwards_http_tunnels_https_and_alone_sees_its_credentials() {
     let (web, proxy) = (Web::start(), Web::start());
     let (secure_port, pem) = private_ca::front(web.port);
     let (secure_proxy_port, proxy_pem) = private_ca::front(proxy.port);
@@ -75,23 +75,29 @@ fn a_proxy_tunnels_http_and_https_and_alone_sees_its_credentials() {
         format!("http://user:p%40ss%2Fword@127.0.0.1:{}", proxy.port),
         format!("https://user:p%40ss%2Fword@127.0.0.1:{secure_proxy_port}"),
     ] {
-        for (scheme, port) in [("http", web.port), ("https", secure_port)] {
-            let endpoint =
-                Endpoint::new(&format!("{scheme}://server.test:{port}/mcp")).with_proxy(&proxy_origin);
+        // The scripted proxy answers a forwarded request itself.
+        for (url, target) in [
+            ("http://server.test:81/mcp?a=b".to_owned(), "http://server.test:81/mcp?a=b".to_owned()),
+            (format!("https://server.test:{secure_port}/mcp"), format!("server.test:{secure_port}")),
+        ] {
+            let endpoint = Endpoint::new(&url).with_proxy(&proxy_origin);
             let client = connect(
                 endpoint.with_root_certificates(pem.clone()).with_root_certificates(proxy_pem.clone()),
             );
             assert_eq!(call(&client, "echo", json!({ "text": "through" })), "through");
-            let tunnel = proxy.seen.wait_for(1, |seen| seen.target == format!("server.test:{port}"));
-            assert_eq!(tunnel.headers["proxy-authorization"], "Basic dXNlcjpwQHNzL3dvcmQ=");
+            proxy.seen.wait_for(1, |seen| seen.target == target);
         }
     }
+    for seen in proxy.seen.entries() {
+        assert!(!seen.target.starts_with('/'), "{}", seen.target);
+        assert_eq!(seen.headers["proxy-authorization"], "Basic dXNlcjpwQHNzL3dvcmQ=");
+    }
     assert!(web.seen.entries().iter().all(|seen| !seen.headers.contains_key("proxy-authorization")));
-    refusal(Endpoint::new("http://forbidden.test/mcp").with_proxy(&proxy.url("")), ErrorKind::Connect, "403");
+    refusal(Endpoint::new("https://forbidden.test/mcp").with_proxy(&proxy.url("")), ErrorKind::Connect, "403");
     refusal(
-        Endpoint::new(&web.url("/mcp")).with_proxy("socks5://127.0.0.1:1"),
+        Endpoint::new(&web.url("/mcp")).with_proxy("ftp://127.0.0.1:1"),
         ErrorKind::Invalid,
-        "HTTP proxy",
+        "HTTP or SOCKS proxy",
     );
 }
 
