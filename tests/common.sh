@@ -71,11 +71,20 @@ need_wasm_bindgen() {
 need_nginx() {
     PATH=$PATH:/usr/sbin:$tools/nginx/usr/sbin
     command -v nginx >/dev/null && return
-    # Unpacked and not installed: that needs no root, and starts no service.
+    need_debian nginx nginx
+}
+
+# need_debian NAME PACKAGE...: unpacks Debian's packages in $tools/NAME, which needs no root and starts no service.
+need_debian() {
+    local folder=$tools/$1 package
+    shift
+    [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return
     local apt=(apt-get --quiet=2 -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/cache")
     mkdir -p "$scratch"/{lists,cache/archives}/partial
-    (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" download nginx)
-    dpkg-deb --extract "$scratch"/nginx_*.deb "$tools/nginx"
+    (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" download "$@")
+    rm -rf "$folder"
+    for package; do dpkg-deb --extract "$scratch/$package"_*.deb "$folder"; done
+    echo "$*" >"$folder/installed"
 }
 
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.

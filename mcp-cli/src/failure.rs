@@ -52,7 +52,7 @@ fn is_interruption(error: &Error) -> bool {
 fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static str> {
     Some(match error.remedy()? {
         Remedy::MessageUrl => "say where the server takes messages with --message-url URL",
-        Remedy::Transport => "choose another --transport: auto, streamable-http or sse",
+        Remedy::Transport => "leave --transport out, or try --transport streamable-http",
         Remedy::Login => "log in with `mcpctl login SERVER`",
         Remedy::ClientId => "register a client with the provider, and give `mcpctl login` its --client-id ID",
         Remedy::Issuer => {
@@ -80,6 +80,7 @@ fn hint_by_kind(error: &Error) -> Option<&'static str> {
         ErrorKind::Spawn => {
             "SERVER is a URL with http:// or https://, or a program on the PATH; set variables with --env"
         }
+        ErrorKind::Timeout if is_caused_by_protocol(error) => return None,
         ErrorKind::Timeout => "allow more time with --timeout SECONDS",
         ErrorKind::Unauthorized if error.status() == Some(403) => {
             "the credentials lack a permission; `mcpctl login SERVER --scope SCOPE` asks for one"
@@ -96,6 +97,12 @@ fn hint_by_kind(error: &Error) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+/// More time does not help with a server that speaks wrongly, and the message says how it does.
+fn is_caused_by_protocol(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<Error>());
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::Protocol)
 }
 
 impl From<Error> for Failure {

@@ -117,3 +117,30 @@ fn bash_completes_commands_and_options() {
     assert_eq!(complete("mcpctl lo"), "login logout\n");
     assert_eq!(complete("mcpctl tools --op"), "--openai\n");
 }
+
+#[test]
+fn network_options_apply_and_a_hint_never_asks_for_one_that_was_given() {
+    let web = Web::start();
+    printed(&["tools", "http://inside.test/mcp", "--proxy", &web.url("")]);
+    assert_eq!(web.wait_for(1, "tools/list").target, "http://inside.test/mcp");
+
+    let (status, _, stderr) = mcpctl(&["tools", "https://forbidden.test/mcp", "--proxy", &web.url("")]);
+    assert!(status == 1 && stderr.contains("hint: check the proxy") && !stderr.contains("--"), "{stderr}");
+    // The server speaks no TLS, which no certificate mends.
+    let plain = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/mcp", plain.local_addr().unwrap());
+    std::thread::spawn(move || {
+        std::io::Write::write_all(&mut plain.accept().unwrap().0, b"HTTP/1.1 400 X\r\n\r\n")
+    });
+    let (status, _, stderr) = mcpctl(&["tools", &url]);
+    assert!(status == 1 && stderr.contains("does not speak TLS") && !stderr.contains("hint"), "{stderr}");
+
+    for (options, words) in [
+        (&["--client-key", "key.pem"][..], "needs --client-cert"),
+        (&["--client-cert", "no-such.pem"], "cannot read no-such.pem"),
+        (&["--proxy", "proxy.test", "--no-proxy"], "either"),
+    ] {
+        let (status, _, stderr) = mcpctl(&[&["tools", &url], options].concat());
+        assert!(status == 2 && stderr.contains(words), "{stderr}");
+    }
+}

@@ -40,7 +40,8 @@ pub fn proxy_status(host: &str, status: u16) -> Error {
         403 => "does not allow access to",
         _ => "did not reach",
     };
-    Error::new(ErrorKind::Connect, format!("the proxy {what} {host} (HTTP {status})")).with_remedy(Remedy::Proxy)
+    Error::new(ErrorKind::Connect, format!("the proxy {what} {host} (HTTP {status})"))
+        .with_remedy(Remedy::Proxy)
 }
 
 /// The TLS handshake failed, or there is no TLS to make it with.

@@ -47,7 +47,13 @@ fn alternate_families(addresses: &[SocketAddr]) -> Vec<SocketAddr> {
 #[cfg(feature = "keepalive")]
 pub fn keep_alive(socket: &impl AsSocket) {
     let probes = socket2::TcpKeepalive::new().with_time(KEEPALIVE_INTERVAL);
-    #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_os = "macos", windows))]
+    #[cfg(any(
+        target_os = "linux",
+        target_os = "android",
+        target_os = "freebsd",
+        target_os = "macos",
+        windows
+    ))]
     let probes = probes.with_interval(KEEPALIVE_INTERVAL);
     let _works_without = socket2::SockRef::from(socket).set_tcp_keepalive(&probes);
 }

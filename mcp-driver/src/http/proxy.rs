@@ -34,7 +34,8 @@ pub fn proxy_refusal<'a>(
     headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
 ) -> Option<Error> {
     let is_from_squid = |(name, value): (&str, &[u8])| {
-        name.eq_ignore_ascii_case("x-squid-error") && SQUID_REFUSALS.iter().any(|code| value.starts_with(code))
+        name.eq_ignore_ascii_case("x-squid-error")
+            && SQUID_REFUSALS.iter().any(|code| value.starts_with(code))
     };
     let is_refusal = status == 407 || status >= 400 && headers.into_iter().any(is_from_squid);
     is_refusal.then(|| errors::proxy_status(url.host(), status))

@@ -91,6 +91,9 @@ mod settings {
     }
 
     fn not_allowed(names: Names) -> Error {
-        invalid(format!("`{}` names a path, which is opened only if the program opts in with `Variable::Path`", names[0]))
+        invalid(format!(
+            "`{}` names a path, which is opened only if the program opts in with `Variable::Path`",
+            names[0]
+        ))
     }
 }

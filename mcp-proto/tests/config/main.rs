@@ -5,6 +5,8 @@
 
 #[cfg(feature = "auth")]
 mod oauth;
+#[cfg(feature = "std")]
+mod network;
 mod oddities;
 mod products;
 mod saving;

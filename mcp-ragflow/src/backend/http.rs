@@ -21,6 +21,8 @@ use super::{BaseUrl, Error, Key, causes, reply};
 /// The requests in flight. Others wait their turn, within their timeout.
 const CONNECTIONS: usize = 256;
 const REPLY_MIB: usize = 32;
+/// The silence before each TCP probe, as in the library's clients.
+const KEEPALIVE: Duration = Duration::from_secs(15);
 
 pub struct Backend {
     base_url: BaseUrl,
@@ -36,9 +38,11 @@ impl Backend {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
         tcp.set_connect_timeout(Some(Duration::from_secs(10)));
         let proxy_authorization =
-            proxy.as_ref().filter(|_| !base_url.is_https()).and_then(Proxy::authorization);
+            proxy.as_ref().filter(|proxy| proxy.forwards()).and_then(Proxy::authorization);
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls(&base_url)?)
             .https_or_http()

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::io;
-use std::net::IpAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use futures_util::future::{BoxFuture, FutureExt, TryFutureExt};
+use futures_util::future::{BoxFuture, FutureExt};
 use hyper::Uri;
 use hyper::header::HeaderValue;
 use hyper::rt::{Read, ReadBufCursor, Write};
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use mcp_driver::Url;
+use mcp_driver::http::{Network, ProxyProtocol, socks_destination};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
@@ -22,54 +22,69 @@ use super::BaseUrl;
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
-/// An HTTP proxy. It has no `Debug` or `Display`, as it may hold a password.
+/// The proxy for one URL.
 #[derive(Clone)]
-pub struct Proxy(Intercept);
+pub struct Proxy {
+    proxy: mcp_driver::http::Proxy,
+    ragflow: Url,
+}
 
 impl Proxy {
-    /// The proxy for `base_url`, if any. As in the library's clients, loopback is reached directly.
+    /// The proxy for `base_url`, if any, chosen as the library's clients choose theirs.
     pub fn choose(base_url: &BaseUrl, variables: &HashMap<String, String>) -> Result<Option<Self>, String> {
-        let variable = |name: &str| {
-            let found =
-                variables.get_key_value(name).or_else(|| variables.get_key_value(&name.to_uppercase()));
-            found.map(|(name, value)| (name, value.trim())).filter(|(_, value)| !value.is_empty())
+        let ragflow: Url = base_url.to_string().parse().map_err(|error| format!("{base_url}: {error}"))?;
+        let why = match Network::default().proxy_for(&ragflow, |name| variables.get(name).cloned()) {
+            Ok(Some(proxy)) if proxy.url().is_https() => "an https:// proxy is not supported".into(),
+            Ok(proxy) => return Ok(proxy.map(|proxy| Self { proxy, ragflow })),
+            Err(error) => error.to_string(),
         };
-        let own = if base_url.is_https() { "https_proxy" } else { "http_proxy" };
-        let Some((name, proxy)) = variable(own).or_else(|| variable("all_proxy")) else { return Ok(None) };
-        let url: Uri = base_url.to_string().parse().map_err(|error| format!("{base_url}: {error}"))?;
-
-        // The matcher answers `None` for an exempt host and for a malformed proxy alike, so ask about each alone.
-        let exemptions = variable("no_proxy").map_or("", |(_, list)| list);
-        let is_exempt =
-            Matcher::builder().all("http://proxy").no(exemptions).build().intercept(&url).is_none();
-        if is_exempt || exemptions == "*" || is_loopback(&url) {
-            return Ok(None);
-        }
-        match Matcher::builder().all(proxy).build().intercept(&url) {
-            Some(proxy) if proxy.uri().scheme_str() == Some("http") => Ok(Some(Self(proxy))),
-            _ => Err(format!(
-                "{name} must be a URL such as http://proxy:3128, or else list RAGFlow in NO_PROXY"
-            )),
-        }
+        Err(format!("{why}; give a URL such as http://proxy:3128, or else list RAGFlow in NO_PROXY"))
     }
 
     /// Where the proxy is, without its credentials.
-    pub fn url(&self) -> &Uri {
-        self.0.uri()
+    pub fn url(&self) -> String {
+        let url = self.proxy.url();
+        match self.proxy.protocol() {
+            ProxyProtocol::Http => url.as_str().into(),
+            ProxyProtocol::Socks4 | ProxyProtocol::Socks5 => format!("socks://{}", url.authority()),
+        }
+    }
+
+    /// Whether it gets each request itself, and gives no tunnel.
+    pub(super) fn forwards(&self) -> bool {
+        self.proxy.forwards(&self.ragflow)
     }
 
     pub(super) fn authorization(&self) -> Option<HeaderValue> {
-        self.0.basic_auth().cloned()
+        let mut value = HeaderValue::try_from(self.proxy.authorization()?).ok()?;
+        value.set_sensitive(true);
+        Some(value)
+    }
+
+    async fn connect(self, mut tcp: HttpConnector, url: Uri) -> Result<TokioIo<TcpStream>, BoxError> {
+        let address: Uri = self.proxy.url().origin().parse()?;
+        let (protocol, credentials) = (self.proxy.protocol(), self.proxy.credentials());
+        if self.forwards() {
+            return Ok(tcp.call(address).await?);
+        }
+        if protocol == ProxyProtocol::Http {
+            let mut tunnel =
+                self.authorization().into_iter().fold(Tunnel::new(address, tcp), Tunnel::with_auth);
+            return Ok(tunnel.call(url).await?);
+        }
+        let lookup = move || socks_destination(&Network::default(), &self.proxy, &self.ragflow);
+        let destination = tokio::task::spawn_blocking(lookup).await?.parse()?;
+        Ok(match (protocol, credentials) {
+            (ProxyProtocol::Socks4, _) => SocksV4::new(address, tcp).call(destination).await?,
+            (_, None) => SocksV5::new(address, tcp).call(destination).await?,
+            (_, Some((user, password))) => {
+                SocksV5::new(address, tcp).with_auth(user, password).call(destination).await?
+            }
+        })
     }
 }
 
-fn is_loopback(url: &Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost")
-        || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
-}
-
-/// Opens connections for the pool: to RAGFlow, to a proxy that forwards HTTP, or through a tunnel for HTTPS.
+/// Opens connections for the pool: to RAGFlow, to a proxy that forwards HTTP, or through a tunnel.
 #[derive(Clone)]
 pub(super) struct Connector {
     pub tcp: HttpConnector,
@@ -86,20 +101,14 @@ impl Service<Uri> for Connector {
     }
 
     fn call(&mut self, url: Uri) -> Self::Future {
-        let stream = |is_forwarded| move |tcp| Stream { tcp, is_forwarded };
-        match &self.proxy {
-            None => self.tcp.call(url).map_ok(stream(false)).err_into().boxed(),
-            Some(proxy) if url.scheme_str() == Some("http") => {
-                self.tcp.call(proxy.url().clone()).map_ok(stream(true)).err_into().boxed()
-            }
-            Some(proxy) => {
-                let mut tunnel = Tunnel::new(proxy.url().clone(), self.tcp.clone());
-                if let Some(authorization) = proxy.authorization() {
-                    tunnel = tunnel.with_auth(authorization);
-                }
-                tunnel.call(url).map_ok(stream(false)).err_into().boxed()
-            }
-        }
+        let Self { mut tcp, proxy } = self.clone();
+        let connecting = async move {
+            Ok(match proxy {
+                None => Stream { is_forwarded: false, tcp: tcp.call(url).await? },
+                Some(proxy) => Stream { is_forwarded: proxy.forwards(), tcp: proxy.connect(tcp, url).await? },
+            })
+        };
+        connecting.boxed()
     }
 }
 
@@ -146,7 +155,7 @@ mod tests {
     fn chosen(url: &str, variables: &[(&str, &str)]) -> Result<Option<String>, String> {
         let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let proxy = Proxy::choose(&BaseUrl::new(url).unwrap(), &variables)?;
-        Ok(proxy.map(|proxy| proxy.url().host().unwrap().into()))
+        Ok(proxy.map(|proxy| proxy.proxy.url().host().into()))
     }
 
     #[test]
@@ -174,9 +183,10 @@ mod tests {
 
     #[test]
     fn a_proxy_that_cannot_be_used_is_named_without_its_password() {
-        for proxy in ["socks5://me:secret@proxy", "ftp://proxy", "http://me:secret@pro xy"] {
+        for proxy in ["https://me:secret@proxy", "ftp://proxy", "http://me:secret@pro xy"] {
             let why = chosen("http://a.test", &[("ALL_PROXY", proxy)]).unwrap_err();
-            assert!(why.starts_with("ALL_PROXY must") && !why.contains("secret"), "{why}");
+            assert!(why.starts_with("all_proxy must") || why.starts_with("an https:// proxy"), "{why}");
+            assert!(why.contains("NO_PROXY") && !why.contains("secret"), "{why}");
         }
     }
 }

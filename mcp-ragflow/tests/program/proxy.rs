@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustls::pki_types::PrivateKeyDer;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 use tokio::sync::oneshot;
@@ -66,6 +66,33 @@ async fn https_goes_through_a_tunnel_that_alone_gets_the_proxys_password() {
     list_chats(command.env("SSL_CERT_FILE", roots).env_remove("SSL_CERT_DIR")).await;
     let head = head.await.unwrap();
     assert!(head.starts_with("CONNECT ragflow.invalid:443 ") && head.contains(CREDENTIALS), "{head}");
+    let seen = mock.take().remove(0);
+    assert_eq!((seen.target_host, seen.proxy_authorization), (None, None));
+}
+
+#[tokio::test]
+async fn a_socks_proxy_gets_its_password_and_ragflows_name() {
+    let mock = World::of(1).start();
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut command = behind(&mock, "http", "");
+    command.env("http_proxy", format!("socks5h://me:secret@{}", proxy.local_addr().unwrap()));
+    let behind = mock.url.trim_start_matches("http://").to_owned();
+    tokio::spawn(async move {
+        let mut client = proxy.accept().await.unwrap().0;
+        // RFC 1928 and RFC 1929.
+        for (expected, reply) in [
+            (&b"\x05\x01\x02"[..], &[5, 2][..]),
+            (b"\x01\x02me\x06secret", &[1, 0]),
+            (b"\x05\x01\0\x03\x0fragflow.invalid\0\x50", &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]),
+        ] {
+            let mut asked = vec![0; expected.len()];
+            client.read_exact(&mut asked).await.unwrap();
+            assert_eq!(asked, expected);
+            client.write_all(reply).await.unwrap();
+        }
+        tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(behind).await.unwrap()).await
+    });
+    list_chats(&mut command).await;
     let seen = mock.take().remove(0);
     assert_eq!((seen.target_host, seen.proxy_authorization), (None, None));
 }

@@ -12,7 +12,8 @@ use mcp_driver::errors;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 use mcp_driver::http::Tls;
 use mcp_driver::http::{
-    DIAL_TIMEOUT, ExchangeEnd, IDLE_TIMEOUT, Network, NetworkSetting, Proxy, ProxyProtocol, proxy_for, resolve,
+    DIAL_TIMEOUT, ExchangeEnd, IDLE_TIMEOUT, Network, NetworkSetting, Proxy, ProxyProtocol, proxy_for,
+    resolve,
 };
 use ureq::Agent;
 use ureq::config::Config;
@@ -101,7 +102,11 @@ impl Dialer {
 impl Connector for Route {
     type Out = Box<dyn Transport>;
 
-    fn connect(&self, details: &ConnectionDetails<'_>, _: Option<()>) -> Result<Option<Self::Out>, ureq::Error> {
+    fn connect(
+        &self,
+        details: &ConnectionDetails<'_>,
+        _: Option<()>,
+    ) -> Result<Option<Self::Out>, ureq::Error> {
         self.dial(details).map(Some).map_err(|error| ended(ExchangeEnd::NotSent(error)))
     }
 }
@@ -121,7 +126,9 @@ impl Route {
         let Some(proxy) = &self.proxy else { return self.open(url, details) };
         let to_proxy = || self.open(proxy.url(), details).map_err(errors::of_proxy);
         let tunnel = match proxy.protocol() {
-            ProxyProtocol::Http if proxy.forwards(url) => return Ok(Box::new(Forwarding::new(to_proxy()?, url))),
+            ProxyProtocol::Http if proxy.forwards(url) => {
+                return Ok(Box::new(Forwarding::new(to_proxy()?, url)));
+            }
             ProxyProtocol::Http => proxy::tunnel(to_proxy()?, proxy, url, details)?,
             ProxyProtocol::Socks4 | ProxyProtocol::Socks5 => proxy::socks(network, proxy, url, details)?,
         };

@@ -15,7 +15,8 @@ use std::time::Instant;
 
 use mcp_driver::errors;
 use mcp_driver::http::{
-    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink, proxy_refusal,
+    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink,
+    proxy_refusal,
 };
 use ureq::http::Request;
 use ureq::{Agent, Body};

@@ -60,7 +60,10 @@ pub(super) fn socks(
     }
 }
 
-fn run(connector: &impl Connector, details: &ConnectionDetails<'_>) -> Result<Box<dyn Transport>, ureq::Error> {
+fn run(
+    connector: &impl Connector,
+    details: &ConnectionDetails<'_>,
+) -> Result<Box<dyn Transport>, ureq::Error> {
     Ok(Box::new(connector.connect(details, None)?.ok_or(ureq::Error::ConnectionFailed)?))
 }
 

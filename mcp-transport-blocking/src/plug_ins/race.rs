@@ -20,7 +20,8 @@ pub(super) fn connect(addresses: &[SocketAddr], deadline: Instant) -> io::Result
     let mut failure = io::Error::from(io::ErrorKind::NotFound);
     for &address in addresses {
         let report = report.clone();
-        spawn("mcp-connect", move || drop(report.send(attempt(&address, deadline)))).map_err(io::Error::other)?;
+        spawn("mcp-connect", move || drop(report.send(attempt(&address, deadline))))
+            .map_err(io::Error::other)?;
         match outcomes.recv_timeout(ATTEMPT_DELAY) {
             Ok(Ok(socket)) => return Ok(socket),
             Ok(Err(cause)) => failure = cause,

@@ -62,8 +62,12 @@ impl Socket {
         let socket = Arc::new(self);
         on_either!(socket, set_write_timeout(STALL))?;
         (details.register_shutdown)(Arc::<Self>::downgrade(&socket)).map_err(ureq::Error::into_io)?;
-        let transport =
-            SocketTransport { socket, buffers: buffers(details), unwritten: VecDeque::new(), read_timeout: None };
+        let transport = SocketTransport {
+            socket,
+            buffers: buffers(details),
+            unwritten: VecDeque::new(),
+            read_timeout: None,
+        };
         Ok(Box::new(ReadAfterHangUp(transport)))
     }
 

@@ -36,7 +36,8 @@ pub(super) fn connect(
     transport: Box<dyn Transport>,
     details: &ConnectionDetails<'_>,
 ) -> Result<Box<dyn Transport>, Error> {
-    let mut connection = ClientConnection::new(peer.config(), peer.name()?).map_err(|cause| peer.failure(cause))?;
+    let mut connection =
+        ClientConnection::new(peer.config(), peer.name()?).map_err(|cause| peer.failure(cause))?;
     let mut socket = TransportAdapter::new(transport, details.current_time.clone());
     socket.set_timeout(time_left(details));
     connection.complete_io(&mut socket).map_err(|cause| peer.failure(cause))?;
@@ -57,7 +58,9 @@ impl Transport for TlsTransport {
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
         self.stream.sock.set_timeout(timeout);
         let amount = match (self.stream.read(self.buffers.input_append_buf()), self.silent_peer.take()) {
-            (Ok(0), Some(peer)) => return Err(ended(peer.unanswered(io::Error::from(io::ErrorKind::UnexpectedEof)))),
+            (Ok(0), Some(peer)) => {
+                return Err(ended(peer.unanswered(io::Error::from(io::ErrorKind::UnexpectedEof))));
+            }
             (Err(cause), Some(peer)) => return Err(ended(peer.unanswered(cause))),
             // ureq takes a missing close_notify for the end of a body that has no length, as it should.
             (outcome, _) => outcome?,

@@ -5,23 +5,26 @@
 
 use std::borrow::Cow;
 use std::error::Error as StdError;
-use std::{fmt, io, iter};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, Weak};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, io, iter};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
-use hyper::header::{CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
+use hyper::header::{
+    CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING,
+};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use mcp_driver::errors;
 use mcp_driver::http::{
-    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink, is_hang_up, proxy_refusal,
+    ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink,
+    is_hang_up, proxy_refusal,
 };
 use tokio::time::Instant;
 
@@ -64,8 +67,12 @@ struct Connection {
     wire: Wire,
 }
 
-/// hyper's side of a connection, until that ends.
-struct Wire(Option<Box<http1::Connection<TokioIo<Socket>, Full<Bytes>>>>);
+/// hyper's side of a connection.
+enum Wire {
+    Open(Box<http1::Connection<TokioIo<Socket>, Full<Bytes>>>),
+    /// With the failure that no request has heard of, if there was one.
+    Ended(Option<hyper::Error>),
+}
 
 impl HyperClient {
     /// A client with no connections yet.
@@ -138,7 +145,7 @@ impl Pool {
 
     fn keep(self: &Arc<Self>, connection: Connection) {
         let mut idle = lock(&self.idle);
-        if connection.wire.0.is_some() && idle.connections.len() < IDLE_CONNECTIONS {
+        if matches!(connection.wire, Wire::Open(_)) && idle.connections.len() < IDLE_CONNECTIONS {
             idle.connections.push((Instant::now(), connection));
             if !std::mem::replace(&mut idle.has_sweeper, true) {
                 drop(idle);
@@ -164,21 +171,27 @@ impl Pool {
                 None => (Box::pin(self.connect(&url)).await.map_err(ExchangeEnd::NotSent)?, false),
             };
             if let Some(proxy) = &connection.forwarder {
-                address_to(proxy, &url, &mut request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
+                address_to(proxy, &url, &mut request)
+                    .map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
             }
             let _closed_shows_below = connection.wire.drive(connection.sender.ready()).await;
             let mut failure = match connection.wire.drive(connection.sender.try_send_request(request)).await {
                 Ok(response) => return Ok((connection, response)),
                 Err(failure) => failure,
             };
-            match failure.take_message() {
-                Some(unwritten) if was_idle => request = unwritten,
-                Some(_) => {
-                    let end = self.dialer.unanswered(&url, failure.into_error());
-                    return Err(if let ExchangeEnd::Broken(cause) = end { ExchangeEnd::NotSent(cause) } else { end });
+            let unwritten = failure.take_message();
+            // A TLS alert may end a new connection before it has taken the request.
+            let cause =
+                if let Wire::Ended(Some(cause)) = connection.wire { cause } else { failure.into_error() };
+            match (unwritten, was_idle) {
+                (Some(unwritten), true) => request = unwritten,
+                (None, true) => return Err(ExchangeEnd::Broken(errors::broken(cause))),
+                (unwritten, false) => {
+                    return Err(match self.dialer.unanswered(&url, cause) {
+                        ExchangeEnd::Broken(error) if unwritten.is_some() => ExchangeEnd::NotSent(error),
+                        end => end,
+                    });
                 }
-                None if was_idle => return Err(ExchangeEnd::Broken(errors::broken(failure.into_error()))),
-                None => return Err(self.dialer.unanswered(&url, failure.into_error())),
             }
         }
     }
@@ -195,7 +208,12 @@ impl Pool {
     async fn connect(&self, url: &Url) -> Result<Connection, Error> {
         let (socket, forwarder) = self.dialer.dial(url).await?;
         let (sender, wire) = http1::handshake(TokioIo::new(socket)).await.map_err(errors::broken)?;
-        Ok(Connection { url: url.clone(), forwarder: forwarder.map(Box::new), sender, wire: Wire(Some(wire.into())) })
+        Ok(Connection {
+            url: url.clone(),
+            forwarder: forwarder.map(Box::new),
+            sender,
+            wire: Wire::Open(wire.into()),
+        })
     }
 }
 
@@ -218,8 +236,12 @@ async fn sweep(pool: Weak<Pool>) {
 impl Wire {
     /// Moves what bytes it can, and says whether the connection is still open.
     fn advance(&mut self, cx: &mut Context<'_>) -> bool {
-        self.0.take_if(|wire| Pin::new(wire).poll(cx).is_ready());
-        self.0.is_some()
+        if let Self::Open(wire) = self
+            && let Poll::Ready(outcome) = Pin::new(wire).poll(cx)
+        {
+            *self = Self::Ended(outcome.err());
+        }
+        matches!(self, Self::Open(_))
     }
 
     /// Moves the connection's bytes while waiting for `work`, which hears of any failure.
@@ -253,7 +275,11 @@ fn for_hyper(request: HttpRequest) -> Result<Request<Full<Bytes>>, hyper::http::
 }
 
 /// Makes a request one for a proxy that forwards it.
-fn address_to(proxy: &Proxy, url: &Url, request: &mut Request<Full<Bytes>>) -> Result<(), hyper::http::Error> {
+fn address_to(
+    proxy: &Proxy,
+    url: &Url,
+    request: &mut Request<Full<Bytes>>,
+) -> Result<(), hyper::http::Error> {
     *request.uri_mut() = url.as_str().parse()?;
     if let Some(value) = proxy.authorization() {
         request.headers_mut().try_insert(PROXY_AUTHORIZATION, value.try_into()?)?;

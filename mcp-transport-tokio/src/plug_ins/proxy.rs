@@ -57,9 +57,15 @@ pub(super) mod socks {
     use super::Socket;
     use crate::{Cause, Url};
 
-    pub async fn tunnel(socket: Socket, network: &Network, proxy: &Proxy, url: &Url) -> Result<Socket, Cause> {
+    pub async fn tunnel(
+        socket: Socket,
+        network: &Network,
+        proxy: &Proxy,
+        url: &Url,
+    ) -> Result<Socket, Cause> {
         let owned = (network.clone(), proxy.clone(), url.clone());
-        let destination = tokio::task::spawn_blocking(move || socks_destination(&owned.0, &owned.1, &owned.2));
+        let destination =
+            tokio::task::spawn_blocking(move || socks_destination(&owned.0, &owned.1, &owned.2));
         let destination: Uri = destination.await?.parse()?;
         let (unused, opened) = (Uri::default(), Opened(Some(socket)));
         let tunnel = match (proxy.protocol(), proxy.credentials()) {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use mcp_driver::errors;
 use mcp_driver::http::{
-    DIAL_TIMEOUT, ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, KEEPALIVE_INTERVAL, Network,
-    NetworkSetting, Proxy, ProxyProtocol, ResponseSink, Tls, TlsPeer, proxy_for, proxy_refusal,
+    DIAL_TIMEOUT, ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, KEEPALIVE_INTERVAL,
+    Network, NetworkSetting, Proxy, ProxyProtocol, ResponseSink, Tls, TlsPeer, proxy_for, proxy_refusal,
 };
 
 use super::http::ends_body;
@@ -128,9 +128,10 @@ impl Pools {
             presents_certificate: self.network.presents_certificate_to(url),
         };
         match &route.proxy {
-            Some(proxy) if proxy.url().is_https() && route.presents_certificate => {
-                Err(Error::new(ErrorKind::Invalid, "reqwest cannot keep a client certificate from an HTTPS proxy"))
-            }
+            Some(proxy) if proxy.url().is_https() && route.presents_certificate => Err(Error::new(
+                ErrorKind::Invalid,
+                "reqwest cannot keep a client certificate from an HTTPS proxy",
+            )),
             #[cfg(not(feature = "socks"))]
             Some(proxy) if proxy.protocol() != ProxyProtocol::Http => Err(super::proxy::no_socks(url)),
             _ => Ok(route),
@@ -190,7 +191,9 @@ impl Pools {
         ExchangeEnd::NotSent(match self.route(url) {
             _ if TlsPeer::is_from_tls(&cause) => peer.map_or_else(|error| error, |peer| peer.failure(cause)),
             Ok(Route { unix_socket: Some(path), .. }) => errors::connect_unix(&path, cause),
-            Ok(Route { proxy: Some(proxy), .. }) if cause.is_dns() => errors::of_proxy(errors::dns(proxy.url().host(), cause)),
+            Ok(Route { proxy: Some(proxy), .. }) if cause.is_dns() => {
+                errors::of_proxy(errors::dns(proxy.url().host(), cause))
+            }
             Ok(Route { proxy: Some(_), .. }) => errors::tunnel(url.host(), cause),
             _ if cause.is_dns() => errors::dns(url.host(), cause),
             _ => errors::connect(url.host(), url.port(), cause),
@@ -226,7 +229,10 @@ fn through(proxy: &Proxy) -> Result<reqwest::Proxy, Cause> {
     };
     let host = if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
     let through = reqwest::Proxy::all(format!("{scheme}://{host}:{}", url.port()))?;
-    Ok(proxy.credentials().iter().fold(through, |through, (user, password)| through.basic_auth(user, password)))
+    Ok(proxy
+        .credentials()
+        .iter()
+        .fold(through, |through, (user, password)| through.basic_auth(user, password)))
 }
 
 impl fmt::Debug for ReqwestClient {

@@ -64,7 +64,11 @@ fn or_dropped(written: io::Result<usize>, length: impl FnOnce() -> usize) -> io:
 }
 
 impl<S: Duplex> AsyncRead for ReadAfterHangUp<S> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.0).poll_read(cx, buffer)
     }
 }

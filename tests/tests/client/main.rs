@@ -4,6 +4,7 @@
 
 #![allow(clippy::duplicate_mod, clippy::unit_arg)]
 
+mod peers;
 mod private_ca;
 
 #[path = ""]

@@ -1,29 +1,89 @@
-//! HTTPS with a certificate from an authority that no system trusts.
+//! HTTPS with certificates that no system trusts.
 
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
-use tokio_rustls::rustls::{ServerConfig, crypto};
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{ALL_VERSIONS, RootCertStore, ServerConfig, SupportedProtocolVersion, crypto};
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A certificate and its key, as PEM.
+pub struct Identity {
+    pub certificate: String,
+    pub key: String,
+}
+
+/// For `server.test` and `127.0.0.1`.
+fn params() -> CertificateParams {
+    CertificateParams::new(["server.test".into(), "127.0.0.1".into()]).unwrap()
+}
+
+impl Authority {
+    pub fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "A private authority");
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub fn issue(&self) -> Identity {
+        let key = KeyPair::generate().unwrap();
+        Identity { certificate: params().signed_by(&key, &self.0).unwrap().pem(), key: key.serialize_pem() }
+    }
+}
+
+impl Identity {
+    /// Marked as an authority, as `openssl req -x509` does it.
+    pub fn self_signed(adjust: impl FnOnce(&mut CertificateParams)) -> Self {
+        let (mut params, key) = (params(), KeyPair::generate().unwrap());
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        adjust(&mut params);
+        Self { certificate: params.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
+    }
+
+    pub fn server(&self) -> Arc<ServerConfig> {
+        self.server_with(ALL_VERSIONS, None)
+    }
+
+    /// With an authority for `clients`, it demands their certificates.
+    pub fn server_with(
+        &self,
+        versions: &[&'static SupportedProtocolVersion],
+        clients: Option<&Authority>,
+    ) -> Arc<ServerConfig> {
+        #[allow(deprecated, reason = "ring is the drivers' default provider")]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let verifier = clients.map_or_else(WebPkiClientVerifier::no_client_auth, |authority| {
+            let mut roots = RootCertStore::empty();
+            roots.add(authority.0.der().clone()).unwrap();
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
+        });
+        let config = ServerConfig::builder_with_provider(provider).with_protocol_versions(versions).unwrap();
+        let config = config.with_client_cert_verifier(verifier).with_single_cert(
+            vec![CertificateDer::from_pem_slice(self.certificate.as_bytes()).unwrap()],
+            PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap(),
+        );
+        Arc::new(config.unwrap())
+    }
+}
 
 /// Puts TLS for `server.test` and `127.0.0.1` before a port. Gives its own port and the authority's PEM.
 pub fn front(upstream: u16) -> (u16, String) {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "A private authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let (key, names) = (KeyPair::generate().unwrap(), ["server.test".into(), "127.0.0.1".into()]);
-    let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap();
+    let authority = Authority::new();
+    (front_with(upstream, authority.issue().server()), authority.pem())
+}
 
-    #[allow(deprecated, reason = "ring is the drivers' default provider")]
-    let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = config
-        .with_single_cert(vec![certificate.into()], PrivateKeyDer::try_from(key.serialize_der()).unwrap());
-    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
-
+pub fn front_with(upstream: u16, config: Arc<ServerConfig>) -> u16 {
+    let acceptor = TlsAcceptor::from(config);
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -44,5 +104,5 @@ pub fn front(upstream: u16) -> (u16, String) {
             }
         });
     });
-    (port, authority.pem())
+    port
 }

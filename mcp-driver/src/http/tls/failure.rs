@@ -32,8 +32,8 @@ impl TlsPeer {
             _ => (None, None),
         };
         let Some(why) = why else { return errors::tls(self.url.host(), cause) };
-        let error =
-            Error::new(ErrorKind::Tls, format!("TLS with {} failed: {why}", self.url.host())).with_source(cause);
+        let error = Error::new(ErrorKind::Tls, format!("TLS with {} failed: {why}", self.url.host()))
+            .with_source(cause);
         remedy.into_iter().fold(error, Error::with_remedy)
     }
 
@@ -64,7 +64,9 @@ impl TlsPeer {
             _ if matches!(fault, UnknownIssuer | BadSignature) || is_an_authority(fault) => {
                 let why = match self.has_added_roots {
                     true => "neither the given root certificates nor the system's cover its certificate",
-                    false => "its certificate is self-signed, or from an authority that this system does not trust",
+                    false => {
+                        "its certificate is self-signed, or from an authority that this system does not trust"
+                    }
                 };
                 return (Some(why), Some(Remedy::RootCertificates));
             }
@@ -83,7 +85,9 @@ impl TlsPeer {
     fn client_certificate_fault(&self) -> &'static str {
         match (self.offer.has_certs(), self.has_identity) {
             (true, _) => "it refused the client certificate",
-            (false, true) => "it wants a client certificate, and the given one is only for the server's own origin",
+            (false, true) => {
+                "it wants a client certificate, and the given one is only for the server's own origin"
+            }
             (false, false) => "it wants a client certificate",
         }
     }

@@ -17,7 +17,9 @@ pub(super) fn load(chain: &Pem, key: &Pem, provider: &CryptoProvider) -> Result<
     let wrong = |why| pem::unusable(key, "the client key", why);
     let mut chain = pem::certificates(chain, "the client certificate")?;
     let signer = provider.key_provider.load_private_key(pem::key(key)?).map_err(|_| {
-        wrong("it is damaged, or is none of RSA with 2048 to 4096 bits, ECDSA with P-256 or P-384, and Ed25519")
+        wrong(
+            "it is damaged, or is none of RSA with 2048 to 4096 bits, ECDSA with P-256 or P-384, and Ed25519",
+        )
     })?;
     // rustls's own check refuses the version 1 certificates that `openssl x509 -req` makes and servers take.
     if let Some(public) = signer.public_key() {

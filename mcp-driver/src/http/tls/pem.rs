@@ -20,7 +20,9 @@ pub(super) fn certificates(source: &Pem, role: &str) -> Result<Vec<CertificateDe
         let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(text.as_bytes()).collect();
         match found.map_err(|_| DAMAGED)? {
             found if !found.is_empty() => Ok(found),
-            _ if text.contains("PRIVATE KEY-----") => Err("the PEM text has a key, but no certificate".into()),
+            _ if text.contains("PRIVATE KEY-----") => {
+                Err("the PEM text has a key, but no certificate".into())
+            }
             _ if text.contains("BEGIN PKCS7") => {
                 Err("the form is PKCS#7; convert it with `openssl pkcs7 -print_certs`".into())
             }
@@ -79,7 +81,8 @@ fn tidy(bytes: &[u8]) -> Result<String, String> {
         }
         _ => {}
     }
-    let ascii: String = bytes.iter().filter(|byte| matches!(byte, 1..=127)).map(|&byte| char::from(byte)).collect();
+    let ascii: String =
+        bytes.iter().filter(|byte| matches!(byte, 1..=127)).map(|&byte| char::from(byte)).collect();
     // Files that were joined may lack the line break between them.
     let ascii = ascii.replace("----------BEGIN", "-----\n-----BEGIN");
     Ok(ascii.split(['\r', '\n']).flat_map(|line| [line.trim(), "\n"]).collect())

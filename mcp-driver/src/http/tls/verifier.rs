@@ -5,7 +5,9 @@ use std::sync::{LazyLock, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -53,16 +55,19 @@ impl ServerCertVerifier for Verifier {
         let parsed = ParsedCertificate::try_from(own)?;
         let is_itself_trusted = || self.trusted().any(|trusted| trusted == own);
         let algorithms = self.algorithms.all;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, self.store(), intermediates, now, algorithms) {
+        match verify_server_cert_signed_by_trust_anchor(&parsed, self.store(), intermediates, now, algorithms)
+        {
             // webpki finds either fault only after the dates have passed its check.
             Err(Error::InvalidCertificate(fault))
-                if (fault == CertificateError::UnknownIssuer || is_an_authority(&fault)) && is_itself_trusted() => {}
+                if (fault == CertificateError::UnknownIssuer || is_an_authority(&fault))
+                    && is_itself_trusted() => {}
             verdict => verdict?,
         }
         match verify_server_name(&parsed, name) {
             // `openssl req -x509` writes no alternative name unless it is told to.
-            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }))
-                if presented.is_empty() && is_itself_trusted() && has_common_name(own, &name.to_str()) => {}
+            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+                presented, ..
+            })) if presented.is_empty() && is_itself_trusted() && has_common_name(own, &name.to_str()) => {}
             verdict => verdict?,
         }
         Ok(ServerCertVerified::assertion())

@@ -14,10 +14,10 @@ mod liveness;
 mod location;
 #[cfg(feature = "std")]
 mod network;
-#[cfg(feature = "std")]
-mod proxy;
 mod outcome;
 mod own_headers;
+#[cfg(feature = "std")]
+mod proxy;
 mod refusal;
 mod response;
 

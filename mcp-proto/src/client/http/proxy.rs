@@ -137,7 +137,10 @@ mod tests {
             ("socks://proxy:1/", Socks5, 1, true),
         ] {
             let proxy = Proxy::parse(text, "it").unwrap();
-            assert_eq!((proxy.protocol, proxy.url.port(), proxy.resolves_names), (protocol, port, resolves_names));
+            assert_eq!(
+                (proxy.protocol, proxy.url.port(), proxy.resolves_names),
+                (protocol, port, resolves_names)
+            );
             assert!(!format!("{proxy:?}").contains("secret"));
         }
         for text in ["ftp://me:secret@proxy", "socks5://me:secret@pro xy", "socks5://"] {

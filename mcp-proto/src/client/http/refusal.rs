@@ -59,8 +59,19 @@ pub(super) fn read(engine: &mut Engine, exchange: &Exchange, response: Response)
     let error = error.with_status(status).with_delivery(delivery);
     match rpc {
         Some(rpc) => error.with_rpc(rpc),
+        None if wants_client_certificate(status, &words) => {
+            error.with_remedy(crate::Remedy::ClientCertificate)
+        }
         None => error,
     }
+}
+
+/// nginx completes the TLS handshake, and then refuses a missing or bad certificate with one of these pages.
+fn wants_client_certificate(status: u16, words: &str) -> bool {
+    matches!(status, 400 | 495 | 496)
+        && ["No required SSL certificate", "The SSL certificate error"]
+            .iter()
+            .any(|page| words.contains(page))
 }
 
 /// The last event's data, if the body is an event stream under another media type or status.

@@ -5,7 +5,9 @@ mod logins;
 mod network;
 #[cfg(target_os = "linux")]
 mod process;
+mod proxies;
 mod tasks;
+mod tls;
 mod tool_session;
 
 use std::time::Duration;

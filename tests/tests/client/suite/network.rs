@@ -1,24 +1,26 @@
 //! Connections, TLS, proxies and the resolver hook.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, RwLock};
 
 use super::*;
+use crate::peers::{self, Head};
 use crate::private_ca;
 
-fn to_loopback(endpoint: Endpoint) -> Endpoint {
+pub(super) fn to_loopback(endpoint: Endpoint) -> Endpoint {
     endpoint.with_resolver(|_, port| Ok(vec![SocketAddr::from(([127, 0, 0, 1], port))]))
 }
 
 #[track_caller]
-fn refusal(endpoint: Endpoint, kind: ErrorKind, words: &str) {
+pub(super) fn refusal(endpoint: Endpoint, kind: ErrorKind, words: &str) -> Error {
     let error = wait(Client::connect(endpoint)).unwrap_err();
     assert!(
         error.kind() == kind && error.to_string().contains(words) && error.delivery() == Delivery::NotSent,
         "{error:?}"
     );
+    error
 }
 
 #[test]
@@ -93,7 +95,11 @@ fn a_proxy_forwards_http_tunnels_https_and_alone_sees_its_credentials() {
         assert_eq!(seen.headers["proxy-authorization"], "Basic dXNlcjpwQHNzL3dvcmQ=");
     }
     assert!(web.seen.entries().iter().all(|seen| !seen.headers.contains_key("proxy-authorization")));
-    refusal(Endpoint::new("https://forbidden.test/mcp").with_proxy(&proxy.url("")), ErrorKind::Connect, "403");
+    refusal(
+        Endpoint::new("https://forbidden.test/mcp").with_proxy(&proxy.url("")),
+        ErrorKind::Connect,
+        "403",
+    );
     refusal(
         Endpoint::new(&web.url("/mcp")).with_proxy("ftp://127.0.0.1:1"),
         ErrorKind::Invalid,
@@ -143,6 +149,112 @@ fn errors_tell_their_causes_apart() {
 
     let hasty = Client::builder().config(Config::new().with_connect_timeout(Duration::from_millis(50)));
     assert_eq!(wait(hasty.connect(web.url("/silent"))).unwrap_err().kind(), ErrorKind::Timeout);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn silent_addresses_hold_up_not_even_a_tool_call_session() {
+    let (web, silent) = (Web::start(), peers::Silent::new());
+    let addresses = [silent.address, silent.address, SocketAddr::from(([127, 0, 0, 1], web.port))];
+    let config = SessionConfig::new("http://server.test/mcp", "streamable-http")
+        .adjust_endpoint(move |endpoint| endpoint.with_resolver(move |_, _| Ok(addresses.into())));
+    let session = within(|| ToolCallSession::new(&config));
+    assert_eq!(wait(session.tool_call("echo", json!({ "text": "third" }), None)), "third");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn both_ends_of_a_connection_have_keepalive() {
+    use mcp_transport_blocking::server as on_threads;
+    use mcp_transport_tokio::server as on_tokio;
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let first = on_threads::Server::new("a", "1", on_threads::Router::new()).bind("127.0.0.1:0").unwrap();
+    let second = runtime
+        .block_on(on_tokio::Server::new("b", "1", on_tokio::Router::new()).bind("127.0.0.1:0"))
+        .unwrap();
+    for address in [first.local_addr(), second.local_addr()] {
+        let _client = connect(format!("http://{address}/mcp"));
+        // The columns are the local end, the remote end, the state, the queues and the timer. 2 is keepalive's.
+        let is_probed = |end: usize| {
+            std::fs::read_to_string("/proc/net/tcp").unwrap().lines().any(|line| {
+                let columns: Vec<_> = line.split_whitespace().skip(1).collect();
+                columns[end].ends_with(&format!(":{:04X}", address.port())) && columns[4].starts_with("02:")
+            })
+        };
+        // Another timer shows until all that was sent is acknowledged.
+        let mut tries = (0..500).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
+        assert!(tries.any(|_| is_probed(0) && is_probed(1)));
+    }
+}
+
+/// More than the buffers of two sockets take.
+fn large_arguments() -> serde_json::Value {
+    json!({ "text": "x".repeat(12 << 20) })
+}
+
+/// A server on plain HTTP and one on HTTPS.
+fn on_both_schemes(serve: fn(Head<Box<dyn Stream>>) -> io::Result<()>) -> [Endpoint; 2] {
+    use tokio_rustls::rustls::{ServerConnection, StreamOwned};
+    let identity = private_ca::Identity::self_signed(|_| {});
+    let config = identity.server();
+    let plain = peers::listen(move |socket| serve(Head::read(Box::new(socket) as _)?));
+    let secure = peers::listen(move |socket| {
+        serve(Head::read(
+            Box::new(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket)) as _
+        )?)
+    });
+    [
+        Endpoint::new(&format!("http://127.0.0.1:{plain}/mcp")),
+        Endpoint::new(&format!("https://127.0.0.1:{secure}/mcp"))
+            .with_root_certificates(identity.certificate),
+    ]
+}
+
+trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+#[test]
+fn a_refusal_is_read_although_the_server_hangs_up_or_stops_reading() {
+    let endpoints = on_both_schemes(|mut head| {
+        if head.length < 1 << 20 {
+            return head.answer();
+        }
+        head.send("HTTP/1.1 413 Too Large\r\nContent-Length: 3\r\n\r\nbig")?;
+        if head.text.contains("mcp-name: stay") {
+            std::thread::sleep(PATIENCE * 2);
+        }
+        Ok(())
+    });
+    for client in endpoints.map(connect) {
+        for tool in ["leave", "stay"] {
+            let error = wait(client.call_tool(tool, large_arguments())).unwrap_err();
+            assert_eq!((error.status(), error.delivery()), (Some(413), Delivery::Refused), "{error:?}");
+            call(&client, "small", json!({}));
+        }
+    }
+}
+
+#[test]
+fn a_request_arrives_whole_at_a_server_that_pauses_before_reading_it() {
+    let endpoints = on_both_schemes(|head| {
+        if head.length > 1 << 20 {
+            // Long enough for the blocking driver to look for a response.
+            std::thread::sleep(Duration::from_millis(1500));
+        }
+        head.answer()
+    });
+    for client in endpoints.map(connect) {
+        assert!(call(&client, "length", large_arguments()).parse::<usize>().unwrap() > 12 << 20);
+    }
+}
+
+#[test]
+fn a_reply_that_ends_with_its_connection_counts_only_if_it_is_whole() {
+    // The server sends no close_notify.
+    for client in on_both_schemes(Head::answer).map(connect) {
+        call(&client, "whole", json!({}));
+        assert_eq!(wait(client.call_tool("cut", ())).unwrap_err().delivery(), Delivery::MaybeRan);
+    }
 }
 
 #[cfg(unix)]
