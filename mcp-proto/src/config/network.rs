@@ -31,7 +31,7 @@ pub(super) fn read(reader: &mut Reader<'_>, endpoint: Endpoint) -> Result<Endpoi
     return settings::apply(reader, endpoint);
     #[cfg(not(feature = "std"))]
     match present(reader.fields, SETTINGS.into_iter().flatten()).next() {
-        Some(name) => Err(invalid(format!("`{name}` needs the feature `std`"))),
+        Some(name) => Err(invalid(format!("`{name}` needs a build with the standard library"))),
         None => Ok(endpoint),
     }
 }

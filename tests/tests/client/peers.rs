@@ -15,7 +15,8 @@ pub fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'stati
     thread::spawn(move || {
         for socket in listener.incoming().map_while(Result::ok) {
             let serve = serve.clone();
-            thread::spawn(move || serve(socket));
+            // A close with unread input drops what has yet to be sent.
+            thread::spawn(move || socket.set_nodelay(true).and_then(|()| serve(socket)));
         }
     });
     port

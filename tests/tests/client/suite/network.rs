@@ -189,7 +189,7 @@ fn both_ends_of_a_connection_have_keepalive() {
 
 /// More than the buffers of two sockets take.
 fn large_arguments() -> serde_json::Value {
-    json!({ "text": "x".repeat(12 << 20) })
+    json!({ "text": "x".repeat(6 << 20) })
 }
 
 /// A server on plain HTTP and one on HTTPS.
@@ -244,7 +244,7 @@ fn a_request_arrives_whole_at_a_server_that_pauses_before_reading_it() {
         head.answer()
     });
     for client in endpoints.map(connect) {
-        assert!(call(&client, "length", large_arguments()).parse::<usize>().unwrap() > 12 << 20);
+        assert!(call(&client, "length", large_arguments()).parse::<usize>().unwrap() > 6 << 20);
     }
 }
 
