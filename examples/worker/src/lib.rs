@@ -5,7 +5,7 @@
 //! cargo build --release --target wasm32-unknown-unknown
 //! wasm-bindgen --target web --out-dir build ../target/wasm32-unknown-unknown/release/worker.wasm
 //! echo "STATE_KEY=$(openssl rand -hex 32)" >.dev.vars
-//! npx --package workerd --package esbuild workerd serve wrangler.json --socket-addr http=127.0.0.1:8787
+//! npx --package workerd --package esbuild workerd serve wrangler.json --env-file .dev.vars --socket-addr http=127.0.0.1:8787
 //! mcpctl call http://127.0.0.1:8787/mcp echo '{"text": "hi"}'
 //! ```
 

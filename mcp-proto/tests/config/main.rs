@@ -3,10 +3,10 @@
 #![cfg(feature = "config")]
 #![allow(clippy::unwrap_used)]
 
-#[cfg(feature = "auth")]
-mod oauth;
 #[cfg(feature = "std")]
 mod network;
+#[cfg(feature = "auth")]
+mod oauth;
 mod oddities;
 mod products;
 mod saving;

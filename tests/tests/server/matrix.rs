@@ -183,6 +183,8 @@ impl Client {
                     builder.on_elicitation(|it, _| ready(elicit(it))).on_sampling(|it, _| ready(sample(it)));
                 Self::Tokio(RUNTIME.block_on(builder.connect(target)).unwrap())
             }
+            #[cfg(feature = "smol")]
+            Driver::Smol => unreachable!("the example has no client"),
             Driver::Blocking => {
                 let builder = blocking::Client::builder().config(config).on_roots(|_| roots());
                 Self::Blocking(
