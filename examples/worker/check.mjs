@@ -8,8 +8,8 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 
 const urls = process.argv.slice(2);
 
-// The client's requests go to each of `servers` in turn.
-async function connect(t, revision, servers = urls) {
+// The client's requests go to each of `servers` in turn. `refusal` matches the one error that a test brings about.
+async function connect(t, revision, servers = urls, refusal = undefined) {
   let sent = 0;
   const transport = new StreamableHTTPClientTransport(new URL(servers[0]), {
     fetch: (_, init) => fetch(servers[sent++ % servers.length], init),
@@ -22,7 +22,7 @@ async function connect(t, revision, servers = urls) {
   });
   // The SDK reports what it cannot parse and carries on, which must not pass for success.
   const complaints = [];
-  client.onerror = (error) => error.name === "AbortError" || complaints.push(error);
+  client.onerror = (error) => error.name === "AbortError" || refusal?.test(error.message) || complaints.push(error);
   t.after(async () => {
     await client.close();
     assert.deepEqual(complaints, []);
@@ -82,7 +82,7 @@ test("a client of 2025 is told that it cannot be asked", async (t) => {
 
 // The calls would sleep for longer than the test may take.
 test("hanging up frees the call's place", { timeout: 60_000 }, async (t) => {
-  const client = await connect(t, "2026-07-28", [urls[0]]);
+  const client = await connect(t, "2026-07-28", [urls[0]], /limit of 64/);
   const controller = new AbortController();
   const sleep = () => call(client, "sleep", { milliseconds: 65_000 }, { signal: controller.signal });
   const calls = Array.from({ length: 65 }, sleep);

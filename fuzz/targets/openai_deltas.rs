@@ -28,7 +28,8 @@ fn check(api: Api, reply: &Reply) {
     for message in reply.messages() {
         let message = message.as_text().parse::<Json>().unwrap().to_object().unwrap();
         let calls = message.get("tool_calls").filter(|_| api == Api::Chat).and_then(Json::to_array);
-        let functions = calls.into_iter().flatten().map(|call| call.to_object()?.get("function")?.to_object());
+        let functions =
+            calls.into_iter().flatten().map(|call| call.to_object()?.get("function")?.to_object());
         let is_call = message.get("type").and_then(Json::to_str).as_deref() == Some("function_call");
         for function in functions.map(Option::unwrap).chain(is_call.then_some(message)) {
             let arguments: Json = function.get("arguments").and_then(Json::to_str).unwrap().parse().unwrap();

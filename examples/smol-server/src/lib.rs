@@ -4,6 +4,7 @@ mod connection;
 mod runtime;
 
 use std::future::poll_fn;
+use std::io;
 use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
@@ -67,7 +68,7 @@ pub async fn serve_http(
 pub async fn serve_stdio(service: Service) -> Result<(), Error> {
     let _timer = smol::spawn(run_timer(service.timer()));
     let (mut input, mut output) = service.stream(now(), Peer::local())?;
-    let (mut stdin, mut stdout) = (Unblock::new(std::io::stdin()), Unblock::new(std::io::stdout()));
+    let (mut stdin, mut stdout) = (Unblock::new(io::stdin()), Unblock::new(io::stdout()));
     let read = async {
         let mut buffer = [0; 16 << 10];
         loop {
@@ -88,5 +89,9 @@ pub async fn serve_stdio(service: Service) -> Result<(), Error> {
         }
         Ok(())
     };
-    write.or(read).await
+    match write.or(read).await {
+        // A broken pipe means that the client has gone, which is how a byte stream ends.
+        Err::<(), io::Error>(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
