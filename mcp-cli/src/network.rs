@@ -50,6 +50,16 @@ impl Flags {
         Ok(self.unix_socket.iter().fold(endpoint, Endpoint::with_unix_socket))
     }
 
+    /// Fails if an option is wrong, or is meant for one server and would apply to all.
+    pub fn check_for_all_servers(&self) -> Result<(), Error> {
+        if self.client_cert.is_some() || self.unix_socket.is_some() {
+            return Err(invalid(
+                "--client-cert and --unix-socket would apply to every server; put them into an entry",
+            ));
+        }
+        self.apply(Endpoint::new("https://localhost"))?.url().map(drop)
+    }
+
     /// A hint never asks for an option that was given.
     pub fn hint(&self, remedy: Remedy) -> Option<&'static str> {
         Some(match remedy {

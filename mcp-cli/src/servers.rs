@@ -2,7 +2,7 @@
 
 use mcp_transport_blocking::config::{Entry, ServerConfig};
 use mcp_transport_blocking::model::ListToolsResult;
-use mcp_transport_blocking::{Call, Client, Endpoint, Error, ErrorCode, Json, Object, Request, Target};
+use mcp_transport_blocking::{Call, Client, Error, ErrorCode, Json, Object, Request, Target};
 
 use crate::arguments::Options;
 use crate::config::Loaded;
@@ -37,7 +37,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let config = Loaded::read(path, options.dialect)?;
     let entries = config.file.entries();
     // A wrong option is the command line's fault, and not each entry's.
-    options.network.apply(Endpoint::new("https://localhost"))?.url()?;
+    options.network.check_for_all_servers()?;
     let probes: Vec<_> = entries.iter().map(|entry| probe(&config, entry, options)).collect();
     let clients: Vec<Client> = probes.iter().flatten().map(|probe| probe.client.clone()).collect();
     connect::close_on_interrupt(clients.clone());

@@ -143,4 +143,10 @@ fn network_options_apply_and_a_hint_never_asks_for_one_that_was_given() {
         let (status, _, stderr) = mcpctl(&[&["tools", &url], options].concat());
         assert!(status == 2 && stderr.contains(words), "{stderr}");
     }
+    let config = std::env::temp_dir().join(format!("mcpctl-network-{}.json", std::process::id()));
+    std::fs::write(&config, json!({ "mcpServers": { "a": { "url": url } } }).to_string()).unwrap();
+    let (status, _, stderr) =
+        mcpctl(&["servers", "--config", config.to_str().unwrap(), "--client-cert", "me.pem"]);
+    std::fs::remove_file(config).unwrap();
+    assert!(status == 2 && stderr.contains("every server"), "{stderr}");
 }

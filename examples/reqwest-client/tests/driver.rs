@@ -7,8 +7,9 @@ use std::time::Duration;
 use mcp_transport_tokio::model::Progress;
 use mcp_transport_tokio::plug_ins::ReqwestClient;
 use mcp_transport_tokio::server::{Failure, Listener, Router, Server};
-use mcp_transport_tokio::{Client, Delivery, Endpoint, Error, ErrorKind, Request};
-use rustls::ServerConfig;
+use mcp_transport_tokio::{Client, Delivery, Endpoint, Error, ErrorKind, Remedy, Request};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -58,10 +59,17 @@ struct Front {
 
 impl Front {
     async fn start(server: &Listener, protocol: &str) -> Self {
+        Self::for_clients(server, protocol, RootCertStore::empty()).await
+    }
+
+    /// It demands a certificate if `clients` has any.
+    async fn for_clients(server: &Listener, protocol: &str, clients: RootCertStore) -> Self {
+        let verifier = WebPkiClientVerifier::builder_with_provider(clients.into(), provider()).build();
+        let verifier = verifier.unwrap_or_else(|_no_roots| WebPkiClientVerifier::no_client_auth());
         let key = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let secret = key.signing_key.serialize_der().try_into().unwrap();
         let config = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-        let config = config.unwrap().with_no_client_auth();
+        let config = config.unwrap().with_client_cert_verifier(verifier);
         let mut config = config.with_single_cert(vec![key.cert.der().clone()], secret).unwrap();
         config.alpn_protocols = vec![protocol.into()];
         let (acceptor, behind) = (TlsAcceptor::from(Arc::new(config)), server.local_addr());
@@ -171,6 +179,48 @@ async fn a_proxy_gets_http_and_https_and_alone_sees_its_password() {
     let refused = connect(Endpoint::new(&server.url()).with_proxy(&proxy)).await.unwrap_err();
     assert_eq!(refused.status(), Some(403));
     expect(format!("POST {} ", server.url()));
+}
+
+#[tokio::test]
+async fn a_client_certificate_goes_to_the_server_and_to_no_proxy() {
+    let (server, _) = server().await;
+    let (me, mut clients) =
+        (rcgen::generate_simple_self_signed(["me".into()]).unwrap(), RootCertStore::empty());
+    clients.add(me.cert.der().clone()).unwrap();
+    for protocol in ["h2", "http/1.1"] {
+        let front = Front::for_clients(&server, protocol, clients.clone()).await;
+        let known = front.endpoint().with_client_certificate(me.cert.pem(), me.signing_key.serialize_pem());
+        headers_seen(&connect(known.clone()).await.unwrap()).await;
+        let unknown = connect(front.endpoint()).await.unwrap_err();
+        assert_eq!(unknown.remedy(), Some(Remedy::ClientCertificate), "{unknown:?}");
+        let proxied = connect(known.with_proxy(&format!("https://{}", front.address))).await.unwrap_err();
+        assert_eq!(proxied.kind(), ErrorKind::Invalid);
+    }
+}
+
+#[tokio::test]
+async fn a_socks_proxy_gets_its_password_and_the_name() {
+    let (server, _) = server().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (proxy, behind) =
+        (format!("socks5h://me:p%40ss@{}", listener.local_addr().unwrap()), server.local_addr());
+    tokio::spawn(async move {
+        while let Ok((mut socket, _)) = listener.accept().await {
+            // RFC 1928 and RFC 1929.
+            for (expected, reply) in [
+                (&b"\x05\x01\x02"[..], &[5, 2][..]),
+                (b"\x01\x02me\x04p@ss", &[1, 0]),
+                (b"\x05\x01\0\x03\x09localhost\0\x01", &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]),
+            ] {
+                let mut asked = vec![0; expected.len()];
+                socket.read_exact(&mut asked).await.unwrap();
+                assert_eq!(asked, expected);
+                socket.write_all(reply).await.unwrap();
+            }
+            tokio::spawn(relay(socket, b"", behind));
+        }
+    });
+    headers_seen(&connect(Endpoint::new("http://localhost:1/mcp").with_proxy(&proxy)).await.unwrap()).await;
 }
 
 #[cfg(unix)]

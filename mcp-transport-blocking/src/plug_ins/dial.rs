@@ -3,10 +3,11 @@
 //! All use of its `unversioned` API is here, and in `proxy`, `socket` and `tls`.
 
 use std::cell::Cell;
-use std::fmt;
+use std::error::Error as _;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use mcp_driver::errors;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
@@ -51,6 +52,7 @@ struct Route {
     proxy: Option<Proxy>,
 }
 
+#[allow(clippy::derivable_impls, reason = "that holds only without TLS")]
 impl Default for Dialer {
     fn default() -> Self {
         Self {
@@ -115,7 +117,7 @@ impl Route {
     fn dial(&self, details: &ConnectionDetails<'_>) -> Result<Box<dyn Transport>, Error> {
         let (url, network) = (&self.url, &self.dialer.network);
         if !MAY_DIAL.get() {
-            return Err(errors::connect(url.host(), url.port(), "no connection is open"));
+            return Err(errors::connect(url.host(), url.port(), io::Error::from(io::ErrorKind::WouldBlock)));
         }
         #[cfg(unix)]
         if let Some(path) = network.unix_socket_for(url) {
@@ -159,6 +161,12 @@ impl Route {
             false => Ok(transport),
         }
     }
+}
+
+/// Whether a request failed only because no connection was open and this thread may not make one.
+pub(super) fn needs_dial(error: &Error) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::WouldBlock)
 }
 
 /// What remains of the time to connect.

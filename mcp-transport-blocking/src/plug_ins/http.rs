@@ -21,7 +21,7 @@ use mcp_driver::http::{
 use ureq::http::Request;
 use ureq::{Agent, Body};
 
-use super::dial::{Dialer, MAY_DIAL, end_of};
+use super::dial::{Dialer, MAY_DIAL, end_of, needs_dial};
 use super::runtime::spawn;
 use crate::sync::lock;
 use crate::{Bytes, Error, Url};
@@ -119,8 +119,10 @@ impl HttpClient for UreqClient {
         match exchange.send(&request) {
             Ok(body) if body.content_length().is_some() => exchange.read(body),
             Ok(body) => exchange.hand_to_worker(Job::Read(body.into())),
-            Err(ExchangeEnd::NotSent(_)) => exchange.hand_to_worker(Job::Send(request)),
-            Err(broken) => exchange.finish(broken),
+            Err(ExchangeEnd::NotSent(error)) if needs_dial(&error) => {
+                exchange.hand_to_worker(Job::Send(request))
+            }
+            Err(end) => exchange.finish(end),
         }
     }
 

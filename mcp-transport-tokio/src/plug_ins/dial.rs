@@ -22,6 +22,7 @@ pub(super) struct Dialer {
     tls: Tls,
 }
 
+#[allow(clippy::derivable_impls, reason = "that holds only without TLS")]
 impl Default for Dialer {
     fn default() -> Self {
         Self {

@@ -8,7 +8,7 @@ use rustls::{AlertDescription, CertificateError, InvalidMessage};
 
 use super::TlsPeer;
 use super::verifier::{is_an_authority, webpki_fault};
-use crate::http::ExchangeEnd;
+use crate::http::{ExchangeEnd, is_hang_up};
 use crate::{Cause, Error, ErrorKind, Remedy, errors};
 
 impl TlsPeer {
@@ -20,13 +20,16 @@ impl TlsPeer {
     /// The error for a handshake that failed.
     pub fn failure(&self, cause: impl Into<Cause>) -> Error {
         let cause = cause.into();
-        let (why, remedy) = match rustls_error(&*cause) {
+        let found = rustls_error(&*cause);
+        // TLS 1.2 has no alert for a missing certificate, and some servers send no alert at all.
+        let is_refused = matches!(found, Some(rustls::Error::AlertReceived(_)))
+            || cause.downcast_ref().is_some_and(is_hang_up);
+        let (why, remedy) = match found {
             Some(rustls::Error::InvalidCertificate(fault)) => self.certificate_fault(fault),
             Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
                 (Some("it does not speak TLS on this port"), None)
             }
-            // TLS 1.2 has no alert for a missing certificate, and some servers send no alert at all.
-            Some(rustls::Error::AlertReceived(_)) | None if self.offer.was_asked() => {
+            _ if is_refused && self.offer.was_asked() => {
                 (Some(self.client_certificate_fault()), Some(Remedy::ClientCertificate))
             }
             _ => (None, None),
