@@ -27,6 +27,16 @@ impl Failure {
         Self::Other(format!("interrupted; the tool {tool} {effect}"))
     }
 
+    /// For a failed `login`, where the usual hint to log in would lead in a circle.
+    pub fn of_login(error: Error) -> Self {
+        match (error.kind(), error.remedy()) {
+            (ErrorKind::Unauthorized, None | Some(Remedy::Login)) if error.status() != Some(403) => {
+                Self::Other(error.to_string())
+            }
+            _ => error.into(),
+        }
+    }
+
     pub fn report(self, network: &network::Flags) -> ExitCode {
         let (status, message) = match self {
             Self::Output(error) => (1, format!("cannot write the output: {error}")),
@@ -55,6 +65,7 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
         Remedy::Transport => "leave --transport out, or try --transport streamable-http",
         Remedy::Login => "log in with `mcpctl login SERVER`",
         Remedy::ClientId => "register a client with the provider, and give `mcpctl login` its --client-id ID",
+        Remedy::ClientSecret => "check the --client-id, and put its secret into MCPCTL_CLIENT_SECRET",
         Remedy::Issuer => {
             "if you trust that authorization server, name it with `mcpctl login SERVER --issuer URL`"
         }
@@ -69,7 +80,9 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
         Remedy::RedirectUri => {
             "give one that the provider accepts with `mcpctl login SERVER --redirect-uri URI`"
         }
-        Remedy::Scopes => "ask for other scopes with `mcpctl login SERVER --scope SCOPE`",
+        Remedy::Scopes => {
+            "ask for other scopes with `mcpctl login SERVER --scope SCOPE`, or with --no-offline-access"
+        }
         other => return network.hint(other),
     })
 }
@@ -83,7 +96,7 @@ fn hint_by_kind(error: &Error) -> Option<&'static str> {
         ErrorKind::Timeout if is_caused_by_protocol(error) => return None,
         ErrorKind::Timeout => "allow more time with --timeout SECONDS",
         ErrorKind::Unauthorized if error.status() == Some(403) => {
-            "the credentials lack a permission; `mcpctl login SERVER --scope SCOPE` asks for one"
+            "if the login lacks a permission, `mcpctl login SERVER --scope SCOPE` asks for one"
         }
         ErrorKind::Unauthorized => {
             "log in with `mcpctl login SERVER`, or pass credentials with -H 'Authorization: Bearer TOKEN'"

@@ -36,7 +36,9 @@ pub fn tunnel(host: &str, cause: impl Into<Cause>) -> Error {
 /// An HTTP proxy answered with this status instead of giving a tunnel or forwarding a request.
 pub fn proxy_status(host: &str, status: u16) -> Error {
     let what = match status {
-        401 | 407 => "wants another user name and password in its URL to reach",
+        401 | 407 => {
+            "wants another user name and password in its URL, or NTLM or Negotiate, which are not supported, to reach"
+        }
         403 => "does not allow access to",
         _ => "did not reach",
     };

@@ -126,10 +126,11 @@ pub fn log_in(
             show(code);
             Ok(())
         })
-        .connect(endpoint.with_oauth(oauth))?;
+        .connect(endpoint.with_oauth(oauth))
+        .map_err(Failure::of_login)?;
     // A server that connects without a token has had no login yet, and this request waits for one.
     match client.send(Request::ping().with_timeout(Duration::from_secs(600))) {
-        Err(error) if error.kind() != ErrorKind::Rpc => Err(error.into()),
+        Err(error) if error.kind() != ErrorKind::Rpc => Err(Failure::of_login(error)),
         _ => output::text(&format!("logged in; the token is in {}", path.display())),
     }
 }

@@ -16,6 +16,8 @@ pub enum Remedy {
     Login,
     /// Give the id of a client that is registered with the provider, with `OAuth::with_client_id`.
     ClientId,
+    /// Give that client's secret, or check it and the id, with `OAuth::with_secret`.
+    ClientSecret,
     /// Name the authorization server, with `OAuth::with_issuer`.
     Issuer,
     /// Say that the provider supports PKCE although it does not list it, with `OAuth::assume_pkce`.

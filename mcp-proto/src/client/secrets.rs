@@ -85,7 +85,7 @@ impl Secrets {
         self.all
             .iter()
             .chain(&self.cookies)
-            .fold(text.into(), |text: String, secret| text.replace(secret, MASK))
+            .fold(mask_logins(text), |text: String, secret| text.replace(secret, MASK))
     }
 
     pub(crate) fn mask_bytes(&self, text: &[u8]) -> String {
@@ -101,6 +101,36 @@ impl Secrets {
             None => error.with_rpc(masked),
         }
     }
+}
+
+/// Masks the password of a URL, and the credentials of the Basic scheme. Those of a proxy come from the
+/// environment, so they are known by their form alone.
+fn mask_logins(text: &str) -> String {
+    let mut masked = String::new();
+    let mut parts = text.split_inclusive("://");
+    masked.extend(parts.next());
+    for part in parts {
+        let authority =
+            part.split(|c: char| c.is_whitespace() || "/\"".contains(c)).next().unwrap_or_default();
+        match (authority.find(':'), authority.rfind('@')) {
+            (Some(colon), Some(at)) if colon < at => masked.extend([&part[..=colon], MASK, &part[at..]]),
+            _ => masked += part,
+        }
+    }
+    #[cfg(feature = "http")]
+    if masked.contains("Basic ") {
+        return masked.split_inclusive("Basic ").flat_map(mask_leading_credentials).collect();
+    }
+    masked
+}
+
+#[cfg(feature = "http")]
+fn mask_leading_credentials(text: &str) -> [&str; 2] {
+    use base64::Engine;
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c));
+    let decoded = base64::engine::general_purpose::STANDARD.decode(&text[..text.len() - rest.len()]);
+    let is_login = |bytes: Vec<u8>| String::from_utf8(bytes).is_ok_and(|pair| pair.contains(':'));
+    if decoded.is_ok_and(is_login) { [MASK, rest] } else { ["", text] }
 }
 
 fn whole_and_last_word(value: &str) -> [&str; 2] {

@@ -41,7 +41,9 @@ fn a_cookie_is_kept_for_its_path_and_replaced_by_name() {
         ["a=1; path=/", "b = \"2\"", "c=3; Path=/ap", "d=4; Path=/api/mcp; Domain=other.test", "e=5; Secure"];
     assert_eq!(set(&mut scene, &cookies), "d=4; b=\"2\"; a=1");
     assert_eq!(set(&mut scene, &["a=6; Path=/", "no value", "=7", "f=\u{1}"]), "d=4; b=\"2\"; a=6");
-    assert_eq!(set(&mut connected("https://server.test/mcp"), &["e=5; Secure"]), "e=5");
+    for url in ["https://server.test/mcp", "http://localhost/mcp"] {
+        assert_eq!(set(&mut connected(url), &["e=5; Secure"]), "e=5");
+    }
 }
 
 #[test]
@@ -84,6 +86,7 @@ fn the_applications_cookies_come_first_and_one_callers_reach_no_other() {
 
     scene.call(Request::call_tool("greet", ()).with_header("Authorization", "Bearer of-one-user"));
     let request = scene.expect("tools/call");
+    assert_eq!(request.headers.get("cookie"), Some("user=own"));
     scene.respond(
         &request,
         200,
@@ -100,4 +103,30 @@ fn a_cookie_is_masked_where_the_server_echoes_it() {
     let (call, request) = scene.call_tool();
     scene.respond(&request, 403, &[("Set-Cookie", "session=; Max-Age=0")], "bad cookie very-secret");
     scene.failure(call, ErrorKind::Unauthorized, "bad cookie ***");
+}
+
+#[test]
+fn a_new_token_drops_the_cookies_unless_a_session_needs_them() {
+    let scene = || Scene::at(Endpoint::new(URL).with_header("Authorization", "Bearer old"), Config::new());
+    for (mut scene, left) in [(scene().stateless(), ""), (scene().in_session(), "a=1")] {
+        assert_eq!(set(&mut scene, &["a=1"]), "a=1");
+        scene.client.set_header("Authorization", "Bearer new").unwrap();
+        assert_eq!(exchange(&mut scene, &[]), left);
+    }
+}
+
+#[test]
+fn another_origins_cookie_is_not_kept() {
+    let endpoint = Endpoint::new(URL).with_transport(mcp_proto::client::Transport::Sse);
+    let mut scene = Scene::at(endpoint.with_message_url("http://other.test/m"), Config::new());
+    scene.call(Request::connect());
+    let stream = scene.expect("GET");
+    scene.head(&stream, 200, &[SSE, ("Set-Cookie", "own=1")]);
+    scene.body(&stream, "event: endpoint\ndata: http://:0/m?s=1\n\n");
+    let post = scene.expect("initialize");
+    assert_eq!((&*post.url, post.headers.get("cookie")), ("http://other.test/m?s=1", None));
+    scene.respond(&post, 202, &[("Set-Cookie", "other=1")], "");
+    scene.end(&stream, mcp_proto::client::ExchangeEnd::Complete);
+    scene.call(Request::connect());
+    assert_eq!(scene.expect("GET").headers.get("cookie"), Some("own=1"));
 }

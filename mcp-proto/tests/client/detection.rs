@@ -259,3 +259,14 @@ fn a_refused_revision_leads_to_older_ones() {
     let pinned = Config::new().with_protocol_version(Version::V2025_11_25);
     assert_eq!(offers(pinned, -32602, "Unsupported protocol version"), (all[..1].to_vec(), false));
 }
+
+#[test]
+fn a_server_that_throws_on_the_revision_is_offered_an_older_one() {
+    let mut scene = Scene::http(Config::new());
+    scene.call(Request::connect());
+    for method in ["server/discover", "initialize"] {
+        let request = scene.expect(method);
+        scene.respond(&request, 500, &[], "Error: Unsupported protocol version");
+    }
+    assert_eq!(scene.expect("initialize").params()["protocolVersion"], "2025-06-18");
+}

@@ -160,6 +160,7 @@ fn a_terminals_sequences_around_a_message_are_skipped() {
     for (before, after) in [
         ("\x1b]0;{title}\x07", ""),
         ("\x1b]7;file://box/home\x1b\\ \x1b]133;A\x07", "\x1b]133;B\x07\r"),
+        ("\u{feff}Installing 50%\r\x1b[K", "\r"),
         ("\x1bktitle\x1b\\\x1bP1$r\x1b\\", ""),
         ("\x1b(B\x1b[m\x1b=\x1b[2 q\x1b[200~", "\x1b[0m"),
     ] {
@@ -204,9 +205,12 @@ fn a_wrong_length_harms_no_line() {
 
 #[test]
 fn a_timeout_names_framing_that_is_wrong() {
-    for (output, words) in
-        [(r#"{"jsonrpc":"2.0","id":1,"result":{}}"#, "no line end"), ("{\n  \"id\": 1\n}\n", "several lines")]
-    {
+    for (output, words) in [
+        ("{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\0", "no line end"),
+        ("data: {\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n\n", "alone on one line"),
+        (r#"{"jsonrpc":"2.0","id":1,"result":{}}"#, "no line end"),
+        ("{\n  \"id\": 1\n}\n", "alone on one line"),
+    ] {
         let mut scene = Scene::process(Config::new());
         let calls = [scene.call(Request::connect()), scene.call(Request::ping().with_timeout(ms(1000)))];
         scene.drive(|client, now| client.handle_input(now, output));
@@ -224,4 +228,22 @@ fn a_process_inherits_the_machines_proxies_and_roots_but_no_other_variable() {
         assert!(command.inherits(name), "{name}");
     }
     assert!(!command.inherits("BILLING_TOKEN") && !command.inherits("PROXY_API_KEY"));
+}
+
+#[test]
+fn a_framed_message_that_is_bad_or_too_large_harms_no_later_one() {
+    let limits = Limits::new().with_message_size(300);
+    let framed = |body: &str| format!("Content-Length: {}\r\nX-Id: 1\r\n\r\n{body}", body.chars().count());
+    for size in [1, 64, 10_000] {
+        let mut scene = Scene::process(Config::new().with_limits(limits.clone())).in_session();
+        let large = notification("x", mcp_proto::json!({ "a": "\\\"}".repeat(200) })).to_string();
+        for bad in [r#"{"jsonrpc":"2.0","method":"x","params":{"a":NaN}}"#, &large, "{'cut': \"off\n"] {
+            let (call, request) = scene.call_tool();
+            let output = framed(bad) + &framed(&format!("{:#}", request.result(text("größer"))));
+            for piece in output.as_bytes().chunks(size) {
+                scene.drive(|client, now| client.handle_input(now, piece.to_vec()));
+            }
+            assert_eq!(scene.text(call), "größer");
+        }
+    }
 }

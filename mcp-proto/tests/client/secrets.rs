@@ -51,3 +51,18 @@ fn no_header_can_add_a_line() {
         assert!(error.kind() == ErrorKind::Invalid && !error.to_string().contains("secret"), "{error}");
     }
 }
+
+#[test]
+fn a_login_that_the_client_was_never_told_is_masked_by_its_form() {
+    let scene = Scene::process(Config::new());
+    for (text, masked) in [
+        (
+            "via http://me:p@ss@proxy:3128/ and socks5://a:b@c",
+            "via http://me:***@proxy:3128/ and socks5://a:***@c",
+        ),
+        ("Proxy-Authorization: Basic bWU6c2VjcmV0\"", "Proxy-Authorization: Basic ***\""),
+        ("Basic plan at http://a:80/b@c, ssh://git@d", "Basic plan at http://a:80/b@c, ssh://git@d"),
+    ] {
+        assert_eq!(scene.client.mask(text.as_bytes()), masked);
+    }
+}

@@ -54,6 +54,7 @@ pub(super) struct ReadAfterHangUp<T>(pub(super) T);
 
 impl Socket {
     pub(super) fn into_transport(self, details: &ConnectionDetails<'_>) -> io::Result<Box<dyn Transport>> {
+        #[cfg_attr(not(unix), expect(irrefutable_let_patterns))]
         if let Self::Tcp(socket) = &self {
             socket.set_nodelay(true)?;
             #[cfg(feature = "keepalive")]

@@ -61,7 +61,7 @@ impl Flow {
             return Err(failure("the authorization server gave a user code that cannot be shown"));
         }
         let page = |member: &str| {
-            let url = members.read::<String>(member)?;
+            let url = members.read::<String>(member).filter(|url| !url.is_empty())?;
             Some(self.check_url(&url, member).map(|url| String::from(url.as_str())))
         };
         // The second spelling is Google's.

@@ -127,6 +127,7 @@ pub(in crate::client) struct Flow {
     pub(super) logout: Option<PendingLogout>,
     /// How many were signed, so that each has an id of its own.
     pub(super) assertions: u64,
+    pub(super) registers_without_refresh: bool,
 }
 
 impl Flow {
@@ -156,6 +157,7 @@ impl Flow {
             device: None,
             logout: None,
             assertions: 0,
+            registers_without_refresh: false,
         }
     }
 

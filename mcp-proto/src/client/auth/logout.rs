@@ -90,10 +90,11 @@ impl Flow {
         reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
+        // Revoking a refresh token may take its access token along, and some issuers then refuse that one.
+        let follows_refresh_token = hint == "access_token" && self.grant.refresh_token.is_some();
         let is_revoked = match reply.error_code() {
             None => (200..300).contains(&reply.status),
-            // Revoking a refresh token may take its access token along, and some issuers then refuse that one.
-            Some(code) => code == "invalid_token",
+            Some(code) => code == "invalid_token" && (follows_refresh_token || reply.status == 400),
         };
         if let Some(logout) = self.logout.as_mut().filter(|_| !is_revoked) {
             let what = format!("revoking the {} was refused", hint.replace('_', " "));

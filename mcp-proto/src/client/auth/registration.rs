@@ -68,7 +68,7 @@ impl Flow {
         let (redirects, uses_device) = (!redirect_uri.is_empty(), self.tries_device_flow());
         let grants = [
             redirects.then_some("authorization_code"),
-            Some("refresh_token"),
+            (!self.registers_without_refresh).then_some("refresh_token"),
             uses_device.then_some(DEVICE_GRANT),
         ];
         let mut members = Object::new()
@@ -89,6 +89,12 @@ impl Flow {
         Ok(self.wait(Step::Registration(scopes), Next::Fetch(request)))
     }
 
+    /// Many issuers that do not list the grant have it all the same, so it is left out only after a refusal.
+    fn lists_no_refresh(&self) -> bool {
+        const GRANTS: &str = "grant_types_supported";
+        self.provider.metadata.has(GRANTS) && !self.provider.lists(GRANTS, "refresh_token")
+    }
+
     pub(super) fn on_registered(
         &mut self,
         other_scopes: Vec<String>,
@@ -100,8 +106,15 @@ impl Flow {
             return match reply.error_code().as_deref() {
                 _ if reply.is_transient() => Err(error),
                 Some("invalid_redirect_uri") => Err(error.with_remedy(Remedy::RedirectUri)),
+                _ if !self.registers_without_refresh && self.lists_no_refresh() => {
+                    self.registers_without_refresh = true;
+                    self.register(self.scopes_to_register())
+                }
                 _ if !other_scopes.is_empty() => self.register(other_scopes),
                 _ if self.give_up_device_flow() => self.identify(secrets),
+                _ if reply.error_description().is_some_and(|why| why.contains("redirect")) => {
+                    Err(error.with_remedy(Remedy::RedirectUri))
+                }
                 _ => Err(error.with_remedy(Remedy::ClientId)),
             };
         };

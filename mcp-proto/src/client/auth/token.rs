@@ -31,6 +31,7 @@ const MARGIN: Duration = Duration::from_secs(30);
 const NOT_BEARER: [&str; 4] = ["dpop", "pop", "mac", "n_a"];
 
 /// A form that the client posts to the authorization server.
+#[derive(Clone)]
 pub(super) enum IssuerRequest {
     Code {
         code: String,
@@ -163,6 +164,14 @@ impl Flow {
         registered.or_else(|| all.find(|method| self.provider.lists(METHODS, method))).unwrap_or(BASIC)
     }
 
+    /// RFC 6749 section 2.3.1 has every issuer take Basic, but some take only the form, for all clients or for this one.
+    fn may_want_secret_in_form(&self, reply: &OAuthResponse) -> bool {
+        reply.error_code().as_deref() == Some("invalid_client")
+            && self.secret_method() == BASIC
+            && self.grant.client.method.is_none()
+            && (!self.provider.metadata.has(METHODS) || self.provider.lists(METHODS, POST))
+    }
+
     pub(super) fn on_token(
         &mut self,
         request: &IssuerRequest,
@@ -173,6 +182,10 @@ impl Flow {
         let Some((members, token)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
+            if self.may_want_secret_in_form(reply) {
+                self.grant.client.method = Some(POST.into());
+                return self.ask_issuer(request.clone(), secrets);
+            }
             if spent.is_some() && !reply.is_transient() && self.may_log_in() {
                 self.need.registers_again |= reply.error_code().as_deref() != Some("invalid_grant");
                 self.choose_scopes();
@@ -229,8 +242,8 @@ impl Flow {
         let (code, description) =
             (code.unwrap_or_default(), description.unwrap_or_default().to_ascii_lowercase());
         // Not every issuer has the code of RFC 8707 for it.
-        let is_about_resource =
-            code == "invalid_target" || (code == "invalid_request" && description.contains("resource"));
+        let is_about_resource = matches!(&*code, "invalid_target" | "invalid_resource")
+            || (code == "invalid_request" && description.contains("resource"));
         match &*code {
             _ if is_about_resource && !self.grant.resource_to_send().is_empty() => error
                 .reworded(|why| {
@@ -239,6 +252,8 @@ impl Flow {
                 .with_remedy(Remedy::NoResource),
             _ if error.remedy().is_some() => error,
             "invalid_scope" => error.with_remedy(Remedy::Scopes),
+            "invalid_client" if self.oauth.client_id.is_some() => error.with_remedy(Remedy::ClientSecret),
+            _ if description.contains("client_secret") => error.with_remedy(Remedy::ClientSecret),
             "invalid_client" | "unauthorized_client" => error.with_remedy(Remedy::ClientId),
             "redirect_uri_mismatch" => error.with_remedy(Remedy::RedirectUri),
             _ => error,

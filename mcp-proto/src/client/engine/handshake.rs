@@ -281,14 +281,21 @@ impl Engine {
         let Phase::Connecting(Handshake { requested: Some(requested), .. }) = &self.phase else {
             return None;
         };
-        if is_inconclusive(refusal) || is_stateless_error(refusal) || !offered_in(refusal).is_empty() {
-            return None;
-        }
         let data = refusal.rpc().and_then(|rpc| rpc.data()).map(|data| data.as_text()).unwrap_or_default();
         let words = format!("{refusal} {data}").to_ascii_lowercase();
+        // An exception that nobody catches becomes HTTP 500.
+        let is_thrown = refusal.status() == Some(500) && words.contains("protocol version");
+        if (is_inconclusive(refusal) && !is_thrown)
+            || is_stateless_error(refusal)
+            || !offered_in(refusal).is_empty()
+        {
+            return None;
+        }
         let older = || self.acceptable().skip_while(|version| version != requested).skip(1);
         let may_mean_revision = refusal.code() == Some(ErrorCode::INVALID_PARAMS)
-            || ["version", "revision", requested.as_str()].iter().any(|word| words.contains(word));
+            || ["protocol", "version", "revision", requested.as_str()]
+                .iter()
+                .any(|word| words.contains(word));
         older()
             .find(|version| words.contains(version.as_str()))
             .or(older().next().filter(|_| may_mean_revision))

@@ -459,6 +459,7 @@ impl Http {
             if result.is_ok() {
                 (auth.token, auth.granted, auth.last) = (None, None, LastFlow::Postponed);
                 auth.generation += 1;
+                self.cookies = Default::default();
             }
             engine.finish_logout(call, result);
             return self.resume(engine);

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use crate::Instant;
-use crate::codec::{Headers, Url};
+use crate::codec::{Headers, Url, is_loopback};
 
 const MAX_COOKIES: usize = 50;
 /// The bytes of all of them. Common servers refuse a header of 8 KiB.
@@ -87,7 +87,7 @@ impl Cookie {
                 ("path", value) if value.starts_with('/') => path = value,
                 ("max-age", value) => max_age = value.parse().ok().or(max_age),
                 ("expires", value) => expires = seconds_of(value).or(expires),
-                ("secure", _) if !url.is_https() => return None,
+                ("secure", _) if !url.is_https() && !is_loopback(url.host()) => return None,
                 _ => {}
             }
         }

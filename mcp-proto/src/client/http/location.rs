@@ -67,18 +67,12 @@ impl Http {
             return;
         }
         (engine.obstacle, self.post_refusal) = (None, None);
-        let announced = base.join(&String::from_utf8_lossy(data)).and_then(|url| match &self.message_url {
-            Some(own) => url.query().map_or(Ok(own.clone()), |query| own.join(&format!("?{query}"))),
-            None if url.origin() == base.origin() => Ok(url),
-            None if is_inner_address(&url, base) => on_origin_of(base, &url),
-            None => {
-                let origin = url.origin();
-                let message = format!(
-                    "the server wants messages posted to another origin, {origin}; set a message URL"
-                );
-                Err(Error::new(ErrorKind::Protocol, message).with_remedy(Remedy::MessageUrl))
-            }
-        });
+        let text = String::from_utf8_lossy(data);
+        let announced = match (&self.message_url, text.split_once('?')) {
+            (Some(own), Some((_, query))) => own.join(&format!("?{query}")),
+            (Some(own), None) => Ok(own.clone()),
+            (None, _) => message_url(base, &text).map_err(|error| error.with_remedy(Remedy::MessageUrl)),
+        };
         match announced {
             Ok(url) => self.legacy_url = Some(url),
             Err(error) => self.give_up(engine, id, error.with_kind(ErrorKind::Protocol)),
@@ -94,6 +88,16 @@ impl Http {
                 .with_remedy(Remedy::Transport),
         }
     }
+}
+
+fn message_url(base: &Url, announced: &str) -> Result<Url, Error> {
+    let url = base.join(announced)?;
+    if url.origin() == base.origin() || is_inner_address(&url, base) {
+        return on_origin_of(base, &url);
+    }
+    let message =
+        format!("the server wants messages posted to another origin, {}; set a message URL", url.origin());
+    Err(Error::new(ErrorKind::Protocol, message))
 }
 
 /// A redirect is followed within the origin, if it keeps the method and the body (RFC 9110 section 15.4).

@@ -151,7 +151,10 @@ impl Http {
         let exchange = self.exchanges.get_mut(id)?;
         exchange.state = State::Started;
         let mut request = request_for(exchange, &self.headers, engine);
-        if !exchange.purpose.is_oauth() && exchange.url.origin() == self.url.origin() {
+        // A call with headers of its own may act for another user. Only a session's replica is worth that risk.
+        let is_apart =
+            request.call.is_some_and(|call| engine.is_stateless() && engine.own_headers(call).is_some());
+        if !is_apart && !exchange.purpose.is_oauth() && exchange.url.origin() == self.url.origin() {
             self.cookies.add_to(engine.now, &exchange.url, &mut request.headers);
         }
         if exchange.purpose == Purpose::Notice {

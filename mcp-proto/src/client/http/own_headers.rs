@@ -74,6 +74,10 @@ impl Http {
     pub(in crate::client) fn remove_header(&mut self, engine: &mut Engine, name: &str) {
         if let Some(old) = self.headers.get(name.trim()).filter(|_| may_be_secret(name)) {
             engine.secrets.retire(old);
+            // They may hold the login that the old value earned. A session needs them to find its replica.
+            if engine.is_stateless() {
+                self.cookies = Default::default();
+            }
         }
         self.headers.remove(name.trim());
     }

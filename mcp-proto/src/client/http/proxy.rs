@@ -54,7 +54,8 @@ impl Proxy {
             true => format!("{scheme}://{rest}"),
             false => format!("{scheme}://{rest}:{SOCKS_PORT}"),
         };
-        let url = url.parse().map_err(|error: Error| wrong(&format!("{error}")))?;
+        let advice = if rest.contains('@') { "; percent-encode each @, / and # in its password" } else { "" };
+        let url = url.parse().map_err(|error: Error| wrong(&format!("{error}{advice}")))?;
         Ok(Self { url, protocol, resolves_names })
     }
 

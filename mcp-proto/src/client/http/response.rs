@@ -114,7 +114,8 @@ impl Http {
         trace_wire!(engine, "<- #{} HTTP {status}", id.0);
         let (head, purpose, is_success) =
             (Head::read(headers), exchange.purpose, (200..300).contains(&status));
-        if !head.cookies.is_empty() && exchange.epoch == self.epoch && keeps_cookies(engine, purpose) {
+        let is_own = || exchange.epoch == self.epoch && exchange.url.origin() == self.url.origin();
+        if !head.cookies.is_empty() && is_own() && keeps_cookies(engine, purpose) {
             for cookie in &head.cookies {
                 self.cookies.store(engine.now, &exchange.url, cookie, head.date);
             }

@@ -66,10 +66,12 @@ impl Stream {
     }
 
     fn receive(&mut self, engine: &mut Engine, line: Frame) {
+        let (false, Frame::Whole(noise)) = (engine.receive(line.clone(), None), line) else { return };
+        if engine.is_connecting() {
+            self.framing.note_noise(&noise);
+        }
         // Programs print their usage and their fatal errors on stdout too.
-        if !engine.receive(line.clone(), None)
-            && let (Frame::Whole(noise), Some(_)) = (line, &self.process)
-        {
+        if self.process.is_some() {
             engine.stderr_tail.note(&noise);
             engine.stderr_tail.note(b"\n");
         }

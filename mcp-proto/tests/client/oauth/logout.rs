@@ -101,3 +101,16 @@ fn a_logout_fails_without_oauth_or_a_store_that_can_be_written() {
     stage.expect_rest();
     stage.scene.failure(call, ErrorKind::Io, "the disk is full");
 }
+
+#[test]
+fn an_invalid_token_counts_as_revoked_only_after_its_refresh_token() {
+    let refusal = || json!({ "error": "invalid_token" });
+    for (status, body, is_revoked) in [(200, json!({}), true), (401, refusal(), false)] {
+        let mut stage = Stage::logged_in();
+        let call = stage.scene.call(Request::log_out());
+        stage.serve("GET", 200, revoking());
+        stage.serve("POST", status, body);
+        stage.serve("POST", 401, refusal());
+        assert_eq!(stage.logout(call).why_not_revoked().is_none(), is_revoked);
+    }
+}

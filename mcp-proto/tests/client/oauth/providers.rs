@@ -273,3 +273,35 @@ fn extra_parameters_are_escaped_and_cannot_replace_the_protocols() {
         );
     }
 }
+
+#[test]
+fn a_secret_that_is_refused_as_basic_is_sent_in_the_form_from_then_on() {
+    let oauth = oauth().with_secret("hidden");
+    let refused = || {
+        let (mut stage, connect) = Stage::at_provider(oauth.clone(), "Bearer", json!({}));
+        stage.approve();
+        let first = stage.serve("POST", 401, json!({ "error": "invalid_client" }));
+        assert!(first.headers.get("authorization").is_some());
+        (stage, connect)
+    };
+    let (mut stage, _) = refused();
+    assert!(stage.grant("first-token").text.contains("client_secret=hidden"));
+    let mut later = stage.later_refused(oauth.clone());
+    later.discover();
+    assert!(later.grant("second-token").text.contains("client_secret=hidden"));
+
+    let (mut stage, connect) = refused();
+    stage.serve("POST", 401, json!({ "error": "invalid_client" }));
+    let error = stage.scene.failure(connect, ErrorKind::Unauthorized, "invalid_client");
+    assert_eq!(error.remedy(), Some(Remedy::ClientSecret));
+}
+
+#[test]
+fn a_refused_registration_is_tried_without_a_grant_that_is_not_listed() {
+    let mut members = registry();
+    members["grant_types_supported"] = json!(["authorization_code"]);
+    let (mut stage, _) = Stage::at_provider(OAuth::login(REDIRECT), "Bearer", members);
+    let refused = stage.answer_registration(400, json!({ "error": "invalid_client_metadata" }));
+    assert_eq!(refused["grant_types"], json!(["authorization_code", "refresh_token"]));
+    assert_eq!(stage.register()["grant_types"], json!(["authorization_code"]));
+}
