@@ -161,6 +161,7 @@ fn a_terminals_sequences_around_a_message_are_skipped() {
         ("\x1b]0;{title}\x07", ""),
         ("\x1b]7;file://box/home\x1b\\ \x1b]133;A\x07", "\x1b]133;B\x07\r"),
         ("\u{feff}Installing 50%\r\x1b[K", "\r"),
+        ("\x1b[0m\n\x1b]0;title\u{9c}", ""),
         ("\x1bktitle\x1b\\\x1bP1$r\x1b\\", ""),
         ("\x1b(B\x1b[m\x1b=\x1b[2 q\x1b[200~", "\x1b[0m"),
     ] {

@@ -61,7 +61,7 @@ impl Framing {
             let line = if let Frame::Whole(line) = &frame { &line[..] } else { &[] };
             if let Some(length) = field(line, "content-length:").and_then(|digits| digits.parse().ok()) {
                 self.announced = Some(length);
-            } else if self.announced.is_none() || field(line, "content-type:").is_none() {
+            } else if frame != Frame::Whole(Bytes::new()) && field(line, "content-type:").is_none() {
                 // Another field of the head gives a warning, and the message still follows.
                 self.announced = self.announced.filter(|_| line.contains(&b':') && !line.contains(&b'{'));
                 return Some(frame);
@@ -161,9 +161,11 @@ fn after_controls(mut line: &[u8]) -> &[u8] {
     loop {
         line = match line {
             [ESCAPE, b'[', rest @ ..] => after(rest, |byte| byte >= 0x40),
-            // A string, such as a window's title, ends with a bell or with the next sequence. `k` is screen's title.
+            // A string, such as a window's title, ends with a bell, the next sequence or else the message.
+            // `k` is screen's title.
             [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_' | b'k', rest @ ..] => {
-                &rest[rest.iter().position(|&byte| byte == BELL || byte == ESCAPE).unwrap_or(rest.len())..]
+                let end = memchr::memchr2(BELL, ESCAPE, rest).or_else(|| memchr::memchr(b'{', rest));
+                &rest[end.unwrap_or(rest.len())..]
             }
             [ESCAPE, rest @ ..] if !rest.starts_with(b"{") => after(rest, |byte| byte >= 0x30),
             [0..=b' ', rest @ ..] | [0xEF, 0xBB, 0xBF, rest @ ..] => rest,
