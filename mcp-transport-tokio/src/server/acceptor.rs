@@ -105,8 +105,7 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
             accepted = socket.next(), if tasks.len() < limits.connections() => match accepted {
                 Ok(stream) => {
                     let activity = Arc::<Activity>::default();
-                    let socket = Socket::new(stream, Arc::clone(&activity));
-                    let task = tasks.spawn(serve(socket, Arc::clone(&http), service.clone(), peer.clone(), draining.clone()));
+                    let task = tasks.spawn(serve(stream, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer.clone(), draining.clone()));
                     open.insert(task.id(), (task, activity));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -136,20 +135,22 @@ async fn evict_idle(open: &HashMap<task::Id, (AbortHandle, Arc<Activity>)>) {
 }
 
 async fn serve(
-    socket: Socket<impl AsyncRead + AsyncWrite + Send + Unpin + 'static>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    activity: Arc<Activity>,
     http: Arc<Builder<TokioExecutor>>,
     service: Service,
     peer: Peer,
     mut draining: watch::Receiver<()>,
 ) {
-    let (activity, timeout) = (Arc::clone(&socket.activity), service.limits().io_timeout());
+    let timeout = service.limits().io_timeout();
     let answer = service_fn({
         let activity = Arc::clone(&activity);
         move |request| {
             exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
         }
     });
-    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), answer));
+    let mut connection =
+        pin!(http.serve_connection(TokioIo::new(Socket::new(stream, Arc::clone(&activity))), answer));
     let mut stalled = pin!(activity.stalled(timeout));
     let mut is_draining = false;
     loop {

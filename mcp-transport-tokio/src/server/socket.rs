@@ -90,7 +90,7 @@ impl Drop for Busy {
 
 pub(super) struct Socket<S> {
     stream: S,
-    pub(super) activity: Arc<Activity>,
+    activity: Arc<Activity>,
     linger: Option<Pin<Box<Sleep>>>,
 }
 

@@ -48,9 +48,11 @@ pub(super) fn check(
     let limit = size.saturating_mul(MULTIPLE).saturating_add(allowance);
     let room = limit.saturating_sub(text.len().saturating_mul(TEXT_COPIES));
     // Most messages are too short to pass the limit in any shape, and most long ones have too few commas.
-    let surely_fits = |parts: usize| parts.saturating_mul(BLOCK_LIST + OBJECT) <= room;
-    if surely_fits(text.len())
-        || surely_fits(brackets + memchr::memchr_iter(b',', text).count())
+    let surely_fits = |brackets: usize, commas: usize| {
+        brackets.saturating_mul(BLOCK_LIST).saturating_add(commas.saturating_mul(OBJECT)) <= room
+    };
+    if surely_fits(text.len(), 0)
+        || surely_fits(brackets, memchr::memchr_iter(b',', text).count())
         || fits(text, room, structured).is_some()
     {
         return Ok(());

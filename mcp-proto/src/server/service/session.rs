@@ -105,9 +105,15 @@ impl SharedSession {
 
     /// Runs `access` under the lock, and afterwards wakes and drops what it has set aside.
     pub(in crate::server) fn with<T>(&self, access: impl FnOnce(&mut State) -> T) -> T {
-        let (value, mut ended, deferred) = self.state.with(|state| {
-            (access(state), mem::take(&mut state.ended), mem::take(&mut state.outbox.deferred))
+        let mut set_aside = None;
+        let value = self.state.with(|state| {
+            let value = access(state);
+            if !(state.ended.is_empty() && state.outbox.deferred.is_empty()) {
+                set_aside = Some((mem::take(&mut state.ended), mem::take(&mut state.outbox.deferred)));
+            }
+            value
         });
+        let Some((mut ended, deferred)) = set_aside else { return value };
         while let Some(mut call) = ended.pop() {
             while let Some(waker) = call.on_end.pop() {
                 waker.wake();

@@ -36,6 +36,10 @@ impl Deferred {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.to_wake.is_empty() && self.to_drop.is_empty()
+    }
+
     /// Call this with no lock held.
     pub(super) fn run(mut self) {
         while let Some(waker) = self.to_wake.pop() {
