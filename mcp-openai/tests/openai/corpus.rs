@@ -25,11 +25,20 @@ fn servers() -> Vec<(String, Vec<Tool>)> {
     files.map(read).collect()
 }
 
+/// A toolbox leaves out a tool that is only for its server's app, and that schema is worth checking too.
+fn for_model(tool: &Tool) -> Tool {
+    if tool.is_visible_to_model() {
+        return tool.clone();
+    }
+    let text = serde_json::to_string(tool).unwrap();
+    serde_json::from_str(&text.replace(r#""visibility""#, r#""ignored""#)).unwrap()
+}
+
 fn write(set: &str, servers: &[(String, Vec<Tool>)], options: &Options) {
     for (mode, strict) in [("plain", false), ("strict", true)] {
         let mut toolbox = Toolbox::new(options.clone().with_strict(strict).with_max_tools(usize::MAX));
         for (server, tools) in servers {
-            let errors = toolbox.add(server, tools.clone());
+            let errors = toolbox.add(server, tools.iter().map(for_model));
             assert!(errors.is_empty(), "{errors:?}");
         }
         for (shape, api) in [("chat", Api::Chat), ("responses", Api::Responses)] {
