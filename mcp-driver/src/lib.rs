@@ -49,6 +49,7 @@ pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;
 pub use mcp_proto::tool_session::SessionConfig;
+pub use mcp_proto::watch;
 pub use mcp_proto::{
     Bytes, Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, Remedy, RpcError, json, model,
 };

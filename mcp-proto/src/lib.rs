@@ -27,6 +27,8 @@ pub mod server;
 
 #[cfg(feature = "http")]
 pub mod tool_session;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+pub mod watch;
 
 pub use base::{Delivery, Error, ErrorCode, ErrorKind, Instant, Json, Object, Remedy, RpcError};
 pub use bytes::Bytes;

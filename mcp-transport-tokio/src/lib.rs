@@ -30,6 +30,7 @@ pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;
 pub use mcp_proto::tool_session::SessionConfig;
+pub use mcp_proto::watch;
 pub use mcp_proto::{
     Bytes, Delivery, Error, ErrorCode, ErrorKind, Json, Object, Remedy, RpcError, json, model,
 };

@@ -35,6 +35,7 @@ assert_shareable! {
     mcp_proto::server { Connection, Context, Event, Failure, HttpResponse, Identity, Limits, MemoryTaskStore }
     mcp_proto::server { NotificationContext, Notifier, Principal, ProtectedResource, Rejection, Request, Router }
     mcp_proto::server { ServerOptions, StoredTask, Tasks }
+    mcp_proto::watch { Counts, TraceContext, Tracing }
     mcp_proto::tool_session { SessionConfig }
     mcp_openai { Assembler, Change, Function, Options, Outputs, Reply, Route, ToolCall, Toolbox }
 }

@@ -58,6 +58,11 @@ impl Client {
         self.shared().server()
     }
 
+    /// What the client has done so far, and what it has open, for metrics.
+    pub fn counts(&self) -> crate::watch::Counts {
+        self.shared().read(|state| state.machine.counts())
+    }
+
     /// Lists the tools, over all pages.
     pub async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
         Ok(self.send(Request::list_tools()).await?.into_tools())
@@ -99,14 +104,16 @@ impl Client {
     }
 
     /// Sends a request without waiting, to follow its progress, cancel it or run it beside others.
-    pub fn start<T: From<Object>>(&self, request: Request<T>) -> Result<Call<T>, Error> {
+    pub fn start<T: From<Object>>(&self, mut request: Request<T>) -> Result<Call<T>, Error> {
+        self.shared().tracer().begin(&mut request);
         let id = self.shared().update(|state| state.start_call(request))?;
         Ok(Call::new(self.clone(), id))
     }
 
     /// Like [`start`](Self::start), for a thread that will only wait for the result. The HTTP client may
     /// [run the exchange here](crate::HttpClient::run_inline), so this may block until the call ends.
-    pub fn start_inline<T: From<Object>>(&self, request: Request<T>) -> Result<Call<T>, Error> {
+    pub fn start_inline<T: From<Object>>(&self, mut request: Request<T>) -> Result<Call<T>, Error> {
+        self.shared().tracer().begin(&mut request);
         let (id, exchange) = self.shared().update(|state| {
             let id = state.start_call(request)?;
             Ok::<_, Error>((id, state.take_exchange_of(id)))

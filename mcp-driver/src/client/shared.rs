@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use mcp_proto::client::Client as Machine;
+use mcp_proto::client::{Client as Machine, Tracer};
 
 use super::state::State;
 use crate::model::ServerInfo;
@@ -31,16 +31,22 @@ pub(crate) struct WeakClient(Weak<Inner>);
 struct Inner {
     /// It is only ever called, so a panic leaves nothing of ours half done.
     runtime: AssertUnwindSafe<Arc<dyn Runtime>>,
+    tracer: Tracer,
     state: Mutex<State>,
 }
 
 impl SharedClient {
-    pub(super) fn new(runtime: Arc<dyn Runtime>, state: State) -> Self {
-        Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), state: state.into() }))
+    pub(super) fn new(runtime: Arc<dyn Runtime>, mut state: State) -> Self {
+        let tracer = state.machine.defer_tracing();
+        Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), tracer, state: state.into() }))
     }
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {
         &**self.0.runtime
+    }
+
+    pub(super) fn tracer(&self) -> &Tracer {
+        &self.0.tracer
     }
 
     /// Changes the state, and passes on all that the machine asks for in return.

@@ -12,6 +12,7 @@ use super::effects::Effects;
 use super::exchanges::{HttpPlugIns, OpenExchange};
 use super::handlers::{Handlers, RunningHandler};
 use crate::model::Notification;
+use crate::sync::catch_panic;
 use crate::{Instant, Limits};
 
 pub(crate) struct State {
@@ -88,6 +89,8 @@ impl State {
         }
         if let Some(line) = self.machine.poll_wire_log() {
             self.effects.run_later(move |_| tracing::trace!(target: "mcp::wire", "{line}"));
+        } else if let Some(report) = self.machine.poll_report() {
+            self.effects.run_later(|_| _ = catch_panic(|| report.emit()));
         } else if let Some(action) = self.machine.poll_http() {
             self.on_http(action);
         } else if let Some(action) = self.machine.poll_process() {

@@ -15,6 +15,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) seed: Option<u64>,
     pub(crate) follows_tasks: bool,
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(crate) tracing: crate::watch::Tracing,
 }
 
 /// What a server can make a client hold or do. Past a limit, a call fails with an error that names it.
@@ -46,6 +48,8 @@ impl Default for Config {
             limits: Limits::default(),
             seed: None,
             follows_tasks: true,
+            #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+            tracing: Default::default(),
         }
     }
 }
@@ -110,6 +114,13 @@ impl Config {
         with_seed => seed: u64,
         /// Whether a server that has the tasks extension may turn calls into tasks. The default is yes.
         with_tasks => follows_tasks: bool,
+    }
+
+    /// What the spans of calls hold, and how they join a distributed trace.
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    #[must_use]
+    pub fn with_tracing(self, tracing: crate::watch::Tracing) -> Self {
+        Self { tracing, ..self }
     }
 
     pub(crate) fn close_timeout(&self) -> Duration {

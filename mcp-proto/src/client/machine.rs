@@ -107,14 +107,20 @@ impl Client {
             Some(oauth) => oauth.declare(config),
             None => config,
         };
-        Ok(Self {
-            engine: Engine::new(config, http.first_transport(), endpoint.secrets.clone()),
-            binding: Binding::Http(http),
-        })
+        let mut engine = Engine::new(config, http.first_transport(), endpoint.secrets.clone());
+        engine.watch_endpoint(endpoint);
+        Ok(Self { engine, binding: Binding::Http(http) })
     }
 
     /// Starts a call, which ends with one [`Event::Finished`]. If it is refused here, it has no event.
     pub fn call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
+        #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+        return self.start_watched_call(now, request);
+        #[cfg(not(all(feature = "tracing", target_has_atomic = "ptr")))]
+        self.start_call(now, request)
+    }
+
+    fn start_call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
         let action = request.action?;
         #[cfg(feature = "auth")]
         if matches!(action, super::request::Action::LogOut) {
@@ -214,6 +220,42 @@ impl Client {
         let result = work(&mut self.engine, &mut self.binding);
         either!(&mut self.binding, binding => binding.sync(&mut self.engine));
         result
+    }
+}
+
+/// For [watching](crate::watch) it.
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+impl Client {
+    /// What it has done so far, and what it has open.
+    pub fn counts(&self) -> crate::watch::Counts {
+        match &self.binding {
+            Binding::Stream(_) => self.engine.counts(0),
+            #[cfg(feature = "http")]
+            Binding::Http(http) => self.engine.counts(http.open_streams()),
+        }
+    }
+
+    /// Keeps its spans and events from running the subscriber inside its methods, for a driver that holds a lock.
+    ///
+    /// From now on, and with no lock held, show each request to the tracer before [`call`](Self::call) gets it,
+    /// and emit what [`poll_report`](Self::poll_report) gives. The wire is logged only while it is
+    /// [collected](Self::collect_wire_log).
+    pub fn defer_tracing(&mut self) -> super::Tracer {
+        self.engine.watch.reports.get_or_insert_default();
+        self.engine.tracer()
+    }
+
+    /// The next event, or end of a span, that was [deferred](Self::defer_tracing).
+    pub fn poll_report(&mut self) -> Option<super::Report> {
+        self.engine.watch.reports.as_mut()?.pop_front()
+    }
+
+    fn start_watched_call<T>(&mut self, now: Instant, mut request: Request<T>) -> Result<CallId, Error> {
+        if self.engine.watch.reports.is_none() && crate::watch::is_wanted(tracing::Level::INFO) {
+            self.engine.tracer().begin(&mut request);
+        }
+        let span = self.engine.watch_call(&request.options);
+        self.start_call(now, request).inspect_err(|error| self.engine.watch_unsent(span, error))
     }
 }
 

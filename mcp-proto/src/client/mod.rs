@@ -22,6 +22,8 @@ pub(crate) mod secrets;
 mod stream;
 mod target;
 mod tasks;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+mod watch;
 mod wire_log;
 
 pub use config::{Config, Limits};
@@ -34,4 +36,6 @@ pub use machine::Client;
 pub use request::Request;
 pub use stream::{Command, ProcessAction};
 pub use target::Target;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+pub use watch::{Report, Tracer};
 use wire_log::trace_wire;

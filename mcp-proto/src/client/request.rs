@@ -56,6 +56,8 @@ pub(super) struct Options {
     pub(super) all_pages: bool,
     pub(super) meta: Object,
     pub(super) following: super::tasks::Following,
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(super) trace: super::watch::Trace,
     #[cfg(feature = "http")]
     pub(super) headers: Option<alloc::boxed::Box<crate::codec::Headers>>,
 }

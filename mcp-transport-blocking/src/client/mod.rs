@@ -57,6 +57,11 @@ impl Client {
         self.inner().server()
     }
 
+    /// What the client has done so far, and what it has open, for metrics.
+    pub fn counts(&self) -> crate::watch::Counts {
+        self.inner().counts()
+    }
+
     /// Lists the tools, over all pages.
     pub fn list_tools(&self) -> Result<Vec<Tool>, Error> {
         Ok(self.send(Request::list_tools())?.into_tools())

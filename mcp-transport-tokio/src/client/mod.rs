@@ -53,6 +53,11 @@ impl Client {
         self.0.server()
     }
 
+    /// What the client has done so far, and what it has open, for metrics.
+    pub fn counts(&self) -> crate::watch::Counts {
+        self.0.counts()
+    }
+
     /// Lists the tools, over all pages.
     pub async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
         Ok(self.send(Request::list_tools()).await?.into_tools())

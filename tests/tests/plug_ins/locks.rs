@@ -124,15 +124,27 @@ impl Drop for NosyWaker {
 
 impl tracing::Subscriber for Nosy {
     fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
-        metadata.is_event()
+        self.call_back("enabled");
+        metadata.is_event() || metadata.is_span()
     }
     fn event(&self, event: &tracing::Event<'_>) {
         self.call_back(event.metadata().target());
     }
     fn new_span(&self, _: &Attributes<'_>) -> Id {
+        self.call_back("new_span");
         Id::from_u64(1)
     }
-    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn clone_span(&self, id: &Id) -> Id {
+        self.call_back("clone_span");
+        id.clone()
+    }
+    fn try_close(&self, _: Id) -> bool {
+        self.call_back("try_close");
+        true
+    }
+    fn record(&self, _: &Id, _: &Record<'_>) {
+        self.call_back("record");
+    }
     fn record_follows_from(&self, _: &Id, _: &Id) {}
     fn enter(&self, _: &Id) {}
     fn exit(&self, _: &Id) {}
@@ -162,7 +174,8 @@ fn plug_ins_wakers_and_logs_may_call_the_client() {
         block_on(client.close_within(std::time::Duration::from_millis(500)));
     });
     let places: Vec<_> = on_http.union(&on_pipes).collect();
-    let expected = "now, sleep_until, spawn, start, headers, on_abort, wake, drop of a waker, launch, kill, mcp, mcp::wire, mcp::stderr";
+    let expected = "now, sleep_until, spawn, start, headers, on_abort, wake, drop of a waker, launch, kill, mcp, mcp::wire, mcp::stderr, \
+        mcp::client, new_span, record, try_close";
     for place in expected.split(", ") {
         assert!(places.iter().any(|seen| *seen == place), "{place} is not among {places:?}");
     }

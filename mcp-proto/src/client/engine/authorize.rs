@@ -20,8 +20,8 @@ impl Engine {
     }
 
     /// Opens a call that the binding carries out. Each of its steps has a deadline, so the call needs none.
-    pub(in crate::client) fn open_logout(&mut self) -> Result<CallId, Error> {
-        self.call(Action::LogOut, Options { timeout: Some(Duration::MAX), ..Options::default() })
+    pub(in crate::client) fn open_logout(&mut self, options: Options) -> Result<CallId, Error> {
+        self.call(Action::LogOut, Options { timeout: Some(Duration::MAX), max_timeout: None, ..options })
     }
 
     pub(in crate::client) fn is_open(&self, call: CallId) -> bool {

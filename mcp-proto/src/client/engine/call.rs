@@ -234,6 +234,12 @@ impl Calls {
         Some((id, self.get(id)?))
     }
 
+    /// The oldest first.
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Call> {
+        self.all.values().map(|call| &**call)
+    }
+
     /// A snapshot, for walks that change the table.
     pub(super) fn ids(&self) -> Vec<CallId> {
         self.all.keys().copied().collect()

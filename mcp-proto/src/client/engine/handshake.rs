@@ -113,6 +113,7 @@ impl Engine {
         let deadline = self.now + self.config.connect_timeout;
         self.obstacle = None;
         self.phase = Phase::Connecting(Handshake { deadline, ..Handshake::default() });
+        self.watch_connecting();
         let preferred =
             self.acceptable().find(|version| version.has(Feature::Sessions) || !self.expects_sessions);
         match preferred.or_else(|| self.acceptable().next()) {
@@ -191,10 +192,15 @@ impl Engine {
         }
     }
 
+    fn retry_with(&mut self, version: Version, reason: &str) {
+        self.watch_retry(None, &reason);
+        self.open_with(version);
+    }
+
     fn open_with_one_of(&mut self, offered: &[Version]) {
         let shared = self.acceptable().find(|version| offered.contains(version));
         match shared {
-            Some(version) => self.open_with(version),
+            Some(version) => self.retry_with(version, "the server offers other revisions"),
             None => self.fail_handshake(self.no_shared_revision(offered)),
         }
     }
@@ -225,13 +231,13 @@ impl Engine {
                 Some(_) if handshake.initialize.is_some() => handshake.first_failure = Some(error),
                 Some(version) if handshake.requested.is_none() => {
                     handshake.first_failure = Some(error);
-                    self.open_with(version);
+                    self.retry_with(version, "the probe failed");
                 }
                 _ => self.fail_handshake(error),
             },
             // Older servers answer in many ways, so the fallback depends on no error code.
             (result, _) => match fallback {
-                Some(version) => self.open_with(version),
+                Some(version) => self.retry_with(version, "the server does not speak a stateless revision"),
                 None => {
                     let mut error =
                         Error::new(ErrorKind::Unsupported, "the server does not speak the pinned revision");
@@ -257,7 +263,7 @@ impl Engine {
         if let Some(discovered) = handshake.discovered.take() {
             self.become_ready(discovered);
         } else if let Some(version) = older {
-            self.open_with(version);
+            self.retry_with(version, "the server refused the revision");
         } else if let Some(first) = handshake.first_failure.take() {
             self.fail_handshake(first);
         } else if !offered.is_empty() {
@@ -267,7 +273,7 @@ impl Engine {
         } else if let Some(version) = stateless.filter(|_| !handshake.has_probed && !is_inconclusive(&error))
         {
             // The server that had sessions last time has been replaced.
-            self.open_with(version);
+            self.retry_with(version, "the server no longer takes initialize");
         } else {
             self.fail_handshake(error);
         }
@@ -330,6 +336,7 @@ impl Engine {
         self.expects_sessions = server.protocol_version().has(Feature::Sessions);
         self.server = Some(server);
         self.phase = Phase::Ready;
+        self.watch_connected();
         self.offer_tasks();
         self.signals.push_back(Signal::Connected);
         self.restore_subscriptions();
@@ -350,6 +357,7 @@ impl Engine {
     pub(in crate::client) fn fail_handshake(&mut self, error: Error) {
         let Some(handshake) = self.handshake() else { return };
         let error = handshake.first_failure.take().unwrap_or(error).of_handshake();
+        self.watch_failed_handshake(&error);
         self.abandon_handshake();
         self.phase = Phase::Idle;
         self.signals.push_back(Signal::Reset);
@@ -369,7 +377,9 @@ impl Engine {
         handshake.fallback_at = None;
         match (handshake.discovered.take(), fallback) {
             (Some(discovered), _) => self.become_ready(discovered),
-            (None, Some(version)) if now < handshake.deadline => self.open_with(version),
+            (None, Some(version)) if now < handshake.deadline => {
+                self.retry_with(version, "the probe got no answer")
+            }
             (None, _) => {
                 // The probe may have made an old server hang, so the next attempt goes without it.
                 self.expects_sessions |= self.transport == TransportKind::Process;
@@ -410,8 +420,9 @@ impl Engine {
     }
 
     /// The server has forgotten the session. Calls in flight are left to their own exchanges.
-    pub(in crate::client) fn lose_session(&mut self) {
+    pub(in crate::client) fn lose_session(&mut self, reason: &Error) {
         if matches!(self.phase, Phase::Ready) {
+            self.watch_disconnected(reason);
             self.phase = Phase::Idle;
             self.forget_session();
         }
@@ -437,12 +448,13 @@ impl Engine {
             Some(Handshake { has_probed: true, .. })
                 if can_skip_probe && error.kind() == ErrorKind::Disconnected =>
             {
+                self.watch_retry(None, &error);
                 self.expects_sessions = true;
                 self.notices.clear();
                 self.restart_with_initialize();
             }
             Some(_) => self.fail_handshake(error.clone()),
-            None => self.lose_session(),
+            None => self.lose_session(&error),
         }
         for wire in self.wires() {
             self.fail(wire, error.clone().with_delivery(Delivery::MaybeRan));

@@ -66,6 +66,9 @@ impl Engine {
         if let Some(version) = version {
             headers.push(header::VERSION, bytes_of(version.to_cow()));
         }
+        if let Some(call) = call {
+            self.add_trace_headers(call, headers);
+        }
         let Some(call) = call.filter(|call| self.is_sent_stateless(call)) else { return };
         let Action::Send(method, params) = &call.action else { return };
         headers.push(header::METHOD, bytes_of(method.clone()));

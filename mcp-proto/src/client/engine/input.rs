@@ -77,6 +77,7 @@ impl Engine {
             _ => is_sampling && self.config.capabilities.sampling().is_some(),
         };
         if let Err(error) = self.ask(InputSource::Request { id: id.clone(), is_sampling }, request) {
+            self.watch_refusal(&error);
             let code = match error.kind() {
                 ErrorKind::Limit => ErrorCode::INTERNAL_ERROR,
                 _ if is_declared => ErrorCode::INVALID_PARAMS,

@@ -16,7 +16,11 @@ mod send;
 mod stderr_tail;
 mod subscriptions;
 mod tasks;
+#[cfg(not(all(feature = "tracing", target_has_atomic = "ptr")))]
+mod unwatched;
 mod warnings;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+mod watch;
 
 use alloc::collections::VecDeque;
 use alloc::format;
@@ -52,6 +56,8 @@ pub(super) struct Engine {
     pub(super) secrets: Secrets,
     /// Lines that wait for the driver, if it collects them.
     pub(super) wire_log: Option<VecDeque<alloc::string::String>>,
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(super) watch: watch::Watch,
     pub(super) stderr_tail: stderr_tail::StderrTail,
     pub(super) signals: VecDeque<Signal>,
     /// The pause that the server asked for with a refusal, while that refusal is being handled.
@@ -125,6 +131,8 @@ impl Engine {
             jitter: Jitter(config.seed.unwrap_or_default()),
             secrets,
             wire_log: None,
+            #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+            watch: watch::Watch::default(),
             stderr_tail: stderr_tail::StderrTail::default(),
             signals: VecDeque::new(),
             retry_after: None,
@@ -196,7 +204,8 @@ impl Engine {
         Ok(id)
     }
 
-    fn add_call(&mut self, owner: Owner, action: Action, options: Options) -> CallId {
+    fn add_call(&mut self, owner: Owner, mut action: Action, mut options: Options) -> CallId {
+        self.watch_new_call(owner, &mut action, &mut options);
         let timeout = options.timeout.unwrap_or(self.config.timeout);
         self.calls.insert(Call::new(owner, action, options, self.now, timeout))
     }
@@ -251,7 +260,7 @@ impl Engine {
 
     /// Ends a call and tells its owner. Every call of the application ends here, exactly once.
     fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
-        let Some(call) = self.calls.remove(id) else { return };
+        let Some(mut call) = self.calls.remove(id) else { return };
         self.drop_task(&call);
         for &child in &call.children {
             self.discard(child);
@@ -265,6 +274,7 @@ impl Engine {
             Owner::Application => {
                 self.subscriptions.finish_subscribe(id, result.is_ok());
                 let result = result.map_err(|error| self.secrets.mask_error(error));
+                self.watch_end(&mut call, &result);
                 self.events.push_back(Event::Finished(id, result));
             }
             Owner::Parent(parent) => self.on_child_finished(parent, id, result.map(drop)),
@@ -324,6 +334,7 @@ impl Engine {
             self.withdraw(id, "was ended by closing");
             self.finish(id, Err(error.clone().with_delivery(delivery)));
         }
+        self.watch_disconnected(&error);
     }
 
     /// Queues an event that may be dropped when nobody reads them.

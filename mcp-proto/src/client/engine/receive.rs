@@ -103,6 +103,7 @@ impl Engine {
         // Only a limit is answered: a JSON log line may have a `method` and an `id` too.
         let request = envelope.id().filter(|_| envelope.has_method() && error.kind() == ErrorKind::Limit);
         let Some(id) = request.filter(|_| !self.is_stateless()) else { return false };
+        self.watch_refusal(&error);
         self.respond(id, Err(RpcError::new(ErrorCode::INVALID_REQUEST, format!("{error}"))));
         true
     }
@@ -298,21 +299,26 @@ impl Engine {
         if was_refused && (is_outdated || error.kind() == ErrorKind::SessionLost) {
             if !mem::replace(&mut call.retried.session, true) {
                 if is_outdated {
-                    self.lose_session();
+                    self.lose_session(&error);
                 }
+                self.watch_retry(Some(id), &error);
                 return self.send_again(id);
             }
         } else if error.code() == Some(ErrorCode::HEADER_MISMATCH) {
             let is_tool = call.action.name() == method::CALL_TOOL;
             if sends_mcp_headers && is_tool && !mem::replace(&mut call.retried.headers, true) {
+                self.watch_retry(Some(id), &error);
                 return self.add_child(id, method::LIST_TOOLS, Object::new(), true);
             }
         } else if is_unknown && call.options.idempotent && !mem::replace(&mut call.retried.outcome, true) {
             call.may_have_run |= error.delivery() == Delivery::MaybeRan;
-            match self.retry_after.map(|pause| self.now + pause) {
-                None => return self.send_again(id),
-                Some(at) if at < call.deadline => return self.calls.set_stage(id, Stage::Sleeping(at)),
-                Some(_too_late) => {}
+            let retry_at = self.retry_after.map(|pause| self.now + pause);
+            if retry_at.is_none_or(|at| at < call.deadline) {
+                self.watch_retry(Some(id), &error);
+                return match retry_at {
+                    None => self.send_again(id),
+                    Some(at) => self.calls.set_stage(id, Stage::Sleeping(at)),
+                };
             }
         }
         self.finish(id, Err(error));

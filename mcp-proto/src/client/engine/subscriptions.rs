@@ -249,6 +249,13 @@ impl Engine {
     }
 
     pub(super) fn on_listen_finished(&mut self, id: CallId, result: Result<Object, Error>) {
+        // A listen that the connection takes with it comes back with the connection.
+        if self.subscriptions.waiting.is_empty() && matches!(self.phase, Phase::Ready) {
+            match &result {
+                Ok(_) => self.watch_reconnect(None, &"the server ended the subscription"),
+                Err(error) => self.watch_reconnect(None, error),
+            }
+        }
         if let Some((_, since)) = self.subscriptions.current.take_if(|(current, _)| *current == id) {
             if self.now - since >= HEALTHY_LIFETIME {
                 self.subscriptions.backoff = Backoff::default();

@@ -152,6 +152,7 @@ impl Engine {
         };
         let pause = followed.backoff.pause(Some(followed.pause).max(self.retry_after), &mut self.jitter);
         self.calls.set_stage(id, Stage::Sleeping(self.now + pause));
+        self.watch_retry(Some(id), error);
         true
     }
 

@@ -216,7 +216,7 @@ impl Http {
         let auth = self.auth.as_mut()?;
         let timeout = options.timeout.unwrap_or(engine.config.timeout);
         auth.logouts.retain(|&(call, _)| engine.is_open(call));
-        Some(engine.open_logout().inspect(|&call| auth.logouts.push_back((call, timeout))))
+        Some(engine.open_logout(options).inspect(|&call| auth.logouts.push_back((call, timeout))))
     }
 
     /// Lets closing wait for a login to be stored: for `timeout`, or else for as long as one step may take.
@@ -296,6 +296,7 @@ impl Http {
                 }
                 return ends_handshake;
             }
+            engine.watch_retry(exchange.purpose.wire().and_then(|wire| engine.call_on_wire(wire)), error);
             if let Purpose::Call(wire) = exchange.purpose {
                 engine.await_token(wire);
             } else {

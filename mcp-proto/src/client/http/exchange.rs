@@ -277,6 +277,14 @@ impl Exchanges {
         self.due.pop_first()
     }
 
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(super) fn open_streams(&self) -> usize {
+        use super::response::Body;
+        let is_stream =
+            |state: &State| matches!(state, State::Responding(Response { body: Body::Events(_), .. }));
+        self.all.values().filter(|exchange| is_stream(&exchange.state)).count()
+    }
+
     pub(super) fn notices(&self) -> usize {
         self.notices
     }

@@ -74,7 +74,13 @@ impl Http {
             (None, _) => message_url(base, &text).map_err(|error| error.with_remedy(Remedy::MessageUrl)),
         };
         match announced {
-            Ok(url) => self.legacy_url = Some(url),
+            Ok(url) => {
+                // Servers put the session's id last in the query, under several names.
+                engine.watch_session_id(
+                    url.query().and_then(|query| query.rsplit('=').next()).map(str::as_bytes),
+                );
+                self.legacy_url = Some(url);
+            }
             Err(error) => self.give_up(engine, id, error.with_kind(ErrorKind::Protocol)),
         }
     }

@@ -289,6 +289,11 @@ impl Http {
         }
     }
 
+    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+    pub(super) fn open_streams(&self) -> usize {
+        self.exchanges.open_streams()
+    }
+
     fn is_closing(&self) -> bool {
         matches!(self.stage, Stage::Flushing { .. } | Stage::Deleting(_) | Stage::Closed)
     }

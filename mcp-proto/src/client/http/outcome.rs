@@ -143,11 +143,12 @@ impl Http {
             if exchange.resume.backoff.failures < EMPTY_RESUMPTIONS {
                 let mut next = exchange.again(self.url.clone());
                 (next.purpose, next.body) = (Purpose::Resume(wire), Bytes::new());
-                return self.reopen(engine, next);
+                return self.reopen(engine, next, &error);
             }
         } else if error.kind() == ErrorKind::SessionLost && exchange.epoch == self.epoch {
-            self.lose_session(engine, Some(wire));
+            self.lose_session(engine, Some(wire), &error);
         } else if self.may_be_legacy_sse(engine, wire, &error) {
+            engine.watch_retry(None, &error);
             self.post_refusal = Some(error);
             return engine.switch_to_legacy_sse();
         }
@@ -160,12 +161,12 @@ impl Http {
     }
 
     /// Drops the session and starts another if calls need one. The caller deals with the call that was `refused`.
-    fn lose_session(&mut self, engine: &mut Engine, refused: Option<WireId>) {
+    fn lose_session(&mut self, engine: &mut Engine, refused: Option<WireId>, reason: &Error) {
         if !engine.is_stateless() {
             self.exchanges.lose_session(engine.now);
         }
         self.disconnect();
-        engine.lose_session();
+        engine.lose_session(reason);
         // With HTTP+SSE, calls that the server has taken were to be answered on the stream.
         let wires = engine.wires().into_iter();
         let taken = wires.filter(|&wire| Some(wire) != refused && self.exchanges.of_call(wire).is_none());
@@ -185,18 +186,18 @@ impl Http {
             is_transient(&error) && error.status() != Some(500) && error.kind() != ErrorKind::Timeout;
         let may_repeat = is_initialized || name.is_none() || error.delivery() != Delivery::MaybeRan;
         if is_current && is_lost && may_repeat && exchange.resume.backoff.failures < NOTICE_RETRIES {
-            return self.reopen(engine, exchange.again(exchange.url.clone()));
+            return self.reopen(engine, exchange.again(exchange.url.clone()), &error);
         }
         // Some servers refuse every notification, and would be sent handshakes without end.
         let is_expired = error.kind() == ErrorKind::SessionLost
             && error.code() != Some(ErrorCode::METHOD_NOT_FOUND)
             && !is_initialized;
-        engine.warn(error.reworded(|why| format!("a message was not taken: {why}")));
+        engine.warn(error.clone().reworded(|why| format!("a message was not taken: {why}")));
         if is_current && is_expired {
-            self.lose_session(engine, None);
+            self.lose_session(engine, None, &error);
         } else if is_current && is_lost && is_initialized {
             self.delete_session();
-            self.lose_session(engine, None);
+            self.lose_session(engine, None, &error);
         }
     }
 
@@ -215,7 +216,13 @@ impl Http {
             && (error.status() != Some(400) || engine.older_revision_after(error).is_none())
     }
 
-    fn reopen(&mut self, engine: &mut Engine, mut next: Exchange) {
+    fn reopen(&mut self, engine: &mut Engine, mut next: Exchange, reason: &Error) {
+        match next.purpose {
+            Purpose::Notice => engine.watch_retry(None, reason),
+            stream => {
+                engine.watch_reconnect(stream.wire().and_then(|wire| engine.call_on_wire(wire)), reason)
+            }
+        }
         let pause = next.resume.backoff.pause(next.resume.retry.max(engine.retry_after), &mut engine.jitter);
         self.exchanges.schedule(next, engine.now + pause);
     }
@@ -229,9 +236,9 @@ impl Http {
         // A refusal or an oversized event may be due to the event id, so the next try goes without it.
         let tries_afresh = !is_transient(&error) && next.resume.last_event_id.take().is_some();
         if is_transient(&error) || tries_afresh || error.kind() == ErrorKind::Limit {
-            self.reopen(engine, next);
+            self.reopen(engine, next, &error);
         } else if error.kind() == ErrorKind::SessionLost && next.resume.has_opened {
-            self.lose_session(engine, None);
+            self.lose_session(engine, None, &error);
         } else if error.kind() == ErrorKind::Unauthorized {
             self.refused_get_stream = Some(next.into());
         }

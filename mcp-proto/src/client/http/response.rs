@@ -138,6 +138,7 @@ impl Http {
             {
                 self.session = head.session.map(Bytes::copy_from_slice);
                 exchange.session = self.session.clone();
+                engine.watch_session_id(head.session);
             }
             _ => {}
         }

@@ -1,0 +1,175 @@
+//! What a client tells `tracing`. All of this runs the subscriber, so a driver does it with no lock held.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use core::fmt;
+use core::panic::AssertUnwindSafe;
+
+use tracing::{Level, Span};
+
+use super::Request;
+use super::request::Action;
+use super::secrets::Secrets;
+use crate::model::Version;
+use crate::model::names::method;
+use crate::watch::span::{Recorder, call_span, name_of};
+use crate::watch::{TraceContext, Tracing, is_wanted};
+use crate::{Error, ErrorKind, Object};
+
+/// Begins the spans of a client's calls, for a driver that holds the client under a lock. See
+/// [`Client::defer_tracing`](super::Client::defer_tracing).
+#[derive(Clone, Debug)]
+pub struct Tracer {
+    pub(super) tracing: Tracing,
+    /// `network.transport`, if it is known.
+    pub(super) transport: Option<&'static str>,
+    /// The host and the port of a server on HTTP.
+    pub(super) address: Option<(String, u16)>,
+}
+
+/// Something that a client has to tell `tracing`. Emit it, or drop it, with no lock held.
+#[must_use = "nothing is reported until it is emitted"]
+pub struct Report(pub(super) Box<Content>);
+
+pub(super) enum Content {
+    Event { message: &'static str, reason: String, session: Option<String>, call: Option<Arc<CallSpan>> },
+    End(Arc<CallSpan>, Ending),
+}
+
+/// How a call ended.
+pub(super) struct Ending {
+    pub(super) result: Result<Object, Error>,
+    /// The method of an action whose message depends on the revision.
+    pub(super) method: Option<&'static str>,
+    pub(super) wire: Option<u64>,
+    pub(super) version: Option<Version>,
+    pub(super) session: Option<String>,
+    pub(super) secrets: Secrets,
+}
+
+/// A call's span. The engine passes its last reference on in a [`Report`], and so never closes it.
+pub(super) struct CallSpan {
+    span: AssertUnwindSafe<Span>,
+    tracing: Tracing,
+    /// As the application gave it. The engine's changes as the call goes on.
+    action: Action,
+}
+
+/// A request's part in a trace.
+#[derive(Clone, Default)]
+pub(super) struct Trace {
+    pub(super) span: Option<Arc<CallSpan>>,
+    pub(super) context: Option<Arc<TraceContext>>,
+}
+
+impl<T> Request<T> {
+    /// Sends this trace context in `_meta` and in HTTP headers, as a server does to pass on the one that it got.
+    ///
+    /// One from [`Tracing::with_inject`] takes its place, and a `traceparent` from [`with_meta`](Self::with_meta)
+    /// takes the place of both.
+    pub fn with_trace_context(mut self, context: TraceContext) -> Self {
+        self.options.trace.context = (!context.is_empty()).then(|| Arc::new(context));
+        self
+    }
+}
+
+impl Tracer {
+    /// Begins the request's span under the current one, if a subscriber wants it.
+    #[inline]
+    pub fn begin<T>(&self, request: &mut Request<T>) {
+        if is_wanted(Level::INFO)
+            && let Ok(action) = &request.action
+        {
+            self.begin_span(action, &mut request.options.trace);
+        }
+    }
+
+    fn begin_span(&self, action: &Action, trace: &mut Trace) {
+        let span = call_span!("mcp::client", "client", span_name(action));
+        if span.is_disabled() {
+            return;
+        }
+        span.record("network.transport", self.transport);
+        if let Some((host, port)) = &self.address {
+            span.record("network.protocol.name", "http").record("server.address", host);
+            span.record("server.port", i64::from(*port));
+        }
+        if let Some(context) = self.tracing.inject.as_ref().map(|inject| inject.0(&span))
+            && !context.is_empty()
+        {
+            trace.context = Some(Arc::new(context));
+        }
+        let (span, tracing) = (AssertUnwindSafe(span), self.tracing.clone());
+        trace.span = Some(Arc::new(CallSpan { span, tracing, action: action.clone() }));
+    }
+}
+
+fn span_name(action: &Action) -> String {
+    match action {
+        Action::Send(method, params) | Action::Notify(method, params) => {
+            name_of(method, params, &Secrets::default())
+        }
+        Action::Connect => "connect".into(),
+        Action::Subscribe(_) => "subscribe".into(),
+        Action::Unsubscribe(_) => "unsubscribe".into(),
+        #[cfg(feature = "auth")]
+        Action::LogOut => "log out".into(),
+        Action::Ping | Action::SetLogLevel(_) => action.name().into(),
+    }
+}
+
+impl Report {
+    /// Hands it to the subscriber.
+    pub fn emit(self) {
+        match *self.0 {
+            Content::Event { message, reason, session, call } => {
+                let parent = call.as_ref().and_then(|call| call.span.id());
+                tracing::info!(target: "mcp::client", parent: parent, reason, mcp.session.id = session, "{message}");
+            }
+            Content::End(call, ending) => call.end(ending),
+        }
+    }
+}
+
+impl CallSpan {
+    pub(super) fn action(&self) -> &Action {
+        &self.action
+    }
+
+    /// The request is recorded only now, as masking it takes the client's secrets.
+    fn end(&self, Ending { result, method, wire, version, session, secrets }: Ending) {
+        let span = &self.span.0;
+        let record = Recorder { span, tracing: &self.tracing, secrets: &secrets };
+        match &self.action {
+            Action::Send(method, params) | Action::Notify(method, params) => record.request(method, params),
+            _ => _ = span.record("mcp.method.name", method),
+        }
+        span.record("jsonrpc.request.id", wire.map(|wire| wire.to_string()));
+        span.record("mcp.protocol.version", version.as_ref().map(Version::as_str));
+        span.record("mcp.session.id", session);
+        match result {
+            Ok(result) if self.action.name() == method::CALL_TOOL => record.tool_result(&result),
+            Ok(_) => {}
+            Err(error) => match error.rpc() {
+                Some(rpc) => record.rpc_error(rpc),
+                None => record.failure(&error_type(&error), Some(&error.to_string())),
+            },
+        }
+    }
+}
+
+fn error_type(error: &Error) -> String {
+    match (error.status(), error.kind()) {
+        (Some(status), _) => status.to_string(),
+        (None, ErrorKind::SessionLost) => "session_lost".into(),
+        (None, kind) => format!("{kind:?}").to_ascii_lowercase(),
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report").finish_non_exhaustive()
+    }
+}
