@@ -3,7 +3,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 target=${CARGO_TARGET_DIR:-$PWD/target}
 tools=${MCP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/mcp-rust-tools}
-published=(mcp-proto mcp-driver mcp-transport-blocking mcp-transport-tokio mcp-openai mcp-cli mcp-ragflow)
+published=(mcp-proto mcp-llm mcp-driver mcp-transport-blocking mcp-transport-tokio mcp-openai mcp-cli mcp-ragflow)
 scratch=$(mktemp -d)
 started=()
 mkdir -p "$tools"

@@ -1,63 +1,8 @@
 //! MCP tools, calls and results to and from OpenAI's formats, with no IO and no need for `std`.
 //!
-//! One turn of an agent has four steps:
-//!
-//! 1. A [`Toolbox`] turns the tools of any number of servers into the `tools` of a request.
-//! 2. A [`Reply`] holds what the model answered, read whole or put together by an [`Assembler`].
-//! 3. [`Toolbox::route`] gives each call's server, tool and arguments.
-//! 4. [`Outputs`] turns the results into the messages of the next request.
-//!
-//! ```
-//! use mcp_openai::model::{CallToolResult, Tool};
-//! use mcp_openai::{Api, Options, Outputs, Reply, Toolbox, json};
-//!
-//! let search = Tool::new("search").with_input_schema(json!({
-//!     "type": "object",
-//!     "properties": { "query": { "type": "string" }, "limit": { "type": "integer" } },
-//!     "required": ["query"],
-//! }));
-//! let mut toolbox = Toolbox::new(Options::new().with_strict(true));
-//! toolbox.add("docs", [search]);
-//! let request = json!({ "model": "gpt-5", "messages": [], "tools": toolbox.definitions(Api::Chat)? });
-//!
-//! // In strict mode the model writes every parameter, and null for one that it leaves out.
-//! let reply = Reply::parse(Api::Chat, r#"{"choices": [{"message": {"tool_calls": [{"id": "call_1",
-//!     "function": {"name": "docs__search", "arguments": "{\"limit\": null, \"query\": \"rust\"}"}}]}}]}"#)?;
-//!
-//! let mut outputs = Outputs::new(Api::Chat);
-//! for call in reply.calls() {
-//!     let route = toolbox.route(call)?;
-//!     assert_eq!((route.server(), route.tool()), ("docs", "search"));
-//!     assert_eq!(route.arguments().as_text(), r#"{"query":"rust"}"#);
-//!     outputs.push(call, &Ok(CallToolResult::new(["3 pages"])));
-//! }
-//! assert_eq!(outputs.finish()[0].as_text(), r#"{"role":"tool","tool_call_id":"call_1","content":"3 pages"}"#);
-//! # Ok::<(), mcp_proto::Error>(())
-//! ```
-//!
-//! Values for requests are [`Json`], which serializes with serde_json. It keeps the order of
-//! properties, which a `serde_json::Value` sorts unless that crate's `preserve_order` is on.
+//! These are the types of [`mcp_llm`], which has the formats of Claude and Gemini too. A new program can depend on
+//! that crate instead.
 
 #![no_std]
 
-extern crate alloc;
-
-mod function;
-mod name;
-mod options;
-mod outputs;
-mod reply;
-mod report;
-mod schema;
-mod strict;
-mod toolbox;
-mod value;
-mod words;
-
-pub use function::Function;
-pub use mcp_proto::{Error, ErrorKind, Json, json, model};
-pub use options::{Api, Options};
-pub use outputs::Outputs;
-pub use reply::{Assembler, Reply, ToolCall};
-pub use report::{Change, ChangeKind};
-pub use toolbox::{Route, Toolbox};
+pub use mcp_llm::*;

@@ -1,14 +1,5 @@
-//! The crate through its public API.
+//! The example.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod agent;
-mod corpus;
-mod generate;
-mod outputs;
-mod plain;
-mod replies;
-mod round_trip;
-mod strict;
-mod support;
-mod toolbox;
