@@ -57,7 +57,7 @@ pub enum Action {
         /// A URL or a command line
         server: String,
         #[command(flatten)]
-        openai: crate::openai::Flags,
+        formats: crate::formats::Flags,
     },
     /// Call a tool and print its text
     Call {

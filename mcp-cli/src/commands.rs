@@ -9,7 +9,7 @@ use mcp_transport_blocking::{Client, ErrorCode, Json, Object, Request};
 use crate::arguments::{Action, Arguments, Options};
 use crate::failure::Failure;
 use crate::output::{self, note};
-use crate::{config, connect, login, openai, servers};
+use crate::{config, connect, formats, login, servers};
 
 type Outcome = Result<(), Failure>;
 
@@ -27,7 +27,7 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         Action::Demo { serve: None } => crate::demo::tour(options),
         Action::Demo { serve: Some(address) } => crate::demo::serve(&address),
         Action::Info { server } => on(&server, &|client| info(client, json)),
-        Action::Tools { server, openai } => on(&server, &|client| tools(client, &allows, json, openai)),
+        Action::Tools { server, formats } => on(&server, &|client| tools(client, &allows, json, formats)),
         Action::Login { server, flags } => {
             login::log_in(connect::target(&server, entry.as_ref(), options)?, entry.as_ref(), &flags, options)
         }
@@ -84,11 +84,11 @@ pub fn info(client: &Client, json: bool) -> Outcome {
     server.instructions().map_or(Ok(()), |instructions| output::text(&format!("\n{instructions}")))
 }
 
-pub fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: openai::Flags) -> Outcome {
+pub fn tools(client: &Client, allows: &dyn Fn(&str) -> bool, json: bool, flags: formats::Flags) -> Outcome {
     let mut tools = client.list_tools()?;
     tools.retain(|tool| allows(tool.name()));
-    if flags.openai {
-        return openai::print(tools, flags);
+    if flags.api().is_some() {
+        return formats::print(tools, flags);
     }
     if json {
         return output::json(Json::encode(&tools)?);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
-use crate::{commands, connect, openai, output, signals};
+use crate::{commands, connect, formats, output, signals};
 
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -73,9 +73,9 @@ fn show(client: &Client, url: &str) -> Result<(), Failure> {
     output::text(&format!("Started a server in this process.\n\n$ mcpctl info {url}"))?;
     commands::info(client, false)?;
     output::text(&format!("\n$ mcpctl tools {url}"))?;
-    commands::tools(client, &|_| true, false, openai::Flags::default())?;
+    commands::tools(client, &|_| true, false, formats::Flags::default())?;
     output::text("\nThe first of them as an OpenAI function, as --openai prints it:")?;
-    openai::print(client.list_tools()?.into_iter().take(1).collect(), openai::Flags::default())?;
+    formats::print(client.list_tools()?.into_iter().take(1).collect(), formats::Flags::default())?;
     let arguments = Object::new().with("a", 2).with("b", 3);
     output::text(&format!("\n$ mcpctl call {url} add '{}'", Json::from(arguments.clone())))?;
     commands::call(client, "add", &arguments, false)

@@ -1,4 +1,4 @@
-//! `--config`, `servers` and the flags of `tools --openai`.
+//! `--config`, `servers` and the flags of `tools`.
 
 #![allow(clippy::unwrap_used)]
 
@@ -127,4 +127,31 @@ fn functions_go_to_stdout_and_the_report_to_stderr() {
     assert!(errors.starts_with("key: #/properties/n: `default` moved into the description\n"));
     assert!(errors.ends_with("1 of 1 tools are strict\n"));
     assert_eq!(workspace.mcpctl(&["tools", "good", "--strict"]).0, 2);
+}
+
+#[test]
+fn tools_are_printed_for_claude_and_gemini() {
+    let workspace = Workspace::new("vendors", "mcp.json", CONFIG);
+    let tools = |flags: &str| {
+        workspace.mcpctl(&Vec::from_iter(["tools", "good"].into_iter().chain(flags.split(' '))))
+    };
+    for (flags, expected) in [
+        ("--anthropic", &["name", "input_schema"][..]),
+        ("--anthropic --strict --llama-cpp", &["name", "input_schema", "strict"]),
+        ("--gemini --llama-cpp", &["name", "parametersJsonSchema"]),
+    ] {
+        let (status, out, errors) = tools(flags);
+        assert_eq!(status, 0, "{errors}");
+        let function = out.parse::<Json>().unwrap().to_array().unwrap()[0].to_object().unwrap();
+        assert_eq!(Vec::from_iter(function.iter().map(|(key, _)| key)), expected);
+    }
+    for flags in [
+        "--gemini --strict",
+        "--anthropic --responses",
+        "--anthropic --openai",
+        "--gemini --json",
+        "--llama-cpp",
+    ] {
+        assert_eq!(tools(flags).0, 2, "{flags}");
+    }
 }

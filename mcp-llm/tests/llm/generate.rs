@@ -109,6 +109,15 @@ pub fn schema() -> impl Strategy<Value = Value> {
     })
 }
 
+/// The schema with keys that Claude refuses, and one that is the first choice for an alias.
+pub fn with_odd_keys(schema: Value) -> Value {
+    let keys = [("a", "a:b"), ("b", "$b"), ("c", "_b"), ("key", "ids[]")];
+    let replace = |text: String, (key, odd)| text.replace(&format!("\"{key}\""), &format!("\"{odd}\""));
+    let text =
+        keys.into_iter().fold(schema.to_string(), replace).replace("/properties/a\"", "/properties/a:b\"");
+    serde_json::from_str(&text).unwrap()
+}
+
 /// Keywords with values of any form, as careless servers write them.
 pub fn malformed_schema() -> impl Strategy<Value = Value> {
     let keywords = "type type type properties properties items items required $ref $ref anyOf oneOf allOf not enum \

@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod anthropic;
 mod corpus;
+mod gemini;
 mod generate;
+mod offers;
 mod outputs;
 mod plain;
 mod replies;

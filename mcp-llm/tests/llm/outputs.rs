@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::value;
 
-fn result(result: Value) -> Result<CallToolResult, Error> {
+pub fn result(result: Value) -> Result<CallToolResult, Error> {
     Ok(serde_json::from_str(&result.to_string()).unwrap())
 }
 
 /// The messages for one call, and whether something was cut.
-fn answer(mut outputs: Outputs, outcome: &Result<CallToolResult, Error>) -> (Value, bool) {
+pub fn answer(mut outputs: Outputs, outcome: &Result<CallToolResult, Error>) -> (Value, bool) {
     let cut = outputs.push(&ToolCall::new("c", "f", "{}"), outcome);
     (outputs.finish().iter().map(value).collect(), cut)
 }
@@ -27,7 +27,7 @@ fn text(outcome: Result<CallToolResult, Error>) -> String {
     text.into()
 }
 
-fn media() -> Result<CallToolResult, Error> {
+pub fn media() -> Result<CallToolResult, Error> {
     result(json!({"content": [
         {"type": "image", "mimeType": "image/JPG", "data": "aG\nk"},
         {"type": "audio", "mimeType": "audio/mpeg", "data": "aGk="},

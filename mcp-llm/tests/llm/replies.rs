@@ -1,4 +1,4 @@
-//! Whole and streamed replies of both APIs.
+//! Whole and streamed replies of OpenAI's two APIs.
 
 use mcp_llm::{Api, Assembler, Options, Reply, ToolCall, Toolbox};
 use mcp_proto::model::Tool;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::value;
 
-fn assemble(api: Api, events: impl IntoIterator<Item = Value>) -> Result<Reply, Error> {
+pub fn assemble(api: Api, events: impl IntoIterator<Item = Value>) -> Result<Reply, Error> {
     let mut assembler = Assembler::new(api);
     for event in events {
         assembler.push(&event.to_string())?;
@@ -29,7 +29,7 @@ fn calls_of(fragments: impl IntoIterator<Item = Value>) -> Vec<ToolCall> {
     assemble(Api::Chat, deltas.chain([end("stop")])).unwrap().calls().to_vec()
 }
 
-fn messages(reply: &Reply) -> Value {
+pub fn messages(reply: &Reply) -> Value {
     reply.messages().iter().map(value).collect()
 }
 

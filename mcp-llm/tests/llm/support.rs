@@ -58,7 +58,7 @@ pub fn round_trip(function: &Function, strict: &jsonschema::Validator, arguments
     parsed
 }
 
-/// The structural rules of strict mode. `tests/openai/run` applies a full checker as well.
+/// The structural rules of strict mode. `tests/formats/run` applies a full checker as well.
 pub fn assert_strict_subset(schema: &Value) {
     let known = "type title description enum const anyOf $ref $defs properties required additionalProperties \
         items pattern format minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems";

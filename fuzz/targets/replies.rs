@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_openai::{Api, Assembler, Reply};
+use mcp_llm::{Api, Assembler, Reply};
 use mcp_proto::{Json, json};
 
 fn assemble(api: Api, events: &str) -> Option<(Reply, String)> {
@@ -22,9 +22,13 @@ fn assemble(api: Api, events: &str) -> Option<(Reply, String)> {
     Some((reply, shown))
 }
 
-fn check(api: Api, reply: &Reply) {
+fn check_ids(reply: &Reply) {
     let ids: BTreeSet<&str> = reply.calls().iter().map(|call| call.id()).collect();
     assert!(ids.len() == reply.calls().len() && !ids.contains(""), "results cannot be told apart: {ids:?}");
+}
+
+fn check(api: Api, reply: &Reply) {
+    check_ids(reply);
     for message in reply.messages() {
         let message = message.as_text().parse::<Json>().unwrap().to_object().unwrap();
         let calls = message.get("tool_calls").filter(|_| api == Api::Chat).and_then(Json::to_array);
@@ -38,8 +42,38 @@ fn check(api: Api, reply: &Reply) {
     }
 }
 
+/// The message that goes back holds the same calls, each with an object, and nothing that the API refuses.
+fn check_message(api: Api, reply: &Reply) {
+    let Some(message) = reply.messages().first() else { return assert!(reply.calls().is_empty()) };
+    let Ok(message) = message.decode::<serde_json::Value>() else { return };
+    let (blocks, body) = match api {
+        Api::Anthropic => {
+            (&message["content"], json!({"content": message["content"], "stop_reason": "tool_use"}))
+        }
+        _ => (&message["parts"], json!({"candidates": [{"content": message, "finishReason": "STOP"}]})),
+    };
+    assert!(!blocks.as_array().unwrap().is_empty());
+    for block in blocks.as_array().unwrap().iter().filter(|_| api == Api::Anthropic) {
+        assert!(block["type"] != "text" || !block["text"].as_str().unwrap().trim().is_empty(), "{block}");
+    }
+    let Ok(again) = Reply::parse(api, &body.to_string()) else { return };
+    assert_eq!(calls(&again), calls(reply));
+    assert!(again.calls().iter().all(|call| call.arguments().starts_with('{')), "{message}");
+}
+
+fn calls(reply: &Reply) -> Vec<[&str; 2]> {
+    reply.calls().iter().map(|call| [call.id(), call.name()]).collect()
+}
+
 libfuzzer_sys::fuzz_target!(|events: &[u8]| {
     let events = String::from_utf8_lossy(events);
+    for api in [Api::Anthropic, Api::Gemini] {
+        if let Some((reply, shown)) = assemble(api, &events) {
+            assert_eq!(reply.text(), shown);
+            check_ids(&reply);
+            check_message(api, &reply);
+        }
+    }
     if let Some((reply, _)) = assemble(Api::Responses, &events) {
         check(Api::Responses, &reply);
     }
@@ -52,7 +86,5 @@ libfuzzer_sys::fuzz_target!(|events: &[u8]| {
     let Ok(again) = Reply::parse(Api::Chat, &json!({"choices": [{"message": message}]}).to_string()) else {
         return;
     };
-    let calls =
-        |reply: &Reply| json!(reply.calls().iter().map(|it| [it.id(), it.name()]).collect::<Vec<_>>());
     assert_eq!((again.text(), calls(&again)), (reply.text(), calls(&reply)));
 });
