@@ -12,6 +12,7 @@ const STD_PATHS: &[(&str, &str)] = &[
     ("server/sync.rs", "sync::RwLock"),
     ("server/sync.rs", "sync::PoisonError"),
     ("server/sync.rs", "panic::catch_unwind"),
+    ("server/router/tools.rs", "sync::OnceLock"),
     // Types in the signatures of an endpoint's resolver and Unix socket.
     ("client/http/network.rs", "io::{Error as IoError, Result as IoResult};"),
     ("client/http/network.rs", "path::{Path, PathBuf};"),

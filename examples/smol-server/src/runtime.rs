@@ -27,7 +27,7 @@ pub fn spawn_job(job: Job) {
 
 pub async fn run_timer(timer: service::Timer) {
     while let Some(next) = timer.handle_timeout(now()) {
-        Timer::after(next - now()).await;
+        before(next, poll_fn(|task| timer.poll_early(task))).await;
     }
 }
 

@@ -28,7 +28,7 @@ pub async fn serve(
     let timer = service.timer();
     tokio::spawn(async move {
         while let Some(next) = timer.handle_timeout(now()) {
-            sleep(next - now()).await;
+            let _either_way = timeout(next - now(), poll_fn(|task| timer.poll_early(task))).await;
         }
     });
     let authenticate: Arc<Authenticate> = Arc::new(authenticate);

@@ -71,6 +71,12 @@ impl Tool {
         self.input_schema.as_ref().filter(|schema| !schema.is_null()).unwrap_or(&NO_ARGUMENTS)
     }
 
+    /// Whether it has a schema other than the one that [`new`](Self::new) gives it.
+    #[cfg(any(feature = "schemars-alloc", all(feature = "router-alloc", feature = "tracing")))]
+    pub(crate) fn has_input_schema(&self) -> bool {
+        *self.input_schema() != NO_ARGUMENTS
+    }
+
     /// Sets [`input_schema`](Self::input_schema).
     #[must_use]
     pub fn with_input_schema(self, schema: impl Into<Json>) -> Self {

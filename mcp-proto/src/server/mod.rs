@@ -27,13 +27,14 @@ pub mod service;
 mod sync;
 
 #[cfg(feature = "schemars-alloc")]
-pub use self::router::{DescribedOutput, schema_for};
+pub use self::router::{DescribedOutput, FormAnswer, schema_for};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
 pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 #[cfg(feature = "router-alloc")]
 pub use {
     self::http::{HttpResponse, ProtectedResource, Rejection},
     self::options::{Replies, ServerOptions},
+    self::router::{AnyReply, LiveRouter, Middleware, Next, RateLimit, Timeout},
     self::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
     self::service::context::{Context, NotificationContext, Principal},
     self::service::notifier::Notifier,
@@ -44,12 +45,13 @@ pub use {
 #[cfg(feature = "router-alloc")]
 pub mod prelude {
     pub use super::{
-        CallId, Context, Failure, HttpResponse, Invocation, Limits, NotificationContext, Notifier, Outcome,
-        Principal, PromptOutput, ProtectedResource, Rejection, Replies, Reply, Request, RequestHead,
-        ResourceOutput, Router, ServerOptions, Structured, ToolOutput,
+        AnyReply, CallId, Context, Failure, HttpResponse, Invocation, Limits, LiveRouter, Middleware, Next,
+        NotificationContext, Notifier, Outcome, Principal, PromptOutput, ProtectedResource, RateLimit,
+        Rejection, Replies, Reply, Request, RequestHead, ResourceOutput, Router, ServerOptions, Structured,
+        Timeout, ToolOutput,
     };
     #[cfg(feature = "schemars-alloc")]
-    pub use super::{DescribedOutput, schema_for};
+    pub use super::{DescribedOutput, FormAnswer, schema_for};
     #[cfg(feature = "tasks")]
     pub use super::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 }

@@ -310,6 +310,15 @@ impl Harness {
         received
     }
 
+    /// Like `send`, but the test runs the request's first job.
+    pub fn send_and_hold_job(&self, http: Http) -> (Received, Job) {
+        let mut exchange = self.exchange(&http);
+        exchange.handle_body(self.now, http.body);
+        exchange.handle_body_end(self.now);
+        let Poll::Ready(HttpStep::Run(job)) = exchange.poll(self.now, &mut task()) else { panic!("no job") };
+        (Received { exchange: Some(exchange), ..Received::default() }, job)
+    }
+
     /// The response to a stateless request.
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(Http::stateless(request(method, params))).last()

@@ -5,11 +5,14 @@
 
 mod admission;
 mod builders;
+mod compose;
 mod connection;
 mod filters;
 mod harness;
 mod http1;
 mod legacy;
+mod live;
+mod middleware;
 mod pipe;
 mod revisions;
 mod rounds;
@@ -18,3 +21,4 @@ mod sessions;
 mod stateless;
 #[cfg(feature = "tasks")]
 mod tasks;
+mod typed;

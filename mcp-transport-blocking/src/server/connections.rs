@@ -129,7 +129,8 @@ impl Connections {
         self.monitor.get_or_init(thread::current);
         let (timer, mut next_timeout) = (self.service.timer(), Instant::ZERO);
         while !self.is_closed.load(Ordering::SeqCst) {
-            if now() >= next_timeout {
+            let is_early = || super::poll_here(|task| timer.poll_early(task)).is_ready();
+            if now() >= next_timeout || is_early() {
                 next_timeout = timer.handle_timeout(now()).unwrap_or(next_timeout);
             }
             // Cleared before the check, so that a connection which the check misses sets it again.
@@ -143,7 +144,7 @@ impl Connections {
             }
             if was_monitored || has_parked {
                 thread::sleep(HANDOFF_DELAY);
-            } else {
+            } else if !is_early() {
                 thread::park_timeout(next_timeout - now());
             }
         }

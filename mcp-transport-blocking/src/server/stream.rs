@@ -3,7 +3,6 @@
 use std::future::poll_fn;
 use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 use std::time::Duration;
 
 use mcp_driver::server::io_failure;
@@ -12,7 +11,7 @@ use mcp_proto::{Bytes, Error};
 
 use super::pool::Pool;
 use super::{now, run_job, spawn, wind_down};
-use crate::park::block_on;
+use crate::park::{block_for, block_on};
 use crate::retry;
 use crate::sync::lock;
 
@@ -28,7 +27,7 @@ impl SharedServer {
         let timer = service.timer();
         spawn("mcp-server-timer", move || {
             while let Some(next) = timer.handle_timeout(now()) {
-                thread::sleep(next - now());
+                block_for(next - now(), poll_fn(|task| timer.poll_early(task)));
             }
         })?;
         Ok(Self(service))

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use mcp_proto::server::service::{Job, Service, Timer};
 use mcp_proto::{Error, Instant};
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Sleep, sleep, timeout};
 
 pub(super) fn now() -> Instant {
     static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
@@ -49,7 +49,7 @@ pub(super) fn yield_if(mut is_contended: bool) -> impl Future<Output = ()> {
 /// Ends when the service is gone.
 pub(super) async fn run_timer(timer: Timer) {
     while let Some(next) = timer.handle_timeout(now()) {
-        sleep(next - now()).await;
+        let _either_way = timeout(next - now(), poll_fn(|task| timer.poll_early(task))).await;
     }
 }
 
@@ -64,7 +64,7 @@ pub(super) async fn wind_down(
         connections.await;
         poll_fn(|task| service.poll_idle(task)).await;
     };
-    let _judged_by_the_calls_left = tokio::time::timeout(grace, finished).await;
+    let _judged_by_the_calls_left = timeout(grace, finished).await;
     service.abort()
 }
 

@@ -54,6 +54,8 @@ impl Session {
             _ if self.calls.len() + self.listeners.len() >= limits.calls => {
                 Err(Failure::busy("calls in flight", limits.calls))
             }
+            // Middleware sees a malformed request too, and the router checks what it passes on.
+            _ if identity.has_middleware => Ok(None),
             _ => request.check_params().map(|()| None),
         }
     }

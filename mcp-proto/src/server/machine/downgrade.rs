@@ -11,7 +11,7 @@ use core::mem;
 use crate::model::*;
 use crate::{Json, Object};
 
-pub(super) trait Downgrade {
+pub(crate) trait Downgrade {
     fn downgrade(&mut self, version: &Version);
 }
 

@@ -1,9 +1,11 @@
+use alloc::borrow::Cow;
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::any::Any;
 use core::fmt::Display;
+use core::time::Duration;
 
 use crate::base::excerpt;
 use crate::model::InputRequest;
@@ -11,10 +13,13 @@ use crate::{ErrorCode, Object, RpcError};
 
 /// Why a handler has no result.
 ///
-/// Any error or string converts into one, so `?` works. From a tool, its words become a result with
-/// `isError`, which the model reads and can correct; from other handlers, a JSON-RPC internal error. An
-/// [`RpcError`] is sent as it is, unless the client's revision forbids its code. Either way the client sees
+/// Any error or string converts into one, so `?` and `Err(error.into())` work. From a tool, its words become a
+/// result with `isError`, which the model reads and can correct; from other handlers, a JSON-RPC internal error.
+/// An [`RpcError`] is sent as it is, unless the client's revision forbids its code. Either way the client sees
 /// the words, so keep secrets out of them.
+///
+/// To display one, use its [`message`](Self::message). It cannot implement `Display` itself, as all that does
+/// converts into it.
 ///
 /// A request for input travels as a `Failure` too: pass it on with `?`.
 #[derive(Debug)]
@@ -26,6 +31,7 @@ pub(crate) enum Kind {
     Rpc(RpcError),
     /// The request was not run. HTTP says so with this status.
     Refusal(RpcError, u16),
+    RateLimited(RpcError),
     ResourceNotFound(String),
     /// Holds the capabilities that the client would need.
     MissingCapability(Object),
@@ -60,9 +66,61 @@ impl Failure {
         Self::of(Kind::ResourceNotFound(uri.into()))
     }
 
+    /// The caller may not make this request. It is a JSON-RPC error, also from a tool, as no change to the
+    /// arguments would help.
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::refusal(super::status::OK, ErrorCode::INVALID_REQUEST, message)
+    }
+
+    /// The caller has made too many requests. The JSON-RPC error has the wait in its words and as `retryAfterMs` in
+    /// its data. Over HTTP, a client of 2026-07-28 also gets the status 429.
+    pub fn rate_limited(retry_after: Duration) -> Self {
+        let millis = retry_after.as_nanos().div_ceil(1_000_000).min(1 << 52) as u64;
+        let message = format!("the rate limit is reached; try again in {} s", millis.div_ceil(1000));
+        let data = Object::new().with("retryAfterMs", millis);
+        Self::of(Kind::RateLimited(RpcError::new(ErrorCode::INTERNAL_ERROR, message).with_data(data)))
+    }
+
+    /// What went wrong, in words.
+    pub fn message(&self) -> Cow<'_, str> {
+        match &*self.0 {
+            Kind::Message(message) => message.into(),
+            Kind::Rpc(error) | Kind::Refusal(error, _) | Kind::RateLimited(error) => error.message().into(),
+            Kind::ResourceNotFound(uri) => format!("Resource not found: {}", excerpt(uri.as_bytes())).into(),
+            Kind::MissingCapability(needed) => {
+                format!("this call needs a client with the capability {needed:?}").into()
+            }
+            Kind::Input { .. } => "the call needs input from the client".into(),
+            #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+            Kind::Task => "the call goes on as a task".into(),
+        }
+    }
+
+    /// The JSON-RPC error, if it is one. Plain words are not, and nor is what each revision reports in its own
+    /// way, such as a resource that is not found.
+    pub fn as_rpc_error(&self) -> Option<&RpcError> {
+        match &*self.0 {
+            Kind::Rpc(error) | Kind::Refusal(error, _) | Kind::RateLimited(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Whether there is no resource at the URI.
+    pub fn is_resource_not_found(&self) -> bool {
+        matches!(*self.0, Kind::ResourceNotFound(_))
+    }
+
     /// Whether this only ends a round, to ask the client for input.
     pub fn is_input_required(&self) -> bool {
         matches!(*self.0, Kind::Input { .. })
+    }
+
+    /// Whether this only ends a run of the handler, so that the call can go on as a task.
+    pub fn is_task_request(&self) -> bool {
+        #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+        return matches!(*self.0, Kind::Task);
+        #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
+        false
     }
 
     pub(crate) fn of(kind: Kind) -> Self {
@@ -76,6 +134,12 @@ impl Failure {
     #[cfg(feature = "router-alloc")]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
         Self::of(Kind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
+    }
+
+    /// The panic's message is for the operator, who has it from the panic hook.
+    #[cfg(feature = "router-alloc")]
+    pub(crate) fn panicked() -> Self {
+        Self::internal("the handler panicked")
     }
 
     #[cfg(feature = "tasks")]

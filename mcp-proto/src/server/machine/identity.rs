@@ -12,6 +12,7 @@ pub struct Identity {
     pub(super) server_info: Json,
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
+    pub(crate) has_middleware: bool,
     /// The session's own methods that the application has a handler for.
     #[cfg(feature = "router-alloc")]
     pub(crate) handled: alloc::vec::Vec<&'static str>,
@@ -26,6 +27,7 @@ impl Identity {
             server_info,
             capabilities,
             instructions: None,
+            has_middleware: false,
             #[cfg(feature = "router-alloc")]
             handled: alloc::vec::Vec::new(),
         }

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::any::Any;
 
 use super::downgrade::Downgrade;
 use super::{Failure, FailureKind, Identity, Request};
@@ -28,10 +29,15 @@ pub(crate) mod status {
 /// The result of a request: one of the model's results, or an [`Object`] for any other method.
 ///
 /// The model's results are fitted to the client's revision. An `Object` goes out as it is.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the result of a request",
+    label = "this is no result",
+    note = "return one of the model's results, or an `Object`; `Object::encode(&value)?` makes one from a struct"
+)]
 #[expect(private_bounds, reason = "seals the trait")]
 pub trait Reply: Parts {}
 
-trait Parts: Record + Downgrade {
+pub(crate) trait Parts: Record + Downgrade + Any + Send {
     /// The members without a field of their own.
     fn extra(&mut self) -> &mut Object;
 
@@ -120,7 +126,7 @@ pub(crate) enum HandlerResult {
 
 /// The members of a result, whatever its type.
 #[cfg(feature = "router-alloc")]
-pub(crate) fn members_of(result: &impl Reply) -> Object {
+pub(crate) fn members_of(result: &dyn Parts) -> Object {
     let mut text = Vec::new();
     ObjectWriter::write(&mut text, |object| result.write_members(object, &|_| true));
     crate::Json::parse(text).ok().and_then(|json| json.to_object()).unwrap_or_default()
@@ -140,11 +146,11 @@ impl Request {
     }
 
     #[cfg(feature = "router-alloc")]
-    pub(crate) fn approve(&self, result: &impl Reply) -> HandlerResult {
+    pub(crate) fn approve(&self, result: &dyn Parts) -> HandlerResult {
         HandlerResult::Approve(Box::new(self.clone()), members_of(result))
     }
 
-    fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
+    pub(crate) fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
         result.downgrade(self.protocol_version());
         // To other methods, such as those of tasks, these members mean something else.
         let (ttl, scope) = if is_cacheable(self.method()) { result.take_cache_hints() } else { (None, None) };
@@ -179,6 +185,10 @@ impl Request {
             #[cfg(all(feature = "router-alloc", feature = "tasks"))]
             FailureKind::Task => (RpcError::new(ErrorCode::INTERNAL_ERROR, "the call became no task"), None),
             FailureKind::Refusal(error, status) => (error, Some(status)),
+            // It is routine, and some older clients end their session on any status but 200.
+            FailureKind::RateLimited(error) => {
+                (error, self.is_stateless.then_some(status::TOO_MANY_REQUESTS))
+            }
             // The code changed with the stateless revision (2026-07-28, Resources, "Error Handling").
             FailureKind::ResourceNotFound(uri) => {
                 let code =

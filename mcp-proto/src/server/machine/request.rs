@@ -132,6 +132,12 @@ impl Request {
         Self { method: method.into(), params, answers, ..self.clone() }
     }
 
+    /// The same request with other parameters.
+    #[cfg(feature = "router-alloc")]
+    pub(crate) fn with_params(&self, params: Object) -> Self {
+        Self { meta: params.read("_meta").unwrap_or_default(), params, ..self.clone() }
+    }
+
     /// Takes the client's description and answers from a stateless request.
     pub(super) fn read_client_from_meta(&mut self) -> Result<(), Failure> {
         let malformed = |why| Failure::refusal(status::BAD_REQUEST, ErrorCode::INVALID_PARAMS, why);
@@ -169,7 +175,7 @@ impl Request {
     }
 
     /// Checks what every handler of the method relies on.
-    pub(super) fn check_params(&self) -> Result<(), Failure> {
+    pub(crate) fn check_params(&self) -> Result<(), Failure> {
         let subject = match self.method() {
             method::CALL_TOOL | method::GET_PROMPT => "name",
             method::READ_RESOURCE => "uri",
@@ -205,7 +211,7 @@ impl Request {
         if self.is_tool_call() { Failure::new(message) } else { Failure::invalid_params(message) }
     }
 
-    pub(super) fn is_tool_call(&self) -> bool {
+    pub(crate) fn is_tool_call(&self) -> bool {
         self.method == *method::CALL_TOOL
     }
 

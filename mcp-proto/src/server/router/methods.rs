@@ -2,15 +2,13 @@
 
 use alloc::boxed::Box;
 use alloc::string::String;
-use alloc::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::filter::ToolSource;
-use super::{Outcome, Router};
+use super::{Outcome, Role, Router};
 use crate::codec::jsonrpc::Invocation;
 use crate::model::names::method;
-use crate::server::machine::{decode_arguments, members_of};
+use crate::server::machine::decode_arguments;
 use crate::server::{Context, NotificationContext, Reply};
 use crate::{Json, Object};
 
@@ -22,6 +20,7 @@ impl Router {
     /// `server/discover`, the handler runs first. If it fails, the request is refused. If it succeeds, the
     /// server does its own part too, and the handler's members replace those of the server's result. Taking
     /// over `initialize` is a mistake.
+    #[track_caller]
     pub fn method<P, R, M>(
         mut self,
         name: impl Into<String>,
@@ -34,7 +33,7 @@ impl Router {
         let params = |cx: &Context| {
             decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
         };
-        let (name, handler) = (name.into(), Arc::new(handler));
+        let name = name.into();
         match name.as_str() {
             // A session must exist before the next message is read, and a handler may take any time.
             method::INITIALIZE => {
@@ -43,14 +42,11 @@ impl Router {
                         .into(),
                 );
             }
-            method::LIST_TOOLS => {
-                let page = |result| members_of(&result).into();
-                self.tool_source = Some(ToolSource::new(false, params, Arc::clone(&handler), page));
-            }
             method::SUBSCRIBE | method::UNSUBSCRIBE => self = self.offer_resources(),
             _ => {}
         }
-        let id = self.add(params, move |params, cx| handler(params, cx), |result, _| Ok(result));
+        let id = self.add(params, handler, |result, _| Ok(result));
+        self.handlers[id.0].role = Role::Method;
         self.serve(name, id)
     }
 

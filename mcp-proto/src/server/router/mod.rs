@@ -1,18 +1,22 @@
 //! The registry of handlers.
 
+mod compose;
+mod dispatch;
+mod fields;
 mod filter;
 mod lists;
 mod methods;
+mod middleware;
 mod outcome;
 mod prompts;
 mod resources;
-#[cfg(feature = "schemars-alloc")]
-mod schema;
 mod strings;
 #[cfg(feature = "tasks")]
 mod tasks;
 mod template;
 mod tools;
+#[cfg(feature = "schemars-alloc")]
+mod typed;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -22,16 +26,22 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::Any;
 use core::fmt;
+use core::panic::Location;
 use core::pin::Pin;
 use core::time::Duration;
 
+pub use compose::LiveRouter;
+pub use middleware::{AnyReply, Middleware, Next, RateLimit, Timeout};
 pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput};
 #[cfg(feature = "schemars-alloc")]
-pub use schema::{DescribedOutput, schema_for};
+pub use typed::{DescribedOutput, FormAnswer, schema_for};
 
-use self::filter::{Filter, ToolSource};
+use self::compose::Mount;
+use self::filter::Filter;
+use self::middleware::AnyMiddleware;
 use self::template::Template;
-use super::machine::HandlerResult;
+use super::service::job::Stage;
+use super::service::layered;
 use super::{Context, Failure, Identity, NotificationContext, Notifier, Reply, Request};
 use crate::base::excerpt;
 use crate::codec::Headers;
@@ -41,6 +51,9 @@ use crate::model::{CacheScope, Capabilities, Implementation, Prompt, Resource, R
 use crate::{Error, ErrorKind, Object};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// What a handler or middleware gives.
+pub(crate) type Handled = Result<AnyReply, Failure>;
 
 /// A server's tools, resources and prompts. The same router serves every revision, transport and driver.
 ///
@@ -64,8 +77,11 @@ pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 /// # }
 /// ```
 ///
-/// Filters, notifiers and notification handlers add up, and a setting keeps its last value. Two handlers for
-/// the same request are a mistake, which is reported when the server starts.
+/// Routers can be [merged](Self::merge), [mounted](Self::mount) and [wrapped](Self::with_middleware), and a
+/// [`LiveRouter`] changes while it serves.
+///
+/// Middleware, filters, notifiers and notification handlers add up, and a setting keeps its last value. Two handlers
+/// for the same request are a mistake, which is reported when the server starts.
 #[derive(Default)]
 #[must_use]
 pub struct Router {
@@ -77,7 +93,13 @@ pub struct Router {
     resources: Catalogue<Resource>,
     templates: Vec<(ResourceTemplate, Arc<Template>, HandlerId)>,
     tool_filters: Vec<Box<Filter>>,
-    tool_source: Option<ToolSource>,
+    middleware: Vec<Box<dyn AnyMiddleware>>,
+    mounts: Arc<Vec<Mount>>,
+    is_mounted: bool,
+    /// Stands in for `mounts`.
+    live: Option<LiveRouter>,
+    /// Set if it has middleware, filters or mounts.
+    layers: Option<Layers>,
     #[cfg(feature = "jsonschema")]
     validates: bool,
     page_size: Option<usize>,
@@ -107,9 +129,33 @@ pub(crate) struct HandlerId(usize);
 
 pub(crate) struct Handler {
     pub(crate) is_plain: bool,
-    /// Whether it is the router's own, and gives way to the application's.
-    is_default: bool,
-    pub(crate) start: Box<dyn Fn(Context) -> BoxFuture<HandlerResult> + Send + Sync>,
+    role: Role,
+    /// Where the application added it.
+    location: &'static Location<'static>,
+    pub(crate) start: Box<dyn Fn(Context) -> BoxFuture<Handled> + Send + Sync>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The router's own, which gives way to the application's.
+    Default,
+    Application,
+    /// Given to [`Router::method`], so that it has the whole method to itself.
+    Method,
+}
+
+/// The code that only a router with layers needs. It is reached through these pointers alone, so a program without
+/// layers does not link it.
+struct Layers {
+    start: fn(Context) -> BoxFuture<Stage>,
+    check: fn(&Router) -> Result<(), String>,
+}
+
+/// How a request is served.
+pub(in crate::server) enum Route {
+    Handler(HandlerId),
+    /// The handler is looked for after the middleware has run.
+    Layers(fn(Context) -> BoxFuture<Stage>),
 }
 
 /// Items in the order of their registration, which is the order of their list.
@@ -146,21 +192,31 @@ impl Router {
 
     /// Ends registration, and gives what the server says of itself.
     pub(crate) fn prepare(&mut self, implementation: Implementation) -> Result<Identity, Error> {
-        if let Some(mistake) = self.mistake.take().or_else(|| self.prepare_tools().err()) {
+        if let Some(mistake) = self.mistake.take() {
             return Err(Error::new(ErrorKind::Invalid, mistake));
         }
-        self.filter_list();
         let mut identity = Identity::new(implementation, self.capabilities());
-        identity.handled =
-            SESSION_METHODS.into_iter().filter(|&name| self.methods.contains_key(name)).collect();
+        identity.has_middleware = !self.middleware.is_empty();
+        let is_handled = |name: &&str| identity.has_middleware || self.any_handler(name);
+        identity.handled = SESSION_METHODS.into_iter().filter(is_handled).collect();
         Ok(identity)
+    }
+
+    /// Finds the mistakes that no single call of a builder method can see.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let checked = match &self.layers {
+            Some(layers) => (layers.check)(self),
+            None => self.check_schemas(false).map(drop),
+        };
+        checked.map_err(|mistake| Error::new(ErrorKind::Invalid, mistake))
     }
 
     fn capabilities(&self) -> Capabilities {
         let serves = |name: &str| self.methods.contains_key(name);
         let notifies = !self.notifiers.is_empty();
         let list = |name| serves(name).then(|| Object::new().with("listChanged", notifies));
-        let subscribes = notifies || serves(method::SUBSCRIBE) || serves(method::UNSUBSCRIBE);
+        let subscribes =
+            notifies || self.any_handler(method::SUBSCRIBE) || self.any_handler(method::UNSUBSCRIBE);
         Capabilities {
             tools: list(method::LIST_TOOLS),
             prompts: list(method::LIST_PROMPTS),
@@ -172,30 +228,42 @@ impl Router {
         }
     }
 
-    /// Finds a request's handler. `mcp_headers` holds the headers that must repeat its arguments, if any must.
-    pub(crate) fn route(
+    /// `mcp_headers` holds the headers that must repeat the request's arguments, if any must.
+    pub(in crate::server) fn route(
         &self,
         request: &Request,
+        mcp_headers: Option<&Headers>,
+    ) -> Result<Route, Failure> {
+        match &self.layers {
+            Some(layers) => Ok(Route::Layers(layers.start)),
+            None => self.find_handler(request, request, mcp_headers).map(Route::Handler),
+        }
+    }
+
+    /// Looks among this router's own. Headers and errors go by `as_sent`, the request before layers changed it.
+    fn find_handler(
+        &self,
+        request: &Request,
+        as_sent: &Request,
         mcp_headers: Option<&Headers>,
     ) -> Result<HandlerId, Failure> {
         if let Some(&id) = self.methods.get(request.method()) {
             return Ok(id);
         }
+        // A mounted router may be asked for a kind of thing that only others have.
+        let offers = |list| self.methods.contains_key(list) || self.is_mounted;
         match request.method() {
-            method::CALL_TOOL if self.methods.contains_key(method::LIST_TOOLS) => {
-                self.route_tool(request, mcp_headers)
+            method::CALL_TOOL if offers(method::LIST_TOOLS) => {
+                self.find_tool(&request.name(), as_sent, mcp_headers)
             }
-            method::GET_PROMPT if self.methods.contains_key(method::LIST_PROMPTS) => {
-                let name = request.name();
-                let id = self.prompts.get(&name).map(|(_, id)| *id).or(self.prompts.others);
-                id.ok_or_else(|| unknown("prompt", &name))
+            method::GET_PROMPT if offers(method::LIST_PROMPTS) => {
+                let id = self.prompts.get(&request.name()).map(|(_, id)| *id).or(self.prompts.others);
+                id.ok_or_else(|| unknown("prompt", as_sent))
             }
-            method::READ_RESOURCE if self.methods.contains_key(method::LIST_RESOURCES) => {
+            method::READ_RESOURCE if offers(method::LIST_RESOURCES) => {
                 let uri = request.uri();
-                let by_template =
-                    || self.templates.iter().find(|(_, pattern, _)| pattern.capture(&uri).is_some());
-                let id = self.resources.get(&uri).map(|(_, id)| *id).or_else(|| Some(by_template()?.2));
-                id.ok_or_else(|| Failure::resource_not_found(uri))
+                let id = self.resources.get(&uri).map(|(_, id)| *id).or_else(|| self.template_for(&uri));
+                id.ok_or_else(|| Failure::resource_not_found(as_sent.uri()))
             }
             other => Err(Failure::method_not_found(other)),
         }
@@ -206,45 +274,47 @@ impl Router {
     }
 
     /// Erases a handler's types: `read` makes its arguments, and `write` makes the result of its value.
+    #[track_caller]
     fn add<A, R: Outcome<M>, M, T: Reply>(
         &mut self,
         read: impl Fn(&Context) -> Result<A, Failure> + Send + Sync + 'static,
         handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
         write: impl FnOnce(R::Value, &Context) -> Result<T, Failure> + Clone + Send + Sync + 'static,
     ) -> HandlerId {
-        let start = move |cx: Context| -> BoxFuture<HandlerResult> {
+        let start = move |cx: Context| -> BoxFuture<Handled> {
             let running: Result<R, _> = read(&cx).map(|arguments| handler(arguments, cx.clone()));
             let (running, write) = (running.map(R::into_async), write.clone());
-            Box::pin(async move {
-                let value = match running {
-                    Ok(running) => running.await,
-                    Err(failure) => Err(failure),
-                };
-                cx.conclude(value.and_then(|value| write(value, &cx)))
-            })
+            Box::pin(async move { write(running?.await?, &cx).map(AnyReply::new) })
         };
-        self.push(Handler { is_plain: R::IS_PLAIN, is_default: false, start: Box::new(start) })
-    }
-
-    fn push(&mut self, handler: Handler) -> HandlerId {
-        self.handlers.push(handler);
+        let (role, location) = (Role::Application, Location::caller());
+        self.handlers.push(Handler { is_plain: R::IS_PLAIN, role, location, start: Box::new(start) });
         HandlerId(self.handlers.len() - 1)
     }
 
     /// Gives a method to a handler of the application.
     fn serve(mut self, name: String, id: HandlerId) -> Self {
-        if self.methods.get(&name).is_some_and(|&other| !self.handler(other).is_default) {
-            return self.with_mistake(format!("the router has two handlers for {name}"));
+        match self.methods.insert(name.clone(), id) {
+            Some(first) if self.handler(first).role != Role::Default => {
+                self.with_clash(&format!("a handler for {name}"), first, id)
+            }
+            _ => self,
         }
-        self.methods.insert(name, id);
-        self
     }
 
     /// Gives a method to a handler of the router's own, unless the application has one.
     fn serve_by_default(mut self, name: &str, id: HandlerId) -> Self {
-        self.handlers[id.0].is_default = true;
+        self.handlers[id.0].role = Role::Default;
         self.methods.entry(name.into()).or_insert(id);
         self
+    }
+
+    fn with_layers(self) -> Self {
+        Self { layers: Some(Layers { start: layered::start, check: compose::check }), ..self }
+    }
+
+    fn with_clash(self, what: &str, first: HandlerId, second: HandlerId) -> Self {
+        let why = clash(what, self.handler(first).location, self.handler(second).location);
+        self.with_mistake(why)
     }
 
     fn with_mistake(mut self, why: String) -> Self {
@@ -259,6 +329,7 @@ impl fmt::Debug for Router {
             .field("tools", &self.tools.by_name.keys())
             .field("prompts", &self.prompts.by_name.keys())
             .field("resources", &self.resources.by_name.keys())
+            .field("mounted", &self.mounts().iter().map(|mount| &mount.router).collect::<Vec<_>>())
             .finish_non_exhaustive()
     }
 }
@@ -270,12 +341,12 @@ impl<T> Default for Catalogue<T> {
 }
 
 impl<T> Catalogue<T> {
-    /// Gives the mistake, if the name is taken.
-    fn insert(&mut self, name: String, item: T, id: HandlerId) -> Option<String> {
-        if self.by_name.contains_key(&name) {
-            return Some(format!("the router has {name:?} twice"));
+    /// If the name is taken, this adds nothing and gives the handler that has it.
+    fn insert(&mut self, name: &str, item: T, id: HandlerId) -> Option<HandlerId> {
+        if let Some(&(_, first)) = self.get(name) {
+            return Some(first);
         }
-        self.by_name.insert(name, self.items.len());
+        self.by_name.insert(name.into(), self.items.len());
         self.items.push((item, id));
         None
     }
@@ -289,6 +360,10 @@ impl<T> Catalogue<T> {
     }
 }
 
-fn unknown(kind: &str, name: &str) -> Failure {
-    Failure::invalid_params(format!("Unknown {kind}: {}", excerpt(name.as_bytes())))
+fn clash(what: &str, first: &dyn fmt::Display, second: &dyn fmt::Display) -> String {
+    format!("the router has {what} twice: at {first}; and at {second}")
+}
+
+fn unknown(kind: &str, request: &Request) -> Failure {
+    Failure::invalid_params(format!("Unknown {kind}: {}", excerpt(request.name().as_bytes())))
 }

@@ -16,6 +16,12 @@ use crate::server::Failure;
 /// A `Result`, or a future of one: what a plain or an async handler returns.
 ///
 /// The compiler infers `Marker`, which only tells the two apart.
+#[diagnostic::on_unimplemented(
+    message = "a handler must return `Result<_, {E}>`, or a future of one",
+    label = "this handler returns `{Self}`",
+    note = "wrap a value in `Ok(…)`",
+    note = "convert an error with `?`, or write `Err(error.into())`"
+)]
 pub trait Outcome<Marker, E = Failure>:
     sealed::Sealed<Marker, <Self as Outcome<Marker, E>>::Value, E> + Send + 'static
 {
@@ -27,6 +33,7 @@ impl<T: Send + 'static, E: Send + 'static> Outcome<sealed::Plain, E> for Result<
     type Value = T;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Outcome<sealed::Async, E> for F {
     type Value = T;
 }
@@ -64,6 +71,12 @@ mod sealed {
 }
 
 /// What a tool can return: text, a number, blocks, [`Structured`] data or a whole result.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "this handler's value is no tool output",
+    note = "to return data, wrap it: `Ok(Structured(value))`, with `Serialize` derived for its type",
+    note = "a tool can also return text, a number, `Content` or a `CallToolResult`"
+)]
 pub trait ToolOutput {
     /// The result for the client.
     fn into_result(self) -> Result<CallToolResult, Failure>;
@@ -92,7 +105,7 @@ macro_rules! tool_outputs {
         }
 
         #[cfg(feature = "schemars-alloc")]
-        impl super::schema::DescribedOutput for $type {}
+        impl super::DescribedOutput for $type {}
     )+)*};
 }
 
@@ -107,6 +120,12 @@ tool_outputs! {
 }
 
 /// What a resource's handler can return: text, bytes, contents or a whole result.
+#[diagnostic::on_unimplemented(
+    message = "a resource cannot be `{Self}`",
+    label = "this handler's value is no resource",
+    note = "return text, a `Vec<u8>`, `ResourceContents` or a `ReadResourceResult`",
+    note = "to return data, write it out: `Ok(serde_json::to_string(&value)?)`"
+)]
 #[expect(private_bounds, reason = "seals the trait")]
 pub trait ResourceOutput: IntoContents {}
 
@@ -157,6 +176,11 @@ impl IntoContents for Vec<u8> {
 }
 
 /// What a prompt's handler can return: the user's text, messages or a whole result.
+#[diagnostic::on_unimplemented(
+    message = "a prompt cannot be `{Self}`",
+    label = "this handler's value is no prompt",
+    note = "return the user's text, a `Vec<PromptMessage>` or a `GetPromptResult`"
+)]
 #[expect(private_bounds, reason = "seals the trait")]
 pub trait PromptOutput: IntoMessages {}
 

@@ -3,11 +3,12 @@
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::future::ready;
 
 use serde::de::DeserializeOwned;
 
 use super::outcome::IntoMessages;
-use super::{Outcome, PromptOutput, Router, strings};
+use super::{HandlerId, Outcome, PromptOutput, Router, strings};
 use crate::Object;
 use crate::model::names::method;
 use crate::model::{CompleteRequest, CompleteResult, Completion, Prompt};
@@ -17,8 +18,9 @@ use crate::server::{Context, Failure};
 const MAX_COMPLETIONS: usize = 100;
 
 impl Router {
-    /// Adds a prompt. The handler gets its arguments as the fields of `A`, which may be strings, numbers,
-    /// booleans or plain enums.
+    /// Adds a prompt with the arguments that you declare; `typed_prompt` derives them. The handler gets them as the
+    /// fields of `A`, which may be strings, numbers, booleans or plain enums.
+    #[track_caller]
     pub fn prompt<A, R, M>(
         mut self,
         prompt: Prompt,
@@ -39,12 +41,16 @@ impl Router {
             }
         };
         let id = self.add(arguments, handler, |output, _| Ok(output.into_result()));
-        self.mistake = self.mistake.or(self.prompts.insert(prompt.name().into(), prompt, id));
-        self.offer::<Prompt>()
+        let name = String::from(prompt.name());
+        match self.prompts.insert(&name, prompt, id) {
+            Some(first) => self.with_clash(&format!("the prompt {name:?}"), first, id),
+            None => self.offer::<Prompt>(),
+        }
     }
 
     /// Serves the prompts that were not added, such as those of [`list_prompts`](Self::list_prompts). The
     /// handler gets the name.
+    #[track_caller]
     pub fn other_prompts<R, M>(
         mut self,
         handler: impl Fn(String, Context) -> R + Send + Sync + 'static,
@@ -54,13 +60,14 @@ impl Router {
     {
         let name = |cx: &Context| Ok(cx.request().name().into_owned());
         let id = self.add(name, handler, |output, _| Ok(output.into_result()));
-        if self.prompts.others.replace(id).is_some() {
-            return self.with_mistake("the router has other_prompts twice".into());
+        match self.prompts.others.replace(id) {
+            Some(first) => self.with_clash("other_prompts", first, id),
+            None => self.offer::<Prompt>(),
         }
-        self.offer::<Prompt>()
     }
 
     /// Suggests values for the arguments of prompts and templates, best first. The first 100 are sent.
+    #[track_caller]
     pub fn completion<R, M>(
         mut self,
         handler: impl Fn(CompleteRequest, Context) -> R + Send + Sync + 'static,
@@ -82,6 +89,17 @@ impl Router {
                 .with_completion(completion.with_values(values.into_iter().take(MAX_COMPLETIONS))))
         });
         self.serve(method::COMPLETE.into(), id)
+    }
+
+    /// Declares completion for a mounted router's sake, with no suggestions for anything else.
+    pub(super) fn offer_completion(mut self) -> Self {
+        let id = self.add(|_| Ok(()), |(), _| ready(Ok(())), |(), _| Ok(CompleteResult::default()));
+        self.serve_by_default(method::COMPLETE, id)
+    }
+
+    /// The handler that takes a prompt which was not added.
+    pub(super) fn other_prompts_handler(&self) -> Option<HandlerId> {
+        self.methods.get(method::GET_PROMPT).copied().or(self.prompts.others)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Resources and their templates.
 
 use alloc::format;
+use alloc::string::String;
 use alloc::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::fields::field_names;
 use super::outcome::IntoContents;
 use super::template::Template;
 use super::{HandlerId, Outcome, ResourceOutput, Router, strings};
@@ -14,6 +16,7 @@ use crate::server::{Context, Failure};
 
 impl Router {
     /// Adds a resource.
+    #[track_caller]
     pub fn resource<R, M>(
         mut self,
         resource: Resource,
@@ -23,8 +26,11 @@ impl Router {
         R: Outcome<M, Value: ResourceOutput>,
     {
         let id = self.add_reader(resource.mime_type(), |_| Ok(()), move |(), cx| handler(cx));
-        self.mistake = self.mistake.or(self.resources.insert(resource.uri().into(), resource, id));
-        self.offer_resources()
+        let uri = String::from(resource.uri());
+        match self.resources.insert(&uri, resource, id) {
+            Some(first) => self.with_clash(&format!("the resource {uri:?}"), first, id),
+            None => self.offer_resources(),
+        }
     }
 
     /// Adds a family of resources. The first template that matches a URI serves it.
@@ -32,6 +38,9 @@ impl Router {
     /// `{name}` matches within a segment, `{+name}` across segments, and a final `{?a,b}` optional query
     /// parameters. The handler gets them as the fields of `A`, which may be strings, numbers, booleans or
     /// plain enums. Escapes are decoded: a value can hold `/` and `..`, so check it before it goes into a path.
+    ///
+    /// A variable that matches no field is a mistake, unless the other variables fill all the fields.
+    #[track_caller]
     pub fn resource_template<A, R, M>(
         mut self,
         template: ResourceTemplate,
@@ -41,10 +50,8 @@ impl Router {
         A: DeserializeOwned,
         R: Outcome<M, Value: ResourceOutput>,
     {
-        if self.templates.iter().any(|(other, ..)| other.uri_template() == template.uri_template()) {
-            return self.with_mistake(format!("the router has {:?} twice", template.uri_template()));
-        }
-        let pattern = match Template::new(template.uri_template()) {
+        let text = template.uri_template();
+        let pattern = match Template::new(text).and_then(|it| check_fields(text, it, field_names::<A>())) {
             Ok(pattern) => Arc::new(pattern),
             Err(why) => return self.with_mistake(why),
         };
@@ -56,10 +63,19 @@ impl Router {
             }
         };
         let id = self.add_reader(template.mime_type(), variables, handler);
+        if let Some(&(.., first)) = self.templates.iter().find(|(other, ..)| other.uri_template() == text) {
+            return self.with_clash(&format!("the template {text:?}"), first, id);
+        }
         self.templates.push((template, pattern, id));
         self.offer_resources()
     }
 
+    /// The handler of the first template that matches the URI.
+    pub(super) fn template_for(&self, uri: &str) -> Option<HandlerId> {
+        self.templates.iter().find(|(_, pattern, _)| pattern.capture(uri).is_some()).map(|&(.., id)| id)
+    }
+
+    #[track_caller]
     fn add_reader<A, R: Outcome<M, Value: ResourceOutput>, M>(
         &mut self,
         mime_type: Option<&str>,
@@ -70,5 +86,18 @@ impl Router {
         self.add(read, handler, move |output, cx| {
             Ok(output.into_result(&cx.request().uri(), mime_type.as_deref()))
         })
+    }
+}
+
+/// Finds a misspelt variable. A handler whose fields are all filled has merely no use for the others.
+fn check_fields(text: &str, pattern: Template, fields: &[&str]) -> Result<Template, String> {
+    let stray = pattern.names().find(|name| !fields.contains(name));
+    let unfilled = fields.iter().find(|&&field| pattern.names().all(|name| name != field));
+    match stray.zip(unfilled) {
+        Some((name, field)) => Err(format!(
+            "the variable {name:?} of the template {text:?} matches no field of its handler's type, and nothing \
+             fills the field {field:?}"
+        )),
+        None => Ok(pattern),
     }
 }

@@ -27,4 +27,10 @@ impl Router {
             .serve_by_default(method::CANCEL_TASK, cancel)
             .serve_by_default(method::UPDATE_TASK, update)
     }
+
+    /// Takes out what [`with_tasks`](Self::with_tasks) was last given.
+    pub(super) fn take_tasks(&mut self) -> Option<Tasks> {
+        let index = self.state.iter().rposition(|state| state.is::<Tasks>())?;
+        self.state.remove(index).downcast().ok().map(|tasks| *tasks)
+    }
 }

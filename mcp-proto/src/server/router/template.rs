@@ -59,6 +59,10 @@ impl Template {
         Ok(template)
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(|variable| &variable.name).chain(&self.query).map(String::as_str)
+    }
+
     /// The variables as strings, with their escapes decoded, if the URI matches.
     pub(super) fn capture(&self, uri: &str) -> Option<Object> {
         let (path, query) = uri.split_once('?').filter(|_| !self.query.is_empty()).unwrap_or((uri, ""));

@@ -10,40 +10,23 @@ use super::{HandlerId, Outcome, Router, ToolOutput, unknown};
 use crate::codec::Headers;
 use crate::codec::mcp_headers::HeaderParameter;
 use crate::model::Tool;
+use crate::model::names::method;
 use crate::server::http::{check_parameter, mismatch};
 use crate::server::{Context, Failure, Request};
 
 pub(super) struct Entry {
     pub(super) tool: Tool,
     mirrored: Vec<HeaderParameter>,
+    /// Compiled once it is known that this router or one around it validates.
     #[cfg(feature = "jsonschema")]
-    validator: Option<jsonschema::Validator>,
+    validator: std::sync::OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Router {
-    /// Adds a tool whose schemas come from the handler's types. `()` stands for no arguments.
-    ///
-    /// Arguments that do not fit `A` give a tool error that says why, and the handler does not run.
-    #[cfg(feature = "schemars-alloc")]
-    pub fn tool<A, R, M>(
-        self,
-        name: impl Into<String>,
-        description: impl Into<String>,
-        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
-    ) -> Self
-    where
-        A: DeserializeOwned + schemars::JsonSchema,
-        R: Outcome<M, Value: super::DescribedOutput>,
-    {
-        let mut tool =
-            Tool::new(name).with_description(description).with_input_schema(super::schema_for::<A>());
-        tool.output_schema = <R::Value as super::DescribedOutput>::schema();
-        self.tool_with(tool, handler)
-    }
-
-    /// Adds a tool that you describe yourself: with given schemas, a title, annotations or icons.
+    /// Adds a tool with the schemas that you give it. None is derived: for that there is `typed_tool`.
+    #[track_caller]
     pub fn tool_with<A, R, M>(
-        mut self,
+        self,
         tool: Tool,
         handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
     ) -> Self
@@ -51,85 +34,93 @@ impl Router {
         A: DeserializeOwned,
         R: Outcome<M, Value: ToolOutput>,
     {
+        #[cfg(feature = "tracing")]
+        if !tool.has_input_schema() && !super::fields::field_names::<A>().is_empty() {
+            let advice = "add it with `typed_tool`, or give it an input schema";
+            tracing::warn!(target: "mcp::server", "the tool {:?} takes arguments but lists none: {advice}", tool.name());
+        }
+        self.add_tool(tool, handler)
+    }
+
+    #[track_caller]
+    pub(super) fn add_tool<A: DeserializeOwned, R: Outcome<M, Value: ToolOutput>, M>(
+        mut self,
+        tool: Tool,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self {
         #[cfg(feature = "jsonschema")]
         let index = self.tools.items.len();
         let arguments = move |cx: &Context| {
             #[cfg(feature = "jsonschema")]
-            cx.router().validate(index, cx.request())?;
+            validate(index, cx)?;
             cx.request().arguments()
         };
         let id = self.add(arguments, handler, |output, _| output.into_result());
-        let name = tool.name().into();
-        let entry = Entry {
-            tool,
-            mirrored: Vec::new(),
-            #[cfg(feature = "jsonschema")]
-            validator: None,
+        self.insert_tool(tool, id)
+    }
+
+    fn insert_tool(mut self, tool: Tool, id: HandlerId) -> Self {
+        let name = String::from(tool.name());
+        let entry = match Entry::new(tool) {
+            Ok(entry) => entry,
+            Err(why) => return self.with_mistake(schema_mistake(&name, &why)),
         };
-        self.mistake = self.mistake.or(self.tools.insert(name, entry, id));
-        self.offer::<Tool>()
+        match self.tools.insert(&name, entry, id) {
+            Some(first) => self.with_clash(&format!("the tool {name:?}"), first, id),
+            None => self.offer::<Tool>(),
+        }
     }
 
     /// Serves the tools that were not added, such as those of [`list_tools`](Self::list_tools). The handler
     /// gets the name, and finds the arguments in [`Context::request`]. Checking them is its own job.
+    #[track_caller]
     pub fn other_tools<R, M>(mut self, handler: impl Fn(String, Context) -> R + Send + Sync + 'static) -> Self
     where
         R: Outcome<M, Value: ToolOutput>,
     {
         let name = |cx: &Context| Ok(cx.request().name().into_owned());
         let id = self.add(name, handler, |output, _| output.into_result());
-        if self.tools.others.replace(id).is_some() {
-            return self.with_mistake("the router has other_tools twice".into());
+        match self.tools.others.replace(id) {
+            Some(first) => self.with_clash("other_tools", first, id),
+            None => self.offer::<Tool>(),
         }
-        self.offer::<Tool>()
     }
 
-    /// Also checks the arguments of every added tool against its whole schema, with its ranges, patterns
-    /// and the like. A `$ref` to another document is a mistake: none is ever fetched.
+    /// Also checks the arguments of every added tool, here and in mounted routers, against its whole schema, with its
+    /// ranges, patterns and the like. A `$ref` to another document is a mistake: none is ever fetched.
     #[cfg(feature = "jsonschema")]
     pub fn with_schema_validation(mut self) -> Self {
         self.validates = true;
         self
     }
 
-    pub(super) fn prepare_tools(&mut self) -> Result<(), String> {
-        for (entry, _) in &mut self.tools.items {
-            let schema = entry.tool.input_schema();
-            let mistake = |why: &str| format!("the input schema of the tool {:?} {why}", entry.tool.name());
-            if schema
-                .to_object()
-                .and_then(|schema| schema.read::<String>("type"))
-                .is_none_or(|it| it != "object")
-            {
-                return Err(mistake(
-                    r#"must have "type": "object", so its arguments must be a struct or a map"#,
-                ));
-            }
-            entry.mirrored =
-                HeaderParameter::in_schema(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
-            #[cfg(feature = "jsonschema")]
-            if self.validates {
-                let validator =
-                    validation::compile(schema).map_err(|why| mistake(&format!("is invalid: {why}")))?;
-                entry.validator = Some(validator);
-            }
+    /// Compiles the schemas if this router or one around it validates, and says whether one does.
+    pub(super) fn check_schemas(&self, is_validated_outside: bool) -> Result<bool, String> {
+        #[cfg(feature = "jsonschema")]
+        if self.validates || is_validated_outside {
+            return self.tools.iter().try_for_each(|entry| entry.validator().map(drop)).map(|()| true);
         }
-        Ok(())
+        Ok(is_validated_outside)
     }
 
-    pub(super) fn route_tool(
+    /// The handler that takes a tool which was not added.
+    pub(super) fn other_tools_handler(&self) -> Option<HandlerId> {
+        self.methods.get(method::CALL_TOOL).copied().or(self.tools.others)
+    }
+
+    pub(super) fn find_tool(
         &self,
-        request: &Request,
+        name: &str,
+        as_sent: &Request,
         mcp_headers: Option<&Headers>,
     ) -> Result<HandlerId, Failure> {
-        let name = request.name();
-        let Some((entry, id)) = self.tools.get(&name) else {
-            return self.tools.others.ok_or_else(|| unknown("tool", &name));
+        let Some((entry, id)) = self.tools.get(name) else {
+            return self.tools.others.ok_or_else(|| unknown("tool", as_sent));
         };
         // A proxy may act on a header, so it must agree with the body (2026-07-28, Tools, "x-mcp-header").
         if let Some(headers) = mcp_headers {
             for parameter in &entry.mirrored {
-                let found = parameter.find(request.raw_arguments());
+                let found = parameter.find(as_sent.raw_arguments());
                 let value = found.as_ref().ok().and_then(HeaderParameter::text);
                 // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
                 if value.is_none() && !found.as_ref().unwrap_or_else(|blocking| blocking).is_null() {
@@ -141,12 +132,42 @@ impl Router {
         }
         Ok(*id)
     }
+}
+
+impl Entry {
+    fn new(tool: Tool) -> Result<Self, String> {
+        let kind = tool.input_schema().to_object().and_then(|schema| schema.read::<String>("type"));
+        if kind.is_none_or(|kind| kind != "object") {
+            return Err(r#"must have "type": "object", so its arguments must be a struct or a map"#.into());
+        }
+        Ok(Self {
+            mirrored: HeaderParameter::in_schema(tool.input_schema())
+                .map_err(|why| format!("is invalid: {why}"))?,
+            tool,
+            #[cfg(feature = "jsonschema")]
+            validator: Default::default(),
+        })
+    }
 
     #[cfg(feature = "jsonschema")]
-    fn validate(&self, index: usize, request: &Request) -> Result<(), Failure> {
-        let Some(validator) = &self.tools.items[index].0.validator else { return Ok(()) };
-        validation::check(validator, request.raw_arguments()).map_err(|why| request.bad_arguments(&why))
+    fn validator(&self) -> Result<&jsonschema::Validator, String> {
+        let compiled = self.validator.get_or_init(|| validation::compile(self.tool.input_schema()));
+        compiled.as_ref().map_err(|why| schema_mistake(self.tool.name(), &format!("is invalid: {why}")))
     }
+}
+
+fn schema_mistake(tool: &str, why: &str) -> String {
+    format!("the input schema of the tool {tool:?} {why}")
+}
+
+/// Checks the call of the router's tool at `index`.
+#[cfg(feature = "jsonschema")]
+fn validate(index: usize, cx: &Context) -> Result<(), Failure> {
+    if !cx.routers().any(|router| router.validates) {
+        return Ok(());
+    }
+    let validator = cx.router().tools.items[index].0.validator().map_err(Failure::internal)?;
+    validation::check(validator, cx.request().raw_arguments()).map_err(|why| cx.request().bad_arguments(&why))
 }
 
 #[cfg(feature = "jsonschema")]

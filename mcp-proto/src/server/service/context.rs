@@ -7,16 +7,18 @@ use core::future::poll_fn;
 use core::{fmt, mem};
 
 use super::budget::Reservation;
+use super::changes::Changes;
 use super::{Service, SharedSession};
-use crate::Object;
 use crate::codec::Headers;
 use crate::model::{
     ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest,
     SamplingResult,
 };
 use crate::server::machine::{FailureKind, HandlerResult};
+use crate::server::router::Handled;
 use crate::server::sync::Mutex;
-use crate::server::{Failure, Reply, Request, Router};
+use crate::server::{Failure, Request};
+use crate::{Instant, Object};
 
 /// Who is calling, as the authentication hook decided.
 ///
@@ -86,7 +88,7 @@ impl Caller {
     }
 }
 
-/// What [`Router::on_notification`] knows about a notification.
+/// What [`Router::on_notification`](crate::server::Router::on_notification) knows about a notification.
 #[derive(Debug)]
 pub struct NotificationContext(pub(super) Arc<Caller>);
 
@@ -99,13 +101,15 @@ impl NotificationContext {
 
 /// A handler's view of its call. It is cheap to clone, and works from any thread.
 #[derive(Clone)]
-pub struct Context(pub(super) Arc<Inner>);
+pub struct Context(pub(super) Arc<Inner>, pub(super) Changes);
 
 pub(super) struct Inner {
     pub(super) service: Service,
     pub(super) session: Arc<SharedSession>,
-    caller: Arc<Caller>,
-    request: Request,
+    pub(super) caller: Arc<Caller>,
+    /// The request as the client sent it.
+    pub(super) request: Request,
+    pub(super) received_at: Instant,
     /// What this run has asked for and not got.
     questions: Mutex<Vec<(String, InputRequest)>>,
     #[cfg(feature = "tasks")]
@@ -113,9 +117,10 @@ pub(super) struct Inner {
 }
 
 impl Context {
-    /// The request, with its parameters and what the client says of itself.
+    /// The request, with its parameters and what the client says of itself. In a mounted router, the name of a
+    /// tool or a prompt is without the prefix.
     pub fn request(&self) -> &Request {
-        &self.0.request
+        self.1.request().unwrap_or(&self.0.request)
     }
 
     /// Who is calling. `None` unless an authentication hook or the [`Peer`](super::Peer) says.
@@ -128,10 +133,11 @@ impl Context {
         &self.0.caller.headers
     }
 
-    /// The value of this type that [`Router::with_state`] was given.
+    /// The value of this type that [`Router::with_state`](crate::server::Router::with_state) or [middleware](Self::with_state) has given. The innermost
+    /// counts, so a mounted router sees its own state, and that of the routers around it where it has none.
     pub fn state<T: Any>(&self) -> Result<&T, Failure> {
         let missing = || Failure::internal(format!("the router has no state of type {}", type_name::<T>()));
-        self.router().state().ok_or_else(missing)
+        self.find_state().ok_or_else(missing)
     }
 
     /// Says how far the call has come, if the client asked to know and the amount has risen. It never waits.
@@ -202,31 +208,35 @@ impl Context {
         session: Arc<SharedSession>,
         caller: Arc<Caller>,
         request: Request,
+        received_at: Instant,
     ) -> Self {
-        Self(Arc::new(Inner {
+        let inner = Inner {
             service,
             session,
             caller,
             request,
+            received_at,
             questions: Mutex::default(),
             #[cfg(feature = "tasks")]
             task: Default::default(),
-        }))
-    }
-
-    /// The context of another request that the server makes to itself on behalf of this call.
-    pub(in crate::server) fn with_request(&self, request: Request) -> Self {
-        #[cfg(feature = "tasks")]
-        return self.for_task(request, super::tasks::TaskState::new(self.0.task.running.clone()));
-        #[cfg(not(feature = "tasks"))]
-        Self::new(self.0.service.clone(), self.0.session.clone(), self.0.caller.clone(), request)
+        };
+        Self(Arc::new(inner), Changes::default())
     }
 
     #[cfg(feature = "tasks")]
     pub(super) fn for_task(&self, request: Request, task: super::tasks::TaskState) -> Self {
         let (service, session, caller) =
             (self.0.service.clone(), self.0.session.clone(), self.0.caller.clone());
-        Self(Arc::new(Inner { service, session, caller, request, questions: Mutex::default(), task }))
+        let (received_at, questions) = (self.0.received_at, Mutex::default());
+        let inner = Inner { service, session, caller, request, received_at, questions, task };
+        Self(Arc::new(inner), Changes::default())
+    }
+
+    pub(in crate::server) fn is_task(&self) -> bool {
+        #[cfg(feature = "tasks")]
+        return self.task_id().is_some();
+        #[cfg(not(feature = "tasks"))]
+        false
     }
 
     /// Whether someone waits for the call. If so, `waker` is woken when that ends.
@@ -240,14 +250,19 @@ impl Context {
         self.0.session.is_awaited(self.request().call, waker)
     }
 
-    pub(in crate::server) fn router(&self) -> &Router {
-        &self.0.service.0.router
+    /// Ends the call while a plain handler still holds its job. Gives back an outcome that only the job can act on.
+    pub(super) fn respond_ahead_of_job(&self, outcome: Handled) -> Option<Handled> {
+        if self.is_task() || outcome.as_ref().is_err_and(|it| it.is_input_required() || it.is_task_request())
+        {
+            return Some(outcome);
+        }
+        self.0.session.respond(&self.0.service, self.0.request.call, self.conclude(outcome));
+        None
     }
 
-    pub(in crate::server) fn conclude(&self, mut outcome: Result<impl Reply, Failure>) -> HandlerResult {
+    /// Writes the outcome out, as the answer to the request that the client sent.
+    pub(super) fn conclude(&self, mut outcome: Handled) -> HandlerResult {
         let Inner { service, caller, request, .. } = &*self.0;
-        #[cfg(feature = "tasks")]
-        self.0.task.note(&outcome);
         if let Err(Failure(kind)) = &mut outcome
             && let FailureKind::Input { questions, state } = &mut **kind
         {
@@ -264,9 +279,11 @@ impl Context {
             }
             *state = request.is_stateless.then(|| service.seal(caller, request));
         }
+        let identity = &service.0.identity;
         match outcome {
-            Ok(result) if service.0.identity.has_handler(request.method()) => request.approve(&result),
-            outcome => request.conclude(&service.0.identity, outcome),
+            Ok(reply) if identity.has_handler(request.method()) => request.approve(reply.parts()),
+            Ok(mut reply) => HandlerResult::Respond(request.succeed(identity, reply.parts_mut())),
+            Err(failure) => request.fail(identity, failure),
         }
     }
 

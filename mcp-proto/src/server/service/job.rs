@@ -1,12 +1,12 @@
 //! Running a call, one step at a time.
 //!
 //! ```text
-//! tool filters ─► handler ─┬─► response
-//!                          └─► create the task ─► response ─► filters ─► handler ─► save the outcome
+//! handler ─┬─► response
+//!          └─► create the task ─► response ─► handler ─► save the outcome
 //! ```
 //!
 //! Each step is a job of its own, so that the driver can put the ones that may block on a thread for that,
-//! and the others on its executor.
+//! and the others on its executor. A handler with layers around it takes several steps; see `layered`.
 
 #[cfg(feature = "tasks")]
 use alloc::boxed::Box;
@@ -17,11 +17,10 @@ use core::{fmt, mem};
 #[cfg(feature = "tasks")]
 use super::tasks::TaskRun;
 use super::{Context, Permit};
-use crate::Object;
+use crate::server::Failure;
 use crate::server::machine::HandlerResult;
-use crate::server::router::{BoxFuture, HandlerId};
+use crate::server::router::{BoxFuture, Handled, HandlerId, Route};
 use crate::server::sync::catch_panic;
-use crate::server::{Failure, Router};
 
 /// One step of a call, such as a run of its handler, for a driver to poll to its end.
 ///
@@ -38,16 +37,25 @@ pub struct Job {
     recipient: Option<Recipient>,
 }
 
-/// Each future is made in the first poll, since making it runs the application's code.
 enum Step {
-    /// Holds the handler that runs if the filters let it.
-    Filter(HandlerId, Option<BoxFuture<Result<(), Failure>>>),
-    Handle(HandlerId, Option<BoxFuture<HandlerResult>>),
+    /// The future is made in the first poll, since making it runs the application's code.
+    Handle(HandlerId, Option<BoxFuture<Handled>>),
+    Layers {
+        future: BoxFuture<Stage>,
+        may_block: bool,
+    },
     #[cfg(feature = "tasks")]
-    CreateTask(Option<BoxFuture<HandlerResult>>),
+    CreateTask(BoxFuture<Handled>),
     #[cfg(feature = "tasks")]
     SaveOutcome(BoxFuture<()>),
     Done,
+}
+
+/// How a job's share of a layered call ends.
+pub(in crate::server) enum Stage {
+    Done(Handled),
+    /// A plain handler comes next, in the first poll of this future.
+    MayBlock(BoxFuture<Stage>),
 }
 
 /// Who gets the handler's result.
@@ -64,8 +72,8 @@ enum Interrupted {
 }
 
 impl Job {
-    pub(super) fn new(cx: Context, handler: HandlerId, permit: Permit) -> Self {
-        Self::start(cx, handler, Recipient::Client(permit))
+    pub(super) fn new(cx: Context, route: Route, permit: Permit) -> Self {
+        Self::start(cx, route, Recipient::Client(permit))
     }
 
     /// Whether it runs a plain handler, which takes as long as it likes.
@@ -73,16 +81,16 @@ impl Job {
     /// Only the first poll of such a job can block, and no poll of any other job does.
     pub fn may_block(&self) -> bool {
         match self.step {
-            Step::Filter(..) => self.cx.router().filter_may_block(self.cx.request()),
             Step::Handle(handler, _) => self.cx.router().handler(handler).is_plain,
+            Step::Layers { may_block, .. } => may_block,
             _ => false,
         }
     }
 
-    fn start(cx: Context, handler: HandlerId, recipient: Recipient) -> Self {
-        let step = match cx.router().filters(cx.request()) {
-            true => Step::Filter(handler, None),
-            false => Step::Handle(handler, None),
+    fn start(cx: Context, route: Route, recipient: Recipient) -> Self {
+        let step = match route {
+            Route::Handler(handler) => Step::Handle(handler, None),
+            Route::Layers(start) => Step::Layers { future: start(cx.clone()), may_block: false },
         };
         Self { cx, step, recipient: Some(recipient) }
     }
@@ -92,9 +100,9 @@ impl Job {
     fn start_task(&self) -> Option<Self> {
         let (cx, run) = self.cx.take_task()?;
         match cx.router().route(cx.request(), None) {
-            Ok(handler) => Some(Self::start(cx, handler, Recipient::TaskStore(run))),
+            Ok(route) => Some(Self::start(cx, route, Recipient::TaskStore(run))),
             // The replica that began the task had a tool which this one lacks.
-            Err(failure) => Some(Self::save_outcome(&cx, *run, Some(cx.conclude(Err::<Object, _>(failure))))),
+            Err(failure) => Some(Self::save_outcome(&cx, *run, Some(cx.conclude(Err(failure))))),
         }
     }
 
@@ -130,7 +138,7 @@ impl Job {
     }
 
     fn fail(&mut self, failure: Failure) -> Option<Self> {
-        self.finish(Some(self.cx.conclude(Err::<Object, _>(failure))))
+        self.finish(Some(self.cx.conclude(Err(failure))))
     }
 
     /// The application's destructors run here, and may panic.
@@ -147,19 +155,22 @@ impl Future for Job {
         let job = self.get_mut();
         let cx = &job.cx;
         let output = match &mut job.step {
-            Step::Filter(handler, future) => {
-                let handle = Step::Handle(*handler, None);
-                match ready!(poll_step(cx, future, || Router::filter_call(cx.clone()), task)) {
-                    Ok(Ok(())) => return Poll::Ready(Some(job.continue_with(handle))),
-                    Ok(Err(failure)) => return Poll::Ready(job.fail(failure)),
-                    Err(interrupted) => Err(interrupted),
-                }
-            }
             Step::Handle(handler, future) => {
-                ready!(poll_step(cx, future, || (cx.router().handler(*handler).start)(cx.clone()), task))
+                let start = || (cx.router().handler(*handler).start)(cx.clone());
+                ready!(poll_step(cx, task, |task| future.get_or_insert_with(start).as_mut().poll(task)))
             }
+            Step::Layers { future, .. } => match ready!(poll_step(cx, task, |task| future
+                .as_mut()
+                .poll(task)))
+            {
+                Ok(Stage::MayBlock(future)) => {
+                    return Poll::Ready(Some(job.continue_with(Step::Layers { future, may_block: true })));
+                }
+                Ok(Stage::Done(outcome)) => Ok(outcome),
+                Err(interrupted) => Err(interrupted),
+            },
             #[cfg(feature = "tasks")]
-            Step::CreateTask(future) => ready!(poll_step(cx, future, || cx.create_task(), task)),
+            Step::CreateTask(future) => ready!(poll_step(cx, task, |task| future.as_mut().poll(task))),
             // Not cancelled with the task: a shutdown is an outcome to save too.
             #[cfg(feature = "tasks")]
             Step::SaveOutcome(future) => {
@@ -170,11 +181,12 @@ impl Future for Job {
         };
         Poll::Ready(match output {
             #[cfg(feature = "tasks")]
-            Ok(_) if job.cx.take_task_request() => Some(job.continue_with(Step::CreateTask(None))),
-            Ok(handler_result) => job.finish(Some(handler_result)),
+            Ok(Err(failure)) if failure.is_task_request() && !job.cx.is_task() => {
+                Some(job.continue_with(Step::CreateTask(job.cx.create_task())))
+            }
+            Ok(outcome) => job.finish(Some(job.cx.conclude(outcome))),
             Err(Interrupted::Cancelled) => job.finish(None),
-            // The panic's message is for the operator, who has it from the panic hook.
-            Err(Interrupted::Panicked) => job.fail(Failure::internal("the handler panicked")),
+            Err(Interrupted::Panicked) => job.fail(Failure::panicked()),
         })
     }
 }
@@ -182,14 +194,13 @@ impl Future for Job {
 /// Polls the application's code, for as long as someone waits for the call.
 fn poll_step<T>(
     cx: &Context,
-    future: &mut Option<BoxFuture<T>>,
-    start: impl FnOnce() -> BoxFuture<T>,
     task: &mut task::Context<'_>,
+    poll: impl FnOnce(&mut task::Context<'_>) -> Poll<T>,
 ) -> Poll<Result<T, Interrupted>> {
     if cx.is_cancelled() {
         return Poll::Ready(Err(Interrupted::Cancelled));
     }
-    match catch_panic(|| future.get_or_insert_with(start).as_mut().poll(task)) {
+    match catch_panic(|| poll(task)) {
         Some(Poll::Ready(output)) => Poll::Ready(Ok(output)),
         Some(Poll::Pending) if cx.is_awaited(Some(task.waker())) => Poll::Pending,
         Some(Poll::Pending) => Poll::Ready(Err(Interrupted::Cancelled)),

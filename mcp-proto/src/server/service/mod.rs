@@ -45,11 +45,14 @@
 //
 // Locks are never nested.
 
+mod alarms;
 pub(super) mod budget;
 mod calls;
+mod changes;
 pub(super) mod context;
 mod environment;
-mod job;
+pub(super) mod job;
+pub(super) mod layered;
 pub(super) mod notifier;
 pub(super) mod outbox;
 pub(super) mod peer;
@@ -75,6 +78,7 @@ pub use job::Job;
 pub use peer::Peer;
 pub use stream::{StreamInput, StreamOutput, StreamStep};
 
+use self::alarms::Alarms;
 use self::budget::Budget;
 use self::calls::{Calls, Permit};
 use self::context::{Caller, Context, Principal};
@@ -85,9 +89,6 @@ pub use super::http::{EventStream, HttpExchange, HttpStep};
 use super::{Failure, Identity, Limits, Router, ServerOptions};
 use crate::model::Implementation;
 use crate::{Error, ErrorKind, Instant};
-
-/// How often the [`Timer`] looks for what has expired.
-const TIMER_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A router that serves any number of clients. Clones share it.
 ///
@@ -103,6 +104,7 @@ pub(super) struct Core {
     pub(super) registry: Registry,
     pub(super) budget: Arc<Budget>,
     calls: Arc<Calls>,
+    alarms: Alarms,
     state_secret: Secret,
     unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
 }
@@ -128,6 +130,7 @@ impl Service {
             registry: Registry::new(Secret::new(&seed)?),
             budget: Arc::new(Budget::new(&options.limits)),
             calls: Arc::new(Calls::new(options.limits.calls)),
+            alarms: Alarms::default(),
             identity,
             options,
             router,
@@ -136,6 +139,8 @@ impl Service {
         for notifier in &core.router.notifiers {
             notifier.attach(Arc::downgrade(&core));
         }
+        // From here on, a live router checks its own changes against this service.
+        core.router.check()?;
         Ok(Self(core))
     }
 
@@ -212,15 +217,18 @@ impl fmt::Debug for Service {
 }
 
 /// Expires what a [`Service`] keeps between requests: sessions, events kept for resumption, unanswered
-/// questions, tasks, and the calls of a stream whose input has ended.
+/// questions, tasks, and the calls of a stream whose input has ended. It also ends the waits of middleware, such as
+/// a [`Timeout`](crate::server::Timeout).
 ///
 /// It does not keep the service alive, so this loop ends by itself:
 ///
 /// ```
+/// # use core::{future::poll_fn, pin::pin, task::Poll};
 /// # use mcp_proto::{Instant, server::service::Timer};
 /// # async fn run(timer: Timer, now: fn() -> Instant, sleep_until: impl AsyncFn(Instant)) {
 /// while let Some(next) = timer.handle_timeout(now()) {
-///     sleep_until(next).await;
+///     let mut sleep = pin!(sleep_until(next));
+///     poll_fn(|task| if timer.poll_early(task).is_ready() { Poll::Ready(()) } else { sleep.as_mut().poll(task) }).await;
 /// }
 /// # }
 /// ```
@@ -231,6 +239,10 @@ impl Timer {
     /// Does what is due, and says when to call again. `None` means that the service is gone.
     pub fn handle_timeout(&self, now: Instant) -> Option<Instant> {
         let service = Service(self.0.upgrade()?);
+        let (next, is_sweep_due) = service.0.alarms.ring(now);
+        if !is_sweep_due {
+            return Some(next);
+        }
         for session in service.0.registry.all() {
             session.handle_timeout(&service, now);
         }
@@ -239,6 +251,12 @@ impl Timer {
         // Those that still wait register again, so this drops the wakers of requests that are gone.
         service.0.budget.waiters.wake_all();
         service.0.calls.waiters.wake_all();
-        Some(now + TIMER_INTERVAL)
+        Some(next)
+    }
+
+    /// Ready when something is due before the time that [`handle_timeout`](Self::handle_timeout) named, so that
+    /// it should be called again now. If a driver leaves this out, middleware is up to a second late.
+    pub fn poll_early(&self, task: &mut task::Context<'_>) -> Poll<()> {
+        self.0.upgrade().map_or(Poll::Ready(()), |core| core.alarms.poll_early(task.waker()))
     }
 }

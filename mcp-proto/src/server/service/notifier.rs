@@ -39,9 +39,12 @@ impl Notifier {
         });
     }
 
+    pub(in crate::server) fn services(&self) -> Vec<Service> {
+        self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect())
+    }
+
     fn send(&self, notification: &Notification, is_for: impl Fn(&SharedSession) -> bool) {
-        let services: Vec<_> = self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect());
-        for service in services {
+        for service in self.services() {
             for session in service.0.registry.all().into_iter().filter(|session| is_for(session)) {
                 session.update(&service, |state| state.machine.notify(&service.0.identity, notification));
             }

@@ -10,6 +10,7 @@ use super::context::NotificationContext;
 use super::outbox::Outbox;
 use super::{Caller, Context, Job, Permit, Service};
 use crate::Instant;
+use crate::codec::Headers;
 use crate::model::Feature;
 use crate::server::machine::{HandlerResult, Output, Session, SmallQueue, StreamId};
 use crate::server::sync::{Mutex, OnceLock, catch_panic};
@@ -147,7 +148,7 @@ impl SharedSession {
         });
         let mut jobs = SmallQueue::default();
         while let Some(accepted) = accepted.pop() {
-            if let Some(job) = self.start(service, accepted) {
+            if let Some(job) = self.start(service, now, accepted) {
                 jobs.push(job);
             }
         }
@@ -175,31 +176,39 @@ impl SharedSession {
     }
 
     /// Makes the job of a request, or else answers with the reason that it has none.
-    fn start(self: &Arc<Self>, service: &Service, accepted: Accepted) -> Option<Job> {
+    fn start(self: &Arc<Self>, service: &Service, now: Instant, accepted: Accepted) -> Option<Job> {
         let Accepted { mut request, caller, permit } = accepted;
-        let is_http_request = matches!(self.kind, SessionKind::Request | SessionKind::OneShot);
-        let mcp_headers = (is_http_request && request.is_stateless).then_some(&caller.headers);
-        let admitted = service.0.router.route(&request, mcp_headers).and_then(|handler| {
+        let mcp_headers = self.mcp_headers(&request, &caller);
+        let admitted = service.0.router.route(&request, mcp_headers).and_then(|route| {
             if request.is_stateless {
                 service.unseal(&caller, &mut request)?;
             }
-            Ok((handler, permit.map_or_else(|| service.permit(), Ok)?))
+            Ok((route, permit.map_or_else(|| service.permit(), Ok)?))
         });
         match admitted {
-            Ok((handler, permit)) => {
-                let cx = Context::new(service.clone(), Arc::clone(self), caller, request);
-                Some(Job::new(cx, handler, permit))
+            Ok((route, permit)) => {
+                let cx = Context::new(service.clone(), Arc::clone(self), caller, request, now);
+                Some(Job::new(cx, route, permit))
             }
             Err(failure) => {
-                let (identity, call) = (&service.0.identity, request.call);
-                let handler_result = request.fail(identity, failure);
-                self.update(service, |state| {
-                    state.end_call(call);
-                    state.machine.finish(identity, service.limits(), call, handler_result);
-                });
+                self.respond(service, request.call, request.fail(&service.0.identity, failure));
                 None
             }
         }
+    }
+
+    /// The headers that must repeat the request's arguments, if any must.
+    pub(super) fn mcp_headers<'a>(&self, request: &Request, caller: &'a Caller) -> Option<&'a Headers> {
+        let is_http_request = matches!(self.kind, SessionKind::Request | SessionKind::OneShot);
+        (is_http_request && request.is_stateless).then_some(&caller.headers)
+    }
+
+    /// Ends a call that has no job, or whose job is held up and keeps its place among the calls in flight.
+    pub(super) fn respond(&self, service: &Service, call: CallId, handler_result: HandlerResult) {
+        self.update(service, |state| {
+            state.end_call(call);
+            state.machine.finish(&service.0.identity, service.limits(), call, handler_result);
+        });
     }
 
     /// Whether someone waits for the call. If so, `waker` is woken when that ends.

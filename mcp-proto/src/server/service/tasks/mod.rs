@@ -130,8 +130,8 @@ impl Context {
 
     /// The server's tasks, for a client that has the extension.
     fn tasks(&self) -> Result<&Tasks, Failure> {
-        let tasks =
-            self.router().state().ok_or_else(|| Failure::internal("the router was built without tasks"))?;
+        let tasks = self.0.service.0.router.state();
+        let tasks = tasks.ok_or_else(|| Failure::internal("the router was built without tasks"))?;
         if !self.request().is_stateless && self.request().method() != method::CALL_TOOL {
             return Err(Failure::method_not_found(self.request().method()));
         }

@@ -16,10 +16,10 @@ use crate::base::excerpt;
 use crate::model::TaskStatus;
 use crate::model::names::method;
 use crate::server::machine::{FailureKind, HandlerResult};
-use crate::server::router::BoxFuture;
+use crate::server::router::{BoxFuture, Handled};
 use crate::server::service::{Permit, Service};
 use crate::server::sync::Mutex;
-use crate::server::{Context, Failure};
+use crate::server::{AnyReply, Context, Failure};
 use crate::{ErrorCode, Json, Object, RpcError};
 
 /// Task state of one handler run: the running task, or the one to start after the response.
@@ -27,7 +27,6 @@ use crate::{ErrorCode, Json, Object, RpcError};
 pub(in crate::server::service) struct TaskState {
     /// Set if this run of the handler is a task.
     pub(in crate::server::service) running: Option<Arc<Running>>,
-    wants_task: AtomicBool,
     is_committed: AtomicBool,
     next: Mutex<Option<Box<TaskRun>>>,
 }
@@ -72,13 +71,6 @@ impl TaskState {
         Self { running, ..Self::default() }
     }
 
-    /// Notes that the handler has passed on the failure of `require_task`.
-    pub(in crate::server::service) fn note<T>(&self, outcome: &Result<T, Failure>) {
-        if outcome.as_ref().is_err_and(|failure| matches!(*failure.0, FailureKind::Task)) {
-            self.wants_task.store(true, Ordering::Relaxed);
-        }
-    }
-
     /// Lets the request run to its end even if its client hangs up.
     pub(super) fn commit(&self) {
         self.is_committed.store(true, Ordering::Relaxed);
@@ -90,15 +82,10 @@ impl TaskState {
 }
 
 impl Context {
-    /// Whether the handler that just ended asked to become a task.
-    pub(in crate::server::service) fn take_task_request(&self) -> bool {
-        self.0.task.wants_task.swap(false, Ordering::Relaxed) && self.task_id().is_none()
-    }
-
-    /// Stores a new task, and gives the response with its handle.
-    pub(in crate::server::service) fn create_task(&self) -> BoxFuture<HandlerResult> {
+    /// Stores a new task, and gives its handle.
+    pub(in crate::server::service) fn create_task(&self) -> BoxFuture<Handled> {
         let cx = self.clone();
-        Box::pin(async move { cx.conclude(methods::create(&cx).await) })
+        Box::pin(async move { methods::create(&cx).await.map(AnyReply::new) })
     }
 
     /// The task that this request has begun or resumed, with the context for its handler.

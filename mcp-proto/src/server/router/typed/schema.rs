@@ -6,14 +6,22 @@ use alloc::vec::Vec;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde::de::{self, DeserializeOwned, Visitor};
-use serde::{Serialize, forward_to_deserialize_any};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Structured, ToolOutput};
+use crate::server::router::fields::field_names;
+use crate::server::{Structured, ToolOutput};
 use crate::{Json, Object};
 
 /// A [`ToolOutput`] that knows its schema, if it has one.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "this handler's value is no tool output",
+    note = "to return data, wrap it: `Ok(Structured(value))`, with `Serialize` and `JsonSchema` derived for its type",
+    note = "a tool can also return text, a number, `Content` or a `CallToolResult`",
+    note = "a type that implements `ToolOutput` itself also needs `impl DescribedOutput for {Self} {{}}`"
+)]
 pub trait DescribedOutput: ToolOutput {
     /// The tool's `outputSchema`.
     fn schema() -> Option<Json> {
@@ -27,7 +35,7 @@ impl<T: Serialize + JsonSchema> DescribedOutput for Structured<T> {
     }
 }
 
-/// The schema of arguments of type `T`, as [`Router::tool`](super::Router::tool) derives it.
+/// The schema of arguments of type `T`, as [`Router::tool`](crate::server::Router::tool) derives it.
 ///
 /// It has `type` and `properties`, the latter in the order of the fields. Types are written in place unless
 /// they are recursive, and no schema is a bare `true`.
@@ -37,9 +45,7 @@ pub fn schema_for<T: JsonSchema + DeserializeOwned>() -> Json {
     if schema.get("type").is_none_or(|kind| kind == "null") {
         schema.insert("type".into(), "object".into());
     }
-    let mut fields = FieldNames(&[]);
-    let _always_fails = T::deserialize(&mut fields);
-    arrange(schema, fields.0)
+    arrange(schema, field_names::<T>())
 }
 
 fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Schema {
@@ -78,30 +84,4 @@ fn arrange(schema: Schema, order: &[&str]) -> Json {
         arranged.insert("properties", properties.into_iter().collect::<Object>());
     }
     rest.iter().fold(arranged, |all, (name, value)| all.with(String::from(name), value.clone())).into()
-}
-
-/// Learns a struct's fields from what its `Deserialize` asks for.
-struct FieldNames(&'static [&'static str]);
-
-impl<'de> de::Deserializer<'de> for &mut FieldNames {
-    type Error = de::value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("there is no data"))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        self.0 = fields;
-        self.deserialize_any(visitor)
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
 }

@@ -1,53 +1,29 @@
 //! The four lists: what a caller sees of each, in pages, with cache hints.
 
-use alloc::string::{String, ToString};
-use alloc::sync::Arc;
+mod gather;
+mod listed;
+
+use alloc::string::ToString;
 use alloc::vec::Vec;
 use core::convert::identity;
 use core::future::ready;
 use core::time::Duration;
 
-use super::filter::ToolSource;
+pub(super) use gather::{find_mounted, find_own, serve};
+use listed::Listed;
+
 use super::{Outcome, Router};
 use crate::model::names::method;
-use crate::model::{
-    CacheScope, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, Prompt,
-    Resource, ResourceTemplate, Tool,
-};
-use crate::server::{Context, Failure, Reply};
+use crate::model::{CacheScope, Prompt, Resource, ResourceTemplate, Tool};
+use crate::server::{Context, Failure};
 
-pub(super) trait Listed: Clone + Send + 'static {
-    const METHOD: &str;
-    type Page: Reply;
-
-    fn added<'a>(router: &'a Router, cx: &Context) -> impl Iterator<Item = &'a Self>;
-    fn page(items: Vec<Self>, next_cursor: Option<String>, ttl_ms: u64, scope: CacheScope) -> Self::Page;
-}
-
-macro_rules! listed {
-    ($($item:ident: $method:ident, $page:ident.$field:ident, |$router:ident, $cx:pat_param| $added:expr;)*) => {$(
-        impl Listed for $item {
-            const METHOD: &str = method::$method;
-            type Page = $page;
-
-            fn added<'a>($router: &'a Router, $cx: &Context) -> impl Iterator<Item = &'a Self> {
-                $added
-            }
-
-            fn page($field: Vec<Self>, next_cursor: Option<String>, ttl_ms: u64, scope: CacheScope) -> $page {
-                $page { $field, next_cursor, ttl_ms: Some(ttl_ms), cache_scope: Some(scope), ..$page::default() }
-            }
-        }
-    )*};
-}
-
-listed! {
-    Tool: LIST_TOOLS, ListToolsResult.tools,
-        |router, cx| router.tools.iter().map(|entry| &entry.tool).filter(|tool| router.allows(tool, cx));
-    Prompt: LIST_PROMPTS, ListPromptsResult.prompts, |router, _| router.prompts.iter();
-    Resource: LIST_RESOURCES, ListResourcesResult.resources, |router, _| router.resources.iter();
-    ResourceTemplate: LIST_TEMPLATES, ListResourceTemplatesResult.templates,
-        |router, _| router.templates.iter().map(|(template, ..)| template);
+/// What a router with layers puts into the context before its own handler for a list runs.
+struct Listing<T> {
+    mounted: Vec<T>,
+    /// Whether a mounted router has failed to give its items.
+    is_partial: bool,
+    /// Whether a filter looks for a definition, and so needs the whole list before any filter.
+    is_lookup: bool,
 }
 
 impl Router {
@@ -55,20 +31,16 @@ impl Router {
     ///
     /// A tool that is left out can still be called; [`with_tool_filter`](Self::with_tool_filter) prevents
     /// both. One that is put in is served by [`other_tools`](Self::other_tools).
-    pub fn list_tools<R, M>(
-        mut self,
-        handler: impl Fn(Vec<Tool>, Context) -> R + Send + Sync + 'static,
-    ) -> Self
+    #[track_caller]
+    pub fn list_tools<R, M>(self, handler: impl Fn(Vec<Tool>, Context) -> R + Send + Sync + 'static) -> Self
     where
         R: Outcome<M, Value = Vec<Tool>>,
     {
-        let handler = Arc::new(handler);
-        let page = |tools| ListToolsResult { tools, ..ListToolsResult::default() };
-        self.tool_source = Some(ToolSource::new(true, added::<Tool>, Arc::clone(&handler), page));
-        self.list(move |tools, cx| handler(tools, cx))
+        self.list(handler)
     }
 
     /// Computes the list of prompts for each caller, starting from the added ones.
+    #[track_caller]
     pub fn list_prompts<R, M>(
         self,
         handler: impl Fn(Vec<Prompt>, Context) -> R + Send + Sync + 'static,
@@ -81,6 +53,7 @@ impl Router {
 
     /// Computes the list of resources for each caller, starting from the added ones. One that is put in is
     /// served by a template that matches it.
+    #[track_caller]
     pub fn list_resources<R, M>(
         self,
         handler: impl Fn(Vec<Resource>, Context) -> R + Send + Sync + 'static,
@@ -92,6 +65,7 @@ impl Router {
     }
 
     /// Computes the list of resource templates for each caller, starting from the added ones.
+    #[track_caller]
     pub fn list_resource_templates<R, M>(
         self,
         handler: impl Fn(Vec<ResourceTemplate>, Context) -> R + Send + Sync + 'static,
@@ -108,8 +82,8 @@ impl Router {
         self
     }
 
-    /// Lets clients cache lists for this long. By default they may not. A list that depends on its caller is
-    /// private whatever `scope` says. A resource's contents carry their own hint.
+    /// Lets clients cache lists for this long. By default they may not. A list that may depend on its caller, by a
+    /// filter, a handler or middleware, is private whatever `scope` says. A resource's contents carry their own hint.
     pub fn with_cache_hint(mut self, ttl: Duration, scope: CacheScope) -> Self {
         self.cache_hint = Some((ttl, scope));
         self
@@ -121,7 +95,7 @@ impl Router {
             return self;
         }
         // Only the page is copied, or reading a long list would cost the square of its length.
-        let page = |(), cx: &Context| cx.router().page(T::added(cx.router(), cx), T::clone, cx, false);
+        let page = |(), cx: &Context| cx.router().page(added::<T>(cx), T::clone, cx);
         let id = self.add(|_| Ok(()), |(), _| ready(Ok(())), page);
         self.serve_by_default(T::METHOD, id)
     }
@@ -130,22 +104,25 @@ impl Router {
         self.offer::<Resource>().offer::<ResourceTemplate>()
     }
 
+    #[track_caller]
     fn list<T: Listed, R: Outcome<M, Value = Vec<T>>, M>(
         mut self,
         handler: impl Fn(Vec<T>, Context) -> R + Send + Sync + 'static,
     ) -> Self {
-        let id = self
-            .add(added::<T>, handler, |items, cx| cx.router().page(items.into_iter(), identity, cx, true));
+        let page = |items: Vec<T>, cx: &Context| match is_lookup::<T>(cx) {
+            true => Ok(T::page(items, None, 0, CacheScope::Private)),
+            false => cx.router().page(items.into_iter().filter(|item| item.passes_filters(cx)), identity, cx),
+        };
+        let id = self.add(|cx| Ok(added::<T>(cx).cloned().collect()), handler, page);
         self.serve(T::METHOD.into(), id)
     }
 
     /// A cursor is the position of its page's first item, so any replica can serve it.
-    pub(super) fn page<I, T: Listed>(
+    fn page<I, T: Listed>(
         &self,
         mut all: impl Iterator<Item = I>,
         own: impl Fn(I) -> T,
         cx: &Context,
-        is_computed: bool,
     ) -> Result<T::Page, Failure> {
         let start = match cx.request().params().get("cursor").filter(|cursor| !cursor.is_null()) {
             None => Some(0),
@@ -162,13 +139,33 @@ impl Router {
 
         // A shared cache must not give one caller's list to another (2026-07-28, Caching, "Choosing a Cache
         // Scope").
-        let is_personal = is_computed || T::METHOD == method::LIST_TOOLS && !self.tool_filters.is_empty();
+        let is_personal = self.any_router(&|router| {
+            let is_filtered = T::METHOD == method::LIST_TOOLS && !router.tool_filters.is_empty();
+            is_filtered || router.has_own_handler(T::METHOD) || !router.middleware.is_empty()
+        });
         let (ttl, scope) = self.cache_hint.clone().unwrap_or_default();
-        let ttl_ms = ttl.as_millis().min(1 << 52) as u64;
+        let is_partial = listing::<T>(cx).is_some_and(|listing| listing.is_partial);
+        let ttl_ms = if is_partial { 0 } else { ttl.as_millis().min(1 << 52) as u64 };
         Ok(T::page(items, next_cursor, ttl_ms, if is_personal { CacheScope::Private } else { scope }))
     }
 }
 
-fn added<T: Listed>(cx: &Context) -> Result<Vec<T>, Failure> {
-    Ok(T::added(cx.router(), cx).cloned().collect())
+impl<T> Default for Listing<T> {
+    fn default() -> Self {
+        Self { mounted: Vec::new(), is_partial: false, is_lookup: false }
+    }
+}
+
+/// The items of the context's router and of those inside it that the caller has.
+fn added<T: Listed>(cx: &Context) -> impl Iterator<Item = &T> {
+    let mounted = listing::<T>(cx).map_or(&[][..], |listing| &listing.mounted);
+    T::added(cx.router()).chain(mounted).filter(|item| item.passes_filters(cx))
+}
+
+pub(super) fn is_lookup<T: Listed>(cx: &Context) -> bool {
+    listing::<T>(cx).is_some_and(|listing| listing.is_lookup)
+}
+
+fn listing<T: Listed>(cx: &Context) -> Option<&Listing<T>> {
+    cx.find_state()
 }

@@ -1,0 +1,115 @@
+//! Which of the routers inside a router a name belongs to.
+
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::string::String;
+
+use super::Mount;
+use crate::model::Tool;
+use crate::model::names::method;
+use crate::server::Router;
+
+/// What a request is about.
+#[derive(Clone, Copy)]
+pub(in crate::server::router) enum Subject<'a> {
+    Tool(&'a str),
+    Prompt(&'a str),
+    Resource(&'a str),
+    Template(&'a str),
+    Method(&'a str),
+}
+
+/// How well a router matches a subject, from worst to best. The numbers are lengths of the prefix that matched.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::server::router) enum Claim {
+    /// It has no handler, but its middleware should see the request.
+    Prefix(usize),
+    /// It has a handler for the names that were not added.
+    Others(usize),
+    Template,
+    Added,
+}
+
+impl Router {
+    /// The router directly inside this one that serves the subject. `None` leaves it to this one.
+    pub(in crate::server::router) fn mount_for(&self, subject: Subject<'_>) -> Option<Mount> {
+        let (mounts, mut best, mut found) = (self.mounts(), self.own_claim(subject), None);
+        for mount in mounts.iter() {
+            let claim = mount.claim(subject);
+            if claim > best {
+                (best, found) = (claim, Some(mount));
+            }
+        }
+        found.cloned()
+    }
+
+    /// The best claim of this router and of those inside it.
+    pub(in crate::server::router) fn claim(&self, subject: Subject<'_>) -> Option<Claim> {
+        self.mounts().iter().map(|mount| mount.claim(subject)).fold(self.own_claim(subject), Ord::max)
+    }
+
+    fn own_claim(&self, subject: Subject<'_>) -> Option<Claim> {
+        let (is_added, has_others) = match subject {
+            Subject::Tool(name) => (self.tools.get(name).is_some(), self.other_tools_handler().is_some()),
+            Subject::Prompt(name) => {
+                (self.prompts.get(name).is_some(), self.other_prompts_handler().is_some())
+            }
+            Subject::Resource(uri)
+                if self.resources.get(uri).is_none() && self.template_for(uri).is_some() =>
+            {
+                return Some(Claim::Template);
+            }
+            Subject::Resource(uri) => {
+                (self.resources.get(uri).is_some(), self.has_own_handler(method::READ_RESOURCE))
+            }
+            Subject::Template(pattern) => {
+                let is_template =
+                    self.templates.iter().any(|(template, ..)| template.uri_template() == pattern);
+                (
+                    is_template || self.resources.get(pattern).is_some(),
+                    self.has_own_handler(method::LIST_TEMPLATES),
+                )
+            }
+            Subject::Method(name) => (self.has_own_handler(name), false),
+        };
+        if is_added { Some(Claim::Added) } else { has_others.then_some(Claim::Others(0)) }
+    }
+
+    /// The definition of a tool that was added here or inside, under the name that it has here.
+    pub(in crate::server) fn added_tool(&self, name: &str) -> Option<Cow<'_, Tool>> {
+        if let Some((entry, _)) = self.tools.get(name) {
+            return Some(Cow::Borrowed(&entry.tool));
+        }
+        self.mounts().iter().find_map(|mount| {
+            let tool = mount.router.added_tool(name.strip_prefix(&mount.prefix)?)?;
+            Some(Cow::Owned(tool.into_owned().with_name(name)))
+        })
+    }
+}
+
+impl Mount {
+    pub(in crate::server::router) fn claim(&self, subject: Subject<'_>) -> Option<Claim> {
+        let has_prefix = matches!(subject, Subject::Tool(_) | Subject::Prompt(_));
+        let length = if has_prefix { self.prefix.len() } else { 0 };
+        match self.router.claim(self.inside(subject)?) {
+            None => (length > 0).then_some(Claim::Prefix(length)),
+            Some(Claim::Prefix(inner)) => Some(Claim::Prefix(length + inner)),
+            Some(Claim::Others(inner)) => Some(Claim::Others(length + inner)),
+            exact => exact,
+        }
+    }
+
+    /// The subject as the mounted router knows it, if it has the prefix.
+    pub(in crate::server::router) fn inside<'a>(&self, subject: Subject<'a>) -> Option<Subject<'a>> {
+        Some(match subject {
+            Subject::Tool(name) => Subject::Tool(name.strip_prefix(&self.prefix)?),
+            Subject::Prompt(name) => Subject::Prompt(name.strip_prefix(&self.prefix)?),
+            other => other,
+        })
+    }
+
+    /// What a name of the mounted router is outside.
+    pub(in crate::server::router) fn outside(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+}

@@ -1,0 +1,119 @@
+//! What middleware and mounted routers change in a [`Context`], for whatever runs inside them.
+
+use alloc::borrow::Cow;
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::any::Any;
+use core::future::poll_fn;
+use core::iter;
+
+use super::Context;
+use super::alarms::Alarm;
+use crate::codec::Headers;
+use crate::model::Tool;
+use crate::server::{Request, Router};
+use crate::{Instant, Json, Object};
+
+/// A list that contexts share the tail of. The innermost change comes first.
+#[derive(Clone, Default)]
+pub(super) struct Changes(Option<Arc<(Change, Changes)>>);
+
+enum Change {
+    Request(Box<Request>),
+    Router(Arc<Router>),
+    State(Box<dyn Any + Send + Sync>),
+}
+
+impl Changes {
+    pub(super) fn request(&self) -> Option<&Request> {
+        self.iter()
+            .find_map(|change| if let Change::Request(request) = change { Some(&**request) } else { None })
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Change> {
+        iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref()).map(|(change, _)| change)
+    }
+}
+
+/// For middleware.
+impl Context {
+    /// The definition of the tool that is called, if it was added to this router or to one inside it.
+    pub fn tool(&self) -> Option<Tool> {
+        let request = Some(self.request()).filter(|request| request.is_tool_call())?;
+        self.router().added_tool(&request.name()).map(Cow::into_owned)
+    }
+
+    /// A context whose request has these parameters.
+    #[must_use]
+    pub fn with_params(self, params: Object) -> Self {
+        let request = self.request().with_params(params);
+        self.with_request(request)
+    }
+
+    /// A context whose tool or prompt has these arguments.
+    #[must_use]
+    pub fn with_arguments(self, arguments: impl Into<Json>) -> Self {
+        let params = self.request().params().clone().with("arguments", arguments);
+        self.with_params(params)
+    }
+
+    /// A context in which [`state`](Self::state) finds this value too.
+    #[must_use]
+    pub fn with_state<T: Any + Send + Sync>(self, state: T) -> Self {
+        self.with_change(Change::State(Box::new(state)))
+    }
+
+    /// When the message that started this run of the handler came in, on the driver's clock.
+    pub fn received_at(&self) -> Instant {
+        self.0.received_at
+    }
+
+    /// Completes once the driver's clock has reached `at`, on any runtime. Under
+    /// [`Service::respond`](super::Service::respond), which has no timer, it never does.
+    pub async fn sleep_until(&self, at: Instant) {
+        let mut alarm = Alarm::new(&self.0.service, at);
+        poll_fn(|task| alarm.poll(task.waker())).await;
+    }
+
+    pub(in crate::server) fn with_request(self, request: Request) -> Self {
+        self.with_change(Change::Request(Box::new(request)))
+    }
+
+    /// The context inside a mounted router.
+    pub(in crate::server) fn with_router(self, router: Arc<Router>) -> Self {
+        self.with_change(Change::Router(router))
+    }
+
+    pub(in crate::server) fn find_state<T: Any>(&self) -> Option<&T> {
+        let inner = self.1.iter().find_map(|change| match change {
+            Change::State(state) => state.downcast_ref(),
+            Change::Router(router) => router.state(),
+            Change::Request(_) => None,
+        });
+        inner.or_else(|| self.0.service.0.router.state())
+    }
+
+    /// The routers that the call has entered, the innermost first.
+    pub(in crate::server) fn routers(&self) -> impl Iterator<Item = &Router> {
+        let mounted = self
+            .1
+            .iter()
+            .filter_map(|it| if let Change::Router(router) = it { Some(&**router) } else { None });
+        mounted.chain([&self.0.service.0.router])
+    }
+
+    pub(in crate::server) fn router(&self) -> &Router {
+        self.routers().next().unwrap_or(&self.0.service.0.router)
+    }
+
+    /// The request before any change, and the headers that must repeat its arguments, if any must.
+    pub(in crate::server) fn as_sent(&self) -> (&Request, Option<&Headers>) {
+        let headers = self.0.session.mcp_headers(&self.0.request, &self.0.caller);
+        // Those of a task were checked when it began.
+        (&self.0.request, headers.filter(|_| !self.is_task()))
+    }
+
+    fn with_change(self, change: Change) -> Self {
+        Self(self.0, Changes(Some(Arc::new((change, self.1)))))
+    }
+}
