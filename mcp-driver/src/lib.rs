@@ -24,6 +24,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "agent")]
+pub mod agent;
 #[cfg(feature = "auth")]
 pub mod auth;
 mod channel;
@@ -39,12 +41,12 @@ mod sync;
 pub mod test_kit;
 
 pub use channel::Channel;
-#[cfg(feature = "config")]
-pub use client::Connections;
 pub use client::{Call, Canceller, Client, ClientBuilder, InputContext, Notifications, ToolCallSession};
+#[cfg(feature = "config")]
+pub use client::{Connections, servers};
 #[doc(no_inline)]
 pub use http::{HttpClient, ResponseSink};
-pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+pub use mcp_proto::client::{Command, Config, Endpoint, InputCall, Limits, Request, Target, Transport};
 pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;

@@ -11,6 +11,8 @@
 //! # Ok::<(), mcp_transport_blocking::Error>(())
 //! ```
 
+#[cfg(feature = "agent")]
+pub mod agent;
 #[cfg(feature = "auth")]
 pub mod auth;
 mod client;
@@ -19,13 +21,15 @@ pub mod plug_ins;
 mod retry;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "config")]
+pub mod servers;
 mod sync;
 
 #[cfg(feature = "config")]
 pub use client::Connections;
 pub use client::{Call, Client, ClientBuilder, Notifications, ToolCallSession};
 pub use mcp_driver::{Canceller, Cause, InputContext};
-pub use mcp_proto::client::{Command, Config, Endpoint, Limits, Request, Target, Transport};
+pub use mcp_proto::client::{Command, Config, Endpoint, InputCall, Limits, Request, Target, Transport};
 pub use mcp_proto::codec::{Headers, Url};
 #[cfg(feature = "config")]
 pub use mcp_proto::config;

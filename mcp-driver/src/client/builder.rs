@@ -10,7 +10,8 @@ use super::exchanges::{HeaderCallback, HttpPlugIns};
 use super::handlers::{Handler, Handlers};
 use super::shared::SharedClient;
 use super::state::{PlugIns, State};
-use super::{Client, InputContext, Owner, timer};
+use super::timer::Timer;
+use super::{Client, InputContext, Owner};
 use crate::model::{
     ElicitRequest, ElicitResult, InputRequest, ListRootsResult, Root, SamplingRequest, SamplingResult,
 };
@@ -170,7 +171,7 @@ impl ClientBuilder {
     /// Makes a client on a connection that is open already, and is gone for good when it ends.
     pub fn build_channel(self, runtime: impl Runtime) -> Result<(Client, Channel), Error> {
         let machine = Machine::over_stream(self.full_config());
-        let client = self.finish(Arc::new(runtime), machine, None, None)?;
+        let client = started(self.finish(Arc::new(runtime), machine, None, None))?;
         let channel = Channel::new(client.shared().clone(), 0);
         Ok((client, channel))
     }
@@ -190,20 +191,29 @@ impl ClientBuilder {
     {
         let machine = Machine::over_dialer(self.full_config());
         let connector = Connector::Dial(Arc::new(move |channel| Box::pin(dial(channel))));
-        self.finish(Arc::new(runtime), machine, None, Some(connector))
+        started(self.finish(Arc::new(runtime), machine, None, Some(connector)))
     }
 
     pub(super) fn build_on(self, runtime: Arc<dyn Runtime>, target: Target) -> Result<Client, Error> {
+        started(self.build_with_timer(runtime, target)?)
+    }
+
+    /// The caller has to run the timer.
+    pub(super) fn build_with_timer(
+        self,
+        runtime: Arc<dyn Runtime>,
+        target: Target,
+    ) -> Result<(Client, Timer), Error> {
         match target {
             Target::Http(endpoint) => {
                 let machine = Machine::over_http(self.full_config(), &endpoint)?;
                 let http = self.http_plug_ins(&machine, &endpoint)?;
-                self.finish(runtime, machine, Some(http), None)
+                Ok(self.finish(runtime, machine, Some(http), None))
             }
             Target::Process(command) => {
                 let machine = Machine::over_process(self.full_config(), &command);
                 let connector = Connector::Launch(self.launcher.clone(), command);
-                self.finish(runtime, machine, None, Some(connector))
+                Ok(self.finish(runtime, machine, None, Some(connector)))
             }
             _ => Err(invalid("this kind of target needs a newer `mcp-driver`")),
         }
@@ -248,16 +258,19 @@ impl ClientBuilder {
         machine: Machine,
         http: Option<HttpPlugIns>,
         connector: Option<Connector>,
-    ) -> Result<Client, Error> {
+    ) -> (Client, Timer) {
         let limits = self.config.unwrap_or_default().limits().clone();
         let plug_ins = PlugIns { handlers: self.handlers, http: http.map(Arc::new), connector };
         let state = State::new(machine, limits, plug_ins);
         #[cfg(feature = "auth")]
         let state = State { auth: self.auth.into(), ..state };
         let shared = SharedClient::new(runtime, state);
-        timer::start(&shared)?;
-        Ok(Client(Arc::new(Owner(shared))))
+        (Client(Arc::new(Owner(shared.clone()))), Timer::new(shared))
     }
+}
+
+fn started((client, timer): (Client, Timer)) -> Result<Client, Error> {
+    timer.start().map(|()| client)
 }
 
 fn invalid(why: &str) -> Error {

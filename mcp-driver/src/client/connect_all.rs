@@ -12,7 +12,7 @@ use crate::model::ServerInfo;
 use crate::{Error, ErrorKind, Request, Runtime, Target};
 
 /// Each costs threads or tasks, and perhaps a process.
-const MAX_SERVERS: usize = 1024;
+pub(super) const MAX_SERVERS: usize = 1024;
 
 type Outcome = (Entry, Result<(ServerConfig, Client), Error>);
 
@@ -70,7 +70,7 @@ impl ClientBuilder {
     }
 
     /// The entry's target with its `oauth`, unless the entry or the application has other credentials for it.
-    fn target_of(&self, server: &ServerConfig) -> Target {
+    pub(super) fn target_of(&self, server: &ServerConfig) -> Target {
         #[cfg(feature = "auth")]
         if let (Target::Http(endpoint), Ok(Some(oauth))) = (server.target(), server.oauth())
             && !endpoint.has_oauth()
@@ -83,7 +83,7 @@ impl ClientBuilder {
         server.target().clone()
     }
 
-    fn for_server(mut self, server: &ServerConfig) -> Self {
+    pub(super) fn for_server(mut self, server: &ServerConfig) -> Self {
         if let Some(timeout) = server.timeout() {
             self.config = Some(self.config.unwrap_or_default().with_timeout(timeout));
         }

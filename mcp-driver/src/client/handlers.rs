@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use mcp_proto::client::InputId;
+use mcp_proto::client::{InputCall, InputId};
 
 use super::shared::{SharedClient, WeakClient};
 use super::state::State;
@@ -38,6 +38,7 @@ pub struct InputContext {
     client: WeakClient,
     id: InputId,
     entry_name: Option<Arc<str>>,
+    call: Option<InputCall>,
 }
 
 impl InputContext {
@@ -49,6 +50,12 @@ impl InputContext {
     /// The server's name in the config file that the client was made from, which the server cannot choose.
     pub fn entry_name(&self) -> Option<&str> {
         self.entry_name.as_deref()
+    }
+
+    /// The call that the request belongs to. `None` means that this cannot be known, as with a server on stdio
+    /// whose revision is older than 2026-07-28.
+    pub fn call(&self) -> Option<&InputCall> {
+        self.call.as_ref()
     }
 
     /// Whether nobody waits for the answer any more, so that a prompt can be closed.
@@ -74,9 +81,9 @@ impl State {
             return self.machine.answer(self.now, id, Err(error));
         }
         self.running_handlers.insert(id, RunningHandler::default());
-        let (handler, entry_name) = (handler.clone(), entry_name.clone());
+        let (handler, entry_name, call) = (handler.clone(), entry_name.clone(), self.machine.input_call(id));
         self.effects.run_later(move |client| {
-            let context = InputContext { client: client.downgrade(), id, entry_name };
+            let context = InputContext { client: client.downgrade(), id, entry_name, call };
             let task = Box::pin(run(client.clone(), handler, request, context));
             if let Err(error) = client.runtime().spawn(task) {
                 answer(client, id, Err(failed(error.to_string())));

@@ -11,6 +11,8 @@ mod connection;
 mod effects;
 mod exchanges;
 mod handlers;
+#[cfg(feature = "config")]
+pub mod servers;
 mod shared;
 mod state;
 mod timer;

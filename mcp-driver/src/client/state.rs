@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
-use mcp_proto::client::{CallId, Client as Machine, Event, ExchangeId, InputId};
+use mcp_proto::client::{CallId, Client as Machine, Event, ExchangeId, InputId, Link};
 
 use super::call::{Mailbox, Queue};
 use super::connection::{ChannelState, Connector};
@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub(crate) auth: crate::auth::AuthState,
     /// The timer's task, and when it will wake by itself.
     pub(super) timer: (Option<Waker>, Instant),
+    /// For a client of a set, the link as the timer's task last saw it. A change wakes that task.
+    pub(super) link: Option<Link>,
     pub(super) awaiting_end: Vec<Waker>,
 }
 
@@ -59,6 +61,7 @@ impl State {
             #[cfg(feature = "auth")]
             auth: crate::auth::AuthState::default(),
             timer: (None, Instant::ZERO),
+            link: None,
             awaiting_end: Vec::new(),
         }
     }
@@ -73,7 +76,8 @@ impl State {
         if self.channel.is_output_closed || self.machine.wants_write() {
             self.effects.wake(&mut self.channel.writer);
         }
-        if self.machine.poll_timeout().is_some_and(|next| next < self.timer.1) {
+        let has_other_link = self.link.is_some_and(|seen| seen != self.machine.link());
+        if has_other_link || self.machine.poll_timeout().is_some_and(|next| next < self.timer.1) {
             self.effects.wake(&mut self.timer.0);
         }
         if self.machine.is_closed() && !self.is_closed() {

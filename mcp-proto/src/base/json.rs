@@ -85,6 +85,13 @@ impl Json {
         Cursor::new(self).array(|item| Some(item.value()))
     }
 
+    /// Whether the two differ at most in white space, escapes and the order of members.
+    #[cfg(feature = "config")]
+    pub(crate) fn means_the_same(&self, other: &Self) -> bool {
+        let tree = |json: &Self| json.decode::<serde_json::Value>().ok();
+        self == other || tree(self).is_some_and(|own| Some(own) == tree(other))
+    }
+
     pub(crate) const fn literal(text: &'static str) -> Self {
         Self(Bytes::from_static(text.as_bytes()))
     }

@@ -6,12 +6,12 @@ use bytes::Bytes;
 
 #[cfg(feature = "auth")]
 use super::auth::{AuthAction, AuthAnswer, AuthStep};
-use super::engine::{Engine, TransportKind};
+use super::engine::{Engine, Listening, TransportKind};
 #[cfg(feature = "http")]
 use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction, HttpRequest};
 use super::secrets::Secrets;
 use super::stream::Stream;
-use super::{CallId, Command, Config, Event, InputId, ProcessAction, Request};
+use super::{CallId, Command, Config, Event, InputCall, InputId, Link, ProcessAction, Request};
 use crate::model::ServerInfo;
 use crate::{Error, ErrorKind, Instant, Json, RpcError};
 
@@ -144,6 +144,11 @@ impl Client {
         self.step(now, |engine, _| engine.answer(input, answer));
     }
 
+    /// The call that an open [`Event::InputRequested`] belongs to, or `None` if that cannot be known.
+    pub fn input_call(&self, input: InputId) -> Option<InputCall> {
+        self.engine.input_call(input)
+    }
+
     /// Fails all calls and ends the session or the process, within `timeout` or else the configured time.
     /// Keep driving the client until [`is_closed`](Self::is_closed).
     ///
@@ -168,6 +173,20 @@ impl Client {
     /// What the server said of itself in the last handshake that succeeded.
     pub fn server(&self) -> Option<&ServerInfo> {
         self.engine.server()
+    }
+
+    /// The state of the connection, to compare with an earlier one.
+    pub fn link(&self) -> Link {
+        self.engine.link(match &self.binding {
+            Binding::Stream(_) => Listening::No,
+            #[cfg(feature = "http")]
+            Binding::Http(http) => http.get_stream(),
+        })
+    }
+
+    /// Why a handshake last failed, or the stream that carried every call last ended.
+    pub fn last_loss(&self) -> Option<Error> {
+        self.engine.last_loss()
     }
 
     /// The next thing that the application may want to know.

@@ -11,6 +11,8 @@
 #[cfg(feature = "auth")]
 pub mod auth;
 mod backoff;
+#[cfg(feature = "config")]
+pub mod catalogue;
 mod config;
 mod engine;
 mod event;
@@ -27,6 +29,7 @@ mod watch;
 mod wire_log;
 
 pub use config::{Config, Limits};
+pub use engine::{InputCall, Link};
 pub use event::{CallId, Event, InputId};
 #[cfg(feature = "http")]
 pub use http::{Endpoint, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, Transport};

@@ -51,6 +51,9 @@ pub(super) enum Action {
 pub(super) struct Options {
     pub(super) timeout: Option<Duration>,
     pub(super) max_timeout: Option<Duration>,
+    /// How much more time spent waiting for input may be left out of the timeout.
+    pub(super) input_timeout: Duration,
+    pub(super) tag: Option<alloc::boxed::Box<str>>,
     pub(super) progress: bool,
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
@@ -91,6 +94,21 @@ impl<T> Request<T> {
     pub fn with_max_timeout(mut self, ceiling: Duration) -> Self {
         self.options.max_timeout = Some(ceiling);
         self.with_progress()
+    }
+
+    /// Leaves the time that a person takes to answer the server out of the timeout, up to this much in all.
+    ///
+    /// The call's clock stops while one of its requests for input is open. It also stops for a request whose
+    /// call [cannot be known](super::InputCall), as that may be this one.
+    pub fn with_input_timeout(mut self, allowance: Duration) -> Self {
+        self.options.input_timeout = allowance;
+        self
+    }
+
+    /// Names the call for the handlers of [its requests for input](super::InputCall). The server does not see it.
+    pub fn with_tag(mut self, tag: impl Into<String>) -> Self {
+        self.options.tag = Some(tag.into().into());
+        self
     }
 
     /// Asks the server for progress reports.

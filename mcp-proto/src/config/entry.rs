@@ -60,6 +60,13 @@ impl Entry {
         self.members.as_ref().ok()
     }
 
+    /// Whether the two have one name and say the same, wherever they stand and however they are laid out.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (self.members(), other.members()) else { return false };
+        (&self.name, self.dialect) == (&other.name, other.dialect)
+            && Json::from(own.clone()).means_the_same(&others.clone().into())
+    }
+
     /// Fills in the variables and checks the entry, even one that is switched off. An error starts with the
     /// entry's name and position.
     pub fn resolve(&self, variables: &Variables) -> Result<ServerConfig, Error> {

@@ -31,7 +31,11 @@ use crate::{Error, Object, Request, Target};
 pub struct Client(Arc<Owner>);
 
 #[derive(Debug)]
-struct Owner(mcp_driver::Client);
+struct Owner {
+    client: mcp_driver::Client,
+    /// A set of servers closes its clients itself.
+    is_of_set: bool,
+}
 
 impl Client {
     /// Connects to a URL, an [`Endpoint`](crate::Endpoint) or a [`Command`](crate::Command).
@@ -136,15 +140,20 @@ impl Client {
         block_on(self.inner().close_within(timeout));
     }
 
+    #[cfg(feature = "config")]
+    pub(crate) fn of_set(client: mcp_driver::Client) -> Self {
+        Self(Arc::new(Owner { client, is_of_set: true }))
+    }
+
     fn inner(&self) -> &mcp_driver::Client {
-        &self.0.0
+        &self.0.client
     }
 }
 
 /// For a client that was made with plug-ins of your own. Dropping the result closes it for its clones too.
 impl From<mcp_driver::Client> for Client {
     fn from(client: mcp_driver::Client) -> Self {
-        Self(Arc::new(Owner(client)))
+        Self(Arc::new(Owner { client, is_of_set: false }))
     }
 }
 
@@ -157,6 +166,8 @@ impl AsRef<mcp_driver::Client> for Client {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        block_on(self.0.close());
+        if !self.is_of_set {
+            block_on(self.client.close());
+        }
     }
 }

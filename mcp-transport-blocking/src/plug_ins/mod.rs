@@ -6,6 +6,8 @@
 
 mod dial;
 mod http;
+#[cfg(all(feature = "process", target_os = "linux"))]
+mod pipes;
 #[cfg(feature = "process")]
 mod process;
 mod proxy;

@@ -10,7 +10,7 @@ use super::runtime::spawn;
 use super::stream;
 use crate::{Bytes, Command, Error};
 
-/// Starts servers as child processes, with a thread for each pipe.
+/// Starts servers as child processes, with one thread for each on Linux, and four elsewhere.
 #[derive(Clone, Debug, Default)]
 pub struct ThreadLauncher(());
 
@@ -28,11 +28,18 @@ impl Launcher for ThreadLauncher {
             .map_err(|cause| errors::spawn(command, cause))?;
         let group = ProcessGroup::new(child.id());
         let own_group = group.clone();
-        spawn("mcp-process", move || supervise(child, &channel, &own_group))?;
+        spawn("mcp-process", move || {
+            #[cfg(target_os = "linux")]
+            if let Ok(events) = super::pipes::Events::of(&child) {
+                return super::pipes::supervise(child, &events, &channel, &own_group);
+            }
+            supervise(child, &channel, &own_group);
+        })?;
         Ok(Box::new(group))
     }
 }
 
+/// Gives each pipe a thread, which works on every system.
 fn supervise(mut child: Child, channel: &Channel, group: &ProcessGroup) {
     // Nothing is sent on it. It disconnects when both outputs have been read to their end.
     let (reading, all_read) = mpsc::channel::<()>();
@@ -74,4 +81,37 @@ fn join_pipes(
         let _ended = stream::read(&channel, stderr, |bytes| channel.handle_stderr(bytes));
         drop(reading);
     })
+}
+
+/// Every other test on Linux takes the path with one thread.
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::plug_ins::{ThreadRuntime, block_on};
+
+    struct WithThreads;
+
+    impl Launcher for WithThreads {
+        fn launch(&self, command: &Command, channel: Channel) -> Result<Box<dyn Process>, Error> {
+            let child = system_command(command).unwrap().spawn().unwrap();
+            let group = ProcessGroup::new(child.id());
+            let own_group = group.clone();
+            spawn("mcp-process", move || supervise(child, &channel, &own_group))?;
+            Ok(Box::new(group))
+        }
+    }
+
+    #[test]
+    fn a_thread_for_each_pipe_carries_a_reply_and_explains_an_exit() {
+        let reply =
+            r#"{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{}}}"#;
+        let script =
+            format!("read -r _; echo '{reply}'; read -r _; sleep 60 & echo 'out of luck' >&2; exit 3");
+        let builder = mcp_driver::Client::builder().launcher(WithThreads);
+        let command = Command::new("sh").args(["-c", &script]);
+        let client = block_on(builder.connect(ThreadRuntime::new(), command)).unwrap();
+        let error = block_on(client.call_tool("any", ())).unwrap_err().to_string();
+        assert!(error.contains("out of luck") && error.contains('3'), "{error}");
+        block_on(client.close());
+    }
 }

@@ -8,7 +8,7 @@ use super::runtime::spawn;
 use crate::park::block_on;
 use crate::{Bytes, Error, retry};
 
-const READ_SIZE: usize = 64 * 1024;
+pub(super) const READ_SIZE: usize = 64 * 1024;
 
 pub(crate) fn start(
     channel: Channel,

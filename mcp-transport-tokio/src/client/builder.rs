@@ -113,7 +113,7 @@ impl ClientBuilder {
     }
 
     /// The launcher belongs to the current runtime, so it is added last.
-    pub(super) fn with_launcher(self) -> mcp_driver::ClientBuilder {
+    pub(crate) fn with_launcher(self) -> mcp_driver::ClientBuilder {
         let builder = self.0;
         #[cfg(feature = "process")]
         let builder = builder.launcher(crate::plug_ins::TokioLauncher::new(TokioRuntime::current()));

@@ -337,6 +337,7 @@ impl Engine {
         self.server = Some(server);
         self.phase = Phase::Ready;
         self.watch_connected();
+        self.history.on_connected();
         self.offer_tasks();
         self.signals.push_back(Signal::Connected);
         self.restore_subscriptions();
@@ -358,6 +359,7 @@ impl Engine {
         let Some(handshake) = self.handshake() else { return };
         let error = handshake.first_failure.take().unwrap_or(error).of_handshake();
         self.watch_failed_handshake(&error);
+        self.history.on_lost(&error);
         self.abandon_handshake();
         self.phase = Phase::Idle;
         self.signals.push_back(Signal::Reset);
@@ -454,7 +456,10 @@ impl Engine {
                 self.restart_with_initialize();
             }
             Some(_) => self.fail_handshake(error.clone()),
-            None => self.lose_session(&error),
+            None => {
+                self.history.on_lost(&error);
+                self.lose_session(&error);
+            }
         }
         for wire in self.wires() {
             self.fail(wire, error.clone().with_delivery(Delivery::MaybeRan));

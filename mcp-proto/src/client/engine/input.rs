@@ -8,28 +8,42 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::Engine;
-use super::call::Stage;
+use super::call::{Owner, Stage};
+use super::{Engine, WireId};
 use crate::base::{FromJson, ObjectWriter, excerpt};
 use crate::client::{CallId, Event, InputId};
 use crate::codec::jsonrpc::{Invocation, RequestId};
 use crate::model::names::method;
 use crate::model::{Content, Feature, InputRequest, InputRequired, SamplingResult, Version};
-use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
+use crate::{Error, ErrorCode, ErrorKind, Instant, Json, Object, RpcError};
 
 /// The pause before a round that asks for nothing, which a busy server uses to put a call off.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
 /// A longer id would be held for as long as the server declines to read our answers.
 const ID_LIMIT: usize = 1024;
 
+/// The call that a server's request for input belongs to.
+///
+/// Revision 2026-07-28 always tells. An older server tells on Streamable HTTP, by asking on the call's own stream
+/// (2025-11-25 basic/transports, "Sending Messages to the Server"). Elsewhere it cannot be known, even if only one
+/// call is in flight: a server may ask at any time, and for a call that has ended.
+#[derive(Clone, Debug)]
+pub struct InputCall {
+    id: CallId,
+    description: String,
+    tag: Option<String>,
+}
+
 #[derive(Default)]
 pub(super) struct Inputs {
     open: BTreeMap<InputId, InputSource>,
+    /// The calls whose clocks are stopped: since when, and with which deadline.
+    stopped: BTreeMap<CallId, (Instant, Instant)>,
     last_id: u64,
 }
 
 enum InputSource {
-    Request { id: RequestId, is_sampling: bool },
+    Request { id: RequestId, is_sampling: bool, call: Option<CallId> },
     Round { call: CallId, key: String },
 }
 
@@ -42,9 +56,35 @@ pub(super) struct Round {
     state: Option<String>,
 }
 
+impl InputCall {
+    /// The call's id.
+    pub fn id(&self) -> CallId {
+        self.id
+    }
+
+    /// What it asked for, in words such as `tools/call "search"`.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// What was given to [`Request::with_tag`](crate::client::Request::with_tag).
+    pub fn tag(&self) -> Option<&str> {
+        self.tag.as_deref()
+    }
+}
+
 impl Inputs {
     pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty()
+        self.open.is_empty() && self.stopped.is_empty()
+    }
+}
+
+impl InputSource {
+    fn call(&self) -> Option<CallId> {
+        match *self {
+            Self::Request { call, .. } => call,
+            Self::Round { call, .. } => Some(call),
+        }
     }
 }
 
@@ -61,7 +101,12 @@ impl Round {
 }
 
 impl Engine {
-    pub(super) fn on_request(&mut self, id: RequestId, Invocation { method, params }: Invocation) {
+    pub(super) fn on_request(
+        &mut self,
+        id: RequestId,
+        Invocation { method, params }: Invocation,
+        origin: Option<WireId>,
+    ) {
         if self.is_stateless() || id.as_json().as_bytes().len() > ID_LIMIT {
             let message =
                 format!("skipped a request that cannot be answered: {}", excerpt(method.as_bytes()));
@@ -76,7 +121,9 @@ impl Engine {
             InputRequest::Elicitation(_) => self.config.capabilities.elicitation().is_some(),
             _ => is_sampling && self.config.capabilities.sampling().is_some(),
         };
-        if let Err(error) = self.ask(InputSource::Request { id: id.clone(), is_sampling }, request) {
+        let origin = origin.filter(|&wire| self.owner_of(wire) == Some(Owner::Application));
+        let call = origin.and_then(|wire| self.calls.on_wire(wire));
+        if let Err(error) = self.ask(InputSource::Request { id: id.clone(), is_sampling, call }, request) {
             self.watch_refusal(&error);
             let code = match error.kind() {
                 ErrorKind::Limit => ErrorCode::INTERNAL_ERROR,
@@ -150,7 +197,18 @@ impl Engine {
         let id = InputId(self.inputs.last_id);
         self.inputs.open.insert(id, source);
         self.events.push_back(Event::InputRequested(id, request));
+        self.update_clocks();
         Ok(())
+    }
+
+    pub(in crate::client) fn input_call(&self, input: InputId) -> Option<InputCall> {
+        let id = self.inputs.open.get(&input)?.call()?;
+        let call = self.calls.get(id)?;
+        Some(InputCall {
+            id,
+            description: call.describe(),
+            tag: call.options.tag.as_deref().map(String::from),
+        })
     }
 
     pub(in crate::client) fn answer(&mut self, input: InputId, answer: Result<Json, RpcError>) {
@@ -158,9 +216,11 @@ impl Engine {
             [b'{', ..] => Ok(json),
             _ => Err(RpcError::new(ErrorCode::INTERNAL_ERROR, "the client's answer is no JSON object")),
         });
-        match (self.inputs.open.remove(&input), answer) {
+        let source = self.inputs.open.remove(&input);
+        self.update_clocks();
+        match (source, answer) {
             (None, _) => {}
-            (Some(InputSource::Request { id, is_sampling }), answer) => {
+            (Some(InputSource::Request { id, is_sampling, .. }), answer) => {
                 let version = self.version().filter(|_| is_sampling);
                 let answer = answer
                     .and_then(|json| version.map_or(Ok(()), |v| check_sampling(&json, v)).map(|()| json));
@@ -209,6 +269,40 @@ impl Engine {
                 None => self.events.push_back(Event::InputWithdrawn(id)),
             }
         }
+        self.update_clocks();
+    }
+}
+
+/// Leaving the wait for input out of a call's timeout.
+impl Engine {
+    /// Stops the clock of each call that may be waiting for input, and lets the others run.
+    pub(super) fn update_clocks(&mut self) {
+        if self.inputs.is_empty() {
+            return;
+        }
+        while let Some((&id, _)) = self.inputs.stopped.first_key_value() {
+            self.restart_clock(id);
+        }
+        let owners: Option<Vec<CallId>> = self.inputs.open.values().map(InputSource::call).collect();
+        for id in owners.unwrap_or_else(|| self.calls.ids()) {
+            let Some(call) = self.calls.get(id).filter(|call| !call.options.input_timeout.is_zero()) else {
+                continue;
+            };
+            if call.deadline > self.now && !self.inputs.stopped.contains_key(&id) {
+                self.inputs.stopped.insert(id, (self.now, call.deadline));
+                self.calls.set_deadline(id, call.deadline + call.options.input_timeout);
+            }
+        }
+    }
+
+    /// Moves the call's start and deadline by the time that its clock stood.
+    pub(super) fn restart_clock(&mut self, id: CallId) {
+        let Some((since, deadline)) = self.inputs.stopped.remove(&id) else { return };
+        let Some(call) = self.calls.get_mut(id) else { return };
+        let stood = (self.now - since).min(call.options.input_timeout);
+        call.options.input_timeout -= stood;
+        call.started += stood;
+        self.calls.set_deadline(id, deadline + stood);
     }
 }
 

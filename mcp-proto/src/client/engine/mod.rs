@@ -10,6 +10,7 @@ mod handshake;
 #[cfg(feature = "http")]
 mod headers;
 mod input;
+mod link;
 mod paging;
 mod receive;
 mod send;
@@ -32,7 +33,10 @@ use handshake::Handshake;
 pub(super) use handshake::Pause;
 #[cfg(feature = "http")]
 pub(super) use handshake::is_stateless_error;
+pub use input::InputCall;
 use input::Inputs;
+pub use link::Link;
+pub(super) use link::Listening;
 #[cfg(feature = "http")]
 pub(super) use send::Outgoing;
 use subscriptions::Subscriptions;
@@ -80,6 +84,7 @@ pub(super) struct Engine {
     events: VecDeque<Event>,
     warnings: warnings::WarningCount,
     inputs: Inputs,
+    history: link::History,
     subscriptions: Subscriptions,
     /// When to give up on a shared stream that an oversized message blocks.
     blocked_until: Option<Instant>,
@@ -148,6 +153,7 @@ impl Engine {
             events: VecDeque::new(),
             warnings: warnings::WarningCount::default(),
             inputs: Inputs::default(),
+            history: link::History::default(),
             subscriptions: Subscriptions::new(config.log_level.clone()),
             blocked_until: None,
             #[cfg(feature = "http")]
@@ -196,6 +202,7 @@ impl Engine {
             options.timeout.get_or_insert(Duration::MAX);
         }
         let id = self.add_call(Owner::Application, action, options);
+        self.update_clocks();
         match self.phase {
             _ if self.calls.get(id).is_some_and(|call| call.deadline <= self.now) => self.time_out(id),
             Phase::Ready => self.dispatch(id),

@@ -132,7 +132,7 @@ impl Engine {
         match message {
             _ if matches!(self.phase, Phase::Ended(_)) => {}
             Message::Request(..) if self.is_of_lost_session(origin) => {}
-            Message::Request(id, request) => self.on_request(id, request),
+            Message::Request(id, request) => self.on_request(id, request, origin),
             Message::Notification(notification) => self.on_notification(notification, origin),
             Message::Response(id, outcome) => {
                 let sent = id.as_ref().and_then(RequestId::to_u64);
@@ -224,7 +224,10 @@ impl Engine {
     pub(super) fn on_progress(&mut self, id: CallId, params: Object) {
         let Some(call) = self.calls.get(id).filter(|call| call.options.progress) else { return };
         if let Some(ceiling) = call.options.max_timeout {
+            self.restart_clock(id);
+            let Some(call) = self.calls.get(id) else { return };
             self.calls.set_deadline(id, (self.now + call.timeout).min(call.started + ceiling));
+            self.update_clocks();
         }
         self.emit(Event::Progress(id, params.into()));
     }

@@ -12,7 +12,7 @@ use core::mem;
 use core::time::Duration;
 
 use super::call::{Owner, Stage};
-use super::{Engine, Phase, TransportKind};
+use super::{Engine, Listening, Phase, TransportKind};
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::request::{Action, Options};
 use crate::client::{CallId, Event};
@@ -31,6 +31,8 @@ pub(super) struct Subscriptions {
     pending: BTreeMap<CallId, Topics>,
     /// The listen that was acknowledged, and when.
     current: Option<(CallId, Instant)>,
+    /// The lists that the server agreed to report on it.
+    acknowledged: [bool; 3],
     /// The listen that will replace it.
     opening: Option<CallId>,
     /// The calls that finish with its acknowledgement.
@@ -59,6 +61,16 @@ impl Subscriptions {
         if let Some(topics) = self.pending.remove(&id).filter(|_| has_succeeded) {
             self.confirmed.add(&topics);
         }
+    }
+
+    /// The state of a stateless server's listen, and the lists that it reports on.
+    pub(super) fn listening(&self) -> (Listening, [bool; 3]) {
+        let listening = match (self.current, self.opening) {
+            (Some(_), _) => Listening::Yes,
+            (None, Some(_)) => Listening::Opening,
+            (None, None) => Listening::No,
+        };
+        (listening, self.acknowledged)
     }
 
     fn unsubscribe(&mut self, topics: &Topics) {
@@ -215,6 +227,7 @@ impl Engine {
     pub(super) fn on_acknowledged(&mut self, id: CallId, honoured: Object) {
         if self.subscriptions.opening.take_if(|opening| *opening == id).is_some() {
             self.calls.set_deadline(id, self.now + Duration::MAX);
+            self.subscriptions.acknowledged = Topics::from(&Subscription::from(honoured.clone())).lists;
             if self.subscriptions.current.is_none() {
                 self.report_possible_changes();
             }

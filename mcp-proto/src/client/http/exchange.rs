@@ -183,6 +183,10 @@ impl Exchanges {
         self.set_timer(id, Some(at));
     }
 
+    pub(super) fn get(&self, id: ExchangeId) -> Option<&Exchange> {
+        self.all.get(&id).map(|exchange| &**exchange)
+    }
+
     pub(super) fn get_mut(&mut self, id: ExchangeId) -> Option<&mut Exchange> {
         self.all.get_mut(&id).map(|exchange| &mut **exchange)
     }

@@ -39,7 +39,7 @@ pub use network::{Network, NetworkSetting, Pem};
 #[cfg(feature = "std")]
 pub use proxy::{Proxy, ProxyProtocol};
 
-use super::engine::{Engine, Outgoing, Signal, TransportKind};
+use super::engine::{Engine, Listening, Outgoing, Signal, TransportKind};
 use super::secrets::MASK;
 use super::trace_wire;
 use crate::codec::{Headers, Url, header};
@@ -126,6 +126,17 @@ impl Http {
             TransportKind::LegacySse
         } else {
             TransportKind::StreamableHttp
+        }
+    }
+
+    /// The state of the session's GET stream.
+    pub(super) fn get_stream(&self) -> Listening {
+        let stream = self.exchanges.find(Purpose::GetStream).and_then(|id| self.exchanges.get(id));
+        match stream.map(|stream| &stream.state) {
+            _ if matches!(self.stage, Stage::Initializing(_)) => Listening::Opening,
+            Some(State::Due | State::Started) => Listening::Opening,
+            Some(State::Responding(response)) if response.is_success() => Listening::Yes,
+            _ => Listening::No,
         }
     }
 

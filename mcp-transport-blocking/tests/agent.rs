@@ -1,7 +1,9 @@
 //! The agent example, over two real servers with clashing tool names and a scripted model on loopback.
 
+#![allow(clippy::unwrap_used)]
+
 #[expect(dead_code, reason = "its `main` is not called")]
-#[path = "../../examples/agent.rs"]
+#[path = "../examples/agent.rs"]
 mod example;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -87,8 +89,8 @@ fn run(
     let (url, requests) = model(script);
     let arguments = ["agent", "--config", &path, "--url", &url, "--model", "m", "Look it up"];
     let mut said = Vec::new();
-    let outcome =
-        example::run(&example::Task::parse_from(arguments.iter().chain(flags)), Some("key"), &mut said);
+    let task = example::Task::parse_from(arguments.iter().chain(flags));
+    let outcome = example::run(&task, |name| Some(name.to_lowercase()), &mut said);
     fs::remove_file(path).unwrap();
     (
         outcome.map(|()| String::from_utf8(said).unwrap()).map_err(|error| error.to_string()),
@@ -131,7 +133,10 @@ fn the_loop_runs_on_chat_completions() {
     let (said, requests) = run("chat", &[], vec![first, second]);
     assert_eq!(said.unwrap(), "Found it\n");
     let (head, body) = &requests[1];
-    assert!(head.starts_with("POST /v1/chat/completions ") && head.contains("authorization: Bearer key"));
+    assert!(
+        head.starts_with("POST /v1/chat/completions ")
+            && head.contains("authorization: Bearer openai_api_key")
+    );
     let functions = body["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]);
     let offered: Value = functions.map(|function| json!([function["name"], function["strict"]])).collect();
     assert_eq!(offered, json!([["docs__search", true], ["web__search", true]]));
@@ -168,6 +173,87 @@ fn the_loop_runs_on_responses() {
         (&json!("web__search"), &json!(CALLS[0].1))
     );
     assert_answers(&body["input"].as_array().unwrap()[1 + CALLS.len()..], "call_id", "output");
+}
+
+#[test]
+fn the_loop_runs_on_anthropics_messages() {
+    let message = |block: Value, delta: Value, end: &str| {
+        stream([
+            json!({"type": "message_start", "message": {"role": "assistant", "content": []}}),
+            json!({"type": "content_block_start", "index": 0, "content_block": block}),
+            json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "message_delta", "delta": {"stop_reason": end}}),
+            json!({"type": "message_stop"}),
+        ])
+    };
+    let starts = ["web", "docs"].into_iter().zip(0..).flat_map(|(server, index)| {
+        let block =
+            json!({"type": "tool_use", "id": server, "name": format!("{server}__search"), "input": {}});
+        let delta = json!({"type": "input_json_delta", "partial_json": r#"{"query": "a"}"#});
+        [
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            json!({"type": "content_block_stop", "index": index}),
+        ]
+    });
+    let end = [
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let second = message(
+        json!({"type": "text", "text": ""}),
+        json!({"type": "text_delta", "text": "Found it"}),
+        "end_turn",
+    );
+
+    let (said, requests) =
+        run("anthropic", &["--anthropic", "--llama-cpp"], vec![stream(starts.chain(end)), second]);
+    assert_eq!(said.unwrap(), "Found it\n");
+    let (head, body) = &requests[1];
+    assert!(head.starts_with("POST /v1/messages ") && !head.contains("openai"), "{head}");
+    assert!(head.contains("x-api-key: anthropic_api_key") && head.contains("anthropic-version: 2023-06-01"));
+    assert_eq!((&body["tools"][1]["name"], &body["max_tokens"]), (&json!("web__search"), &json!(8192)));
+    assert_eq!(body["tools"][1]["input_schema"]["type"], "object");
+    for (index, server) in ["web", "docs"].into_iter().enumerate() {
+        assert_eq!(body["messages"][1]["content"][index]["input"], json!({"query": "a"}));
+        let result = &body["messages"][2]["content"][index];
+        assert_eq!(result["tool_use_id"], server);
+        assert!(
+            result["content"].to_string().contains(&format!(r#"{server} {{\"query\":\"a\"}}"#)),
+            "{result}"
+        );
+    }
+}
+
+#[test]
+fn the_loop_runs_on_gemini() {
+    let reply = |parts: Value| {
+        stream([
+            json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}),
+        ])
+    };
+    let call =
+        |name| json!({"functionCall": {"name": name, "args": {"query": "a"}}, "thoughtSignature": "s"});
+    let script =
+        vec![reply(json!([call("web__search"), call("docs__search")])), reply(json!([{"text": "Found it"}]))];
+
+    let (said, requests) = run("gemini", &["--gemini"], script);
+    assert_eq!(said.unwrap(), "Found it\n");
+    let (head, body) = &requests[1];
+    assert!(head.starts_with("POST /v1/models/m:streamGenerateContent?alt=sse "), "{head}");
+    assert!(head.contains("x-goog-api-key: gemini_api_key") && !head.contains("openai"));
+    assert_eq!(body["tools"][0]["functionDeclarations"][1]["name"], "web__search");
+    assert_eq!(body["contents"][0]["parts"][0]["text"], "Look it up");
+    assert_eq!(body["contents"][1]["parts"][0], call("web__search"));
+    for (index, server) in ["web", "docs"].into_iter().enumerate() {
+        let result = &body["contents"][2]["parts"][index]["functionResponse"];
+        assert_eq!(result["name"], format!("{server}__search"));
+        assert!(
+            result["response"].to_string().contains(&format!(r#"{server} {{\"query\":\"a\"}}"#)),
+            "{result}"
+        );
+    }
 }
 
 #[test]

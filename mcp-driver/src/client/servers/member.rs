@@ -1,0 +1,230 @@
+//! One entry of a set: a client, joined to the tracker that decides what to ask of it.
+
+use std::hash::{BuildHasher, RandomState};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+
+use mcp_proto::client::catalogue::{Step, Tracker};
+
+use super::source::Plan;
+use super::{Listing, Lists, State, Timing};
+use crate::client::SharedClient;
+use crate::client::timer::Timer;
+use crate::config::ServerConfig;
+use crate::sync::catch_panic;
+use crate::{Call, Client, ClientBuilder, Error, ErrorKind, Instant, Notifications, Object, Runtime};
+
+/// After this many, the other members get their turn.
+const NOTIFICATIONS_AT_ONCE: usize = 4096;
+
+pub(super) struct Member {
+    pub(super) plan: Arc<Plan>,
+    pub(super) listing: Arc<Listing>,
+    /// The error says why the entry has no client.
+    running: Result<Running, Error>,
+}
+
+struct Running {
+    tracker: Tracker,
+    /// That of the tracker when the listing was made.
+    version: u64,
+    client: Client,
+    notifications: Notifications,
+    calls: Vec<(Step, Call<Object>)>,
+    clock: Clock,
+}
+
+/// A client's timer, run by the set's task. It outlives its member until the client has closed.
+pub(super) struct Clock {
+    client: SharedClient,
+    timer: Timer,
+    signal: Arc<Signal>,
+    /// When to come back unless woken. `None` once the client has closed.
+    pub(super) next: Option<Instant>,
+}
+
+/// Wakes the set's task, and tells it which member to look at.
+struct Signal {
+    is_raised: AtomicBool,
+    task: Waker,
+}
+
+/// What it takes to make a member.
+pub(super) struct Factory {
+    pub(super) builder: ClientBuilder,
+    pub(super) runtime: Arc<dyn Runtime>,
+    pub(super) timing: Timing,
+}
+
+impl Factory {
+    /// `task` wakes the set's task.
+    pub(super) fn member(&self, plan: Arc<Plan>, task: &Waker) -> Member {
+        let running = match &plan.server {
+            Some(Ok(server)) => self.running(server, task),
+            Some(Err(error)) => Err(error.clone()),
+            None => Err(Error::new(ErrorKind::Invalid, format!("the server {:?} is disabled", plan.name))),
+        };
+        Member { listing: listing(&plan, &running), plan, running }
+    }
+
+    fn running(&self, server: &ServerConfig, task: &Waker) -> Result<Running, Error> {
+        let (builder, target) = (self.builder.clone().for_server(server), self.builder.target_of(server));
+        let (client, timer) = catch_panic(|| builder.build_with_timer(self.runtime.clone(), target))
+            .unwrap_or_else(|| Err(Error::new(ErrorKind::Invalid, "the HTTP client panicked")))?;
+        let signal = Arc::new(Signal { is_raised: true.into(), task: task.clone() });
+        Ok(Running {
+            tracker: Tracker::new(server.clone(), self.timing, RandomState::new().hash_one(0)),
+            version: 0,
+            notifications: client.notifications(),
+            calls: Vec::new(),
+            clock: Clock { client: client.shared().clone(), timer, signal, next: Some(Instant::ZERO) },
+            client,
+        })
+    }
+}
+
+impl Member {
+    pub(super) fn client(&self) -> Result<Client, Error> {
+        self.running.as_ref().map(|running| running.client.clone()).map_err(Error::clone)
+    }
+
+    pub(super) fn tracker(&self) -> Option<&Tracker> {
+        self.running.as_ref().ok().map(|running| &running.tracker)
+    }
+
+    /// Gives the tracker an input, once it has heard all that the client has to say.
+    pub(super) fn tell<T>(&mut self, now: Instant, input: impl FnOnce(&mut Tracker) -> T) -> Option<T> {
+        let running = self.running.as_mut().ok()?;
+        running.clock.signal.is_raised.store(true, Ordering::Release);
+        running.receive(now);
+        Some(input(&mut running.tracker))
+    }
+
+    /// Does what is due, and says whether the listing has changed.
+    pub(super) fn poll(&mut self, now: Instant) -> bool {
+        let Ok(running) = &mut self.running else { return false };
+        if !running.clock.take_turn(now) && running.tracker.poll_timeout().is_none_or(|at| at > now) {
+            return false;
+        }
+        running.clock.tick();
+        running.receive(now);
+        running.send(now);
+        let version = std::mem::replace(&mut running.version, running.tracker.version());
+        let has_changed = version != running.version || running.tracker.state() != self.listing.state;
+        if has_changed {
+            self.listing = listing(&self.plan, &self.running);
+        }
+        has_changed
+    }
+
+    /// When to poll again unless woken.
+    pub(super) fn next(&self) -> Option<Instant> {
+        let running = self.running.as_ref().ok()?;
+        running.clock.next.into_iter().chain(running.tracker.poll_timeout()).min()
+    }
+
+    /// Lets go of the client, which closes once the application has no call and no clone of it left.
+    pub(super) fn retire(self) -> Option<Clock> {
+        self.running.ok().map(|running| running.clock)
+    }
+
+    /// Goes on from where the member that it replaces was.
+    pub(super) fn take_over(&mut self, now: Instant, old: &Self) {
+        if let (Ok(running), Some(old)) = (&mut self.running, old.tracker()) {
+            running.tracker.take_over(now, old);
+            self.listing = listing(&self.plan, &self.running);
+        }
+    }
+}
+
+impl Running {
+    /// Results are collected first and handed over last, so that whatever happened before one is known by then.
+    fn receive(&mut self, now: Instant) {
+        let waker = Waker::from(self.clock.signal.clone());
+        let cx = &mut Context::from_waker(&waker);
+        let mut results = Vec::new();
+        self.calls.retain_mut(|(step, call)| {
+            let Poll::Ready(result) = Pin::new(call).poll(cx) else { return true };
+            results.push((*step, result));
+            false
+        });
+        self.client.shared().read(|state| {
+            state.link = Some(state.machine.link());
+            self.tracker.handle_client(now, &state.machine);
+        });
+        let mut count = 0;
+        while let Poll::Ready(Some(notification)) = self.notifications.poll_next(cx) {
+            self.tracker.handle_notification(now, &notification);
+            count += 1;
+            if count == NOTIFICATIONS_AT_ONCE {
+                waker.wake_by_ref();
+                break;
+            }
+        }
+        for (step, result) in results {
+            self.tracker.handle_result(now, step, result);
+        }
+    }
+
+    fn send(&mut self, now: Instant) {
+        while let Some((step, request)) = self.tracker.poll_request(now) {
+            match self.client.start(request) {
+                Ok(call) => self.calls.push((step, call)),
+                Err(error) => self.tracker.handle_result(now, step, Err(error)),
+            }
+            // The call has yet to be polled.
+            self.clock.signal.wake_by_ref();
+        }
+    }
+}
+
+impl Clock {
+    /// Runs the timer of a client that has left the set.
+    pub(super) fn poll(&mut self, now: Instant) {
+        if self.take_turn(now) {
+            self.client.read(|state| state.link = None);
+            self.tick();
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.client.close(None);
+    }
+
+    /// Whether it was woken or is due.
+    fn take_turn(&self, now: Instant) -> bool {
+        self.signal.is_raised.swap(false, Ordering::AcqRel) || self.next.is_some_and(|at| at <= now)
+    }
+
+    fn tick(&mut self) {
+        self.next = self.timer.handle_timeout(&Context::from_waker(&self.signal.clone().into()));
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.is_raised.store(true, Ordering::Release);
+        self.task.wake_by_ref();
+    }
+}
+
+fn listing(plan: &Plan, running: &Result<Running, Error>) -> Arc<Listing> {
+    let (name, config) = (plan.name.clone(), plan.server.clone().and_then(Result::ok));
+    let (state, last_error, info, lists) = match running {
+        Ok(Running { tracker, .. }) => (
+            tracker.state(),
+            tracker.last_error().cloned(),
+            tracker.server().cloned(),
+            tracker.lists().clone(),
+        ),
+        Err(_) if plan.server.is_none() => (State::Disabled, None, None, Lists::default()),
+        Err(error) => (State::Failed, Some(error.clone()), None, Lists::default()),
+    };
+    Arc::new(Listing { name, state, last_error, config, info, lists })
+}

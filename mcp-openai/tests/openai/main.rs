@@ -1,5 +1,0 @@
-//! The example.
-
-#![allow(clippy::unwrap_used, clippy::expect_used)]
-
-mod agent;

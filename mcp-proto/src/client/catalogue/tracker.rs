@@ -1,0 +1,447 @@
+//! Deciding when a server is connected to, subscribed to and asked for a list.
+
+use core::time::Duration;
+
+use super::freshness::{Timing, UNREPORTED_TTL, Warning};
+use super::{List, Lists};
+use crate::client::backoff::{Backoff, HEALTHY_LIFETIME, Jitter};
+use crate::client::{Client, Link, Request};
+use crate::config::ServerConfig;
+use crate::model::{Feature, Notification, ServerInfo, Subscription};
+use crate::{Error, ErrorCode, ErrorKind, Instant, Object};
+
+/// How long a list is put off for notifications to be able to arrive, so that no change falls between the two.
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Keeps the lists of one server up to date.
+///
+/// It follows a list from the first time that someone [needs](Self::need) it. From then on it fetches the list
+/// when it is needed and stale, and unasked after a notification, a lost connection or a failure.
+///
+/// | Out | In |
+/// |---|---|
+/// | [`poll_request`](Self::poll_request), to be sent by the client | [`handle_result`](Self::handle_result) |
+/// | [`poll_timeout`](Self::poll_timeout), when to poll again | [`handle_client`](Self::handle_client), [`handle_notification`](Self::handle_notification) |
+#[derive(Debug)]
+pub struct Tracker {
+    config: ServerConfig,
+    timing: Timing,
+    lists: Lists,
+    slots: [Slot; 4],
+    link: Link,
+    server: Option<ServerInfo>,
+    last_error: Option<Error>,
+    is_connecting: bool,
+    is_subscribing: bool,
+    /// Which of tools, prompts and resources were subscribed to on this connection.
+    subscribed: [bool; 3],
+    /// Until when lists wait for notifications to be able to arrive.
+    listen_by: Option<Instant>,
+    failures: Backoff,
+    jitter: Jitter,
+    version: u64,
+}
+
+/// How a server is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// Its entry is switched off.
+    Disabled,
+    /// Nobody has needed it yet.
+    Idle,
+    /// It is being connected to, or a list is being fetched for the first time.
+    Connecting,
+    /// It is connected.
+    Ready,
+    /// Its entry is wrong, or the last attempt to connect or to fetch a list failed.
+    Failed,
+}
+
+/// Names a request of a [`Tracker`] until its result is back.
+#[derive(Clone, Copy, Debug)]
+pub struct Step(Purpose);
+
+#[derive(Clone, Copy, Debug)]
+enum Purpose {
+    Connect,
+    Subscribe,
+    Fetch(List),
+}
+
+/// What someone who needs a list has to wait for.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    list: List,
+    /// How many attempts have to have ended.
+    attempts: u64,
+    until: Instant,
+}
+
+/// What is known of one list.
+#[derive(Debug, Default)]
+struct Slot {
+    is_followed: bool,
+    /// When it came, with its hint. Missing once it is known to be stale.
+    fetched: Option<(Instant, Option<Duration>)>,
+    attempt: Option<Attempt>,
+    attempts_ended: u64,
+    last_ended: Instant,
+    /// When to fetch it unasked.
+    due: Option<Instant>,
+    /// After a failure, the earliest time of the next attempt.
+    retry_at: Option<Instant>,
+    /// Whether the last attempt took longer than anyone waits.
+    is_slow: bool,
+    /// Grows while a server keeps reporting changes that are none.
+    false_alarms: Backoff,
+}
+
+/// Connecting if need be, and fetching.
+#[derive(Debug)]
+struct Attempt {
+    began: Instant,
+    is_sent: bool,
+    /// Whether a change was reported after it was sent.
+    is_outdated: bool,
+}
+
+impl Tracker {
+    /// A tracker that follows nothing yet. `seed` spreads its retries.
+    pub fn new(config: ServerConfig, timing: Timing, seed: u64) -> Self {
+        Self {
+            config,
+            timing,
+            lists: Lists::default(),
+            slots: Default::default(),
+            link: Link::default(),
+            server: None,
+            last_error: None,
+            is_connecting: false,
+            is_subscribing: false,
+            subscribed: [false; 3],
+            listen_by: None,
+            failures: Backoff::default(),
+            jitter: Jitter(seed),
+            version: 0,
+        }
+    }
+
+    /// Follows the lists that `old` did, and shows its items until they are fetched again. So a changed entry
+    /// whose server has the same tools changes no tool.
+    pub fn take_over(&mut self, now: Instant, old: &Self) {
+        self.lists = old.lists.clone();
+        self.lists.set_tools(old.lists.tools().into(), &self.config);
+        for list in List::ALL.into_iter().filter(|&list| old.slot(list).is_followed) {
+            self.need(now, list);
+        }
+    }
+
+    /// The lists. Those of a server that cannot be reached are empty.
+    pub fn lists(&self) -> &Lists {
+        &self.lists
+    }
+
+    /// What the server last said of itself.
+    pub fn server(&self) -> Option<&ServerInfo> {
+        self.server.as_ref()
+    }
+
+    /// The last failure or lost connection. It stays when the server has recovered.
+    pub fn last_error(&self) -> Option<&Error> {
+        self.last_error.as_ref()
+    }
+
+    /// How the server is doing.
+    pub fn state(&self) -> State {
+        let followed = || self.slots.iter().filter(|slot| slot.is_followed);
+        match (self.link.is_ready, followed().next()) {
+            _ if followed().any(|slot| slot.retry_at.is_some()) => State::Failed,
+            (true, _) if followed().all(|slot| slot.attempts_ended > 0) => State::Ready,
+            (false, None) if self.last_error.is_some() => State::Failed,
+            (false, None) => State::Idle,
+            _ => State::Connecting,
+        }
+    }
+
+    /// Grows whenever the lists, the last error or what the server says of itself change.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn slot(&self, list: List) -> &Slot {
+        &self.slots[list as usize]
+    }
+}
+
+/// Those who use the lists.
+impl Tracker {
+    /// Says that someone is about to use a list, and gives what they should wait for, if anything.
+    ///
+    /// Nobody waits for a server that failed or was too slow last time.
+    pub fn need(&mut self, now: Instant, list: List) -> Option<Wait> {
+        let warning = self.warning(list);
+        let slot = &mut self.slots[list as usize];
+        slot.is_followed = true;
+        let is_fresh = slot.fetched.is_some_and(|(at, hint)| now < at + self.timing.ttl(hint, warning));
+        if is_fresh || slot.retry_at.is_some_and(|at| now < at) {
+            return None;
+        }
+        let &mut Attempt { began, is_outdated, .. } = slot.begin(now);
+        if is_outdated {
+            slot.due = Some(now);
+        }
+        let attempts = slot.attempts_ended + 1 + u64::from(is_outdated);
+        let wait = Wait { list, attempts, until: began + self.timing.max_wait };
+        self.waits_until(now, wait).map(|_| wait)
+    }
+
+    /// The time at which a wait ends at the latest, or `None` if it is over.
+    pub fn waits_until(&self, now: Instant, wait: Wait) -> Option<Instant> {
+        let slot = self.slot(wait.list);
+        let is_worth_it = slot.retry_at.is_none() && !slot.is_slow;
+        (is_worth_it && slot.attempts_ended < wait.attempts && now < wait.until).then_some(wait.until)
+    }
+
+    /// Takes the error of a call that was made by a list. Some show that the list is stale, or the server gone
+    /// (2026-07-28 server/utilities/caching, "Freshness Calculation").
+    pub fn handle_call_error(&mut self, now: Instant, list: List, error: &Error) {
+        let is_unknown =
+            matches!(error.code(), Some(ErrorCode::METHOD_NOT_FOUND | ErrorCode::INVALID_PARAMS));
+        if is_unknown || is_unreachable(error) {
+            self.invalidate(now, list);
+        }
+    }
+}
+
+/// The client.
+impl Tracker {
+    /// Looks at the client. Call it before the other inputs whenever [`Client::link`] has changed.
+    pub fn handle_client(&mut self, now: Instant, client: &Client) {
+        let old = core::mem::replace(&mut self.link, client.link());
+        if self.link.losses != old.losses {
+            self.last_error = client.last_loss();
+            self.version += 1;
+        }
+        let is_new = self.link.connections != old.connections;
+        if is_new {
+            self.server = client.server().cloned();
+            self.subscribed = [false; 3];
+            self.listen_by = Some(now + LISTEN_TIMEOUT);
+            self.version += 1;
+        }
+        for list in List::ALL {
+            let topic = list.topic();
+            if is_new || self.link.is_ready != old.is_ready || self.link.hears[topic] != old.hears[topic] {
+                self.invalidate(now, list);
+            }
+            // The client found the server by itself, so there is no reason to wait out the pause.
+            let slot = &mut self.slots[list as usize];
+            if is_new && slot.retry_at.is_some() && slot.attempt.is_none() {
+                slot.due = Some(now);
+            }
+        }
+    }
+
+    /// Takes one of the client's notifications.
+    pub fn handle_notification(&mut self, now: Instant, notification: &Notification) {
+        match notification {
+            Notification::ToolsChanged(_) => self.invalidate(now, List::Tools),
+            Notification::PromptsChanged(_) => self.invalidate(now, List::Prompts),
+            Notification::ResourcesChanged(_) => {
+                self.invalidate(now, List::Resources);
+                self.invalidate(now, List::ResourceTemplates);
+            }
+            _ => {}
+        }
+    }
+
+    /// The next request for the client to send.
+    pub fn poll_request(&mut self, now: Instant) -> Option<(Step, Request<Object>)> {
+        self.listen_by.take_if(|at| *at <= now);
+        for slot in self.slots.iter_mut().filter(|slot| slot.next_start().is_some_and(|at| at <= now)) {
+            slot.begin(now);
+        }
+        while let Some(list) = List::ALL.into_iter().find(|&list| self.slot(list).is_unsent()) {
+            if self.is_connecting {
+                return None;
+            }
+            if !self.link.is_ready {
+                self.is_connecting = true;
+                return Some((Step(Purpose::Connect), Request::connect().expecting()));
+            }
+            if let Some(subscription) = self.next_subscription(now) {
+                return Some((Step(Purpose::Subscribe), Request::subscribe(subscription).expecting()));
+            }
+            let is_about_to_hear = self.is_promised(list) && (self.is_subscribing || self.link.is_opening);
+            if is_about_to_hear && self.listen_by.is_some() {
+                return None;
+            }
+            if self.may_ask_for(list) {
+                self.slots[list as usize].begin(now).is_sent = true;
+                return Some((Step(Purpose::Fetch(list)), list.request()));
+            }
+            self.on_fetched(now, list, no_items());
+        }
+        None
+    }
+
+    /// Takes the result of a request.
+    pub fn handle_result(&mut self, now: Instant, step: Step, result: Result<Object, Error>) {
+        match (step.0, result) {
+            (Purpose::Connect, result) => {
+                self.is_connecting = false;
+                // A server that dies after each handshake must not be started again without a pause.
+                let gone = || Error::new(ErrorKind::Disconnected, "the connection was lost at once");
+                let lost = (!self.link.is_ready).then(|| self.last_error.clone().unwrap_or_else(gone));
+                if let Some(error) = result.err().or(lost) {
+                    self.on_failed(now, None, error);
+                }
+            }
+            // If it failed, the link shows that nothing is heard, and the lists go by their hints.
+            (Purpose::Subscribe, _) => self.is_subscribing = false,
+            (Purpose::Fetch(list), Ok(result)) => self.on_fetched(now, list, result),
+            (Purpose::Fetch(list), Err(error)) if error.code() == Some(ErrorCode::METHOD_NOT_FOUND) => {
+                self.on_fetched(now, list, no_items());
+            }
+            (Purpose::Fetch(list), Err(error)) => self.on_failed(now, Some(list), error),
+        }
+    }
+
+    /// When [`poll_request`](Self::poll_request) next has to be called.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let listen_by = self.listen_by.filter(|_| self.slots.iter().any(Slot::is_unsent));
+        self.slots.iter().filter_map(Slot::next_start).chain(listen_by).min()
+    }
+
+    fn is_promised(&self, list: List) -> bool {
+        let settings = self.server.as_ref().and_then(|server| list.capability(server.capabilities()));
+        settings.is_some_and(|settings| settings.read("listChanged") == Some(true))
+    }
+
+    /// A session may use only what was negotiated (2025-11-25 basic/lifecycle, "Operation"). A stateless server
+    /// may have been replaced since it described itself.
+    fn may_ask_for(&self, list: List) -> bool {
+        self.server.as_ref().is_some_and(|server| {
+            server.protocol_version().has(Feature::Stateless)
+                || list.capability(server.capabilities()).is_some()
+        })
+    }
+
+    fn warning(&self, list: List) -> Warning {
+        match self.link {
+            Link { hears, .. } if hears[list.topic()] => Warning::Notification,
+            Link { is_stream: true, .. } => Warning::EndOfStream,
+            _ => Warning::None,
+        }
+    }
+
+    fn next_subscription(&mut self, now: Instant) -> Option<Subscription> {
+        let mut topics = [None; 3];
+        for list in List::ALL.into_iter().filter(|_| !self.is_subscribing) {
+            if self.slot(list).is_followed && self.is_promised(list) && !self.subscribed[list.topic()] {
+                (topics[list.topic()], self.subscribed[list.topic()]) = (Some(true), true);
+            }
+        }
+        let [tools, prompts, resources] = topics;
+        tools.or(prompts).or(resources)?;
+        (self.is_subscribing, self.listen_by) = (true, Some(now + LISTEN_TIMEOUT));
+        Some(Subscription { tools, prompts, resources, ..Subscription::default() })
+    }
+
+    fn invalidate(&mut self, now: Instant, list: List) {
+        let slot = &mut self.slots[list as usize];
+        slot.fetched = None;
+        match &mut slot.attempt {
+            Some(attempt) => attempt.is_outdated |= attempt.is_sent,
+            None if slot.is_followed && slot.retry_at.is_none() => slot.fetch_soon(now, &mut self.jitter),
+            None => {}
+        }
+    }
+
+    fn on_fetched(&mut self, now: Instant, list: List, result: Object) {
+        let hint = result.get("ttlMs").filter(|hint| !hint.is_null());
+        let hint = hint.map(|_| Duration::from_millis(result.read("ttlMs").unwrap_or(0)));
+        let slot = &mut self.slots[list as usize];
+        if self.lists.set(list, result, &self.config) {
+            slot.false_alarms = Backoff::default();
+            self.version += 1;
+        }
+        slot.retry_at = None;
+        match slot.end(now, &self.timing) {
+            Some(Attempt { is_outdated: true, .. }) => slot.fetch_soon(now, &mut self.jitter),
+            _ => slot.fetched = Some((now, hint)),
+        }
+        if self.slots.iter().all(|slot| slot.retry_at.is_none()) {
+            self.failures = Backoff::default();
+        }
+    }
+
+    /// A server that answers keeps the list that it gave before (2026-07-28 server/utilities/caching, "Freshness
+    /// Calculation"). One that cannot be reached loses all, as calls would fail too.
+    fn on_failed(&mut self, now: Instant, list: Option<List>, error: Error) {
+        let is_gone = list.is_none() || is_unreachable(&error);
+        let retry_at = now + self.failures.pause(None, &mut self.jitter);
+        for (slot, own) in self.slots.iter_mut().zip(List::ALL) {
+            if Some(own) == list || (is_gone && slot.is_unsent()) {
+                slot.end(now, &self.timing);
+            } else if !is_gone || !slot.is_followed || slot.attempt.is_some() {
+                continue;
+            }
+            (slot.fetched, slot.retry_at) = (None, Some(retry_at));
+            // Another attempt may open a browser for a login, so it waits until someone needs the list.
+            slot.due = slot.retry_at.filter(|_| error.kind() != ErrorKind::Unauthorized);
+        }
+        if is_gone {
+            (self.lists, self.subscribed) = (Lists::default(), [false; 3]);
+        }
+        self.last_error = Some(error);
+        self.version += 1;
+    }
+}
+
+impl Slot {
+    fn is_unsent(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| !attempt.is_sent)
+    }
+
+    fn next_start(&self) -> Option<Instant> {
+        self.due.filter(|_| self.attempt.is_none())
+    }
+
+    /// Gives the attempt that is under way, or a new one.
+    fn begin(&mut self, now: Instant) -> &mut Attempt {
+        if self.attempt.is_none() {
+            self.due = None;
+        }
+        self.attempt.get_or_insert(Attempt { began: now, is_sent: false, is_outdated: false })
+    }
+
+    fn end(&mut self, now: Instant, timing: &Timing) -> Option<Attempt> {
+        let attempt = self.attempt.take()?;
+        (self.attempts_ended, self.last_ended) = (self.attempts_ended + 1, now);
+        // A slow start, as when a package is downloaded, says nothing of later fetches.
+        self.is_slow = self.attempts_ended > 1 && now - attempt.began > timing.max_wait;
+        Some(attempt)
+    }
+
+    /// Leaves a pause after the last attempt, so that no server can keep us fetching.
+    fn fetch_soon(&mut self, now: Instant, jitter: &mut Jitter) {
+        if now - self.last_ended >= HEALTHY_LIFETIME {
+            self.false_alarms = Backoff::default();
+        }
+        self.due.get_or_insert_with(|| self.last_ended + self.false_alarms.pause(None, jitter));
+    }
+}
+
+/// The result for a list that the server does not have.
+fn no_items() -> Object {
+    Object::new().with("ttlMs", UNREPORTED_TTL.as_secs() * 1000)
+}
+
+fn is_unreachable(error: &Error) -> bool {
+    use ErrorKind::{Connect, Disconnected, Dns, SessionLost, Spawn, Tls, Unauthorized};
+    error.is_from_handshake()
+        || matches!(error.kind(), Connect | Disconnected | Dns | SessionLost | Spawn | Tls | Unauthorized)
+        || (error.rpc().is_none() && matches!(error.status(), Some(404 | 502..=504)))
+}

@@ -1,0 +1,76 @@
+//! What those who keep a server's lists have to know of the connection.
+
+use super::{Engine, Phase, TransportKind};
+use crate::Error;
+
+/// The state of a client's connection. While it stays equal, no connection was made or lost, and notifications
+/// neither began nor ceased to be able to arrive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Link {
+    pub(in crate::client) connections: u64,
+    pub(in crate::client) losses: u64,
+    pub(in crate::client) is_ready: bool,
+    /// Whether one stream carries every message.
+    pub(in crate::client) is_stream: bool,
+    /// Whether a change of the tools, the prompts and the resources was promised and could arrive now.
+    pub(in crate::client) hears: [bool; 3],
+    /// Whether the stream for those is being opened.
+    pub(in crate::client) is_opening: bool,
+}
+
+/// The state of the stream on which a server sends what belongs to no call.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::client) enum Listening {
+    No,
+    Opening,
+    Yes,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    connections: u64,
+    losses: u64,
+    last_loss: Option<Error>,
+}
+
+impl History {
+    pub(super) fn on_connected(&mut self) {
+        self.connections += 1;
+    }
+
+    pub(super) fn on_lost(&mut self, error: &Error) {
+        self.losses += 1;
+        self.last_loss = Some(error.clone());
+    }
+}
+
+impl Engine {
+    /// `get_stream` is that of a session on Streamable HTTP.
+    pub(in crate::client) fn link(&self, get_stream: Listening) -> Link {
+        let is_ready = matches!(self.phase, Phase::Ready);
+        let is_stream = self.transport != TransportKind::StreamableHttp;
+        let (listening, promised) = match &self.server {
+            Some(_) if is_ready && self.is_stateless() => self.subscriptions.listening(),
+            Some(server) if is_ready => {
+                let offered = server.capabilities();
+                let promised = [offered.tools(), offered.prompts(), offered.resources()].map(|settings| {
+                    settings.is_some_and(|settings| settings.read("listChanged") == Some(true))
+                });
+                (if is_stream { Listening::Yes } else { get_stream }, promised)
+            }
+            _ => (Listening::No, [false; 3]),
+        };
+        Link {
+            connections: self.history.connections,
+            losses: self.history.losses,
+            is_ready,
+            is_stream,
+            hears: promised.map(|is_promised| is_promised && listening == Listening::Yes),
+            is_opening: listening == Listening::Opening,
+        }
+    }
+
+    pub(in crate::client) fn last_loss(&self) -> Option<Error> {
+        self.history.last_loss.clone().map(|error| self.secrets.mask_error(error))
+    }
+}

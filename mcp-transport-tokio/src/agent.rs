@@ -1,0 +1,117 @@
+//! The tools of a set of servers, for a model.
+//!
+//! [`Tools::turn`] gives the definitions for a request, and [`Tools::run`] answers the calls in the model's
+//! [`Reply`]. The formats are those of `mcp-llm`, and nothing here talks to a model.
+//!
+//! ```no_run
+//! use mcp_transport_tokio::agent::{Api, Options, Reply, Tools};
+//! use mcp_transport_tokio::servers::Servers;
+//! # use mcp_transport_tokio::{Error, Json};
+//! # async fn ask_model(_: &[Json], _: Option<&Json>) -> Result<String, Error> { Ok(String::new()) }
+//!
+//! # async fn run(mut messages: Vec<Json>) -> Result<(), Error> {
+//! let mut tools = Tools::new(&Servers::open("mcp.json").await?, Options::new());
+//! loop {
+//!     let turn = tools.turn().await?;
+//!     let reply = Reply::parse(Api::Chat, &ask_model(&messages, turn.definitions()).await?)?;
+//!     messages.extend_from_slice(reply.messages());
+//!     if reply.calls().is_empty() {
+//!         break;
+//!     }
+//!     messages.extend(tools.run(&turn, reply.calls()).await);
+//! }
+//! # Ok(()) }
+//! ```
+
+use std::time::Duration;
+
+pub use mcp_driver::agent::{
+    Api, Assembler, Decision, Invocation, Offer, Options, Outputs, Reply, Selection, ToolCall, Turn,
+};
+
+use crate::model::CallToolResult;
+use crate::servers::Servers;
+use crate::{Cause, Error, Json};
+
+/// The tools of one conversation.
+///
+/// Clone it for another conversation. Clones share the servers, the hooks and the converted tools, and each
+/// remembers what it has shown and what its model's searches have found.
+#[derive(Clone, Debug)]
+pub struct Tools(mcp_driver::agent::Tools);
+
+impl Tools {
+    /// The tools of these servers, converted for the [API of the options](Options::with_api).
+    pub fn new(servers: &Servers, options: Options) -> Self {
+        Self(mcp_driver::agent::Tools::new(servers.as_ref(), options))
+    }
+
+    /// Asks a hook before each call. If it fails or panics, the call is denied.
+    ///
+    /// A turn's calls are put to it one at a time, and each starts as soon as it is allowed. Several hooks are
+    /// asked in order, each about the call as the last one left it, and all have to allow it.
+    #[must_use]
+    pub fn before_call<F>(self, hook: impl Fn(Invocation) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Decision, Cause>> + Send + 'static,
+    {
+        Self(self.0.before_call(hook))
+    }
+
+    /// Shows a hook the outcome of each call of a tool, a denial too. The model gets what the hook returns, or an
+    /// error if it panics. Several hooks run in order.
+    #[must_use]
+    pub fn after_call<F>(
+        self,
+        hook: impl Fn(Invocation, Result<CallToolResult, Error>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<CallToolResult, Error>> + Send + 'static,
+    {
+        Self(self.0.after_call(hook))
+    }
+
+    /// Gives each call [this much time](crate::Request::with_input_timeout) to wait for a person, beside its timeout.
+    #[must_use]
+    pub fn with_input_timeout(self, input_timeout: Duration) -> Self {
+        Self(self.0.with_input_timeout(input_timeout))
+    }
+
+    /// Changes how results become messages, as to limit their size.
+    #[must_use]
+    pub fn adjust_outputs(self, adjust: impl FnOnce(Outputs) -> Outputs) -> Self {
+        Self(self.0.adjust_outputs(adjust))
+    }
+
+    /// Chooses the tools of the turns from now on, and forgets what searches have found.
+    ///
+    /// The selection's filters run at each turn, while clones wait for theirs. So they should only look.
+    pub fn select(&mut self, selection: Selection) {
+        self.0.select(selection);
+    }
+
+    /// [Refreshes](Servers::refresh) the lists of tools, and gives what the next request shows.
+    ///
+    /// It fails only if the set is closed, or if the selection pins too many tools.
+    pub async fn turn(&mut self) -> Result<Turn, Error> {
+        self.0.turn().await
+    }
+
+    /// Runs the calls side by side, and gives the messages that answer them. Every call is answered, in order:
+    /// one that is unknown, malformed, denied or failed gets an error that the model can act on.
+    ///
+    /// Dropping the future cancels the calls.
+    pub async fn run(&mut self, turn: &Turn, calls: &[ToolCall]) -> Vec<Json> {
+        self.0.run(turn, calls).await
+    }
+
+    /// Like [`run`](Self::run), but gives each call's outcome, for a program that writes its own messages.
+    pub async fn results(&mut self, turn: &Turn, calls: &[ToolCall]) -> Vec<Result<CallToolResult, Error>> {
+        self.0.results(turn, calls).await
+    }
+
+    /// How many tools have been converted so far. It grows only when a tool is new or has changed.
+    pub fn conversions(&self) -> u64 {
+        self.0.conversions()
+    }
+}
