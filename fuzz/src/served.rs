@@ -12,7 +12,8 @@ use mcp_proto::codec::{Frame, sse};
 use mcp_proto::model::{ElicitRequest, Implementation, Progress, Prompt, Resource, ResourceTemplate, Tool};
 use mcp_proto::server::service::{Environment, EventStream, HttpExchange, HttpStep, Job, Peer, Service};
 use mcp_proto::server::{
-    Context, Failure, Limits, MemoryTaskStore, Notifier, Principal, Router, ServerOptions, Tasks,
+    Context, Failure, Limits, MemoryTaskStore, Notifier, Principal, RateLimit, Router, ServerOptions, Tasks,
+    Timeout,
 };
 use mcp_proto::{Bytes, Instant, Json, Object, json};
 
@@ -69,9 +70,13 @@ pub fn service(notifier: Notifier) -> Service {
         .resource_template(ResourceTemplate::new("t://{a}/x/{+b}{?c}", "t"), |all: Json, _| {
             Ok(all.to_string())
         })
-        .completion(|_, _| Ok(Vec::new()))
-        .with_page_size(2)
-        .with_notifier(notifier);
+        .completion(|_, _| Ok(Vec::new()));
+    let guarded = Router::new()
+        .tool_with(Tool::new("hang"), |(), _| pending::<Result<String, Failure>>())
+        .prompt(Prompt::new("p"), |(), _| Ok("text"))
+        .with_middleware(RateLimit::new(2, Duration::from_secs(10)))
+        .with_middleware(Timeout::new(Duration::from_secs(5)));
+    let router = router.mount("m", guarded).with_page_size(2).with_notifier(notifier);
     let limits = Limits::default()
         .with_message_size(1024)
         .with_depth(8)

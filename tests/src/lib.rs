@@ -3,9 +3,5 @@
 pub mod conformance;
 pub mod fixture;
 pub mod issuer;
+mod manual;
 pub mod scripted;
-
-/// The README's code has to compile.
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;

@@ -19,6 +19,7 @@ mod connections;
 mod listener;
 mod pool;
 mod stream;
+mod test_client;
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, ToSocketAddrs};
@@ -29,6 +30,7 @@ use std::{task, thread};
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
+pub use mcp_driver::server::TestCaller;
 use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;
@@ -36,6 +38,7 @@ pub use mcp_proto::server::service::Peer;
 use mcp_proto::server::service::{Job, Service};
 use mcp_proto::{Error, Instant};
 pub use stream::SharedServer;
+pub use test_client::test_client;
 
 /// Offers a [`Router`] over stdio, any byte stream or HTTP/1.1, to clients of every revision.
 ///

@@ -20,6 +20,7 @@ mod runtime;
 mod socket;
 mod stdin;
 mod stream;
+mod test_client;
 #[cfg(feature = "tower")]
 mod tower;
 
@@ -28,6 +29,7 @@ pub use exchange::ResponseBody;
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
+pub use mcp_driver::server::TestCaller;
 use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::Error;
 use mcp_proto::model::Implementation;
@@ -35,6 +37,7 @@ pub use mcp_proto::server::prelude::*;
 pub use mcp_proto::server::service::Peer;
 use mcp_proto::server::service::Service;
 pub use stream::SharedServer;
+pub use test_client::test_client;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, ToSocketAddrs};
 #[cfg(feature = "tower")]

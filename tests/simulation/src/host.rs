@@ -83,7 +83,8 @@ impl Host {
     pub fn start(&mut self, setup: &Setup) {
         let router = Router::new()
             .tool_with(Tool::new("work"), tools::work)
-            .tool_with(Tool::new("plain"), tools::plain)
+            .tool_with(Tool::new("plain"), tools::plain);
+        let router = if setup.has_layers { tools::behind_layers(router) } else { router }
             .with_tasks(Tasks::new().with_store(self.store.clone()));
         let router =
             router.with_page_size(1).with_state(self.ledger.clone()).with_notifier(self.notifier.clone());

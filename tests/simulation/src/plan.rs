@@ -28,6 +28,8 @@ pub struct Setup {
     pub has_oauth: bool,
     /// The server's limit on calls in flight.
     pub capacity: usize,
+    /// Whether the tools are in a live router, behind middleware.
+    pub has_layers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,13 +136,21 @@ fn setup() -> impl Strategy<Value = Setup> {
         &[Http, Http, Http, Http, HttpWithoutSessions, LegacySse, LegacySseUnannounced, Process, Stream][..],
     );
     let replies = select(&[Replies::Auto, Replies::Auto, Replies::Sse, Replies::Json][..]);
-    (carrier, 0..Version::KNOWN.len() + 2, replies, prop::bool::weighted(0.25), select(&[64, 64, 64, 2][..]))
-        .prop_map(|(carrier, version, replies, has_oauth, capacity)| Setup {
+    (
+        carrier,
+        0..Version::KNOWN.len() + 2,
+        replies,
+        prop::bool::weighted(0.25),
+        select(&[64, 64, 64, 2][..]),
+        any::<bool>(),
+    )
+        .prop_map(|(carrier, version, replies, has_oauth, capacity, has_layers)| Setup {
             carrier,
             version: Version::KNOWN.get(version).filter(|_| version > 0 || !carrier.is_legacy()).cloned(),
             replies,
             has_oauth: has_oauth && carrier.is_http(),
             capacity,
+            has_layers,
         })
 }
 

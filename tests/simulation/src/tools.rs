@@ -1,10 +1,13 @@
 //! The tools. Each does what the ledger says of its call, and notes there that it ran.
 
+use std::future::poll_fn;
+use std::mem;
+use std::task::Poll;
 use std::time::Duration;
 
 use mcp_proto::Object;
 use mcp_proto::model::{Progress, SamplingRequest};
-use mcp_proto::server::{Context, Failure};
+use mcp_proto::server::{AnyReply, Context, Failure, LiveRouter, Next, RateLimit, Router, Timeout};
 
 use crate::ledger::Ledger;
 use crate::plan::{AsTask, Call};
@@ -29,6 +32,32 @@ pub async fn work(arguments: Object, cx: Context) -> Result<String, Failure> {
         }
     }
     Ok(mark.to_string())
+}
+
+/// The same tools in a live router, behind middleware that waits before and after each and changes nothing.
+pub fn behind_layers(tools: Router) -> Router {
+    let live = LiveRouter::new();
+    live.insert("tools", tools.with_middleware(pause_around)).unwrap();
+    Router::from(live)
+        .with_middleware(RateLimit::new(10_000, Duration::from_secs(1)))
+        .with_middleware(Timeout::new(Duration::from_secs(3600)))
+}
+
+async fn pause_around(cx: Context, next: Next) -> Result<AnyReply, Failure> {
+    let pause = || {
+        let mut has_paused = false;
+        poll_fn(move |task| {
+            if mem::replace(&mut has_paused, true) {
+                return Poll::Ready(());
+            }
+            task.waker().wake_by_ref();
+            Poll::Pending
+        })
+    };
+    pause().await;
+    let outcome = next.run(cx).await;
+    pause().await;
+    outcome
 }
 
 /// Gets the call's input and becomes a task, in the order that the plan says. Gives the call and its mark.

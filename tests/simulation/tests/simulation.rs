@@ -24,6 +24,7 @@ fn plan(version: Version, steps: &[(u64, Step)], faults: &[Fault]) -> Plan {
         replies: Replies::Auto,
         has_oauth: false,
         capacity: 2,
+        has_layers: false,
     };
     Plan { setup, steps: steps.into(), faults: faults.into(), store_faults: Vec::new(), seed: 0 }
 }

@@ -3,6 +3,7 @@
 mod drivers;
 mod entrances;
 mod hyper_only;
+mod in_memory;
 mod matrix;
 #[cfg(feature = "smol")]
 mod on_smol;

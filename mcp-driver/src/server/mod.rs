@@ -1,10 +1,14 @@
-//! What a server takes from the system.
+//! What a server takes from the system, and the caller of a server under test.
+
+mod test_caller;
 
 use std::io;
 use std::time::SystemTime;
 
 use mcp_proto::server::service::{Environment, Service};
 use mcp_proto::server::{Router, ServerOptions};
+
+pub use test_caller::TestCaller;
 
 use crate::model::Implementation;
 use crate::{Error, ErrorKind};

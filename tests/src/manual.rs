@@ -1,0 +1,44 @@
+//! Makes each Rust block of the README and the manual a documentation test.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            struct $name;
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    Readme: "README.md",
+    Authorization: "docs/authorization.md",
+    Client: "docs/client.md",
+    Composing: "docs/composing.md",
+    Config: "docs/config.md",
+    Server: "docs/server.md",
+    Serving: "docs/serving.md",
+    Tasks: "docs/tasks.md",
+    ToolCallSession: "docs/tool-call-session.md",
+    Transports: "docs/transports.md",
+}
+
+#[test]
+fn no_rust_block_is_left_out() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    for page in std::fs::read_dir(root.join("docs")).unwrap().map(Result::unwrap) {
+        let (path, text) =
+            (format!("docs/{}", page.file_name().display()), std::fs::read_to_string(page.path()));
+        for fence in text.unwrap().lines().filter(|line| line.trim_start().starts_with("```rust")) {
+            assert!(
+                PAGES.contains(&path.as_str()),
+                "{path} has Rust blocks: add it to the pages in {}",
+                file!()
+            );
+            assert!(!fence.contains("ignore"), "{path} has a Rust block that is not compiled");
+        }
+    }
+}

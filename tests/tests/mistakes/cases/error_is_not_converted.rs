@@ -1,0 +1,5 @@
+use mcp_proto::server::Router;
+
+fn main() {
+    let _ = Router::new().tool("t", "", |(), _cx| std::fs::read_to_string("motd"));
+}

@@ -1,0 +1,10 @@
+use mcp_proto::server::Router;
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Weather {
+    degrees: f64,
+}
+
+fn main() {
+    let _ = Router::new().method("x/y", |(), _cx| Ok(Weather { degrees: 20.0 }));
+}

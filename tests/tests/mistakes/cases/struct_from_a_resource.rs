@@ -1,0 +1,11 @@
+use mcp_proto::model::Resource;
+use mcp_proto::server::Router;
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Weather {
+    degrees: f64,
+}
+
+fn main() {
+    let _ = Router::new().resource(Resource::new("a://a", "a"), |_cx| Ok(Weather { degrees: 20.0 }));
+}
