@@ -41,6 +41,8 @@ pub struct Options {
     pub(crate) inline_refs: bool,
     pub(crate) string_enums_only: bool,
     pub(crate) names_start_with_letter: bool,
+    /// Whether `{}` stands in for the schema `true`, and a definition for the reference `#`.
+    pub(crate) avoids_shorthands: bool,
 }
 
 impl Default for Options {
@@ -66,6 +68,7 @@ impl Options {
             inline_refs: false,
             string_enums_only: false,
             names_start_with_letter: false,
+            avoids_shorthands: false,
         }
     }
 
@@ -94,7 +97,8 @@ impl Options {
     /// Avoids what makes llama.cpp drop its grammar, after which nothing keeps the model to the schema. It goes with
     /// [any API](Self::with_api) that llama.cpp speaks.
     pub fn llama_cpp() -> Self {
-        Self::new().without_keywords(["pattern", "minLength", "maxLength"])
+        let options = Self { avoids_shorthands: true, ..Self::new() };
+        options.without_keywords(["pattern", "minLength", "maxLength", "minItems", "maxItems"])
     }
 
     /// The API whose rules the tools have to keep, and which an [`Offer`](crate::Offer) is for. Chat Completions by

@@ -45,6 +45,7 @@ impl Change {
     }
 
     /// Where it is: `name`, `description`, or a pointer into the input schema such as `#/properties/url`.
+    /// Inside a part that was moved or written out, the pointer names its new place.
     pub fn path(&self) -> &str {
         &self.path
     }

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator
 
 ONE = "items additionalProperties propertyNames contains not if then else unevaluatedItems unevaluatedProperties".split()
 LISTS = "anyOf oneOf allOf prefixItems".split()
 MAPS = "properties patternProperties $defs definitions dependentSchemas dependencies".split()
-META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+META = Draft202012Validator({"$ref": "https://json-schema.org/draft/2020-12/schema"}, validate_formats=False)
 
 STRICT_KEYWORDS = set(
     "type enum const anyOf allOf $ref $defs definitions default required minItems pattern format properties "

@@ -13,6 +13,8 @@ from typing import Any, BinaryIO
 
 # The grammar is built before the prompt is measured. One that is too long for the model spares the time to read it.
 PROMPT = "1" * 4200
+# What the corpus lacks, and costs the grammar too.
+ODD = {"odd_true": True, "odd_root": {"$ref": "#"}, "odd_bound": {"type": "array", "items": {}, "maxItems": 5000}}
 
 
 def serve(corpus: Path) -> None:
@@ -21,6 +23,7 @@ def serve(corpus: Path) -> None:
         for path in sorted(corpus.glob("*.json"))
         for tool in json.loads(path.read_text())["tools"]
     ]
+    tools += [{"name": name, "inputSchema": {"type": "object", "properties": {"x": x}}} for name, x in ODD.items()]
     info = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "corpus", "version": "1"}}
     results = {"initialize": info, "tools/list": {"tools": tools}}
     for request in map(json.loads, sys.stdin):
@@ -41,19 +44,20 @@ def loses_grammar(port: int, log: BinaryIO, path: str, tool: Any) -> bool:
 
 def main(mcpctl: str, corpus: str, port: str, log_path: str) -> None:
     server = shlex.join([sys.executable, __file__, corpus])
-    # What is sent twice is tried once.
+    # The option leaves most tools as they are, and those are tried once.
     outcomes: dict[str, bool] = {}
     with open(log_path, "rb") as log:
         log.read()
 
         def count(path: str, flags: list[str]) -> int:
             tools = json.loads(subprocess.run([mcpctl, "tools", server, *flags], capture_output=True, check=True).stdout)
-            assert len(tools) == 561, len(tools)
+            assert len(tools) == 561 + len(ODD), len(tools)
             for tool in tools:
                 if json.dumps(tool) not in outcomes:
                     outcomes[json.dumps(tool)] = loses_grammar(int(port), log, path, tool)
             lost = [tool.get("function", tool)["name"] for tool in tools if outcomes[json.dumps(tool)]]
-            print(f"{' '.join(flags)}: {len(lost)} of {len(tools)} tools lose their grammar", *lost[:3], flush=True)
+            odd = len(ODD.keys() & lost)
+            print(f"{' '.join(flags)}: {len(lost) - odd} of 561 tools lose their grammar, and {odd} odd ones", flush=True)
             return len(lost)
 
         for path, flags in [

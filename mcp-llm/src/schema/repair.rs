@@ -86,6 +86,10 @@ impl Repair<'_, '_> {
         self.work.spend(path.len())?;
         match schema {
             Value::Object(_) => self.keywords(schema, path),
+            Value::Bool(true) if self.options.avoids_shorthands => {
+                self.work.report(Repaired, path, "`true` became `{}`")?;
+                Ok(object! {})
+            }
             Value::Bool(_) => Ok(schema.clone()),
             other => {
                 self.work.report(Repaired, path, "a value that is no schema was replaced by one")?;
@@ -227,7 +231,9 @@ impl Repair<'_, '_> {
         let is_taken_out = target.path.contains("/patternProperties/") && pattern::is_refused(&target.path);
         let is_moved =
             self.is_rebuilt && target.path.strip_prefix("#/$defs/").is_none_or(|it| it.contains('/'));
-        let stays = (defined || !plain::needs_flattening(self.root)) && !is_taken_out && !is_moved;
+        let is_avoided = self.options.avoids_shorthands && target.path == "#";
+        let stays =
+            (defined || !plain::needs_flattening(self.root)) && !is_taken_out && !is_moved && !is_avoided;
         if stays && pointer::is_subschema(self.root, &target.path) {
             if pointer::decode(reference) == target.path {
                 return Ok(Verdict::Keep(reference.into()));

@@ -56,7 +56,7 @@ impl Emitter<'_> {
         if small || self.options.inline_refs || self.uses.get(&id) == Some(&1) {
             return self.schema(id);
         }
-        if id == ROOT && !self.shapes.is_wrapped() {
+        if id == ROOT && !self.shapes.is_wrapped() && !self.options.avoids_shorthands {
             return Ok(object! {"$ref": "#"}.into_members());
         }
         let name = self.defined.entry(id).or_insert_with(|| {

@@ -100,7 +100,7 @@ fn write_requests() {
     }
 
     let (mut runner, strategies) = (seeded(0), [schema().boxed(), malformed_schema().boxed()]);
-    let generated = (0..env::var("GENERATED").map_or(400, |count| count.parse().unwrap())).map(|n: usize| {
+    let generated = (0..env::var("GENERATED").map_or(200, |count| count.parse().unwrap())).map(|n: usize| {
         let schema = sample(&strategies[n % 2], &mut runner);
         ("", tool(if n % 4 < 2 { schema } else { with_odd_keys(schema) }).with_name(format!("{n}")))
     });

@@ -241,3 +241,22 @@ fn keys_of_a_refused_pattern_stay_allowed() {
     assert!(sent["description"].as_str().unwrap().contains("p{L}"));
     assert!(validator(&sent).is_valid(&arguments) && function.decode(&arguments.to_string()).is_ok());
 }
+
+#[test]
+fn llama_cpp_gets_nothing_that_costs_it_its_grammar() {
+    let list = json!({"type": "array", "items": {"type": "string", "pattern": "^\\d$"}, "maxItems": 5000});
+    let schema = json!({"type": "object", "properties": {"any": true, "list": list, "next": {"$ref": "#"}}});
+    for (api, strict) in
+        [(Api::Chat, false), (Api::Responses, true), (Api::Anthropic, false), (Api::Gemini, false)]
+    {
+        let function = convert(&schema, &Options::llama_cpp().with_api(api).with_strict(strict));
+        let text = function.parameters().as_text();
+        assert!(
+            [r#""pattern":"#, r#""maxItems":"#, ":true", r##""#""##].iter().all(|it| !text.contains(it)),
+            "{text}"
+        );
+        let arguments = json!({"next": {"any": 1, "next": {"list": ["1"]}}});
+        round_trip(&function, &validator(&parameters(&function)), &arguments);
+        assert_eq!(function.is_strict(), strict);
+    }
+}
