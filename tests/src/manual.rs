@@ -19,6 +19,8 @@ pages! {
     Client: "docs/client.md",
     Composing: "docs/composing.md",
     Config: "docs/config.md",
+    Models: "docs/models.md",
+    Schemas: "docs/schemas.md",
     Server: "docs/server.md",
     Serving: "docs/serving.md",
     Tasks: "docs/tasks.md",

@@ -38,5 +38,5 @@ assert_shareable! {
     mcp_proto::watch { Counts, TraceContext, Tracing }
     mcp_proto::tool_session { SessionConfig }
     mcp_openai { Assembler, Change, Function, Options, Outputs, Reply, Route, ToolCall, Toolbox }
-    mcp_openai { Offer, Selection }
+    mcp_llm { Offer, Selection }
 }
