@@ -26,6 +26,7 @@ pages! {
     Tasks: "docs/tasks.md",
     ToolCallSession: "docs/tool-call-session.md",
     Transports: "docs/transports.md",
+    Watching: "docs/watching.md",
 }
 
 #[test]

@@ -108,9 +108,7 @@ impl Tracer {
 
 fn span_name(action: &Action) -> String {
     match action {
-        Action::Send(method, params) | Action::Notify(method, params) => {
-            name_of(method, params, &Secrets::default())
-        }
+        Action::Send(method, params) | Action::Notify(method, params) => name_of(method, params),
         Action::Connect => "connect".into(),
         Action::Subscribe(_) => "subscribe".into(),
         Action::Unsubscribe(_) => "unsubscribe".into(),
@@ -143,7 +141,10 @@ impl CallSpan {
         let span = &self.span.0;
         let record = Recorder { span, tracing: &self.tracing, secrets: &secrets };
         match &self.action {
-            Action::Send(method, params) | Action::Notify(method, params) => record.request(method, params),
+            Action::Send(method, params) | Action::Notify(method, params) => {
+                record.names(method, params);
+                record.params(method, params);
+            }
             _ => _ = span.record("mcp.method.name", method),
         }
         span.record("jsonrpc.request.id", wire.map(|wire| wire.to_string()));

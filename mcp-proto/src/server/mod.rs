@@ -25,11 +25,15 @@ mod router;
 pub mod service;
 #[cfg(feature = "router-alloc")]
 mod sync;
+#[cfg_attr(not(all(feature = "router-alloc", feature = "tracing")), path = "unwatched.rs")]
+mod watch;
 
 #[cfg(feature = "schemars-alloc")]
 pub use self::router::{DescribedOutput, FormAnswer, schema_for};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
 pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub use self::watch::Counters;
 #[cfg(feature = "router-alloc")]
 pub use {
     self::http::{HttpResponse, ProtectedResource, Rejection},
@@ -44,6 +48,8 @@ pub use {
 /// What an application needs to write a router and its options. Each driver's `server` module exports it whole.
 #[cfg(feature = "router-alloc")]
 pub mod prelude {
+    #[cfg(feature = "tracing")]
+    pub use super::Counters;
     pub use super::{
         AnyReply, CallId, Context, Failure, HttpResponse, Invocation, Limits, LiveRouter, Middleware, Next,
         NotificationContext, Notifier, Outcome, Principal, PromptOutput, ProtectedResource, RateLimit,

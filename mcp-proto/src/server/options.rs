@@ -36,6 +36,8 @@ pub struct ServerOptions {
     pub(super) protection: Option<Arc<super::ProtectedResource>>,
     pub(super) has_oauth_twice: bool,
     pub(super) routes: Vec<(String, Hook<HttpResponse>)>,
+    #[cfg(feature = "tracing")]
+    pub(super) watch: super::watch::Watch,
 }
 
 /// The form of replies over HTTP, for clients that accept both.
@@ -71,6 +73,8 @@ impl Default for ServerOptions {
             protection: None,
             has_oauth_twice: false,
             routes: Vec::new(),
+            #[cfg(feature = "tracing")]
+            watch: Default::default(),
         }
     }
 }

@@ -37,7 +37,7 @@ type Extract = dyn Fn(&Span, &TraceContext) + Send + Sync;
 #[must_use]
 pub struct Tracing {
     pub(crate) inject: Hook<Inject>,
-    #[allow(dead_code, reason = "only a service reads it")]
+    #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
     pub(crate) extract: Hook<Extract>,
     pub(crate) has_arguments: bool,
     pub(crate) has_results: bool,

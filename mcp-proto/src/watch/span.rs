@@ -48,8 +48,9 @@ macro_rules! call_span {
 pub(crate) use call_span;
 
 /// `{method} {tool or prompt}`, or else the method alone.
-pub(crate) fn name_of(method: &str, params: &Object, secrets: &Secrets) -> String {
-    let has_target = matches!(method, method::CALL_TOOL | method::GET_PROMPT);
+pub(crate) fn name_of(method: &str, params: &Object) -> String {
+    let (has_target, secrets) =
+        (matches!(method, method::CALL_TOOL | method::GET_PROMPT), &Secrets::default());
     match params.get("name").filter(|_| has_target).and_then(Json::to_str) {
         Some(target) => format!("{method} {}", redact::name(&target, secrets)),
         None => redact::name(method, secrets),
@@ -68,20 +69,29 @@ impl Recorder<'_> {
         self.span.record(field, redact::name(name, self.secrets));
     }
 
-    pub(crate) fn request(&self, method: &str, params: &Object) {
+    pub(crate) fn names(&self, method: &str, params: &Object) {
         self.name("mcp.method.name", method);
-        let text = |name| params.get(name).and_then(Json::to_str).unwrap_or_default();
+        let target = || params.get("name").and_then(Json::to_str).unwrap_or_default();
         match method {
             method::CALL_TOOL => {
                 self.span.record("gen_ai.operation.name", "execute_tool");
-                self.name("gen_ai.tool.name", &text("name"));
+                self.name("gen_ai.tool.name", &target());
+            }
+            method::GET_PROMPT => self.name("gen_ai.prompt.name", &target()),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn params(&self, method: &str, params: &Object) {
+        match method {
+            method::CALL_TOOL => {
                 if let Some(arguments) = params.get("arguments").filter(|_| self.tracing.has_arguments) {
                     self.span.record("gen_ai.tool.call.arguments", redact::payload(arguments, self.secrets));
                 }
             }
-            method::GET_PROMPT => self.name("gen_ai.prompt.name", &text("name")),
             method::READ_RESOURCE | method::SUBSCRIBE | method::UNSUBSCRIBE => {
-                self.span.record("mcp.resource.uri", redact::uri(&text("uri"), self.secrets));
+                let uri = params.get("uri").and_then(Json::to_str);
+                self.span.record("mcp.resource.uri", uri.map(|uri| redact::uri(&uri, self.secrets)));
             }
             _ => {}
         }

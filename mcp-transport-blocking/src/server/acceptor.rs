@@ -10,7 +10,6 @@ use std::{fmt, thread};
 
 use mcp_driver::server::bind_failure;
 use mcp_proto::codec::http1::{Framing, write_response_head};
-use mcp_proto::server::HttpResponse;
 use mcp_proto::server::service::{Peer, Service};
 use mcp_proto::{Error, ErrorKind};
 use socket2::{SockAddr, Socket, Type};
@@ -114,7 +113,7 @@ fn accept(listener: Socket, connections: &Arc<Connections>) {
         match accepted.map(|(socket, _)| connections.admit(socket)) {
             Ok(Ok(())) => refused.clear(),
             Ok(Err(socket)) => {
-                let _may_have_left = refuse(&socket, connections.len());
+                let _may_have_left = refuse(&socket, connections);
                 refused.truncate(REFUSALS_KEPT - 1);
                 refused.push_front(socket);
             }
@@ -134,9 +133,10 @@ fn accept(listener: Socket, connections: &Arc<Connections>) {
 }
 
 /// The response fits in a new socket's buffer, so this does not block.
-fn refuse(mut socket: &Socket, limit: usize) -> io::Result<()> {
+fn refuse(mut socket: &Socket, connections: &Connections) -> io::Result<()> {
+    let limit = connections.len();
     let error = Error::new(ErrorKind::Limit, format!("the server is at its limit of {limit} connections"));
-    let (head, body) = HttpResponse::from(error).into_parts();
+    let (head, body) = connections.refuse(socket, error);
     let mut out = Vec::new();
     write_response_head(&mut out, &head, Framing::Length(body.len() as u64), false);
     out.extend_from_slice(&body);

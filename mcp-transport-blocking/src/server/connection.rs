@@ -10,8 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use mcp_proto::codec::Headers;
 use mcp_proto::codec::http1::{self, Decoder, Framing, Part, RequestHead, ResponseHead};
-use mcp_proto::server::HttpResponse;
-use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job};
+use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job, Peer};
 use mcp_proto::{Bytes, Error, Instant};
 
 use super::connections::{Connections, Slot};
@@ -27,6 +26,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Connection {
     connections: Arc<Connections>,
     slot: Arc<Slot>,
+    peer: Peer,
     decoder: Decoder<RequestHead>,
     buffer: Box<[u8]>,
     input: Bytes,
@@ -73,6 +73,7 @@ impl Connection {
         }
         let (decoder, buffer) = (Decoder::new(limits.head_size()), vec![0; BUFFER_SIZE].into());
         Box::new(Self {
+            peer: connections.peer_on(socket),
             connections,
             slot,
             decoder,
@@ -100,7 +101,7 @@ impl Connection {
             End::Closed => Ok(()),
             End::Unread => self.linger(),
             End::Malformed(error) => {
-                self.send(HttpResponse::from(error).into_parts(), false, false).and_then(|()| self.linger())
+                self.send(connections.refuse(&slot.socket, error), false, false).and_then(|()| self.linger())
             }
         };
     }
@@ -149,7 +150,7 @@ impl Connection {
             is_head: head.method() == "HEAD",
             keeps_alive: head.keeps_alive(),
             stream_framing: head.stream_framing(),
-            exchange: self.connections.service.http(now(), head, self.connections.peer.clone()),
+            exchange: self.connections.service.http(now(), head, self.peer.clone()),
         })
     }
 

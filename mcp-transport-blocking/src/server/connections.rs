@@ -11,8 +11,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use mcp_proto::Instant;
+use mcp_proto::codec::http1::ResponseHead;
+use mcp_proto::server::HttpResponse;
 use mcp_proto::server::service::{Job, Peer, Service};
+use mcp_proto::{Bytes, Error, Instant};
 use socket2::Socket;
 
 use super::connection::Connection;
@@ -27,7 +29,7 @@ const EVICTION_AGE: Duration = Duration::from_millis(500);
 
 pub(super) struct Connections {
     pub(super) service: Service,
-    pub(super) peer: Peer,
+    peer: Peer,
     pool: Pool,
     /// Locked before a slot's state, never after.
     slots: Mutex<HashMap<u64, Arc<Slot>>>,
@@ -91,6 +93,18 @@ impl Connections {
             self.pool.spawn(|| connection.serve());
         }
         Ok(())
+    }
+
+    pub(super) fn peer_on(&self, socket: &Socket) -> Peer {
+        let address = socket.peer_addr().ok().and_then(|address| address.as_socket());
+        address.into_iter().fold(self.peer.clone(), Peer::with_client_address)
+    }
+
+    /// The response to a request that the service never sees.
+    pub(super) fn refuse(&self, socket: &Socket, error: Error) -> (ResponseHead, Bytes) {
+        let (head, body) = HttpResponse::from(error.clone()).into_parts();
+        self.service.report_refusal(&self.peer_on(socket), head.status(), &error.to_string());
+        (head, body)
     }
 
     /// Says whether there was a connection to close.

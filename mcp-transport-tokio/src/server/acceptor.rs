@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,18 +26,19 @@ const EVICTION_AGE: Duration = Duration::from_millis(500);
 pub(super) trait Accept: Send + Sync + 'static {
     type Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static;
 
-    fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+    /// A connection, with its client's address if it has one.
+    fn next(&self) -> impl Future<Output = io::Result<(Self::Stream, Option<SocketAddr>)>> + Send;
 }
 
 impl Accept for tokio::net::TcpListener {
     type Stream = tokio::net::TcpStream;
 
-    async fn next(&self) -> io::Result<Self::Stream> {
-        let (stream, _) = self.accept().await?;
+    async fn next(&self) -> io::Result<(Self::Stream, Option<SocketAddr>)> {
+        let (stream, address) = self.accept().await?;
         // Otherwise each event of a stream would wait for the last one's acknowledgement.
         let _only_slower_without = stream.set_nodelay(true);
         mcp_driver::http::keep_alive(&stream);
-        Ok(stream)
+        Ok((stream, Some(address)))
     }
 }
 
@@ -44,8 +46,8 @@ impl Accept for tokio::net::TcpListener {
 impl Accept for tokio::net::UnixListener {
     type Stream = tokio::net::UnixStream;
 
-    async fn next(&self) -> io::Result<Self::Stream> {
-        Ok(self.accept().await?.0)
+    async fn next(&self) -> io::Result<(Self::Stream, Option<SocketAddr>)> {
+        Ok((self.accept().await?.0, None))
     }
 }
 
@@ -103,9 +105,10 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
             }
             // At the limit, new connections wait in the system's queue.
             accepted = socket.next(), if tasks.len() < limits.connections() => match accepted {
-                Ok(stream) => {
+                Ok((stream, address)) => {
+                    let peer = address.into_iter().fold(peer.clone(), Peer::with_client_address);
                     let activity = Arc::<Activity>::default();
-                    let task = tasks.spawn(serve(stream, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer.clone(), draining.clone()));
+                    let task = tasks.spawn(serve(stream, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer, draining.clone()));
                     open.insert(task.id(), (task, activity));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -144,9 +147,9 @@ async fn serve(
 ) {
     let timeout = service.limits().io_timeout();
     let answer = service_fn({
-        let activity = Arc::clone(&activity);
+        let (activity, service, peer) = (Arc::clone(&activity), &service, &peer);
         move |request| {
-            exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
+            exchange::answer(service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
         }
     });
     let mut connection =
@@ -156,12 +159,24 @@ async fn serve(
     loop {
         tokio::select! {
             biased;
-            ended = &mut connection => break ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
+            ended = &mut connection => break ended.unwrap_or_else(|error| report_failure(&service, &peer, &*error)),
             () = &mut stalled => break,
             _ = draining.changed(), if !is_draining => {
                 is_draining = true;
                 connection.as_mut().graceful_shutdown();
             }
         }
+    }
+}
+
+/// hyper answers a head that it cannot read by itself, so the service has not heard of it.
+fn report_failure(service: &Service, peer: &Peer, error: &(dyn std::error::Error + 'static)) {
+    match error.downcast_ref::<hyper::Error>().filter(|error| error.is_parse()) {
+        Some(error) => service.report_refusal(
+            peer,
+            if error.is_parse_too_large() { 431 } else { 400 },
+            &error.to_string(),
+        ),
+        None => tracing::debug!(%error, "a connection failed"),
     }
 }

@@ -1,7 +1,8 @@
 //! The server that the tests watch, on either driver.
 
+use std::net::SocketAddr;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcp_proto::model::{Tool, Version};
 use mcp_proto::server::{Context, Failure, Router, ServerOptions};
@@ -66,6 +67,13 @@ impl Driver {
 }
 
 impl Running {
+    pub fn address(&self) -> SocketAddr {
+        match self {
+            Self::Tokio(listener) => listener.local_addr(),
+            Self::Blocking(listener) => listener.local_addr(),
+        }
+    }
+
     pub fn url(&self) -> String {
         match self {
             Self::Tokio(listener) => listener.url(),
@@ -76,6 +84,15 @@ impl Running {
 
 pub fn connect(target: impl Into<Target>, config: Config) -> Client {
     Client::builder().config(config).connect(target).unwrap()
+}
+
+#[track_caller]
+pub fn until(holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 pub fn in_session() -> Config {

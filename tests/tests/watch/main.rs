@@ -2,4 +2,11 @@
 
 mod client;
 mod drivers;
+mod joined;
+#[expect(dead_code)]
+#[path = "../server/raw.rs"]
+mod raw;
 mod record;
+mod refusals;
+mod server;
+mod traces;

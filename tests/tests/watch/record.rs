@@ -43,7 +43,11 @@ impl Record {
         static INSTALL: Once = Once::new();
         INSTALL.call_once(|| {
             let targets = [CLIENT, SERVER, "watch"].map(|target| (target, Level::INFO));
-            tracing_subscriber::registry().with(Keeper).with(Targets::new().with_targets(targets)).init();
+            tracing_subscriber::registry()
+                .with(Keeper)
+                .with(tracing_opentelemetry::layer().with_tracer(crate::traces::tracer()))
+                .with(Targets::new().with_targets(targets))
+                .init();
         });
         let turn = lock(&TURN);
         lock(&CALL_BACK).take();

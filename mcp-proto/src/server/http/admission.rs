@@ -23,13 +23,20 @@ pub(super) enum Route {
     LegacyMessage,
 }
 
-/// Finds the route, or gives the response that settles the request without a caller or a body.
+/// Where a request's head leads.
+pub(super) enum Routed {
+    To(Route),
+    /// A preflight or a route of the application's, which needs no caller or body.
+    Answered(HttpResponse),
+}
+
+/// Finds the route, or refuses the request.
 pub(super) fn route(
     options: &ServerOptions,
     mode: Mode,
     placement: Placement,
     head: &RequestHead,
-) -> Result<Route, HttpResponse> {
+) -> Result<Routed, HttpResponse> {
     check_size(&options.limits, head)?;
     check_host(options, placement, head)?;
     check_origin(options, head.headers())?;
@@ -57,8 +64,10 @@ pub(super) fn route(
         ((head.method() == "POST").then_some(Route::LegacyMessage), "POST")
     } else if let Some((_, handler)) = options.routes.iter().find(|(ours, _)| same_path(ours, path)) {
         if matches!(head.method(), "GET" | "HEAD") {
-            return Err(catch_panic(|| handler(head))
-                .unwrap_or_else(|| HttpResponse::refusal(500, "the route panicked")));
+            let response = catch_panic(|| handler(head));
+            return response
+                .map(Routed::Answered)
+                .ok_or_else(|| HttpResponse::refusal(500, "the route panicked"));
         }
         (None, "GET, HEAD")
     } else {
@@ -68,10 +77,15 @@ pub(super) fn route(
             format!("nothing is at this path{}", endpoint.unwrap_or_default()),
         ));
     };
-    route.ok_or_else(|| match head.headers().get("access-control-request-method") {
-        Some(_) if head.method() == "OPTIONS" => preflight(head.headers(), allowed),
-        _ => not_allowed(allowed),
-    })
+    match route {
+        Some(route) => Ok(Routed::To(route)),
+        None if head.method() == "OPTIONS"
+            && head.headers().get("access-control-request-method").is_some() =>
+        {
+            Ok(Routed::Answered(preflight(head.headers(), allowed)))
+        }
+        None => Err(not_allowed(allowed)),
+    }
 }
 
 pub(super) fn not_allowed(allowed: &str) -> HttpResponse {

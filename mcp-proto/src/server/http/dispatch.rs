@@ -20,6 +20,7 @@ use crate::server::service::context::Caller;
 use crate::server::service::outbox::Reader;
 use crate::server::service::session::{SessionKind, SharedSession};
 use crate::server::service::{Job, Service};
+use crate::server::watch::ClientAddress;
 use crate::server::{Failure, Principal, Replies, Request};
 use crate::{Bytes, ErrorCode, Instant, RpcError};
 
@@ -28,6 +29,7 @@ pub(super) struct Admitted {
     pub(super) head: RequestHead,
     pub(super) route: Route,
     pub(super) principal: Option<Principal>,
+    pub(super) address: ClientAddress,
 }
 
 pub(super) enum Answer {
@@ -87,21 +89,26 @@ impl Posted {
 impl Dispatcher<'_> {
     pub(super) fn dispatch(
         self,
-        Admitted { mut head, route, principal }: Admitted,
+        Admitted { mut head, route, principal, address }: Admitted,
         body: Bytes,
         reservation: Reservation,
-    ) -> Result<Answer, HttpResponse> {
-        let caller = Arc::new(Caller { principal, headers: core::mem::take(&mut head.headers), reservation });
-        match route {
+    ) -> Answer {
+        let (service, headers) = (self.service, core::mem::take(&mut head.headers));
+        let caller = Arc::new(Caller { principal, headers, address, reservation });
+        let answer = match route {
             Route::Post => self.post(&caller, body),
             Route::Get => self.get(&caller),
-            Route::Delete => {
-                self.session_to_manage(&caller)?.close(self.service, "the client ended the session");
-                Ok(Answer::Whole(HttpResponse::new(200)))
-            }
+            Route::Delete => self.session_to_manage(&caller).map(|session| {
+                session.close(service, "the client ended the session");
+                Answer::Whole(HttpResponse::new(200))
+            }),
             Route::LegacyStream => self.legacy_stream(&caller, head.path()),
             Route::LegacyMessage => self.legacy_message(&caller, head.query(), body),
-        }
+        };
+        answer.unwrap_or_else(|refusal| {
+            service.watch_http_refusal(&refusal, &caller.headers, caller.principal.as_ref(), &caller.address);
+            Answer::Whole(refusal)
+        })
     }
 
     fn post(mut self, caller: &Arc<Caller>, body: Bytes) -> Result<Answer, HttpResponse> {
@@ -170,6 +177,7 @@ impl Dispatcher<'_> {
         if reader.session.with(|state| state.machine.version().is_some()) {
             let key = self.service.0.registry.insert(&reader.session, self.service.limits());
             let key = key.map_err(|failure| HttpResponse::refusal_of(id.as_ref(), failure))?;
+            self.service.watch_session_start(&reader.session, caller);
             self.reply_headers.push(header::SESSION_ID, format!("{key:032x}"));
         }
         Ok(Answer::Undecided(reader, form, None))
@@ -222,6 +230,7 @@ impl Dispatcher<'_> {
         };
         let key = self.service.0.registry.insert(&reader.session, &options.limits);
         let key = key.map_err(|failure| HttpResponse::refusal_of(None, failure))?;
+        self.service.watch_session_start(&reader.session, caller);
         let endpoint = match &options.public_prefix {
             Some(prefix) => format!("{}{messages}", prefix.trim_end_matches('/')),
             None => relative(path, messages),

@@ -46,7 +46,7 @@ impl EventStream {
             sse::write_event(&mut out, None, Some(&event_id(reader.stream_id, number)), b"");
             out.into()
         });
-        Self { reader, opening, deadline: now }
+        Self::open(reader, opening, now)
     }
 
     pub(super) fn resume(
@@ -58,13 +58,18 @@ impl EventStream {
         let (stream_id, number) = last_event_id.split_once('-')?;
         let reader =
             Reader::attach(service, session, StreamId(stream_id.parse().ok()?), Some(number.parse().ok()?))?;
-        Some(Self { reader, opening: None, deadline: now })
+        Some(Self::open(reader, None, now))
     }
 
     pub(super) fn legacy(reader: Reader, endpoint: &str, now: Instant) -> Self {
         let mut out = Vec::new();
         sse::write_event(&mut out, Some("endpoint"), None, endpoint.as_bytes());
-        Self { reader, opening: Some(out.into()), deadline: now }
+        Self::open(reader, Some(out.into()), now)
+    }
+
+    fn open(reader: Reader, opening: Option<Bytes>, now: Instant) -> Self {
+        reader.service.0.identity.watch.count_open_stream();
+        Self { reader, opening, deadline: now }
     }
 
     /// The next bytes to send at once, or `None` at the end of the body.
@@ -93,6 +98,13 @@ impl EventStream {
     /// When to poll again at the latest.
     pub fn deadline(&self) -> Instant {
         self.deadline
+    }
+}
+
+#[cfg(feature = "tracing")]
+impl Drop for EventStream {
+    fn drop(&mut self) {
+        self.reader.service.0.identity.watch.count_closed_stream();
     }
 }
 

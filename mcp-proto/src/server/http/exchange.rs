@@ -9,7 +9,7 @@
 use core::task::{self, Poll, Waker};
 use core::{fmt, mem};
 
-use super::admission::{self, Route};
+use super::admission::{self, Route, Routed};
 use super::dispatch::{Admitted, Answer, Dispatcher};
 use super::upload::{self, Upload, UploadStep};
 use super::{EVENT_STREAM, EventStream, HttpResponse};
@@ -92,18 +92,14 @@ impl HttpExchange {
             deadline: now + options.limits.io_timeout,
             headers: admission::cors(options, head.headers()),
         };
-        let admitted = admission::route(options, mode, peer.placement, &head).map(|route| Admitted {
-            head,
-            route,
-            principal: peer.principal,
-        });
-        exchange.stage = match (admitted, &options.authenticate) {
-            (Err(response), _) => response.into(),
-            (Ok(request), None) => exchange.start_reading(now, request),
-            (Ok(request), Some(hook)) => match catch_panic(|| hook(&request.head)) {
-                Some(authentication) => Stage::Authenticating(request, authentication),
-                None => hook_panicked().into(),
-            },
+        let Peer { placement, principal, address } = peer;
+        exchange.stage = match admission::route(options, mode, placement, &head) {
+            Ok(Routed::To(route)) => exchange.authenticate(now, Admitted { head, route, principal, address }),
+            Ok(Routed::Answered(response)) => response.into(),
+            Err(response) => {
+                service.watch_http_refusal(&response, head.headers(), principal.as_ref(), &address);
+                response.into()
+            }
         };
         exchange
     }
@@ -121,15 +117,16 @@ impl HttpExchange {
                         Some(Poll::Ready(Ok(principal))) => {
                             self.start_reading(now, Admitted { principal: Some(principal), ..request })
                         }
-                        Some(Poll::Ready(Err(response))) => response.into(),
-                        Some(Poll::Pending) if is_late => {
-                            HttpResponse::refusal(503, "authentication took too long").into()
-                        }
+                        Some(Poll::Ready(Err(response))) => request.refuse(&self.service, response),
+                        Some(Poll::Pending) if is_late => request.refuse(
+                            &self.service,
+                            HttpResponse::refusal(503, "authentication took too long"),
+                        ),
                         Some(Poll::Pending) => {
                             self.stage = Stage::Authenticating(request, authentication);
                             return Poll::Pending;
                         }
-                        None => hook_panicked().into(),
+                        None => request.refuse(&self.service, hook_panicked()),
                     }
                 }
                 reading @ Stage::Reading(..) => {
@@ -145,6 +142,7 @@ impl HttpExchange {
                             .session
                             .challenge
                             .get()
+                            .map(|challenge| *challenge)
                             .unwrap_or_else(|| HttpResponse::of(response))
                             .into(),
                         Poll::Ready(ReplyForm::Whole(None)) => unanswered(id, form).into(),
@@ -200,8 +198,19 @@ impl HttpExchange {
 
     /// Notes that the body broke off or was malformed. The next step is a refusal, in case the client listens.
     pub fn handle_body_error(&mut self) {
-        if let Stage::Reading(..) = self.stage {
-            self.stage = HttpResponse::refusal(400, "the body is malformed or was cut short").into();
+        if let Stage::Reading(request, _) = &self.stage {
+            let response = HttpResponse::refusal(400, "the body is malformed or was cut short");
+            self.stage = request.refuse(&self.service, response);
+        }
+    }
+
+    fn authenticate(&mut self, now: Instant, request: Admitted) -> Stage {
+        let Some(hook) = &self.service.0.options.authenticate else {
+            return self.start_reading(now, request);
+        };
+        match catch_panic(|| hook(&request.head)) {
+            Some(authentication) => Stage::Authenticating(request, authentication),
+            None => request.refuse(&self.service, hook_panicked()),
         }
     }
 
@@ -212,13 +221,13 @@ impl HttpExchange {
         let limits = self.service.limits();
         match admission::check_body(limits, request.head.headers()) {
             Ok(announced) => Stage::Reading(request, Upload::new(now, announced, limits)),
-            Err(response) => response.into(),
+            Err(response) => request.refuse(&self.service, response),
         }
     }
 
     /// Gives what the driver must do for the body, or `None` once the exchange has moved to its next stage.
     fn poll_upload(&mut self, now: Instant, waker: &Waker) -> Option<Poll<HttpStep>> {
-        let Stage::Reading(_, upload) = &mut self.stage else { return None };
+        let Stage::Reading(request, upload) = &mut self.stage else { return None };
         let step = match upload.poll(now, &self.service, waker) {
             Poll::Ready(step) => step,
             Poll::Pending if self.mode == Mode::OneShot => upload::over_budget(&self.service),
@@ -226,7 +235,7 @@ impl HttpExchange {
         };
         match step {
             UploadStep::Read => return Some(Poll::Ready(HttpStep::ReadBody)),
-            UploadStep::Refuse(response) => self.stage = response.into(),
+            UploadStep::Refuse(response) => self.stage = request.refuse(&self.service, response),
             UploadStep::Complete(body, reservation) => {
                 if let Stage::Reading(request, _) = mem::replace(&mut self.stage, Stage::Over) {
                     self.stage = self.dispatch(now, request, body, reservation);
@@ -239,7 +248,7 @@ impl HttpExchange {
     fn dispatch(&mut self, now: Instant, request: Admitted, body: Bytes, reservation: Reservation) -> Stage {
         let Self { service, mode, jobs, headers, .. } = self;
         let dispatcher = Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers };
-        let answer = dispatcher.dispatch(request, body, reservation).unwrap_or_else(Answer::Whole);
+        let answer = dispatcher.dispatch(request, body, reservation);
         self.deadline = now + answer.head_timeout();
         Stage::Answering(answer)
     }
@@ -260,6 +269,13 @@ fn unanswered(request: Option<RequestId>, form: Replies) -> HttpResponse {
 
 fn hook_panicked() -> HttpResponse {
     HttpResponse::refusal(500, "the authentication hook panicked")
+}
+
+impl Admitted {
+    fn refuse(&self, service: &Service, response: HttpResponse) -> Stage {
+        service.watch_http_refusal(&response, self.head.headers(), self.principal.as_ref(), &self.address);
+        response.into()
+    }
 }
 
 impl From<HttpResponse> for Stage {

@@ -83,7 +83,7 @@ impl HttpResponse {
         self
     }
 
-    pub(super) fn of(Response { text, status }: Response) -> Self {
+    pub(super) fn of(Response { text, status, .. }: Response) -> Self {
         let mut response = Self::new(status).with_body(JSON, text);
         if matches!(status, 429 | 503) {
             response.head.headers.push("retry-after", "1");

@@ -138,6 +138,7 @@ impl Session {
             result
         });
         if let super::HandlerResult::Respond(response) = request.conclude(identity, outcome) {
+            self.note_approved(identity, request, &response);
             self.end_stream(stream_id, Some(response));
         }
     }

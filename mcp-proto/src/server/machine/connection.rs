@@ -182,6 +182,8 @@ impl Connection {
                 Output::Notice(text) | Output::Essential(text) => return Some(text),
                 Output::End(Some(response)) => return Some(response.text),
                 Output::End(None) => {}
+                #[cfg(all(feature = "router-alloc", feature = "tracing"))]
+                Output::Note(_) => {}
             }
         }
     }

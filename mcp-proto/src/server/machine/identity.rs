@@ -13,6 +13,7 @@ pub struct Identity {
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
     pub(crate) has_middleware: bool,
+    pub(crate) watch: crate::server::watch::Watch,
     /// The session's own methods that the application has a handler for.
     #[cfg(feature = "router-alloc")]
     pub(crate) handled: alloc::vec::Vec<&'static str>,
@@ -28,6 +29,7 @@ impl Identity {
             capabilities,
             instructions: None,
             has_middleware: false,
+            watch: Default::default(),
             #[cfg(feature = "router-alloc")]
             handled: alloc::vec::Vec::new(),
         }

@@ -18,9 +18,9 @@ pub use failure::Failure;
 pub(crate) use failure::Kind as FailureKind;
 pub use identity::Identity;
 pub use reply::Reply;
-pub(crate) use reply::{HandlerResult, Response, status};
 #[cfg(feature = "router-alloc")]
-pub(crate) use reply::{Parts, members_of};
+pub(crate) use reply::members_of;
+pub(crate) use reply::{HandlerResult, Parts, Response, status};
 pub use request::{CallId, Request};
 #[cfg(feature = "router-alloc")]
 pub(crate) use request::{decode_arguments, describe_at, is_session_version};

@@ -88,20 +88,32 @@ impl Record for Object {
 }
 
 /// A JSON-RPC response, written out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Response {
     pub(crate) text: Vec<u8>,
     #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
     pub(crate) status: u16,
+    /// Whether it is an error, or a tool's.
+    #[cfg(all(feature = "router-alloc", feature = "tracing"))]
+    pub(crate) is_error: bool,
 }
 
 impl Response {
+    pub(crate) fn new(text: Vec<u8>, status: u16) -> Self {
+        Self {
+            text,
+            status,
+            #[cfg(all(feature = "router-alloc", feature = "tracing"))]
+            is_error: false,
+        }
+    }
+
     pub(crate) fn error(id: Option<&RequestId>, error: &RpcError, status: u16) -> Self {
         let text = encode::message(error.message().len(), |message| {
             message.member("id", &id);
             message.member("error", error);
         });
-        Self { text, status }
+        Self::new(text, status).marked_as_error()
     }
 
     fn result(id: &RequestId, members: impl FnOnce(&mut ObjectWriter<'_>)) -> Self {
@@ -109,7 +121,7 @@ impl Response {
             message.member("id", id);
             message.object("result", members);
         });
-        Self { text, status: status::OK }
+        Self::new(text, status::OK)
     }
 }
 
@@ -151,6 +163,10 @@ impl Request {
     }
 
     pub(crate) fn succeed(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
+        self.write_result(identity, result).marked_by(result)
+    }
+
+    fn write_result(&self, identity: &Identity, result: &mut dyn Parts) -> Response {
         result.downgrade(self.protocol_version());
         // To other methods, such as those of tasks, these members mean something else.
         let (ttl, scope) = if is_cacheable(self.method()) { result.take_cache_hints() } else { (None, None) };

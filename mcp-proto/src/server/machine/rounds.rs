@@ -122,6 +122,7 @@ impl Session {
 
     fn fail_call(&mut self, identity: &Identity, call: Call, request: &Request, why: String) {
         if let HandlerResult::Respond(response) = request.fail(identity, Failure::new(why)) {
+            self.note_lost_round(identity, request, &response);
             self.abandon(call, Some(response));
         }
     }

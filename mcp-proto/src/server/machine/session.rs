@@ -36,6 +36,9 @@ pub(crate) enum Output {
     Essential(Vec<u8>),
     /// The last output of a stream. Notifications, responses and cancelled calls have no response.
     End(Option<Response>),
+    /// For the service to report, and for no client.
+    #[cfg(all(feature = "router-alloc", feature = "tracing"))]
+    Note(Box<crate::server::watch::Note>),
 }
 
 #[derive(Debug, Default)]
@@ -154,6 +157,7 @@ impl Session {
             // Only one revision has batches (2025-03-26, Overview, "Batching").
             Packet::Batch(_) if !self.version().is_some_and(|version| version.has(Feature::Batches)) => {
                 return self.refuse(
+                    identity,
                     stream_id,
                     None,
                     "only revision 2025-03-26 has batches, after initialize",
@@ -170,7 +174,12 @@ impl Session {
                     let request = Request::new(id, invocation);
                     // `initialize` must stand alone (2025-03-26, Lifecycle, "Initialization").
                     if is_batch && (request.is_stateless || request.method() == method::INITIALIZE) {
-                        self.refuse(stream_id, Some(&request.id), "this request cannot be part of a batch");
+                        self.refuse(
+                            identity,
+                            stream_id,
+                            Some(&request.id),
+                            "this request cannot be part of a batch",
+                        );
                     } else {
                         self.handle_request(identity, limits, stream_id, request, can_stream);
                     }
@@ -197,10 +206,11 @@ impl Session {
         can_stream: bool,
     ) {
         request.call = CallId(self.next_serial());
+        identity.watch.count_call();
         let outcome = match self.admit(identity, limits, &mut request, can_stream) {
             Ok(None) if request.method() == method::LISTEN && !identity.has_handler(method::LISTEN) => {
                 match self.listen(identity, limits, stream_id, &request) {
-                    Ok(()) => return,
+                    Ok(()) => return self.note_answer(identity, &request, None),
                     Err(failure) => Err(failure),
                 }
             }
@@ -213,6 +223,7 @@ impl Session {
             Err(failure) => Err(failure),
         };
         if let HandlerResult::Respond(response) = request.conclude(identity, outcome) {
+            self.note_answer(identity, &request, Some(&response));
             self.end_stream(stream_id, Some(response));
         }
     }
@@ -245,6 +256,7 @@ impl Session {
         envelope: &PartialEnvelope,
         error: RpcError,
     ) {
+        self.note_refusal(identity, &error);
         // Answering a response could set two peers answering each other for ever.
         if envelope.has_outcome() && !envelope.has_method() {
             self.handle_answer(identity, envelope.id(), Err(error));
@@ -258,8 +270,9 @@ impl Session {
         );
     }
 
-    fn refuse(&mut self, stream_id: StreamId, id: Option<&RequestId>, why: &str) {
+    fn refuse(&mut self, identity: &Identity, stream_id: StreamId, id: Option<&RequestId>, why: &str) {
         let error = RpcError::new(ErrorCode::INVALID_REQUEST, why);
+        self.note_refusal(identity, &error);
         self.end_stream(stream_id, Some(Response::error(id, &error, status::BAD_REQUEST)));
     }
 
@@ -275,6 +288,7 @@ impl Session {
             HandlerResult::Ask(request, questions) => self.ask(identity, limits, *request, questions),
             HandlerResult::Respond(response) => {
                 if let Some(mut call) = self.calls.take(|call| call.id == id) {
+                    identity.watch.count_response(&response);
                     self.withdraw_questions(&mut call);
                     self.end_stream(call.stream_id, Some(response));
                 }
@@ -309,7 +323,7 @@ impl Session {
             }
             let mut text = self.batches.swap_remove(index).responses;
             text.push(b']');
-            response = (text.len() > 1).then_some(Response { text, status: status::OK });
+            response = (text.len() > 1).then_some(Response::new(text, status::OK));
         }
         self.output.push((stream_id, Output::End(response)));
     }

@@ -104,6 +104,10 @@ pub(super) async fn enter(mount: &Mount, cx: Context) -> Handled {
 pub(super) async fn run_own(cx: &Context) -> Handled {
     let (as_sent, mcp_headers) = cx.as_sent();
     let id = cx.router().find_handler(cx.request(), as_sent, mcp_headers)?;
+    // A filter looks a tool up in the list before its call may go on.
+    if cx.request().method() == as_sent.method() {
+        cx.0.watch.set_short_of_handler(false);
+    }
     let handler = cx.router().handler(id);
     let mut running = match handler.is_plain {
         true => run_plain(cx, start_later(cx.clone(), id)).await?,

@@ -9,7 +9,7 @@ use super::wakers::Waiters;
 use crate::server::Failure;
 
 #[derive(Debug)]
-pub(super) struct Calls {
+pub(in crate::server) struct Calls {
     limit: usize,
     in_flight: AtomicUsize,
     is_closed: AtomicBool,
@@ -48,7 +48,12 @@ impl Calls {
         self.is_closed.store(true, Ordering::SeqCst);
     }
 
-    pub(super) fn in_flight(&self) -> usize {
+    #[cfg(feature = "tracing")]
+    pub(in crate::server) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::SeqCst)
+    }
+
+    pub(in crate::server) fn in_flight(&self) -> usize {
         self.in_flight.load(Ordering::SeqCst)
     }
 

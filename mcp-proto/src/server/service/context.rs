@@ -17,6 +17,7 @@ use crate::model::{
 use crate::server::machine::{FailureKind, HandlerResult};
 use crate::server::router::Handled;
 use crate::server::sync::Mutex;
+use crate::server::watch::{CallSpan, CallState, ClientAddress};
 use crate::server::{Failure, Request};
 use crate::{Instant, Object};
 
@@ -78,6 +79,7 @@ impl fmt::Debug for Principal {
 pub(in crate::server) struct Caller {
     pub(in crate::server) principal: Option<Principal>,
     pub(in crate::server) headers: Headers,
+    pub(in crate::server) address: ClientAddress,
     /// The message's share of the body budget, held for as long as anything works on it.
     pub(in crate::server) reservation: Reservation,
 }
@@ -101,15 +103,16 @@ impl NotificationContext {
 
 /// A handler's view of its call. It is cheap to clone, and works from any thread.
 #[derive(Clone)]
-pub struct Context(pub(super) Arc<Inner>, pub(super) Changes);
+pub struct Context(pub(in crate::server) Arc<Inner>, pub(super) Changes);
 
-pub(super) struct Inner {
-    pub(super) service: Service,
-    pub(super) session: Arc<SharedSession>,
-    pub(super) caller: Arc<Caller>,
+pub(in crate::server) struct Inner {
+    pub(in crate::server) service: Service,
+    pub(in crate::server) session: Arc<SharedSession>,
+    pub(in crate::server) caller: Arc<Caller>,
     /// The request as the client sent it.
-    pub(super) request: Request,
+    pub(in crate::server) request: Request,
     pub(super) received_at: Instant,
+    pub(in crate::server) watch: CallState,
     /// What this run has asked for and not got.
     questions: Mutex<Vec<(String, InputRequest)>>,
     #[cfg(feature = "tasks")]
@@ -216,6 +219,7 @@ impl Context {
             caller,
             request,
             received_at,
+            watch: CallState::default(),
             questions: Mutex::default(),
             #[cfg(feature = "tasks")]
             task: Default::default(),
@@ -228,7 +232,16 @@ impl Context {
         let (service, session, caller) =
             (self.0.service.clone(), self.0.session.clone(), self.0.caller.clone());
         let (received_at, questions) = (self.0.received_at, Mutex::default());
-        let inner = Inner { service, session, caller, request, received_at, questions, task };
+        let inner = Inner {
+            service,
+            session,
+            caller,
+            request,
+            received_at,
+            watch: CallState::default(),
+            questions,
+            task,
+        };
         Self(Arc::new(inner), Changes::default())
     }
 
@@ -251,17 +264,17 @@ impl Context {
     }
 
     /// Ends the call while a plain handler still holds its job. Gives back an outcome that only the job can act on.
-    pub(super) fn respond_ahead_of_job(&self, outcome: Handled) -> Option<Handled> {
+    pub(super) fn respond_ahead_of_job(&self, span: &CallSpan, outcome: Handled) -> Option<Handled> {
         if self.is_task() || outcome.as_ref().is_err_and(|it| it.is_input_required() || it.is_task_request())
         {
             return Some(outcome);
         }
-        self.0.session.respond(&self.0.service, self.0.request.call, self.conclude(outcome));
+        self.0.session.respond(&self.0.service, self.0.request.call, span.conclude(self, outcome));
         None
     }
 
     /// Writes the outcome out, as the answer to the request that the client sent.
-    pub(super) fn conclude(&self, mut outcome: Handled) -> HandlerResult {
+    pub(in crate::server) fn conclude(&self, mut outcome: Handled) -> HandlerResult {
         let Inner { service, caller, request, .. } = &*self.0;
         if let Err(Failure(kind)) = &mut outcome
             && let FailureKind::Input { questions, state } = &mut **kind

@@ -21,6 +21,7 @@ use crate::server::Failure;
 use crate::server::machine::HandlerResult;
 use crate::server::router::{BoxFuture, Handled, HandlerId, Route};
 use crate::server::sync::catch_panic;
+use crate::server::watch::CallSpan;
 
 /// One step of a call, such as a run of its handler, for a driver to poll to its end.
 ///
@@ -32,6 +33,7 @@ use crate::server::sync::catch_panic;
 #[must_use]
 pub struct Job {
     cx: Context,
+    span: CallSpan,
     step: Step,
     /// `None` once the call has ended, or has passed to the next job.
     recipient: Option<Recipient>,
@@ -73,7 +75,7 @@ enum Interrupted {
 
 impl Job {
     pub(super) fn new(cx: Context, route: Route, permit: Permit) -> Self {
-        Self::start(cx, route, Recipient::Client(permit))
+        Self::start(CallSpan::begin(&cx), cx, route, Recipient::Client(permit))
     }
 
     /// Whether it runs a plain handler, which takes as long as it likes.
@@ -87,35 +89,45 @@ impl Job {
         }
     }
 
-    fn start(cx: Context, route: Route, recipient: Recipient) -> Self {
+    fn start(span: CallSpan, cx: Context, route: Route, recipient: Recipient) -> Self {
         let step = match route {
             Route::Handler(handler) => Step::Handle(handler, None),
-            Route::Layers(start) => Step::Layers { future: start(cx.clone()), may_block: false },
+            Route::Layers(start) => {
+                Step::Layers { future: start(span.lend_to(cx.clone())), may_block: false }
+            }
         };
-        Self { cx, step, recipient: Some(recipient) }
+        Self { cx, span, step, recipient: Some(recipient) }
     }
 
     /// The task that the call has begun or resumed, if it has.
     #[cfg(feature = "tasks")]
     fn start_task(&self) -> Option<Self> {
         let (cx, run) = self.cx.take_task()?;
+        let span = self.span.begin_task(&cx);
         match cx.router().route(cx.request(), None) {
-            Ok(route) => Some(Self::start(cx, route, Recipient::TaskStore(run))),
+            Ok(route) => Some(Self::start(span, cx, route, Recipient::TaskStore(run))),
             // The replica that began the task had a tool which this one lacks.
-            Err(failure) => Some(Self::save_outcome(&cx, *run, Some(cx.conclude(Err(failure))))),
+            Err(failure) => {
+                Some(Self::save_outcome(&span, &cx, *run, Some(span.conclude(&cx, Err(failure)))))
+            }
         }
     }
 
     #[cfg(feature = "tasks")]
-    fn save_outcome(cx: &Context, run: TaskRun, handler_result: Option<HandlerResult>) -> Self {
+    fn save_outcome(
+        span: &CallSpan,
+        cx: &Context,
+        run: TaskRun,
+        handler_result: Option<HandlerResult>,
+    ) -> Self {
         let step = Step::SaveOutcome(Box::pin(run.save_outcome(cx.clone(), handler_result)));
-        Self { cx: cx.clone(), step, recipient: None }
+        Self { cx: cx.clone(), span: span.clone(), step, recipient: None }
     }
 
     /// Leaves the rest of the call to a new job.
     fn continue_with(&mut self, step: Step) -> Self {
         self.drop_step();
-        Self { cx: self.cx.clone(), step, recipient: self.recipient.take() }
+        Self { cx: self.cx.clone(), span: self.span.clone(), step, recipient: self.recipient.take() }
     }
 
     /// Ends the call, which has no result if it was cancelled.
@@ -133,12 +145,12 @@ impl Job {
                 None
             }
             #[cfg(feature = "tasks")]
-            Recipient::TaskStore(run) => Some(Self::save_outcome(&self.cx, *run, handler_result)),
+            Recipient::TaskStore(run) => Some(Self::save_outcome(&self.span, &self.cx, *run, handler_result)),
         }
     }
 
     fn fail(&mut self, failure: Failure) -> Option<Self> {
-        self.finish(Some(self.cx.conclude(Err(failure))))
+        self.finish(Some(self.span.conclude(&self.cx, Err(failure))))
     }
 
     /// The application's destructors run here, and may panic.
@@ -146,15 +158,10 @@ impl Job {
         let step = mem::replace(&mut self.step, Step::Done);
         catch_panic(|| drop(step));
     }
-}
 
-impl Future for Job {
-    type Output = Option<Job>;
-
-    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Option<Job>> {
-        let job = self.get_mut();
-        let cx = &job.cx;
-        let output = match &mut job.step {
+    fn advance(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Self>> {
+        let cx = &self.cx;
+        let output = match &mut self.step {
             Step::Handle(handler, future) => {
                 let start = || (cx.router().handler(*handler).start)(cx.clone());
                 ready!(poll_step(cx, task, |task| future.get_or_insert_with(start).as_mut().poll(task)))
@@ -164,7 +171,7 @@ impl Future for Job {
                 .poll(task)))
             {
                 Ok(Stage::MayBlock(future)) => {
-                    return Poll::Ready(Some(job.continue_with(Step::Layers { future, may_block: true })));
+                    return Poll::Ready(Some(self.continue_with(Step::Layers { future, may_block: true })));
                 }
                 Ok(Stage::Done(outcome)) => Ok(outcome),
                 Err(interrupted) => Err(interrupted),
@@ -175,19 +182,30 @@ impl Future for Job {
             #[cfg(feature = "tasks")]
             Step::SaveOutcome(future) => {
                 ready!(catch_panic(|| future.as_mut().poll(task)).unwrap_or(Poll::Ready(())));
-                return Poll::Ready(job.finish(None));
+                return Poll::Ready(self.finish(None));
             }
             Step::Done => return Poll::Ready(None),
         };
         Poll::Ready(match output {
             #[cfg(feature = "tasks")]
-            Ok(Err(failure)) if failure.is_task_request() && !job.cx.is_task() => {
-                Some(job.continue_with(Step::CreateTask(job.cx.create_task())))
+            Ok(Err(failure)) if failure.is_task_request() && !self.cx.is_task() => {
+                Some(self.continue_with(Step::CreateTask(self.cx.create_task())))
             }
-            Ok(outcome) => job.finish(Some(job.cx.conclude(outcome))),
-            Err(Interrupted::Cancelled) => job.finish(None),
-            Err(Interrupted::Panicked) => job.fail(Failure::panicked()),
+            Ok(outcome) => self.finish(Some(self.span.conclude(&self.cx, outcome))),
+            Err(Interrupted::Cancelled) => {
+                self.span.end_cancelled(&self.cx);
+                self.finish(None)
+            }
+            Err(Interrupted::Panicked) => self.fail(Failure::panicked()),
         })
+    }
+}
+
+impl Future for Job {
+    type Output = Option<Job>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Option<Job>> {
+        self.span.clone().in_scope(|| self.advance(task))
     }
 }
 

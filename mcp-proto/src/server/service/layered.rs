@@ -15,6 +15,7 @@ use super::Context;
 use super::job::Stage;
 use crate::server::router::{BoxFuture, Handled};
 use crate::server::sync::{Mutex, catch_panic};
+use crate::server::watch::CallSpan;
 use crate::server::{Failure, Next};
 
 /// It is the waker of its future too, and passes each wake-up on to whoever can poll.
@@ -48,6 +49,7 @@ struct OnTimer(Arc<LayeredCall>);
 
 /// The first stage of the call.
 pub(in crate::server) fn start(cx: Context) -> BoxFuture<Stage> {
+    cx.0.watch.set_short_of_handler(true);
     let call = Arc::new(LayeredCall { cx, state: Mutex::default() });
     let future = Next::FIRST.start(call.cx.clone().with_state(Arc::clone(&call)));
     call.state.with(|state| state.future = Some(future));
@@ -211,7 +213,11 @@ impl Wake for OnTimer {
             return;
         }
         // The application's destructors run here too.
-        let mut outcome = catch_panic(|| call.cx.respond_ahead_of_job(call.poll_future()?)).flatten();
+        let mut outcome = catch_panic(|| {
+            let span = CallSpan::lent_to(&call.cx);
+            span.in_scope(|| call.cx.respond_ahead_of_job(&span, call.poll_future()?))
+        })
+        .flatten();
         call.pass_on(|state| {
             if state.outcome.is_none() && !state.is_over {
                 state.outcome = outcome.take();

@@ -47,7 +47,7 @@
 
 mod alarms;
 pub(super) mod budget;
-mod calls;
+pub(super) mod calls;
 mod changes;
 pub(super) mod context;
 mod environment;
@@ -86,6 +86,7 @@ use self::registry::Registry;
 use self::secret::Secret;
 use self::session::{SessionKind, SharedSession};
 pub use super::http::{EventStream, HttpExchange, HttpStep};
+use super::watch::Watch;
 use super::{Failure, Identity, Limits, Router, ServerOptions};
 use crate::model::Implementation;
 use crate::{Error, ErrorKind, Instant};
@@ -103,7 +104,7 @@ pub(super) struct Core {
     pub(super) router: Router,
     pub(super) registry: Registry,
     pub(super) budget: Arc<Budget>,
-    calls: Arc<Calls>,
+    pub(super) calls: Arc<Calls>,
     alarms: Alarms,
     state_secret: Secret,
     unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
@@ -124,12 +125,14 @@ impl Service {
         if let Some(instructions) = options.instructions.take() {
             identity = identity.with_instructions(instructions);
         }
+        let calls = Arc::new(Calls::new(options.limits.calls));
+        identity.watch = Watch::of_service(&options, &calls);
         let Environment { seed, unix_time } = environment;
         let core = Arc::new(Core {
             state_secret: Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?,
             registry: Registry::new(Secret::new(&seed)?),
             budget: Arc::new(Budget::new(&options.limits)),
-            calls: Arc::new(Calls::new(options.limits.calls)),
+            calls,
             alarms: Alarms::default(),
             identity,
             options,

@@ -122,8 +122,11 @@ impl Outbox {
                 stream.push(text);
             }
             Output::Essential(text) => stream.push(text),
+            #[cfg(feature = "tracing")]
+            // The session has taken them out.
+            Output::Note(_) => {}
             Output::End(response) => {
-                if let Some(Response { text, status }) = response {
+                if let Some(Response { text, status, .. }) = response {
                     stream.response_status =
                         (stream.waiting.is_empty() || status != status::OK).then_some(status);
                     stream.push(text);
@@ -272,7 +275,7 @@ impl Reader {
             _ if stream.is_released => Poll::Ready(ReplyForm::Stream),
             (Some(_), Some(status)) if status != status::OK || !prefers_stream => {
                 let response = iter::from_fn(|| stream.next()).last();
-                Poll::Ready(ReplyForm::Whole(response.map(|text| Response { text, status })))
+                Poll::Ready(ReplyForm::Whole(response.map(|text| Response::new(text, status))))
             }
             _ if !stream.waiting.is_empty() => Poll::Ready(ReplyForm::Stream),
             (Some(_), _) => Poll::Ready(ReplyForm::Whole(None)),

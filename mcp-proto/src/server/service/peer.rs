@@ -1,6 +1,7 @@
 use core::net::IpAddr;
 
 use super::Principal;
+use crate::server::watch::ClientAddress;
 
 /// What the transport knows about a client: where it came in, and who it is if you have authenticated it.
 ///
@@ -10,6 +11,7 @@ use super::Principal;
 pub struct Peer {
     pub(in crate::server) placement: Placement,
     pub(in crate::server) principal: Option<Principal>,
+    pub(in crate::server) address: ClientAddress,
 }
 
 /// Where the server takes requests.
@@ -25,7 +27,7 @@ impl Peer {
     ///
     /// It may name a loopback host or an [allowed](crate::server::ServerOptions::with_allowed_host) one.
     pub fn local() -> Self {
-        Self { placement: Placement::Local, principal: None }
+        Self::at(Placement::Local)
     }
 
     /// A client of a listener that is bound to `address`, which is **the server's own** and not the client's.
@@ -34,7 +36,7 @@ impl Peer {
     /// server cannot know, so any host is served until one is listed.
     pub fn bound_to(address: IpAddr) -> Self {
         let is_local = address.to_canonical().is_loopback();
-        Self { placement: if is_local { Placement::Local } else { Placement::Network }, principal: None }
+        Self::at(if is_local { Placement::Local } else { Placement::Network })
     }
 
     /// A client of another application that the service is mounted in, with the prefix taken off each path.
@@ -42,7 +44,7 @@ impl Peer {
     /// That application may listen on loopback, so hosts are checked as for [`local`](Self::local). The path
     /// `/` is an MCP endpoint too.
     pub fn mounted() -> Self {
-        Self { placement: Placement::Mounted, principal: None }
+        Self::at(Placement::Mounted)
     }
 
     /// Says who the client is. Handlers see the principal, and sessions and tasks belong to it.
@@ -52,5 +54,9 @@ impl Peer {
     /// [`ProtectedResource`](crate::server::ProtectedResource) asks for.
     pub fn with_principal(self, principal: Principal) -> Self {
         Self { principal: Some(principal), ..self }
+    }
+
+    fn at(placement: Placement) -> Self {
+        Self { placement, principal: None, address: ClientAddress::default() }
     }
 }

@@ -63,15 +63,16 @@ impl Registry {
         }))
     }
 
-    pub(super) fn remove(&self, session: &SharedSession) {
-        let Some(key) = session.key.get() else { return };
+    /// Says whether it was there.
+    pub(super) fn remove(&self, session: &SharedSession) -> bool {
+        let Some(key) = session.key.get() else { return false };
         self.table.write(|table| {
-            if table.all.remove(&key).is_some()
-                && let Some(count) = table.count(session.kind)
-            {
+            let was_there = table.all.remove(&key).is_some();
+            if was_there && let Some(count) = table.count(session.kind) {
                 *count -= 1;
             }
-        });
+            was_there
+        })
     }
 
     pub(in crate::server) fn get(&self, key: u128) -> Option<Arc<SharedSession>> {

@@ -1,5 +1,6 @@
 //! One client: its protocol state, its calls and its output, behind one lock.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -14,6 +15,7 @@ use crate::codec::Headers;
 use crate::model::Feature;
 use crate::server::machine::{HandlerResult, Output, Session, SmallQueue, StreamId};
 use crate::server::sync::{Mutex, OnceLock, catch_panic};
+use crate::server::watch::{CallSpan, Notes};
 use crate::server::{CallId, Event, HttpResponse, Identity, Request};
 
 /// What carries a session's messages, which decides how long it lasts.
@@ -37,9 +39,9 @@ pub(in crate::server) struct SharedSession {
     /// The id of the principal that it belongs to.
     pub(in crate::server) owner: Option<String>,
     /// Set once it is in the registry.
-    pub(super) key: OnceLock<u128>,
+    pub(in crate::server) key: OnceLock<u128>,
     /// The challenge to send in place of the response, if a handler finds that its caller lacks a scope.
-    pub(in crate::server) challenge: OnceLock<HttpResponse>,
+    pub(in crate::server) challenge: OnceLock<Box<HttpResponse>>,
     state: Mutex<State>,
 }
 
@@ -53,7 +55,7 @@ pub(in crate::server) struct State {
     ended: SmallQueue<ActiveCall>,
     last_used: Instant,
     /// When the calls of a stream whose input has ended are given up.
-    pub(super) closes_at: Option<Instant>,
+    pub(in crate::server) closes_at: Option<Instant>,
     is_winding_down: bool,
     pub(super) is_closed: bool,
 }
@@ -133,7 +135,7 @@ impl SharedSession {
         feed: impl FnOnce(&mut Session),
     ) -> SmallQueue<Job> {
         let (mut accepted, mut notifications) = (SmallQueue::default(), Vec::new());
-        self.with(|state| {
+        let notes = self.with(|state| {
             state.machine.set_time(now);
             state.last_used = state.last_used.max(now);
             feed(&mut state.machine);
@@ -144,8 +146,9 @@ impl SharedSession {
                     Event::Notification(notification) => notifications.push(notification),
                 }
             }
-            state.deliver(service);
+            state.deliver(service)
         });
+        notes.report(service, self, Some(sender));
         let mut jobs = SmallQueue::default();
         while let Some(accepted) = accepted.pop() {
             if let Some(job) = self.start(service, now, accepted) {
@@ -153,26 +156,30 @@ impl SharedSession {
             }
         }
         for notification in notifications {
-            for handler in &service.0.router.on_notification {
-                catch_panic(|| handler(&notification, &NotificationContext(Arc::clone(sender))));
-            }
+            CallSpan::of_notification(service, self, sender, &notification).in_scope(|| {
+                for handler in &service.0.router.on_notification {
+                    catch_panic(|| handler(&notification, &NotificationContext(Arc::clone(sender))));
+                }
+            });
         }
         jobs
     }
 
     /// Makes a change that comes from the server's side, and so starts no handler.
     pub(in crate::server) fn update<T>(&self, service: &Service, change: impl FnOnce(&mut State) -> T) -> T {
-        self.with(|state| {
+        let (value, notes) = self.with(|state| {
             let value = change(state);
             while let Some(event) = state.machine.events.pop() {
                 if let Event::Cancelled(call) = event {
                     state.end_call(call);
                 }
             }
-            state.deliver(service);
+            let notes = state.deliver(service);
             state.outbox.wake_input();
-            value
-        })
+            (value, notes)
+        });
+        notes.report(service, self, None);
+        value
     }
 
     /// Makes the job of a request, or else answers with the reason that it has none.
@@ -191,7 +198,9 @@ impl SharedSession {
                 Some(Job::new(cx, route, permit))
             }
             Err(failure) => {
-                self.respond(service, request.call, request.fail(&service.0.identity, failure));
+                let handler_result = request.fail(&service.0.identity, failure);
+                CallSpan::of_refusal(service, self, &caller, &request, &handler_result);
+                self.respond(service, request.call, handler_result);
                 None
             }
         }
@@ -226,7 +235,9 @@ impl SharedSession {
 
     /// Ends the session and its calls. Its output can still be read.
     pub(in crate::server) fn close(&self, service: &Service, why: &str) {
-        service.0.registry.remove(self);
+        if service.0.registry.remove(self) {
+            service.watch_session_end(self, why);
+        }
         self.update(service, |state| {
             state.machine.close(&service.0.identity, why);
             state.is_winding_down = true;
@@ -325,14 +336,17 @@ impl State {
         }
     }
 
-    /// Moves the machine's output to the outbox.
-    fn deliver(&mut self, service: &Service) {
-        let now = self.machine.now;
+    /// Moves the machine's output to the outbox, and gives the notes in it.
+    fn deliver(&mut self, service: &Service) -> Notes {
+        let (now, mut notes) = (self.machine.now, Notes::default());
         while let Some((stream_id, output)) = self.machine.output.pop() {
-            self.outbox.deliver(stream_id, output, now, service.limits());
+            if let Some(output) = notes.sift(output) {
+                self.outbox.deliver(stream_id, output, now, service.limits());
+            }
         }
         if self.is_winding_down && self.machine.is_idle() {
             self.outbox.deliver(StreamId::MAIN, Output::End(None), now, service.limits());
         }
+        notes
     }
 }

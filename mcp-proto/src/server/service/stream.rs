@@ -99,11 +99,12 @@ impl Service {
     /// ```
     pub fn stream(&self, now: Instant, peer: Peer) -> Result<(StreamInput, StreamOutput), Error> {
         let closed = || Error::new(ErrorKind::Closed, "the server is shutting down");
-        let caller = Caller { principal: peer.principal, ..Caller::default() };
+        let caller = Caller { principal: peer.principal, address: peer.address, ..Caller::default() };
         let session = SharedSession::new(SessionKind::Stream, caller.id(), Session::default(), now);
         let output =
             Reader::attach(self.clone(), Arc::clone(&session), StreamId::MAIN, None).ok_or_else(closed)?;
         self.0.registry.insert(&session, self.limits()).map_err(|_| closed())?;
+        self.watch_session_start(&session, &caller);
         let input = StreamInput {
             service: self.clone(),
             session,
@@ -245,6 +246,7 @@ impl StreamInput {
             reservation => Arc::new(Caller {
                 principal: self.caller.principal.clone(),
                 headers: Headers::new(),
+                address: self.caller.address.clone(),
                 reservation,
             }),
         };

@@ -48,6 +48,18 @@ impl Router {
         self.mounts().iter().map(|mount| mount.claim(subject)).fold(self.own_claim(subject), Ord::max)
     }
 
+    /// Whether the method, and the tool or prompt that it names, were added here or inside.
+    #[cfg(feature = "tracing")]
+    pub(in crate::server) fn knows(&self, name: &str, params: &crate::Object) -> bool {
+        let target = params.get("name").and_then(crate::Json::to_str).unwrap_or_default();
+        let subject = match name {
+            method::CALL_TOOL => Subject::Tool(&target),
+            method::GET_PROMPT => Subject::Prompt(&target),
+            _ => Subject::Method(name),
+        };
+        self.claim(subject) == Some(Claim::Added)
+    }
+
     fn own_claim(&self, subject: Subject<'_>) -> Option<Claim> {
         let (is_added, has_others) = match subject {
             Subject::Tool(name) => (self.tools.get(name).is_some(), self.other_tools_handler().is_some()),

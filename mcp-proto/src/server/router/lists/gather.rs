@@ -54,7 +54,7 @@ async fn gather<T: Listed>(cx: &Context) -> Listing<T> {
             // One router's refusal or failure must not hide what the others have.
             Err(_failure) => {
                 #[cfg(feature = "tracing")]
-                tracing::debug!(target: "mcp::server", reason = ?_failure.message(), "a mounted router is left out of {}", T::METHOD);
+                cx.report_left_out(T::METHOD, &_failure);
                 listing.is_partial = true;
             }
         }

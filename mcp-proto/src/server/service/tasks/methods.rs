@@ -120,7 +120,7 @@ async fn find(cx: &Context) -> Result<StoredTask, Failure> {
         .filter(|stored| stored.owner == cx.owner() && cx.unix_time() < stored.expires_at())
         .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))?;
     if let Some(Err(challenge)) = protection(cx).map(|it| it.require(cx.principal(), &stored.scopes)) {
-        cx.0.session.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)));
+        cx.0.session.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)).into());
         // For a reply that is a stream already.
         let why = format!("the task needs the scopes {}", stored.scopes.join(" "));
         return Err(Failure::refusal(403, ErrorCode::INVALID_REQUEST, why));
