@@ -5,31 +5,24 @@
 //! 1. `backend` speaks RAGFlow's REST API.
 //! 2. `search` turns one retrieval into backend requests, and adds names and metadata to what it finds.
 //! 3. `tools` is what clients see.
-//! 4. `settings` and `serve` start and stop it all.
+//! 4. `settings` and `serve` start and stop it all, and `watch` tells the operator.
 
 mod backend;
 mod search;
 mod serve;
 mod settings;
 mod tools;
+mod watch;
 
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
-
 use crate::settings::Settings;
 
 fn main() -> ExitCode {
-    // Other crates could log headers, and with them keys.
-    let ours = Targets::new().with_targets([("mcp", Level::WARN), (module_path!(), Level::INFO)]);
-    let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    tracing_subscriber::registry().with(log.log_internal_errors(false)).with(ours).init();
-
-    let (status, why) = match Settings::load().map(run) {
+    let settings = tracing::subscriber::with_default(watch::log(false), Settings::load);
+    let (status, why) = match settings.map(run) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) => (1, error.to_string()),
         Err(why) => (2, why),
@@ -39,6 +32,7 @@ fn main() -> ExitCode {
 }
 
 fn run(settings: Settings) -> Result<(), Box<dyn Error>> {
+    tracing::subscriber::set_global_default(watch::log(settings.logs_calls))?;
     // Two threads pass on far more retrievals than a RAGFlow answers, and more would only take memory.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let outcome = runtime.block_on(serve::serve(settings));

@@ -6,23 +6,32 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use mcp_transport_tokio::json;
-use mcp_transport_tokio::server::{HttpResponse, Principal, Replies, RequestHead, Server, ServerOptions};
+use mcp_transport_tokio::server::{
+    Counters, HttpResponse, Principal, RateLimit, Replies, RequestHead, Server, ServerOptions, Timeout,
+};
 
-use crate::backend::{Backend, Key, causes};
+use crate::backend::{Backend, Key, causes, pass_trace_on};
 use crate::settings::{Http, Settings};
-use crate::tools;
+use crate::{tools, watch};
 
 /// How long calls in flight get after a signal. Docker kills after ten seconds.
 const GRACE: Duration = Duration::from_secs(8);
 
 pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
-    let Settings { base_url, proxy, backend_timeout, key, http } = settings;
+    let Settings { base_url, proxy, backend_timeout, call_timeout, rate_limit, key, http, .. } = settings;
     let stop = stop_signal()?;
     let is_self_host = key.is_some();
     if let Some(proxy) = &proxy {
         tracing::info!("reaching RAGFlow through the proxy at {}", proxy.url());
     }
-    let router = tools::router(Backend::new(base_url.clone(), proxy, backend_timeout)?, key);
+    let mut router = tools::router(Backend::new(base_url.clone(), proxy, backend_timeout)?, key)
+        .with_middleware(pass_trace_on);
+    if let Some(calls) = rate_limit {
+        router = router.with_middleware(RateLimit::new(calls, Duration::from_secs(60)));
+    }
+    if let Some(limit) = call_timeout {
+        router = router.with_middleware(Timeout::new(limit));
+    }
     let server = Server::new("ragflow-mcp-server", env!("CARGO_PKG_VERSION"), router);
 
     let Some(http) = http else {
@@ -66,6 +75,12 @@ fn options(http: &Http, is_self_host: bool) -> ServerOptions {
         .with_route("/healthz", |_| HttpResponse::json(200, json!({ "status": "ok" })));
     options = http.allowed_hosts.iter().fold(options, ServerOptions::with_allowed_host);
     options = http.allowed_origins.iter().fold(options, ServerOptions::with_allowed_origin);
+    if http.has_metrics {
+        let counters = Counters::new();
+        options = options
+            .with_counters(counters.clone())
+            .with_route("/metrics", move |_| watch::metrics(counters.counts()));
+    }
     if !http.has_sse {
         options = options.without_legacy_sse();
     }

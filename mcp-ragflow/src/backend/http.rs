@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::proxy::{Connector, Proxy};
 use super::url::Route;
-use super::{BaseUrl, Error, Key, causes, reply};
+use super::{BaseUrl, Error, Key, causes, reply, trace};
 
 /// The requests in flight. Others wait their turn, within their timeout.
 const CONNECTIONS: usize = 256;
@@ -64,6 +64,11 @@ impl Backend {
         })?;
         reply::judge(&response, key).map_err(|error| match error {
             Error::Failed(why) => self.failure(why),
+            // In host mode this is the failed login.
+            refusal if refusal.is_of_key() => {
+                tracing::warn!("{refusal}");
+                refusal
+            }
             refusal => refusal,
         })
     }
@@ -97,7 +102,7 @@ impl Backend {
     }
 
     fn request(&self, key: &Key, route: &Route, body: Option<Bytes>) -> Result<Request<Full<Bytes>>, Error> {
-        let mut request = Request::builder()
+        let mut request = trace::add_headers(Request::builder())
             .uri(self.base_url.join(route)?)
             .header(AUTHORIZATION, format!("Bearer {}", key.reveal()))
             .header(ACCEPT, HeaderValue::from_static("application/json"))

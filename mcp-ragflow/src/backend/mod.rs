@@ -6,6 +6,7 @@ mod key;
 mod proxy;
 mod reply;
 mod tidy;
+mod trace;
 mod url;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ pub use self::api::{MAX_PAGE, Page, Pick, text};
 pub use self::http::Backend;
 pub use self::key::Key;
 pub use self::proxy::Proxy;
+pub use self::trace::pass_trace_on;
 pub use self::url::BaseUrl;
 
 /// Why a request has no result. It holds no key.
@@ -26,11 +28,17 @@ pub enum Error {
     Failed(String),
 }
 
+impl Error {
+    /// Version 0.24 has 109 for a bad key.
+    fn is_of_key(&self) -> bool {
+        matches!(self, Self::Refused { code: 401 | 109, .. })
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            // Version 0.24 has 109 for a bad key.
-            Self::Refused { code: code @ (401 | 109), message } => {
+            Self::Refused { code, message } if self.is_of_key() => {
                 write!(f, "RAGFlow rejected the API key (code {code}): {message}")
             }
             Self::Refused { code, message } => {

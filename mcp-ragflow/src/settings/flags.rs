@@ -73,6 +73,22 @@ pub struct Flags {
     /// How long one request to RAGFlow may take [RAGFLOW_MCP_BACKEND_TIMEOUT]
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     pub backend_timeout: String,
+
+    /// How long one call may take in all; by default there is no limit [RAGFLOW_MCP_CALL_TIMEOUT]
+    #[arg(long, value_name = "SECONDS")]
+    pub call_timeout: Option<String>,
+
+    /// How many tool calls a minute each key may make; by default any number [RAGFLOW_MCP_RATE_LIMIT]
+    #[arg(long, value_name = "CALLS")]
+    pub rate_limit: Option<String>,
+
+    /// Log each call and session, without arguments or results [RAGFLOW_MCP_LOG_CALLS]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub log_calls: Option<String>,
+
+    /// Serve counts for Prometheus at /metrics, with no key [RAGFLOW_MCP_METRICS]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub metrics: Option<String>,
 }
 
 impl Flags {

@@ -5,6 +5,7 @@ mod flags;
 mod names;
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
@@ -19,6 +20,10 @@ pub struct Settings {
     pub base_url: BaseUrl,
     pub proxy: Option<Proxy>,
     pub backend_timeout: Duration,
+    pub call_timeout: Option<Duration>,
+    /// The tool calls a minute of each key.
+    pub rate_limit: Option<u32>,
+    pub logs_calls: bool,
     /// The key of self-host mode. In host mode there is none, and each caller brings one.
     pub key: Option<Key>,
     /// `None` stands for stdio.
@@ -31,6 +36,7 @@ pub struct Http {
     pub has_sse: bool,
     pub has_streamable: bool,
     pub has_json_replies: bool,
+    pub has_metrics: bool,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub public_prefix: String,
@@ -83,11 +89,27 @@ impl Settings {
         };
         let base_url = BaseUrl::new(&text("BASE_URL", &flags.base_url))
             .map_err(|why| wrong("--base-url", "BASE_URL", why))?;
-        let seconds = text("BACKEND_TIMEOUT", &flags.backend_timeout).parse().ok();
-        let backend_timeout = seconds
-            .filter(|seconds| (0.001..=86_400.0).contains(seconds))
-            .map(Duration::from_secs_f64)
-            .ok_or_else(|| wrong("--backend-timeout", "BACKEND_TIMEOUT", "must be 0.001 to 86400 seconds"))?;
+        let timeout = |flag: &str, name: &str, value: String| {
+            let seconds = value.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+            seconds
+                .map(Duration::from_secs_f64)
+                .ok_or_else(|| wrong(flag, name, "must be 0.001 to 86400 seconds"))
+        };
+        let optional = |name: &str, flag: &Option<String>| {
+            Some(text(name, flag.as_deref().unwrap_or_default())).filter(|value| !value.is_empty())
+        };
+        let backend_timeout =
+            timeout("--backend-timeout", "BACKEND_TIMEOUT", text("BACKEND_TIMEOUT", &flags.backend_timeout))?;
+        let call_timeout = optional("CALL_TIMEOUT", &flags.call_timeout)
+            .map(|value| timeout("--call-timeout", "CALL_TIMEOUT", value))
+            .transpose()?;
+        let rate_limit = optional("RATE_LIMIT", &flags.rate_limit)
+            .map(|value| value.parse().map(NonZeroU32::get))
+            .transpose()
+            .map_err(|_| {
+                wrong("--rate-limit", "RATE_LIMIT", "must be a whole number of calls a minute, from 1")
+            })?;
+        let logs_calls = switch("--log-calls", "LOG_CALLS", &flags.log_calls, true)?;
 
         let has_sse = switch(
             "--transport-sse-enabled",
@@ -116,12 +138,22 @@ impl Settings {
             // With both transports off the original serves /mcp anyway, as event streams.
             has_streamable: has_streamable || !has_sse,
             has_json_replies: has_streamable && has_json_replies,
+            has_metrics: switch("--metrics", "METRICS", &flags.metrics, true)?,
             allowed_hosts: list("ALLOWED_HOSTS", &flags.allowed_host),
             allowed_origins: list("ALLOWED_ORIGINS", &flags.allowed_origin),
             public_prefix: text("PUBLIC_PREFIX", flags.public_prefix.as_deref().unwrap_or_default()),
         };
         let proxy = Proxy::choose(&base_url, variables)?;
-        Ok(Self { base_url, proxy, backend_timeout, key, http: (!flags.stdio).then_some(http) })
+        Ok(Self {
+            base_url,
+            proxy,
+            backend_timeout,
+            call_timeout,
+            rate_limit,
+            logs_calls,
+            key,
+            http: (!flags.stdio).then_some(http),
+        })
     }
 }
 
@@ -166,6 +198,19 @@ mod tests {
         assert_eq!((http.host.as_str(), http.port, backend_timeout.as_secs()), ("127.0.0.1", 9382, 60));
         assert_eq!(key.unwrap().reveal(), "k");
         assert_eq!(switches("", &[]), [true; 3]);
+    }
+
+    #[test]
+    fn limits_and_watching_are_off_unless_asked_for() {
+        let settings = merge("--api-key k --rate-limit 5", &[("RATE_LIMIT", "")]).unwrap();
+        assert_eq!((settings.call_timeout, settings.rate_limit), (None, None));
+        assert!(!settings.logs_calls && !settings.http.unwrap().has_metrics);
+        for (name, value) in
+            [("RATE_LIMIT", "0"), ("RATE_LIMIT", "1.5"), ("CALL_TIMEOUT", "0"), ("METRICS", "ture")]
+        {
+            let why = merge("--api-key k", &[(name, value)]).err().unwrap();
+            assert!(why.starts_with(&format!("{PREFIX}{name} must")), "{why}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod descriptions;
 mod listings;
 
 use mcp_transport_tokio::model::{Tool, ToolAnnotations};
-use mcp_transport_tokio::server::{Context, Failure, Router, schema_for};
+use mcp_transport_tokio::server::{Context, Failure, Router};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -75,7 +75,7 @@ where
         .with_idempotent(true)
         .with_open_world(false);
     let tool = Tool::new(name).with_title(title).with_description(description).with_annotations(read_only);
-    router.tool_with(tool.with_input_schema(schema_for::<A>()), handler)
+    router.typed_tool(tool, handler)
 }
 
 /// The backend, and the key to use there for this call.

@@ -14,3 +14,4 @@ mod program;
 mod proxy;
 mod retrieval;
 mod startup;
+mod watching;

@@ -44,6 +44,7 @@ pub struct Seen {
     /// The host in the request's target, which only a proxy gets.
     pub target_host: Option<String>,
     pub proxy_authorization: Option<String>,
+    pub traceparent: Option<String>,
     pub peer: SocketAddr,
 }
 
@@ -235,6 +236,7 @@ impl Mock {
                 .headers
                 .get("proxy-authorization")
                 .map(|it| it.to_str().unwrap().into()),
+            traceparent: head.headers.get("traceparent").map(|it| it.to_str().unwrap().into()),
             peer,
         };
         self.seen.lock().unwrap().push(seen.clone());
