@@ -1,6 +1,8 @@
 //! The server's requests, and input rounds.
 
-use mcp_proto::client::{Config, Event, InputId, Limits, Request};
+use std::time::Duration;
+
+use mcp_proto::client::{CallId, Config, Event, InputId, Limits, Request};
 use mcp_proto::model::{Capabilities, Content, InputRequest, SamplingResult};
 use mcp_proto::{Delivery, ErrorCode, ErrorKind, Json, Object, RpcError, json};
 use serde_json::Value;
@@ -178,4 +180,104 @@ fn an_undeclared_form_of_a_declared_capability_has_invalid_params() {
             assert_eq!(scene.expect("response").message["error"]["code"], code);
         }
     }
+}
+
+fn tag_of(scene: &mut Scene) -> Option<String> {
+    let (id, _) = asked(scene);
+    scene.client.input_call(id).map(|call| call.tag().unwrap().into())
+}
+
+fn tagged(scene: &mut Scene, tag: &str) -> (CallId, Sent) {
+    let request = Request::call_tool("greet", ()).with_tag(tag).with_timeout(ms(1000));
+    (scene.call(request.with_input_timeout(ms(60_000))), scene.expect("tools/call"))
+}
+
+#[test]
+fn a_round_names_its_call() {
+    let mut scene = Scene::stream(offering()).stateless();
+    let (_, (second, post)) = (tagged(&mut scene, "first"), tagged(&mut scene, "second"));
+    assert!(!post.text.contains("second"));
+    scene.line(post.result(needs(&["x"], json!("s"))));
+    let (id, _) = asked(&mut scene);
+    let call = scene.client.input_call(id).unwrap();
+    assert_eq!(
+        (call.id(), call.tag(), call.description()),
+        (second, Some("second"), r#"tools/call "greet""#)
+    );
+}
+
+#[test]
+fn a_sessions_request_has_a_call_only_on_that_calls_stream() {
+    let roots = |id: u8| request(json!(id), "roots/list", json!({}));
+    let mut scene = Scene::http(offering());
+    let get = scene.open_session().unwrap();
+    scene.head(&get, 200, &[SSE]);
+    let (_, (_, post)) = (tagged(&mut scene, "first"), tagged(&mut scene, "second"));
+    scene.head(&post, 200, &[SSE]);
+    scene.body(&post, event(&roots(1)));
+    assert_eq!(tag_of(&mut scene).as_deref(), Some("second"));
+    scene.body(&get, event(&roots(2)));
+    assert_eq!(tag_of(&mut scene), None);
+
+    let mut scene = Scene::stream(offering()).in_session();
+    tagged(&mut scene, "the only one");
+    scene.line(roots(1));
+    assert_eq!(tag_of(&mut scene), None);
+}
+
+#[test]
+fn only_the_clock_of_the_call_that_waits_for_input_stands_still() {
+    let mut scene = Scene::stream(offering()).stateless();
+    let ((other, _), (call, post)) = (tagged(&mut scene, "other"), tagged(&mut scene, "asks"));
+    scene.wait(ms(400));
+    scene.line(post.result(needs(&["x", "y"], json!("s"))));
+    for _ in 0..2 {
+        let (id, _) = asked(&mut scene);
+        scene.wait(ms(20_000));
+        answer(&mut scene, id, json!({ "roots": [] }));
+    }
+    scene.failure(other, ErrorKind::Timeout, "after 1s");
+    scene.wait(ms(599));
+    assert!(scene.is_pending(call));
+    scene.wait(ms(1));
+    scene.failure(call, ErrorKind::Timeout, "after 1s");
+    assert!(scene.client.is_idle());
+}
+
+#[test]
+fn a_request_of_no_known_call_stops_the_clocks_that_allow_it_for_a_bounded_time() {
+    let mut scene = Scene::stream(offering()).in_session();
+    let hasty = scene.call(Request::call_tool("greet", ()).with_timeout(ms(1000)));
+    scene.expect("tools/call");
+    let (patient, _) = tagged(&mut scene, "patient");
+    scene.line(request(json!(1), "roots/list", json!({})));
+    let (id, _) = asked(&mut scene);
+    scene.wait(ms(50_000));
+    scene.failure(hasty, ErrorKind::Timeout, "");
+
+    // A server that keeps asking gains no more time.
+    scene.line(request(json!(2), "roots/list", json!({})));
+    answer(&mut scene, id, json!({ "roots": [] }));
+    scene.wait(ms(10_999));
+    assert!(scene.is_pending(patient));
+    scene.wait(ms(1));
+    scene.failure(patient, ErrorKind::Timeout, "");
+}
+
+#[test]
+fn progress_while_waiting_for_input_keeps_the_clock_stopped() {
+    let mut scene = Scene::stream(offering()).in_session();
+    let slow = Request::call_tool("greet", ()).with_timeout(ms(1000)).with_max_timeout(ms(2000));
+    let (call, post) = (scene.call(slow.with_input_timeout(Duration::MAX)), scene.expect("tools/call"));
+    scene.wait(ms(500));
+    scene.line(request(json!(1), "roots/list", json!({})));
+    scene.wait(ms(5000));
+    let token = &post.params()["_meta"]["progressToken"];
+    scene.line(notification("notifications/progress", json!({ "progressToken": token, "progress": 1 })));
+    scene.wait(ms(5000));
+    scene.line(notification("notifications/cancelled", json!({ "requestId": 1 })));
+    scene.wait(ms(999));
+    assert!(scene.is_pending(call));
+    scene.wait(ms(1));
+    scene.failure(call, ErrorKind::Timeout, "");
 }

@@ -21,3 +21,5 @@ mod schema;
 mod secrets;
 mod stateless;
 mod tasks;
+#[cfg(feature = "config")]
+mod tracker;

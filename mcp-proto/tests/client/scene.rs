@@ -287,6 +287,16 @@ impl Scene {
         self.drive(|client, now| client.handle_disconnect(now, broken()));
     }
 
+    #[cfg(feature = "config")]
+    pub fn take_outcome(&mut self, call: CallId) -> Option<Result<Object, Error>> {
+        self.finished.remove(&call)
+    }
+
+    #[cfg(feature = "config")]
+    pub fn has_sent(&self) -> bool {
+        !self.sent.is_empty()
+    }
+
     pub fn is_pending(&self, call: CallId) -> bool {
         !self.finished.contains_key(&call)
     }
