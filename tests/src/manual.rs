@@ -15,6 +15,7 @@ macro_rules! pages {
 
 pages! {
     Readme: "README.md",
+    Agents: "docs/agents.md",
     Authorization: "docs/authorization.md",
     Client: "docs/client.md",
     Composing: "docs/composing.md",

@@ -138,12 +138,12 @@ impl Client {
     /// It fails on a client that is not on HTTP, for a header that the protocol sets, and for
     /// `Authorization` beside OAuth.
     pub fn set_header(&self, name: &str, value: &str) -> Result<(), Error> {
-        self.shared().read(|state| state.machine.set_header(name, value))
+        self.shared().update(|state| state.machine.set_header(name, value))
     }
 
     /// Leaves a header of the endpoint's, or of [`set_header`](Self::set_header), off every later request.
     pub fn remove_header(&self, name: &str) {
-        self.shared().read(|state| state.machine.remove_header(name));
+        self.shared().update(|state| state.machine.remove_header(name));
     }
 
     /// Fails the calls in flight, and ends the session or the process, for all clones.

@@ -366,13 +366,16 @@ impl Client {
     /// Sets a header on every later request to the server, in place of the endpoint's of that name.
     pub fn set_header(&mut self, name: &str, value: &str) -> Result<(), Error> {
         let Binding::Http(http) = &mut self.binding else { return Err(no_headers()) };
-        http.set_header(&mut self.engine, name, value)
+        http.set_header(&mut self.engine, name, value)?;
+        self.engine.on_header_changed();
+        Ok(())
     }
 
     /// Leaves a header of the application's off every later request.
     pub fn remove_header(&mut self, name: &str) {
         if let Binding::Http(http) = &mut self.binding {
             http.remove_header(&mut self.engine, name);
+            self.engine.on_header_changed();
         }
     }
 

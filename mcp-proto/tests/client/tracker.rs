@@ -306,6 +306,13 @@ fn only_a_call_error_that_speaks_against_the_list_makes_it_stale() {
 }
 
 #[test]
+fn a_list_is_not_kept_for_other_headers() {
+    let mut rig = Rig::listed(Scene::http(Config::new()).stateless(), Some(3_600_000));
+    rig.scene.client.set_header("Authorization", "Bearer another").unwrap();
+    rig.assert_fresh_for(0);
+}
+
+#[test]
 fn a_list_that_a_server_lacks_is_empty_and_no_failure() {
     let mut rig = Rig::new(Scene::process(Config::new()).in_session(), Timing::new());
     let wait = rig.tracker.need(rig.scene.now, List::Prompts).unwrap();

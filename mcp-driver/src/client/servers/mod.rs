@@ -103,8 +103,9 @@ impl Servers {
 
     /// Gives a server a new client at once, as after its program was updated or a login was renewed.
     pub async fn restart(&self, name: &str) -> Result<(), Error> {
-        // It says why, if the server has no client to replace.
-        drop(self.client(name)?);
+        if self.catalogue().server(name).is_none() {
+            return self.client(name).map(drop);
+        }
         self.ask(|reply| Command::Restart(name.into(), reply)).await.map(drop)
     }
 

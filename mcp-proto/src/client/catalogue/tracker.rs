@@ -230,9 +230,11 @@ impl Tracker {
             self.listen_by = Some(now + LISTEN_TIMEOUT);
             self.version += 1;
         }
+        // Other headers may be another user's (2026-07-28 server/utilities/caching, "Cache Scope Field").
+        let is_all_stale =
+            is_new || self.link.is_ready != old.is_ready || self.link.header_changes != old.header_changes;
         for list in List::ALL {
-            let topic = list.topic();
-            if is_new || self.link.is_ready != old.is_ready || self.link.hears[topic] != old.hears[topic] {
+            if is_all_stale || self.link.hears[list.topic()] != old.hears[list.topic()] {
                 self.invalidate(now, list);
             }
             // The client found the server by itself, so there is no reason to wait out the pause.
@@ -301,7 +303,7 @@ impl Tracker {
             // If it failed, the link shows that nothing is heard, and the lists go by their hints.
             (Purpose::Subscribe, _) => self.is_subscribing = false,
             (Purpose::Fetch(list), Ok(result)) => self.on_fetched(now, list, result),
-            (Purpose::Fetch(list), Err(error)) if error.code() == Some(ErrorCode::METHOD_NOT_FOUND) => {
+            (Purpose::Fetch(list), Err(error)) if self.means_no_such_list(list, &error) => {
                 self.on_fetched(now, list, no_items());
             }
             (Purpose::Fetch(list), Err(error)) => self.on_failed(now, Some(list), error),
@@ -314,18 +316,27 @@ impl Tracker {
         self.slots.iter().filter_map(Slot::next_start).chain(listen_by).min()
     }
 
-    fn is_promised(&self, list: List) -> bool {
-        let settings = self.server.as_ref().and_then(|server| list.capability(server.capabilities()));
-        settings.is_some_and(|settings| settings.read("listChanged") == Some(true))
+    fn capability(&self, list: List) -> Option<&Object> {
+        list.capability(self.server.as_ref()?.capabilities())
     }
 
-    /// A session may use only what was negotiated (2025-11-25 basic/lifecycle, "Operation"). A stateless server
-    /// may have been replaced since it described itself.
+    fn is_promised(&self, list: List) -> bool {
+        self.capability(list).is_some_and(|settings| settings.read("listChanged") == Some(true))
+    }
+
+    /// A session may use only what was negotiated (2025-11-25 basic/lifecycle, "Operation"), but some servers
+    /// forget to declare their tools. A stateless server may have been replaced since it described itself.
     fn may_ask_for(&self, list: List) -> bool {
-        self.server.as_ref().is_some_and(|server| {
-            server.protocol_version().has(Feature::Stateless)
-                || list.capability(server.capabilities()).is_some()
-        })
+        let is_stateless =
+            self.server.as_ref().is_some_and(|it| it.protocol_version().has(Feature::Stateless));
+        list == List::Tools || is_stateless || self.capability(list).is_some()
+    }
+
+    fn means_no_such_list(&self, list: List, error: &Error) -> bool {
+        error.code() == Some(ErrorCode::METHOD_NOT_FOUND)
+            || (error.kind() == ErrorKind::Rpc
+                && !error.is_from_handshake()
+                && self.capability(list).is_none())
     }
 
     fn warning(&self, list: List) -> Warning {

@@ -4,11 +4,12 @@ use super::{Engine, Phase, TransportKind};
 use crate::Error;
 
 /// The state of a client's connection. While it stays equal, no connection was made or lost, and notifications
-/// neither began nor ceased to be able to arrive.
+/// neither began nor ceased to be able to arrive. Nor did the headers change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub(in crate::client) connections: u64,
     pub(in crate::client) losses: u64,
+    pub(in crate::client) header_changes: u64,
     pub(in crate::client) is_ready: bool,
     /// Whether one stream carries every message.
     pub(in crate::client) is_stream: bool,
@@ -30,6 +31,7 @@ pub(in crate::client) enum Listening {
 pub(super) struct History {
     connections: u64,
     losses: u64,
+    header_changes: u64,
     last_loss: Option<Error>,
 }
 
@@ -63,11 +65,17 @@ impl Engine {
         Link {
             connections: self.history.connections,
             losses: self.history.losses,
+            header_changes: self.history.header_changes,
             is_ready,
             is_stream,
             hears: promised.map(|is_promised| is_promised && listening == Listening::Yes),
             is_opening: listening == Listening::Opening,
         }
+    }
+
+    #[cfg(feature = "http")]
+    pub(in crate::client) fn on_header_changed(&mut self) {
+        self.history.header_changes += 1;
     }
 
     pub(in crate::client) fn last_loss(&self) -> Option<Error> {

@@ -69,7 +69,7 @@ impl Engine {
     ) -> Result<Option<Object>, Error> {
         let mut pages = self.calls.get_mut(id).and_then(|call| call.pages.take()).unwrap_or_default();
         pages.size += page.iter().map(|(_, value)| value.as_bytes().len()).sum::<usize>();
-        if let Some(ttl) = page.get("ttlMs") {
+        if let Some(ttl) = page.get("ttlMs").filter(|ttl| !ttl.is_null()) {
             let ttl = crate::base::FromJson::from_json(ttl).unwrap_or(0);
             pages.shortest_ttl = Some(pages.shortest_ttl.map_or(ttl, |shortest: u64| shortest.min(ttl)));
         }

@@ -110,7 +110,10 @@ impl Fleet {
     /// gives the last turn with each server's process.
     fn settle(&self, tools: &mut Tools) -> (Turn, BTreeMap<String, String>) {
         let mut turn = wait(tools.turn()).unwrap();
-        eventually(|| self.is_shown_by(&turn) || (turn = wait(tools.turn()).unwrap(), false).1);
+        eventually(|| {
+            turn = wait(tools.turn()).unwrap();
+            self.is_shown_by(&turn)
+        });
         let mut ask = |tool| {
             let names = Vec::from_iter(self.serving().map(|member| format!("{}__{tool}", member.name)));
             run(tools, &turn, &Vec::from_iter(names.iter().map(|name| (name.as_str(), "{}"))))

@@ -64,7 +64,11 @@ fn a_warm_turn_of_500_tools_costs_no_request_and_no_conversion() {
     let first = wait(tools.turn()).unwrap();
     assert_eq!((shown(&first).len(), tools.conversions()), (500, 500));
     // On a busy machine a listen may open late, which costs one more list.
-    eventually(|| (requests(), wait(tools.turn()).unwrap(), requests()).0 == requests());
+    eventually(|| {
+        let before = requests();
+        wait(tools.turn()).unwrap();
+        requests() == before
+    });
 
     let (cold, mut other_conversation) = (requests(), tools.clone());
     for _ in 0..10 {
@@ -226,13 +230,13 @@ fn a_question_names_its_call_or_none() {
             question.accept(Object::new().with("call", format!("{} {call}", context.entry_name().unwrap())))
         ))
     });
-    for (revision, expected) in [("2026-07-28", ["s 0", "s 1"]), ("2025-11-25", ["s 0", "s 1"])] {
+    for revision in ["2026-07-28", "2025-11-25"] {
         let builder = builder.clone().config(Config::new().with_protocol_version(revision.into()));
         let servers = wait(builder.start_servers(patient().with_server(server.clone()))).unwrap();
         let mut tools = Tools::new(&servers, Options::new()).with_input_timeout(PATIENCE);
         let turn = wait(tools.turn()).unwrap();
         let outcomes = run(&mut tools, &turn, &[("s__ask", "{}"); 2]);
-        assert!(outcomes.iter().zip(expected).all(|(outcome, call)| outcome.contains(call)), "{outcomes:?}");
+        assert!(outcomes[0].contains("s 0") && outcomes[1].contains("s 1"), "{outcomes:?}");
     }
 
     let old = patient().with_server(ServerConfig::new("old", Command::new(SCRIPTED)));
@@ -248,8 +252,7 @@ fn a_question_names_its_call_or_none() {
 fn a_search_brings_a_tool_into_the_next_turn_of_its_own_conversation() {
     let mut list = Vec::from_iter((0..1000).map(|n| Tool::new(format!("tool_{n}"))));
     list[700] = Tool::new("weather").with_description("Tells the forecast");
-    list[1] = Tool::new("odd")
-        .with_input_schema(json!({ "type": "object", "properties": { "a": { "$ref": "#/no" } } }));
+    list[1] = Tool::new("odd").with_input_schema(json!({ "type": "string" }));
     let (_listener, mut tools) = tools_of(listing(Arc::new(Mutex::new(list))));
     let (mut other, turn) = (tools.clone(), wait(tools.turn()).unwrap());
     let search = shown(&turn).into_iter().find(|name| !name.starts_with("s__")).unwrap();
