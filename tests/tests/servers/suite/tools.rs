@@ -252,7 +252,6 @@ fn a_question_names_its_call_or_none() {
 fn a_search_brings_a_tool_into_the_next_turn_of_its_own_conversation() {
     let mut list = Vec::from_iter((0..1000).map(|n| Tool::new(format!("tool_{n}"))));
     list[700] = Tool::new("weather").with_description("Tells the forecast");
-    list[1] = Tool::new("odd").with_input_schema(json!({ "type": "string" }));
     let (_listener, mut tools) = tools_of(listing(Arc::new(Mutex::new(list))));
     let (mut other, turn) = (tools.clone(), wait(tools.turn()).unwrap());
     let search = shown(&turn).into_iter().find(|name| !name.starts_with("s__")).unwrap();
@@ -264,5 +263,19 @@ fn a_search_brings_a_tool_into_the_next_turn_of_its_own_conversation() {
     assert!(!shown(&wait(other.turn()).unwrap()).contains(&"s__weather"));
     other.select(Selection::new().with_filter(|_, tool| tool.name() == "tool_9"));
     assert_eq!(shown(&wait(other.turn()).unwrap()), ["s__tool_9"]);
-    assert_eq!(Vec::from_iter(turn.skipped().iter().map(|(server, _)| server)), ["s"]);
+}
+
+#[test]
+fn a_tool_that_cannot_be_converted_is_skipped_alone() {
+    let link = |n: usize| json!({ "type": "object", "properties": { "next": { "$ref": format!("#/$defs/d{}", n + 1) } } });
+    let mut schema = link(0);
+    schema["$defs"] = (1..200).map(|n| (format!("d{n}"), link(n))).collect();
+    let list = vec![Tool::new("deep").with_input_schema(schema), Tool::new("fine")];
+    let (_listener, server) = serve("s", listing(Arc::new(Mutex::new(list))));
+    let mut tools = Tools::new(&start(patient().with_server(server)), Options::new().with_inline_refs(true));
+    let turn = wait(tools.turn()).unwrap();
+    assert_eq!(shown(&turn), ["s__fine"]);
+    assert!(
+        matches!(turn.skipped(), [(server, error)] if server == "s" && error.to_string().contains("deep"))
+    );
 }
