@@ -16,12 +16,6 @@ use crate::server::Failure;
 /// A `Result`, or a future of one: what a plain or an async handler returns.
 ///
 /// The compiler infers `Marker`, which only tells the two apart.
-#[diagnostic::on_unimplemented(
-    message = "a handler must return `Result<_, {E}>`, or a future of one",
-    label = "this handler returns `{Self}`",
-    note = "wrap a value in `Ok(…)`",
-    note = "convert an error with `?`, or write `Err(error.into())`"
-)]
 pub trait Outcome<Marker, E = Failure>:
     sealed::Sealed<Marker, <Self as Outcome<Marker, E>>::Value, E> + Send + 'static
 {
@@ -33,9 +27,8 @@ impl<T: Send + 'static, E: Send + 'static> Outcome<sealed::Plain, E> for Result<
     type Value = T;
 }
 
-#[diagnostic::do_not_recommend]
-impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Outcome<sealed::Async, E> for F {
-    type Value = T;
+impl<E, F: sealed::FutureResult<E> + Send + 'static> Outcome<sealed::Async, E> for F {
+    type Value = F::Value;
 }
 
 mod sealed {
@@ -61,12 +54,29 @@ mod sealed {
         }
     }
 
-    impl<T, E, F: Future<Output = Result<T, E>> + Send + 'static> Sealed<Async, T, E> for F {
+    impl<E, F: FutureResult<E> + Send + 'static> Sealed<Async, F::Value, E> for F {
         const IS_PLAIN: bool = false;
 
-        fn into_async(self) -> impl Future<Output = Result<T, E>> + Send + 'static {
+        fn into_async(self) -> impl Future<Output = Result<F::Value, E>> + Send + 'static {
             self
         }
+    }
+
+    /// The compiler takes whatever is no `Result<_, E>` for a future, so this is the bound that a wrong type fails.
+    /// `Send` is left out of it, as the compiler's own message for that names the value to blame.
+    #[diagnostic::on_unimplemented(
+        message = "a handler must return `Result<_, {E}>`, or a future of one",
+        label = "this handler returns `{Self}`",
+        note = "convert an error with `?`, or write `Err(error.into())`",
+        note = "wrap a bare value in `Ok(…)`"
+    )]
+    pub trait FutureResult<E>: Future<Output = Result<Self::Value, E>> {
+        type Value;
+    }
+
+    #[diagnostic::do_not_recommend]
+    impl<T, E, F: Future<Output = Result<T, E>>> FutureResult<E> for F {
+        type Value = T;
     }
 }
 

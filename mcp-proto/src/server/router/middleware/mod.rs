@@ -47,7 +47,6 @@ pub trait Middleware: Send + Sync + 'static {
     fn handle(&self, cx: Context, next: Next) -> impl Future<Output = Result<AnyReply, Failure>> + Send;
 }
 
-#[diagnostic::do_not_recommend]
 impl<F, R> Middleware for F
 where
     F: Fn(Context, Next) -> R + Send + Sync + 'static,
