@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use mcp_transport_blocking::Transport;
 use mcp_transport_blocking::model::Version;
 
+use crate::separator;
+
 const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is split into words without a shell.
-With --config FILE it may be the name of an entry.
+With --config FILE it may be the name of an entry. In its place, a command may follow -- at the end.
 
 Examples:
   mcpctl demo
   mcpctl tools http://127.0.0.1:9382/mcp
-  mcpctl tools "npx -y @modelcontextprotocol/server-everything" --openai
+  mcpctl tools --openai -- npx -y @modelcontextprotocol/server-everything
   mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
   mcpctl login https://example.com/mcp
   mcpctl servers --config .vscode/mcp.json
@@ -32,6 +34,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Reads this process's command line, and gives its SERVER too.
+    pub fn read() -> Result<(Self, Option<String>), clap::Error> {
+        let matches = separator::parse(Self::command(), &std::env::args_os().collect::<Vec<_>>())?;
+        Ok((Self::from_arg_matches(&matches)?, separator::server(&matches).map(String::from)))
+    }
+
     pub fn completions(shell: clap_complete::Shell) -> String {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Self::command(), "mcpctl", &mut script);
@@ -49,19 +57,19 @@ pub enum Action {
     },
     /// Show a server's name, revision, capabilities and instructions
     Info {
-        /// A URL or a command line
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
     },
     /// List the tools
     Tools {
-        /// A URL or a command line
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
         #[command(flatten)]
         formats: crate::formats::Flags,
     },
     /// Call a tool and print its text
     Call {
-        /// A URL or a command line
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
         /// The tool's name
         tool: String,
@@ -71,14 +79,14 @@ pub enum Action {
     },
     /// List the resources and their templates, or read one
     Resources {
-        /// A URL or a command line
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
         /// The resource to read
         uri: Option<String>,
     },
     /// List the prompts, or fill one in
     Prompts {
-        /// A URL or a command line
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
         /// The prompt to fill in
         name: Option<String>,
@@ -105,21 +113,6 @@ pub enum Action {
         /// The shell that will read it
         shell: clap_complete::Shell,
     },
-}
-
-impl Action {
-    pub fn server(&self) -> Option<&str> {
-        match self {
-            Self::Info { server }
-            | Self::Login { server, .. }
-            | Self::Logout { server }
-            | Self::Tools { server, .. }
-            | Self::Call { server, .. }
-            | Self::Resources { server, .. }
-            | Self::Prompts { server, .. } => Some(server),
-            Self::Servers | Self::Demo { .. } | Self::Completions { .. } => None,
-        }
-    }
 }
 
 #[derive(Args)]

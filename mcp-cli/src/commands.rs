@@ -13,9 +13,9 @@ use crate::{config, connect, formats, login, servers};
 
 type Outcome = Result<(), Failure>;
 
-pub fn run(action: Action, options: &Options) -> Outcome {
+pub fn run(action: Action, server: Option<&str>, options: &Options) -> Outcome {
     let json = options.json;
-    let entry = action.server().map_or(Ok(None), |server| config::find(server, options))?;
+    let entry = server.map_or(Ok(None), |server| config::find(server, options))?;
     let allows = |tool: &str| entry.as_ref().is_none_or(|entry| entry.allows_tool(tool));
     let on = |server: &str, command: &dyn Fn(&Client) -> Outcome| {
         let client = connect::client(server, entry.as_ref(), options)?;

@@ -11,18 +11,18 @@ mod log;
 mod login;
 mod network;
 mod output;
+mod separator;
 mod servers;
 mod signals;
 
 use std::process::ExitCode;
 
 use arguments::Arguments;
-use clap::Parser;
 
 fn main() -> ExitCode {
-    let Arguments { action, options } = Arguments::parse();
+    let (Arguments { action, options }, server) = Arguments::read().unwrap_or_else(|error| error.exit());
     log::start(options.verbose);
-    match commands::run(action, &options) {
+    match commands::run(action, server.as_deref(), &options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(&options.network),
     }

@@ -7,6 +7,7 @@ use std::{env, thread};
 
 use mcp_transport_blocking::auth::{Cause, LoginRequest, LoopbackRedirect};
 
+use super::Terminal;
 use crate::output::note;
 
 const LONGEST_ADDRESS: u64 = 64 << 10;
@@ -27,9 +28,13 @@ pub fn log_in(
     login: LoginRequest,
     listener: Option<LoopbackRedirect>,
     opens_browser: bool,
+    terminal: Terminal,
 ) -> Result<String, Cause> {
+    if listener.is_none() && terminal == Terminal::Taken {
+        return Err("the redirect URI leads elsewhere, so log in with `mcpctl login SERVER`".into());
+    }
     // This is asked before the page is shown, when nothing on stdin can be an answer yet.
-    let may_read = is_stdin_free();
+    let may_read = terminal == Terminal::Free && is_stdin_free();
     note(&format!("log in at {}", login.url()));
     if opens_browser {
         open(login.url());

@@ -1,12 +1,16 @@
 //! `mcpctl login` and `logout`, and the stored tokens that the other commands use.
 
 mod browser;
+#[allow(dead_code)]
+mod ensure;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+#[allow(unused_imports)]
+pub use ensure::ensure;
 use mcp_transport_blocking::auth::{DeviceCode, FileStore, LoopbackRedirect, OAuth, forget};
 use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::{Client, ClientBuilder, Config, Endpoint, Error, ErrorKind, Request, Target};
@@ -18,7 +22,15 @@ use crate::{connect, output};
 const SECRET_VARIABLE: &str = "MCPCTL_CLIENT_SECRET";
 const STORE_VARIABLE: &str = "MCPCTL_CREDENTIALS";
 
-#[derive(Args)]
+/// Whether a login may read stdin.
+#[derive(Clone, Copy, PartialEq)]
+enum Terminal {
+    Free,
+    /// It belongs to the protocol.
+    Taken,
+}
+
+#[derive(Args, Default)]
 pub struct Flags {
     /// Ask for this scope; may be repeated
     #[arg(long = "scope", value_name = "SCOPE")]
@@ -104,6 +116,18 @@ pub fn log_in(
     options: &Options,
 ) -> Result<(), Failure> {
     let (endpoint, path) = (endpoint(target)?, required_path()?);
+    run(endpoint, &path, entry, flags, options, Terminal::Free)?;
+    output::text(&format!("logged in; the token is in {}", path.display()))
+}
+
+fn run(
+    endpoint: Endpoint,
+    path: &Path,
+    entry: Option<&ServerConfig>,
+    flags: &Flags,
+    options: &Options,
+    terminal: Terminal,
+) -> Result<(), Failure> {
     // Only a login is stopped by a fault in the entry's `oauth`.
     entry.map(ServerConfig::oauth).transpose()?;
     let mut oauth = flags.apply(settings(entry)).allow_login().log_in_again();
@@ -120,8 +144,8 @@ pub fn log_in(
 
     let client = Client::builder()
         .config(connect::config(options, None))
-        .credential_store(FileStore::new(&path))
-        .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser))
+        .credential_store(FileStore::new(path))
+        .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser, terminal))
         .on_device_code(|code| {
             show(code);
             Ok(())
@@ -131,7 +155,7 @@ pub fn log_in(
     // A server that connects without a token has had no login yet, and this request waits for one.
     match client.send(Request::ping().with_timeout(Duration::from_secs(600))) {
         Err(error) if error.kind() != ErrorKind::Rpc => Err(Failure::of_login(error)),
-        _ => output::text(&format!("logged in; the token is in {}", path.display())),
+        _ => Ok(()),
     }
 }
 
@@ -167,12 +191,22 @@ pub fn log_out(target: Target, entry: Option<&ServerConfig>, options: &Options) 
 
 /// A client that uses and refreshes a stored token, unless it was given credentials of its own.
 pub fn client(config: Config, target: Target, entry: Option<&ServerConfig>) -> Result<Client, Error> {
-    let builder = ClientBuilder::default().config(config);
-    match (target, path()) {
-        (Target::Http(endpoint), Some(path)) if endpoint.headers().get("authorization").is_none() => {
-            builder.credential_store(FileStore::new(path)).build(endpoint.with_oauth(settings(entry)))
+    builder(config).build(with_stored(target, entry))
+}
+
+/// A builder whose clients find the logins of `mcpctl login`.
+pub fn builder(config: Config) -> ClientBuilder {
+    let builder = Client::builder().config(config);
+    path().map(FileStore::new).into_iter().fold(builder, ClientBuilder::credential_store)
+}
+
+/// Makes a URL use its stored login, unless it has credentials of its own.
+pub fn with_stored(target: Target, entry: Option<&ServerConfig>) -> Target {
+    match target {
+        Target::Http(endpoint) if path().is_some() && endpoint.headers().get("authorization").is_none() => {
+            endpoint.with_oauth(settings(entry)).into()
         }
-        (target, _) => builder.build(target),
+        target => target,
     }
 }
 
