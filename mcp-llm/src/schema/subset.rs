@@ -176,17 +176,17 @@ impl<'a> Subset<'a, '_> {
     }
 
     fn properties(&mut self, merger: &Merger<'a, '_>) -> Result<Value> {
-        let declared =
-            merger.parts.iter().flat_map(|part| merger.names(part).zip(part.children("properties")));
+        let declared = merger.parts.iter().flat_map(|part| names(part).zip(part.children("properties")));
         let property = |(name, schemas): (&str, _)| Ok((name.into(), self.schema(schemas)?));
         group(declared).into_iter().map(property).collect::<Result<_>>().map(Value::Object)
     }
 
-    /// A part's `additionalProperties`, unless it would now hold for keys that one of its patterns allowed.
+    /// A part's `additionalProperties`, unless it would forbid keys that another part or one of its patterns allows.
     fn other_properties(&mut self, merger: &Merger<'a, '_>, part: &Located<'a>) -> Result<Option<Value>> {
         let Some(others) = part.child("additionalProperties") else { return Ok(None) };
-        let are_all = distinct(merger.parts.iter().flat_map(|part| merger.names(part))).len()
-            == part.schema.entries("properties").len();
+        let names = Vec::from_iter(merger.parts.iter().flat_map(names));
+        self.work.spend(names.iter().map(|name| 8 + name.len()).sum())?;
+        let are_all = distinct(names.into_iter()).len() == part.schema.entries("properties").len();
         match others.schema {
             Value::Bool(true) => Ok(Some(true.into())),
             _ if !are_all || part.schema.has("patternProperties") => Ok(None),
@@ -226,10 +226,6 @@ impl<'a> Merger<'a, '_> {
         self.parts.iter().find(|it| it.schema.has(keyword)).map(Located::identity) == Some(part.identity())
     }
 
-    fn names(&self, part: &Located<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-        part.schema.entries("properties").iter().map(|(name, _)| name.as_str())
-    }
-
     /// The types that every part allows, as `first` spells them if they are its own.
     fn types(&self, first: &Value) -> Option<Value> {
         if self.is_root() {
@@ -240,6 +236,10 @@ impl<'a> Merger<'a, '_> {
         let spelling = if Types::declared(first) == Some(types) { first.clone() } else { types.to_value() };
         (types != Types::NONE).then_some(spelling)
     }
+}
+
+fn names<'a>(part: &Located<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    part.schema.entries("properties").iter().map(|(name, _)| name.as_str())
 }
 
 /// Whether it stands for one other schema, and adds only annotations.

@@ -76,6 +76,20 @@ fn references_stand_alone_and_a_cycle_passes_an_optional_property() {
 }
 
 #[test]
+fn merging_ends_where_it_recurs_or_explodes() {
+    let extended = |name: String| json!({"allOf": [{"$ref": format!("#/$defs/{name}")}, {"type": "object"}]});
+    let with = |definitions: Value| json!({"properties": {"x": {"$ref": "#/$defs/0"}}, "$defs": definitions});
+    let function = gemini(with(json!({"0": {"properties": {"next": extended("0".into())}}})));
+    assert_eq!(parameters(&function)["$defs"]["0"]["properties"]["next"]["properties"], json!({"next": {}}));
+
+    let next = |n: usize| extended((n + 1).to_string());
+    let doubling = (0..60).map(|n| (n.to_string(), json!({"properties": {"a": next(n), "b": next(n)}})));
+    let error =
+        Function::new(&tool(with(doubling.collect())), &Options::new().with_api(Api::Gemini)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Limit && error.to_string().contains("too large"), "{error}");
+}
+
+#[test]
 fn a_name_starts_with_a_letter_and_nothing_is_strict() {
     let function =
         Function::new(&Tool::new("3d"), &Options::new().with_api(Api::Gemini).with_strict(true)).unwrap();
