@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use mcp_transport_blocking::Transport;
 use mcp_transport_blocking::model::Version;
 
-use crate::separator;
+use crate::{save, separator, session};
 
 const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is split into words without a shell.
 With --config FILE it may be the name of an entry. In its place, a command may follow -- at the end.
@@ -16,12 +17,13 @@ Examples:
   mcpctl demo
   mcpctl tools http://127.0.0.1:9382/mcp
   mcpctl tools --openai -- npx -y @modelcontextprotocol/server-everything
-  mcpctl call https://example.com/mcp search '{"query": "rust"}' -H 'Authorization: Bearer TOKEN'
+  mcpctl call https://example.com/mcp search query=rust limit=5 -H 'Authorization: Bearer TOKEN'
+  mcpctl check -- python server.py
   mcpctl login https://example.com/mcp
   mcpctl servers --config .vscode/mcp.json
   source <(mcpctl completions bash)
 
-Exit status: 0 for success, 1 for a failed call or a tool's error, 2 for wrong usage."#;
+Exit status: 0 for success, 1 for a failed call, a tool's error or errors that check found, 2 for wrong usage."#;
 
 /// Lists and calls the tools, resources and prompts of MCP servers.
 #[derive(Parser)]
@@ -34,10 +36,14 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Reads this process's command line, and gives its SERVER too.
-    pub fn read() -> Result<(Self, Option<String>), clap::Error> {
-        let matches = separator::parse(Self::command(), &std::env::args_os().collect::<Vec<_>>())?;
-        Ok((Self::from_arg_matches(&matches)?, separator::server(&matches).map(String::from)))
+    /// Reads this process's command line.
+    pub fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&separator::parse(Self::command(), &env::args_os().collect::<Vec<_>>())?)
+    }
+
+    /// Whether a command line that could not be read asks for JSON.
+    pub fn mention_json() -> bool {
+        env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
     }
 
     pub fn completions(shell: clap_complete::Shell) -> String {
@@ -60,10 +66,20 @@ pub enum Action {
         /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
     },
-    /// List the tools
+    /// Time connecting, and then some pings
+    Ping {
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
+        server: String,
+        /// How many pings to send
+        #[arg(long, value_name = "N", default_value_t = 3)]
+        count: u16,
+    },
+    /// List the tools, or show one with its arguments
     Tools {
         /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
+        /// The tool to show
+        tool: Option<String>,
         #[command(flatten)]
         formats: crate::formats::Flags,
     },
@@ -73,9 +89,13 @@ pub enum Action {
         server: String,
         /// The tool's name
         tool: String,
-        /// Its arguments as a JSON object, or - to read them from stdin
-        #[arg(value_name = "JSON")]
-        arguments: Option<String>,
+        /// name=value, typed by the tool's schema; name:=JSON; a JSON object; or - to read one from stdin
+        #[arg(value_name = "ARGUMENT")]
+        arguments: Vec<String>,
+        #[command(flatten)]
+        session: session::Flags,
+        #[command(flatten)]
+        save: save::Flags,
     },
     /// List the resources and their templates, or read one
     Resources {
@@ -83,6 +103,10 @@ pub enum Action {
         server: String,
         /// The resource to read
         uri: Option<String>,
+        #[command(flatten)]
+        session: session::Flags,
+        #[command(flatten)]
+        save: save::Flags,
     },
     /// List the prompts, or fill one in
     Prompts {
@@ -90,9 +114,37 @@ pub enum Action {
         server: String,
         /// The prompt to fill in
         name: Option<String>,
-        /// Its arguments as a JSON object, or - to read them from stdin
-        #[arg(value_name = "JSON")]
-        arguments: Option<String>,
+        /// name=value, a JSON object, or - to read one from stdin
+        #[arg(value_name = "ARGUMENT")]
+        arguments: Vec<String>,
+        #[command(flatten)]
+        session: session::Flags,
+        #[command(flatten)]
+        save: save::Flags,
+    },
+    /// Send any method, and print the result as JSON
+    Request {
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
+        server: String,
+        /// Such as completion/complete; one that begins with notifications/ gets no answer
+        method: String,
+        /// name=value, which is JSON if it can be; a JSON object; or - to read one from stdin
+        #[arg(value_name = "PARAMETER")]
+        params: Vec<String>,
+        #[command(flatten)]
+        session: session::Flags,
+    },
+    /// Print the server's notifications as they come
+    Watch {
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
+        server: String,
+        #[command(flatten)]
+        flags: crate::commands::watch::Flags,
+    },
+    /// Say what will break for a server's users; calls no tool
+    Check {
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
+        server: String,
     },
     /// Log in with a browser, and keep the token for later commands
     Login {
@@ -118,7 +170,7 @@ pub enum Action {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Options {
-    /// Print the server's own JSON
+    /// Print the server's own JSON, and a failure as one JSON object on stderr
     #[arg(long, global = true)]
     pub json: bool,
     /// How long to wait for the result, connecting included [default: the entry's, or 60]

@@ -11,14 +11,6 @@ use crate::arguments::{Options, Route};
 use crate::failure::Failure;
 use crate::signals;
 
-/// A client that connects with its first call, so that one timeout covers both.
-pub fn client(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Client, Failure> {
-    let config = config(options, entry.and_then(ServerConfig::timeout));
-    let client = crate::login::client(config, target(server, entry, options)?, entry)?;
-    close_on_interrupt(vec![client.clone()]);
-    Ok(client)
-}
-
 pub fn target(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Target, Failure> {
     let target = match entry {
         Some(entry) => entry.target().clone(),

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
-use crate::{commands, connect, formats, output, signals};
+use crate::values::Values;
+use crate::{commands, connect, formats, output, session, signals};
 
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -44,10 +45,8 @@ struct Countdown {
 /// Starts the server on a free port, and uses it as any client would.
 pub fn tour(options: &Options) -> Result<(), Failure> {
     let server = start("127.0.0.1:0")?;
-    let client = connect::client(&server.url(), None, options)?;
-    let outcome = show(&client, &server.url());
-    client.close();
-    outcome?;
+    let target = connect::target(&server.url(), None, options)?;
+    session::Server { target, entry: None, options }.run(|client| show(client, &server.url()))?;
     server.shutdown(GRACE)?;
     output::text("\nClosed. To keep this server up for other clients: mcpctl demo --serve 127.0.0.1:8000")
 }
@@ -71,14 +70,14 @@ pub fn serve(address: &str) -> Result<(), Failure> {
 
 fn show(client: &Client, url: &str) -> Result<(), Failure> {
     output::text(&format!("Started a server in this process.\n\n$ mcpctl info {url}"))?;
-    commands::info(client, false)?;
+    commands::info::show(client, false)?;
     output::text(&format!("\n$ mcpctl tools {url}"))?;
-    commands::tools(client, &|_| true, false, formats::Flags::default())?;
+    commands::tools::list(&client.list_tools()?)?;
     output::text("\nThe first of them as an OpenAI function, as --openai prints it:")?;
     formats::print(client.list_tools()?.into_iter().take(1).collect(), formats::Flags::default())?;
-    let arguments = Object::new().with("a", 2).with("b", 3);
-    output::text(&format!("\n$ mcpctl call {url} add '{}'", Json::from(arguments.clone())))?;
-    commands::call(client, "add", &arguments, false)
+    let arguments = Json::from(Object::new().with("a", 2).with("b", 3)).to_string();
+    output::text(&format!("\n$ mcpctl call {url} add '{arguments}'"))?;
+    commands::call::run(client, "add", Values::read([&arguments])?, None, false)
 }
 
 fn start(address: &str) -> Result<Listener, Failure> {

@@ -1,9 +1,9 @@
 //! How the program ends when something goes wrong.
 
-use std::io;
 use std::process::ExitCode;
+use std::{fmt, io};
 
-use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind, Remedy};
+use mcp_transport_blocking::{Delivery, Error, ErrorCode, ErrorKind, Json, Object, Remedy};
 
 use crate::{network, output, signals};
 
@@ -12,6 +12,22 @@ pub enum Failure {
     Usage(String),
     /// A setting is wrong, or the server could not be reached or said no.
     Call(Error),
+    /// The tool ran and failed. What it said is on stdout.
+    Tool {
+        name: String,
+        mentions_forms: bool,
+    },
+    /// A signal came during the call of this tool.
+    Interrupted {
+        tool: String,
+        delivery: Delivery,
+    },
+    /// The server's form could not be answered.
+    Form(String),
+    /// The server wanted to ask, and nobody could have answered.
+    NoForms(Box<Failure>),
+    /// `check` found errors.
+    Check(String),
     /// Anything else, in words.
     Other(String),
     Output(io::Error),
@@ -23,8 +39,19 @@ impl Failure {
         if !is_interruption(&error) {
             return error.into();
         }
-        let effect = if error.delivery() == Delivery::MaybeRan { "may have run" } else { "did not run" };
-        Self::Other(format!("interrupted; the tool {tool} {effect}"))
+        Self::Interrupted { tool: tool.into(), delivery: error.delivery() }
+    }
+
+    /// For a command that did not offer the server forms.
+    pub fn without_forms(self) -> Self {
+        let is_the_cause = match &self {
+            Self::Tool { mentions_forms, .. } => *mentions_forms,
+            Self::Call(error) if matches!(error.kind(), ErrorKind::Rpc | ErrorKind::Unsupported) => {
+                mentions_forms(&format!("{error} {:?}", error.rpc().and_then(|rpc| rpc.data())))
+            }
+            _ => false,
+        };
+        if is_the_cause { Self::NoForms(Box::new(self)) } else { self }
     }
 
     /// For a failed `login`, where the usual hint to log in would lead in a circle.
@@ -37,22 +64,94 @@ impl Failure {
         }
     }
 
-    pub fn report(self, network: &network::Flags) -> ExitCode {
-        let (status, message) = match self {
-            Self::Output(error) => (1, format!("cannot write the output: {error}")),
-            Self::Usage(message) => (2, message),
-            Self::Other(message) => (1, message),
-            Self::Call(error) if is_interruption(&error) => (1, "interrupted".into()),
-            Self::Call(error) => {
-                if let Some(hint) = hint_by_remedy(&error, network).or_else(|| hint_by_kind(&error)) {
-                    output::note(&format!("hint: {hint}"));
-                }
-                (if error.kind() == ErrorKind::Invalid { 2 } else { 1 }, error.to_string())
-            }
+    /// Prints it on stderr: in words, or as one line of JSON.
+    pub fn report(self, network: Option<&network::Flags>, json: bool) -> ExitCode {
+        let hint = self.hint(network);
+        let is_usage = match &self {
+            Self::Call(error) => error.kind() == ErrorKind::Invalid,
+            other => matches!(other, Self::Usage(_)),
         };
-        output::note(&format!("error: {message}"));
-        ExitCode::from(status)
+        if json {
+            let object = hint.into_iter().fold(self.to_json(), |object, hint| object.with("hint", hint));
+            // In JSON, a line break can only be space between values.
+            output::note(&Json::from(object).as_text().replace(['\r', '\n'], ""));
+        } else {
+            hint.into_iter().for_each(|hint| output::note(&format!("hint: {hint}")));
+            output::note(&format!("error: {self}"));
+        }
+        ExitCode::from(if is_usage { 2 } else { 1 })
     }
+
+    fn hint(&self, network: Option<&network::Flags>) -> Option<&'static str> {
+        match self {
+            Self::Call(error) => hint_by_remedy(error, network?).or_else(|| hint_by_kind(error)),
+            Self::NoForms(_) => Some(
+                "if the server wants a form filled in, use a terminal, or pass --answer NAME=VALUE or --answer accept",
+            ),
+            _ => None,
+        }
+    }
+
+    fn to_json(&self) -> Object {
+        let (kind, delivery) = match self {
+            Self::NoForms(cause) => return cause.to_json(),
+            Self::Usage(_) => ("usage".into(), Delivery::NotSent),
+            Self::Call(error) if is_interruption(error) => ("interrupted".into(), error.delivery()),
+            Self::Call(error) => (snake_case(error.kind()), error.delivery()),
+            Self::Interrupted { delivery, .. } => ("interrupted".into(), *delivery),
+            Self::Tool { .. } => ("tool".into(), Delivery::MaybeRan),
+            Self::Form(_) => ("form".into(), Delivery::MaybeRan),
+            Self::Check(_) => ("check".into(), Delivery::NotSent),
+            Self::Output(_) => ("output".into(), Delivery::MaybeRan),
+            Self::Other(_) => ("other".into(), Delivery::MaybeRan),
+        };
+        let mut object = Object::new()
+            .with("kind", kind)
+            .with("delivery", snake_case(delivery))
+            .with("message", self.to_string());
+        if let Self::Call(error) = self {
+            error.status().into_iter().for_each(|status| object.insert("status", u32::from(status)));
+            if let Some(rpc) = error.rpc() {
+                object.insert("code", rpc.code().get());
+                rpc.data().into_iter().for_each(|data| object.insert("data", data.clone()));
+            }
+        }
+        object
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Usage(words) | Self::Form(words) | Self::Check(words) | Self::Other(words) => {
+                f.write_str(words)
+            }
+            Self::Call(error) if is_interruption(error) => f.write_str("interrupted"),
+            Self::Call(error) => write!(f, "{error}"),
+            Self::Tool { name, .. } => write!(f, "the tool {name} failed"),
+            Self::Interrupted { tool, delivery } => {
+                let effect = if *delivery == Delivery::MaybeRan { "may have run" } else { "did not run" };
+                write!(f, "interrupted; the tool {tool} {effect}")
+            }
+            Self::NoForms(cause) => write!(f, "{cause}"),
+            Self::Output(error) => write!(f, "cannot write the output: {error}"),
+        }
+    }
+}
+
+/// With sessions, no error code says that a client lacks a capability, so only the server's words can tell.
+pub fn mentions_forms(words: &str) -> bool {
+    words.contains("elicit") || words.contains("Elicit")
+}
+
+/// `MaybeRan` becomes `maybe_ran`.
+fn snake_case(variant: impl fmt::Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        name.extend((letter.is_ascii_uppercase() && !name.is_empty()).then_some('_'));
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
 }
 
 fn is_interruption(error: &Error) -> bool {

@@ -1,12 +1,31 @@
 //! Shows the library's warnings on stderr, and with `-v` its wire exchange.
 
 use std::fmt::Debug;
+use std::sync::OnceLock;
 
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 use crate::output::note;
+
+const WIRE: &str = "mcp::wire";
+
+type Follower = Box<dyn Fn(Line<'_>) + Send + Sync>;
+
+static FOLLOWER: OnceLock<Follower> = OnceLock::new();
+
+/// A line of the client's log, with secrets masked.
+pub enum Line<'a> {
+    Sent(&'a str),
+    Received(&'a str),
+    Warning(&'a str),
+}
+
+/// Passes on the wire exchange, and takes the warnings off stderr. It must come before the first client.
+pub fn follow(follower: impl Fn(Line<'_>) + Send + Sync + 'static) {
+    let _one_command_a_process = FOLLOWER.set(Box::new(follower));
+}
 
 pub fn start(is_verbose: bool) {
     let _set_only_here = tracing::subscriber::set_global_default(Stderr { is_verbose });
@@ -22,10 +41,18 @@ impl Subscriber for Stderr {
         // Other crates than ours would log headers unmasked.
         !metadata.is_span()
             && metadata.target().starts_with("mcp")
-            && (self.is_verbose || *metadata.level() <= Level::WARN)
+            && (self.is_verbose
+                || *metadata.level() <= Level::WARN
+                || (metadata.target() == WIRE && FOLLOWER.get().is_some()))
     }
 
     fn event(&self, event: &Event<'_>) {
+        if let Some(follower) = FOLLOWER.get() {
+            pass_on(event, follower);
+            if !self.is_verbose {
+                return;
+            }
+        }
         let prefix = match event.metadata().target() {
             "mcp::stderr" => "server: ",
             _ if *event.metadata().level() <= Level::WARN => "warning: ",
@@ -48,4 +75,18 @@ impl Subscriber for Stderr {
     fn enter(&self, _: &Id) {}
 
     fn exit(&self, _: &Id) {}
+}
+
+fn pass_on(event: &Event<'_>, follower: &Follower) {
+    let (is_wire, is_warning) = (event.metadata().target() == WIRE, *event.metadata().level() <= Level::WARN);
+    event.record(&mut |field: &Field, value: &dyn Debug| {
+        let text = format!("{value:?}");
+        match text.split_at_checked(3) {
+            _ if field.name() != "message" => {}
+            Some(("-> ", sent)) if is_wire => follower(Line::Sent(sent)),
+            Some(("<- ", received)) if is_wire => follower(Line::Received(received)),
+            _ if is_warning => follower(Line::Warning(&text)),
+            _ => {}
+        }
+    });
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcp_transport_blocking::Json;
 
@@ -12,12 +13,27 @@ const COLUMN_WIDTH: usize = 60;
 const DESCRIPTION_LENGTH: usize = 100;
 const PIECE_BYTES: usize = 64 << 10;
 
+static HAS_READER_LEFT: AtomicBool = AtomicBool::new(false);
+
 /// Prints a line on stdout. A reader that has left, as `head` does, changes neither the command nor its exit status.
 pub fn text(text: &str) -> Result<(), Failure> {
     match write_line(&mut io::stdout().lock(), text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            HAS_READER_LEFT.store(true, Ordering::Relaxed)
+        }
+        written => written?,
     }
+    Ok(())
+}
+
+/// For a command that would otherwise print for ever.
+pub fn has_reader_left() -> bool {
+    HAS_READER_LEFT.load(Ordering::Relaxed)
+}
+
+/// Prints a question on the terminal, and stays on its line.
+pub fn prompt(question: &str) {
+    let _nowhere_left_to_complain = write!(io::stderr(), "{}", escape(question));
 }
 
 /// Prints a message on stderr. Its further lines are indented, so that a server cannot begin one like ours.

@@ -14,13 +14,20 @@ pub fn parse(mut cli: Command, words: &[OsString]) -> Result<ArgMatches, clap::E
         return usual;
     }
     match with_command_as_server(&cli, words).map(|words| cli.try_get_matches_from_mut(words)) {
-        Some(moved) if moved.is_ok() || usual.is_err() => moved,
+        Some(moved) if moved.is_ok() || usual.is_err() || ends_with_options(words) => moved,
         _ => usual,
     }
 }
 
+/// Whether the words after `--` are a program with options, as in `-- npx -y server`, so that a forgotten TOOL
+/// is reported as such.
+fn ends_with_options(words: &[OsString]) -> bool {
+    let mut arguments = words.iter().skip_while(|word| *word != "--").skip(2);
+    arguments.any(|word| matches!(word.as_encoded_bytes(), [b'-', _, ..]))
+}
+
 /// The subcommand's SERVER, if it takes one.
-pub fn server(matches: &ArgMatches) -> Option<&str> {
+fn server(matches: &ArgMatches) -> Option<&str> {
     matches.subcommand()?.1.try_get_one::<String>("server").ok()?.map(String::as_str)
 }
 

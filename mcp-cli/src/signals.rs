@@ -17,6 +17,14 @@ pub fn is_interrupted() -> bool {
     IS_INTERRUPTED.load(Ordering::SeqCst)
 }
 
+/// Whether this is a background job, which a signal stops if it reads its terminal.
+pub fn is_in_background() -> bool {
+    #[cfg(unix)]
+    return rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|it| it != rustix::process::getpgrp());
+    #[cfg(not(unix))]
+    false
+}
+
 /// Runs `stop` on a thread of its own for the first two signals. Its argument says whether this is the second.
 pub fn on_signal(stop: impl Fn(bool) + Send + Sync + 'static) -> io::Result<()> {
     let (stop, mut count) = (Arc::new(stop), 0_u8);

@@ -76,13 +76,10 @@ fn read_pasted(login: &LoginRequest) -> Option<String> {
     }
 }
 
-/// Input that is there already is meant for a script's later commands, and a background job that reads its
-/// terminal is stopped.
+/// Input that is there already is meant for a script's later commands.
 #[cfg(unix)]
 fn is_stdin_free() -> bool {
-    let is_in_background =
-        rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|it| it != rustix::process::getpgrp());
-    !is_in_background && rustix::io::ioctl_fionread(io::stdin()) == Ok(0)
+    !crate::signals::is_in_background() && rustix::io::ioctl_fionread(io::stdin()) == Ok(0)
 }
 
 #[cfg(not(unix))]

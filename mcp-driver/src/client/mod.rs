@@ -11,6 +11,7 @@ mod connection;
 mod effects;
 mod exchanges;
 mod handlers;
+mod mask;
 #[cfg(feature = "config")]
 pub mod servers;
 mod shared;

@@ -1,8 +1,5 @@
 //! Signals, pipes and stderr.
 
-#![cfg(unix)]
-#![allow(clippy::unwrap_used)]
-
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
@@ -19,7 +16,7 @@ fn start(before: &str, arguments: &[&str]) -> Child {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn signal(child: &Child, name: &str) {
+pub fn signal(child: &Child, name: &str) {
     assert!(
         Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success()
     );
@@ -56,7 +53,7 @@ fn a_signal_ends_it_while_its_reader_has_paused() {
 
 #[test]
 fn a_reader_that_leaves_does_not_change_the_exit_status() {
-    for (is_error, status, stderr) in [(false, 0, ""), (true, 1, "error: the tool result failed: line\n")] {
+    for (is_error, status, stderr) in [(false, 0, ""), (true, 1, "error: the tool result failed\n")] {
         let mut child = printing(&Web::start(), is_error);
         child.stdout = None;
         assert_eq!(finish(child), (Some(status), stderr.into()));

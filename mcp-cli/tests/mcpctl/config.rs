@@ -1,7 +1,5 @@
 //! `--config`, `servers` and the flags of `tools`.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;

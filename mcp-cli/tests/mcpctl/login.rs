@@ -1,7 +1,5 @@
 //! `login`, `logout`, and the store that later commands share.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

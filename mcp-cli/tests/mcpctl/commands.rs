@@ -1,27 +1,11 @@
-//! `mcpctl` as its users run it.
-
-#![allow(clippy::unwrap_used)]
+//! The plain commands, and the options that all have.
 
 use std::process::Command;
 
 use mcp_tests::scripted::Web;
 use serde_json::{Value, json};
 
-/// The exit status, stdout and stderr.
-fn mcpctl(arguments: &[&str]) -> (i32, String, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_mcpctl")).args(arguments).output().unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-        String::from_utf8(output.stderr).unwrap(),
-    )
-}
-
-fn printed(arguments: &[&str]) -> String {
-    let (status, stdout, stderr) = mcpctl(arguments);
-    assert_eq!(status, 0, "{stderr}");
-    stdout
-}
+use crate::support::{mcpctl, printed};
 
 #[test]
 fn info_and_tools_print_tables_or_json() {
@@ -41,9 +25,10 @@ fn call_prints_text_or_else_structured_content_and_leaves_a_pipe_unescaped() {
     assert_eq!(printed(&["call", &url, "echo", r#"{"text": "a\u001b[1m"}"#]), "a\u{1b}[1m\n");
     assert_eq!(printed(&["call", &url, "result", r#"{"structuredContent": {"n": 1}}"#]), "{\"n\":1}\n");
     assert_eq!(
-        mcpctl(&["call", &url, "report"]),
+        mcpctl(&["call", &url, "report", "--log-level", "off"]),
         (0, "reported\n".into(), "progress 1\nprogress 2\nprogress 3\n".into())
     );
+    assert!(mcpctl(&["call", &url, "report"]).2.contains("log info: nearly there\n"));
 }
 
 #[test]
@@ -51,16 +36,7 @@ fn a_failed_call_exits_with_1_and_names_the_cause() {
     let web = Web::start();
     let url = web.url("/mcp");
     for (arguments, words) in [
-        (
-            &[
-                "call",
-                &url,
-                "result",
-                r#"{"isError": true, "content": [{"type": "text", "text": "no disk"}]}"#,
-            ][..],
-            "no disk",
-        ),
-        (&["call", &url, "nope"], "Unknown tool"),
+        (&["call", &url, "nope"][..], "Unknown tool"),
         (&["call", &url, "hang", "--timeout", "0.2"], "--timeout"),
         (&["tools", &web.url("/status/401")], "-H 'Authorization"),
         (&["tools", &url, "--protocol", "2025-03-26"], "no shared revision"),

@@ -1,7 +1,5 @@
 //! `mcpctl demo`.
 
-#![allow(clippy::unwrap_used)]
-
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 

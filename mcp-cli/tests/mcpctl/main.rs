@@ -1,0 +1,16 @@
+//! `mcpctl` as its users run it.
+
+#![allow(clippy::unwrap_used)]
+
+mod arguments;
+mod check;
+mod commands;
+mod config;
+mod demo;
+mod forms;
+mod login;
+mod results;
+mod support;
+#[cfg(unix)]
+mod unix;
+mod wire;
