@@ -185,6 +185,16 @@ fn a_stateless_servers_promise_counts_only_while_its_listen_honours_it() {
 }
 
 #[test]
+fn a_subscription_that_fails_is_tried_again() {
+    let (mut rig, listen) = Rig::promising();
+    rig.scene.respond(&listen, 500, &[], "");
+    rig.pump();
+    rig.answer("tools/list", tools(&["a"], Some(0)));
+    assert_eq!(rig.wait(ms(5000)), ms(250));
+    rig.scene.expect("subscriptions/listen");
+}
+
+#[test]
 fn a_change_during_a_fetch_is_waited_for_by_those_who_come_after_it() {
     let mut rig = Rig::new(Scene::process(Config::new()).in_session(), Timing::new());
     let before = rig.need().unwrap();
@@ -347,4 +357,80 @@ fn order_and_spelling_are_no_change() {
     let difference = other.tools_since(&first).unwrap();
     assert_eq!((difference.added(), difference.removed()), (&other.tools()[..1], &first.tools()[..1]));
     assert_eq!(difference.changed(), [(first.tools()[1].clone(), other.tools()[1].clone())]);
+}
+
+/// A stateless server that promises notifications, and whose one tool is named after its version.
+#[derive(Default)]
+struct Changing {
+    version: u32,
+    listens: Vec<Sent>,
+}
+
+impl Changing {
+    fn serve_one(&mut self, scene: &mut Scene) {
+        let sent = scene.next();
+        match sent.message["method"].as_str().unwrap() {
+            "server/discover" => {
+                let mut discovered = discovered();
+                discovered["capabilities"]["tools"]["listChanged"] = true.into();
+                scene.line(sent.result(discovered));
+            }
+            "subscriptions/listen" => {
+                let honoured = json!({ "notifications": { "toolsListChanged": true } });
+                scene.line(on_listen(&sent, "notifications/subscriptions/acknowledged", honoured));
+                self.listens.push(sent);
+            }
+            "tools/list" => scene.line(sent.result(tools(&[&self.version.to_string()], Some(3_600_000)))),
+            _ => {}
+        }
+    }
+}
+
+fn on_listen(listen: &Sent, method: &str, mut params: Value) -> Value {
+    params["_meta"] = json!({ "io.modelcontextprotocol/subscriptionId": listen.message["id"] });
+    notification(method, params)
+}
+
+proptest::proptest! {
+    #[test]
+    fn after_any_faults_the_list_becomes_right_unasked(steps in proptest::collection::vec(0..10u8, 0..60)) {
+        let config = Config::new().with_protocol_version("2026-07-28".into());
+        let (mut rig, mut server) = (Rig::new(Scene::process(config), Timing::new()), Changing::default());
+        rig.need();
+        for step in steps {
+            match step {
+                0 => drop(rig.need()),
+                1 => drop(rig.wait(ms(300))),
+                2 => rig.scene.wait(ms(70_000)),
+                3 => {
+                    server.version += 1;
+                    for listen in &server.listens {
+                        rig.scene.line(on_listen(listen, TOOLS_CHANGED, json!({})));
+                    }
+                }
+                4 => {
+                    while rig.scene.has_sent() {
+                        rig.scene.next();
+                    }
+                    server = Changing { version: server.version + 1, listens: Vec::new() };
+                    rig.scene.exit();
+                }
+                5 if rig.scene.has_sent() => {
+                    let sent = rig.scene.next();
+                    rig.scene.line(sent.error(-32603, "not now"));
+                }
+                _ if rig.scene.has_sent() => server.serve_one(&mut rig.scene),
+                _ => {}
+            }
+            rig.pump();
+        }
+        let mut requests = 0;
+        while rig.wait(ms(300_000)) < ms(300_000) {
+            server.serve_one(&mut rig.scene);
+            requests += 1;
+            assert!(requests < 100, "it never comes to rest");
+        }
+        assert_eq!(rig.tracker.state(), State::Ready);
+        assert_eq!(rig.names(), [server.version.to_string()]);
+    }
 }

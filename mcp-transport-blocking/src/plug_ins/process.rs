@@ -84,7 +84,8 @@ fn join_pipes(
 }
 
 /// Every other test on Linux takes the path with one thread.
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
     use crate::plug_ins::{ThreadRuntime, block_on};

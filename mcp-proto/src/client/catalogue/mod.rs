@@ -6,6 +6,8 @@
 mod difference;
 mod freshness;
 mod lists;
+mod slot;
+mod subscriber;
 mod tracker;
 
 pub use difference::Difference;

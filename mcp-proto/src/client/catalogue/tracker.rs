@@ -3,15 +3,14 @@
 use core::time::Duration;
 
 use super::freshness::{Timing, UNREPORTED_TTL, Warning};
+use super::slot::{Attempt, Slot};
+use super::subscriber::Subscriber;
 use super::{List, Lists};
-use crate::client::backoff::{Backoff, HEALTHY_LIFETIME, Jitter};
+use crate::client::backoff::{Backoff, Jitter};
 use crate::client::{Client, Link, Request};
 use crate::config::ServerConfig;
-use crate::model::{Feature, Notification, ServerInfo, Subscription};
+use crate::model::{Feature, Notification, ServerInfo};
 use crate::{Error, ErrorCode, ErrorKind, Instant, Object};
-
-/// How long a list is put off for notifications to be able to arrive, so that no change falls between the two.
-const LISTEN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Keeps the lists of one server up to date.
 ///
@@ -32,11 +31,7 @@ pub struct Tracker {
     server: Option<ServerInfo>,
     last_error: Option<Error>,
     is_connecting: bool,
-    is_subscribing: bool,
-    /// Which of tools, prompts and resources were subscribed to on this connection.
-    subscribed: [bool; 3],
-    /// Until when lists wait for notifications to be able to arrive.
-    listen_by: Option<Instant>,
+    subscriber: Subscriber,
     failures: Backoff,
     jitter: Jitter,
     version: u64,
@@ -78,34 +73,6 @@ pub struct Wait {
     until: Instant,
 }
 
-/// What is known of one list.
-#[derive(Debug, Default)]
-struct Slot {
-    is_followed: bool,
-    /// When it came, with its hint. Missing once it is known to be stale.
-    fetched: Option<(Instant, Option<Duration>)>,
-    attempt: Option<Attempt>,
-    attempts_ended: u64,
-    last_ended: Instant,
-    /// When to fetch it unasked.
-    due: Option<Instant>,
-    /// After a failure, the earliest time of the next attempt.
-    retry_at: Option<Instant>,
-    /// Whether the last attempt took longer than anyone waits.
-    is_slow: bool,
-    /// Grows while a server keeps reporting changes that are none.
-    false_alarms: Backoff,
-}
-
-/// Connecting if need be, and fetching.
-#[derive(Debug)]
-struct Attempt {
-    began: Instant,
-    is_sent: bool,
-    /// Whether a change was reported after it was sent.
-    is_outdated: bool,
-}
-
 impl Tracker {
     /// A tracker that follows nothing yet. `seed` spreads its retries.
     pub fn new(config: ServerConfig, timing: Timing, seed: u64) -> Self {
@@ -118,9 +85,7 @@ impl Tracker {
             server: None,
             last_error: None,
             is_connecting: false,
-            is_subscribing: false,
-            subscribed: [false; 3],
-            listen_by: None,
+            subscriber: Subscriber::default(),
             failures: Backoff::default(),
             jitter: Jitter(seed),
             version: 0,
@@ -226,8 +191,7 @@ impl Tracker {
         let is_new = self.link.connections != old.connections;
         if is_new {
             self.server = client.server().cloned();
-            self.subscribed = [false; 3];
-            self.listen_by = Some(now + LISTEN_TIMEOUT);
+            self.subscriber.start_over(now);
             self.version += 1;
         }
         // Other headers may be another user's (2026-07-28 server/utilities/caching, "Cache Scope Field").
@@ -260,7 +224,10 @@ impl Tracker {
 
     /// The next request for the client to send.
     pub fn poll_request(&mut self, now: Instant) -> Option<(Step, Request<Object>)> {
-        self.listen_by.take_if(|at| *at <= now);
+        let subscribe = |changes| (Step(Purpose::Subscribe), Request::subscribe(changes).expecting());
+        if let Some(changes) = self.subscriber.poll_retry(now, self.topics()) {
+            return Some(subscribe(changes));
+        }
         for slot in self.slots.iter_mut().filter(|slot| slot.next_start().is_some_and(|at| at <= now)) {
             slot.begin(now);
         }
@@ -272,11 +239,12 @@ impl Tracker {
                 self.is_connecting = true;
                 return Some((Step(Purpose::Connect), Request::connect().expecting()));
             }
-            if let Some(subscription) = self.next_subscription(now) {
-                return Some((Step(Purpose::Subscribe), Request::subscribe(subscription).expecting()));
+            if let Some(changes) = self.subscriber.poll_new(now, self.topics()) {
+                return Some(subscribe(changes));
             }
-            let is_about_to_hear = self.is_promised(list) && (self.is_subscribing || self.link.is_opening);
-            if is_about_to_hear && self.listen_by.is_some() {
+            let is_about_to_hear =
+                self.is_promised(list) && (self.subscriber.is_asking || self.link.is_opening);
+            if is_about_to_hear && self.subscriber.listen_by.is_some() {
                 return None;
             }
             if self.may_ask_for(list) {
@@ -300,8 +268,9 @@ impl Tracker {
                     self.on_failed(now, None, error);
                 }
             }
-            // If it failed, the link shows that nothing is heard, and the lists go by their hints.
-            (Purpose::Subscribe, _) => self.is_subscribing = false,
+            (Purpose::Subscribe, result) => {
+                self.subscriber.handle_result(now, result.err(), &mut self.jitter)
+            }
             (Purpose::Fetch(list), Ok(result)) => self.on_fetched(now, list, result),
             (Purpose::Fetch(list), Err(error)) if self.means_no_such_list(list, &error) => {
                 self.on_fetched(now, list, no_items());
@@ -312,8 +281,8 @@ impl Tracker {
 
     /// When [`poll_request`](Self::poll_request) next has to be called.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let listen_by = self.listen_by.filter(|_| self.slots.iter().any(Slot::is_unsent));
-        self.slots.iter().filter_map(Slot::next_start).chain(listen_by).min()
+        let listen_by = self.subscriber.listen_by.filter(|_| self.slots.iter().any(Slot::is_unsent));
+        self.slots.iter().filter_map(Slot::next_start).chain(listen_by).chain(self.subscriber.retry_at).min()
     }
 
     fn capability(&self, list: List) -> Option<&Object> {
@@ -347,17 +316,14 @@ impl Tracker {
         }
     }
 
-    fn next_subscription(&mut self, now: Instant) -> Option<Subscription> {
-        let mut topics = [None; 3];
-        for list in List::ALL.into_iter().filter(|_| !self.is_subscribing) {
-            if self.slot(list).is_followed && self.is_promised(list) && !self.subscribed[list.topic()] {
-                (topics[list.topic()], self.subscribed[list.topic()]) = (Some(true), true);
-            }
+    /// Which of tools, prompts and resources to subscribe to now.
+    fn topics(&self) -> [bool; 3] {
+        let mut topics = [false; 3];
+        for list in List::ALL {
+            topics[list.topic()] |=
+                self.link.is_ready && self.slot(list).is_followed && self.is_promised(list);
         }
-        let [tools, prompts, resources] = topics;
-        tools.or(prompts).or(resources)?;
-        (self.is_subscribing, self.listen_by) = (true, Some(now + LISTEN_TIMEOUT));
-        Some(Subscription { tools, prompts, resources, ..Subscription::default() })
+        topics
     }
 
     fn invalidate(&mut self, now: Instant, list: List) {
@@ -404,44 +370,11 @@ impl Tracker {
             slot.due = slot.retry_at.filter(|_| error.kind() != ErrorKind::Unauthorized);
         }
         if is_gone {
-            (self.lists, self.subscribed) = (Lists::default(), [false; 3]);
+            self.lists = Lists::default();
+            self.subscriber.start_over(now);
         }
         self.last_error = Some(error);
         self.version += 1;
-    }
-}
-
-impl Slot {
-    fn is_unsent(&self) -> bool {
-        self.attempt.as_ref().is_some_and(|attempt| !attempt.is_sent)
-    }
-
-    fn next_start(&self) -> Option<Instant> {
-        self.due.filter(|_| self.attempt.is_none())
-    }
-
-    /// Gives the attempt that is under way, or a new one.
-    fn begin(&mut self, now: Instant) -> &mut Attempt {
-        if self.attempt.is_none() {
-            self.due = None;
-        }
-        self.attempt.get_or_insert(Attempt { began: now, is_sent: false, is_outdated: false })
-    }
-
-    fn end(&mut self, now: Instant, timing: &Timing) -> Option<Attempt> {
-        let attempt = self.attempt.take()?;
-        (self.attempts_ended, self.last_ended) = (self.attempts_ended + 1, now);
-        // A slow start, as when a package is downloaded, says nothing of later fetches.
-        self.is_slow = self.attempts_ended > 1 && now - attempt.began > timing.max_wait;
-        Some(attempt)
-    }
-
-    /// Leaves a pause after the last attempt, so that no server can keep us fetching.
-    fn fetch_soon(&mut self, now: Instant, jitter: &mut Jitter) {
-        if now - self.last_ended >= HEALTHY_LIFETIME {
-            self.false_alarms = Backoff::default();
-        }
-        self.due.get_or_insert_with(|| self.last_ended + self.false_alarms.pause(None, jitter));
     }
 }
 
