@@ -38,6 +38,8 @@ pub struct ClientBuilder {
     pub(super) config: Option<Config>,
     pub(super) handlers: Handlers,
     pub(super) header_callbacks: BTreeMap<String, HeaderCallback>,
+    /// Whether questions are declared that no handler is there for, since they are passed on.
+    pub(super) offers_every_question: bool,
     http_client: Option<MakeHttpClient>,
     launcher: Option<Arc<dyn Launcher>>,
     #[cfg(feature = "auth")]
@@ -237,13 +239,16 @@ impl ClientBuilder {
     /// The configuration, with a seed and with the capability of each handler.
     fn full_config(&self) -> Config {
         let config = self.config.clone().unwrap_or_default();
-        let handles = |method| self.handlers.by_method.contains_key(method);
+        let handles = |method| self.offers_every_question || self.handlers.by_method.contains_key(method);
+        let settings = |names: &[&'static str]| -> Object {
+            names.iter().filter(|_| self.offers_every_question).map(|&name| (name, Object::new())).collect()
+        };
         let mut offers = config.capabilities().clone();
         if handles(ELICIT) && offers.elicitation().is_none() {
-            offers = offers.with_elicitation(Object::new());
+            offers = offers.with_elicitation(settings(&["form", "url"]));
         }
         if handles(SAMPLE) && offers.sampling().is_none() {
-            offers = offers.with_sampling(Object::new());
+            offers = offers.with_sampling(settings(&["tools"]));
         }
         if handles(LIST_ROOTS) && offers.roots().is_none() {
             offers = offers.with_roots(Object::new().with("listChanged", true));

@@ -10,6 +10,8 @@ mod connect_all;
 mod connection;
 mod effects;
 mod exchanges;
+#[cfg(feature = "server")]
+pub(crate) mod forward;
 mod handlers;
 mod mask;
 #[cfg(feature = "config")]
@@ -29,7 +31,7 @@ pub use connect_all::Connections;
 pub use handlers::InputContext;
 use serde::Serialize;
 pub(crate) use shared::SharedClient;
-#[cfg(feature = "auth")]
+#[cfg(any(feature = "auth", feature = "server"))]
 pub(crate) use state::State;
 pub use tool_session::ToolCallSession;
 
@@ -157,6 +159,11 @@ impl Client {
     pub async fn close_within(&self, timeout: Duration) {
         self.shared().close(Some(timeout));
         self.shared().closed().await;
+    }
+
+    #[cfg(all(feature = "server", feature = "config"))]
+    fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     fn shared(&self) -> &SharedClient {

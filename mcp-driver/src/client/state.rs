@@ -35,6 +35,8 @@ pub(crate) struct State {
     /// For a client of a set, the link as the timer's task last saw it. A change wakes that task.
     pub(super) link: Option<Link>,
     pub(super) awaiting_end: Vec<Waker>,
+    #[cfg(feature = "server")]
+    pub(super) inboxes: Option<Box<super::forward::inbox::Inboxes>>,
 }
 
 /// The application's and the driver's code.
@@ -63,6 +65,8 @@ impl State {
             timer: (None, Instant::ZERO),
             link: None,
             awaiting_end: Vec::new(),
+            #[cfg(feature = "server")]
+            inboxes: None,
         }
     }
 
@@ -108,6 +112,8 @@ impl State {
     }
 
     fn on_event(&mut self, event: Event) {
+        #[cfg(feature = "server")]
+        let Some(event) = self.sort_into_inboxes(event) else { return };
         let limit = self.limits.events();
         match event {
             Event::Finished(id, result) => {

@@ -1,4 +1,4 @@
-//! What a server takes from the system, and the caller of a server under test.
+//! What a server takes from the system, a router that forwards, and the caller of a server under test.
 
 mod test_caller;
 
@@ -10,6 +10,7 @@ use mcp_proto::server::{Router, ServerOptions};
 
 pub use test_caller::TestCaller;
 
+pub use crate::client::forward::{Forwarder, SessionClients};
 use crate::model::Implementation;
 use crate::{Error, ErrorKind};
 

@@ -6,7 +6,7 @@ use mcp_proto::server::service::Peer;
 
 use crate::model::{ElicitAction, ElicitRequest, ElicitResult, Root, SamplingResult, Version};
 use crate::sync::lock;
-use crate::{ClientBuilder, Config, ErrorCode, Json, Object, RpcError};
+use crate::{ClientBuilder, Config, ErrorCode, Json, RpcError};
 
 /// Who calls a server in a test, in which revision, and what they answer. Give it to a driver's `test_client`.
 ///
@@ -85,7 +85,8 @@ impl TestCaller {
         let Self { config, principal, answers, samples, roots } = self;
         let (answers, samples) = (Arc::new(Mutex::new(answers)), Arc::new(Mutex::new(samples.into_iter())));
         let builder = ClientBuilder::default()
-            .config(with_every_kind_of_question(config))
+            .config(config)
+            .for_forwarding()
             .on_elicitation(move |question, _| ready(answer(&mut lock(&answers), &question)))
             .on_sampling(move |_, _| {
                 ready(lock(&samples).next().ok_or_else(|| unscripted("the request for sampling")))
@@ -93,18 +94,6 @@ impl TestCaller {
             .on_roots(move |_| ready(Ok(roots.clone())));
         (builder, principal.into_iter().fold(Peer::local(), Peer::with_principal))
     }
-}
-
-fn with_every_kind_of_question(config: Config) -> Config {
-    let mut offers = config.capabilities().clone();
-    if offers.elicitation().is_none() {
-        offers =
-            offers.with_elicitation(Object::new().with("form", Object::new()).with("url", Object::new()));
-    }
-    if offers.sampling().is_none() {
-        offers = offers.with_sampling(Object::new().with("tools", Object::new()));
-    }
-    config.with_capabilities(offers)
 }
 
 fn answer(answers: &mut Vec<(String, Answer)>, question: &ElicitRequest) -> Result<ElicitResult, RpcError> {

@@ -20,6 +20,8 @@ pub enum Event {
     Progress(CallId, Progress),
     /// The server has news.
     Notification(Notification),
+    /// The server has news of a [forwarded](super::Request::forwarded) call, for its caller alone.
+    CallNotification(CallId, Notification),
     /// The server needs input. Give it with [`Client::answer`](super::Client::answer).
     InputRequested(InputId, InputRequest),
     /// The server no longer needs that input.

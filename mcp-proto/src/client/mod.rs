@@ -16,6 +16,7 @@ pub mod catalogue;
 mod config;
 mod engine;
 mod event;
+mod forwarded;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 mod machine;

@@ -58,6 +58,8 @@ pub(super) struct Options {
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
     pub(super) meta: Object,
+    /// For a forwarded request, what a stateless `_meta` says of its caller.
+    pub(super) caller: Option<alloc::boxed::Box<Object>>,
     pub(super) following: super::tasks::Following,
     #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
     pub(super) trace: super::watch::Trace,

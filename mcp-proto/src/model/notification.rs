@@ -159,6 +159,33 @@ open_enum! {
     }
 }
 
+impl LogLevel {
+    const MILDEST_FIRST: [Self; 8] = [
+        Self::Debug,
+        Self::Info,
+        Self::Notice,
+        Self::Warning,
+        Self::Error,
+        Self::Critical,
+        Self::Alert,
+        Self::Emergency,
+    ];
+
+    /// Whether it is at least as severe as `other`. A level that RFC 5424 does not have is the mildest.
+    pub fn reaches(&self, other: &Self) -> bool {
+        self.severity() >= other.severity()
+    }
+
+    /// `None` for a level that RFC 5424 does not have.
+    pub(crate) fn severity(&self) -> Option<u8> {
+        (0..).zip(&Self::MILDEST_FIRST).find_map(|(severity, known)| (known == self).then_some(severity))
+    }
+
+    pub(crate) fn of_severity(severity: u8) -> Option<Self> {
+        Self::MILDEST_FIRST.get(usize::from(severity)).cloned()
+    }
+}
+
 impl Progress {
     /// This much is done.
     pub fn new(progress: f64) -> Self {

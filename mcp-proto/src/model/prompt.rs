@@ -7,7 +7,7 @@ record! {
     /// A template for messages, which a user picks.
     pub struct Prompt {
         /// The name to get it by.
-        name: [String] = "name",
+        name / with_name: [String] = "name",
         /// The name for people.
         title / with_title: [Option<String>] = "title",
         /// What it is for.

@@ -41,6 +41,7 @@ pub use {
     self::router::{AnyReply, LiveRouter, Middleware, Next, RateLimit, Timeout},
     self::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
     self::service::context::{Context, NotificationContext, Principal},
+    self::service::gateway::SessionHandle,
     self::service::notifier::Notifier,
     crate::codec::http1::RequestHead,
 };
@@ -53,8 +54,8 @@ pub mod prelude {
     pub use super::{
         AnyReply, CallId, Context, Failure, HttpResponse, Invocation, Limits, LiveRouter, Middleware, Next,
         NotificationContext, Notifier, Outcome, Principal, PromptOutput, ProtectedResource, RateLimit,
-        Rejection, Replies, Reply, Request, RequestHead, ResourceOutput, Router, ServerOptions, Structured,
-        Timeout, ToolOutput,
+        Rejection, Replies, Reply, Request, RequestHead, ResourceOutput, Router, ServerOptions,
+        SessionHandle, Structured, Timeout, ToolOutput,
     };
     #[cfg(feature = "schemars-alloc")]
     pub use super::{DescribedOutput, FormAnswer, schema_for};

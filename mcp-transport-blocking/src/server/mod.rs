@@ -30,7 +30,7 @@ use std::{task, thread};
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
-pub use mcp_driver::server::TestCaller;
+pub use mcp_driver::server::{Forwarder, SessionClients, TestCaller};
 use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;

@@ -86,6 +86,13 @@ impl ClientBuilder {
         Self(self.0.on_request(method, handler))
     }
 
+    /// Makes clients for a [`Forwarder`](crate::server::Forwarder). They offer their servers every kind of question, as
+    /// some caller may be able to answer it.
+    #[cfg(feature = "server")]
+    pub fn for_forwarding(self) -> Self {
+        Self(self.0.for_forwarding())
+    }
+
     /// Connects, and waits until a revision is agreed on.
     pub async fn connect(self, target: impl Into<Target>) -> Result<Client, Error> {
         self.with_launcher().connect(TokioRuntime::current(), target).await.map(Client)

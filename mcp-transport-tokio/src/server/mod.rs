@@ -29,7 +29,7 @@ pub use exchange::ResponseBody;
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
-pub use mcp_driver::server::TestCaller;
+pub use mcp_driver::server::{Forwarder, SessionClients, TestCaller};
 use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::Error;
 use mcp_proto::model::Implementation;

@@ -14,6 +14,7 @@ mod source;
 mod task;
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 pub use catalogue::{Catalogue, Change, Listing};
@@ -34,14 +35,19 @@ use crate::{Error, ErrorKind, Runtime};
 pub struct Servers(Arc<Owner>);
 
 /// The task holds the mailbox too, so only this counts the application's handles.
-struct Owner(Arc<Mailbox>);
+struct Owner(
+    Arc<Mailbox>,
+    #[cfg_attr(not(feature = "server"), expect(dead_code))] AssertUnwindSafe<Arc<dyn Runtime>>,
+);
 
 impl ClientBuilder {
     /// Makes a set of servers, each with a client from this builder. It does not wait for any of them.
     ///
     /// It fails only if the file cannot be read. What is wrong with an entry shows in its [`Listing`].
     pub async fn start_servers(self, runtime: impl Runtime, config: ServersConfig) -> Result<Servers, Error> {
-        let servers = Servers(Arc::new(Owner(task::start(self, Arc::new(runtime), config)?)));
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        let mailbox = task::start(self, runtime.clone(), config)?;
+        let servers = Servers(Arc::new(Owner(mailbox, AssertUnwindSafe(runtime))));
         if let Err(error) = servers.reload().await {
             servers.close().await;
             return Err(error);
@@ -118,6 +124,22 @@ impl Servers {
     pub async fn close(&self) {
         self.mailbox().send(Command::Close);
         self.mailbox().closed().await;
+    }
+
+    /// Runs `apply` for each later catalogue, until it says false or the set closes. That keeps the set no longer open.
+    #[cfg(feature = "server")]
+    pub(super) fn on_changes(&self, apply: impl Fn(Vec<Change>) -> bool + Send + 'static) {
+        let (mailbox, mut known) = (Arc::clone(&self.0.0), self.catalogue());
+        let task = async move {
+            while let Some(latest) = mailbox.catalogue_after(&known).await
+                && apply(latest.changes_since(&known))
+            {
+                known = latest;
+            }
+        };
+        if let Err(error) = self.0.1.spawn(Box::pin(task)) {
+            tracing::warn!(target: "mcp", "the changes of a set of servers cannot be followed: {error}");
+        }
     }
 
     /// Gives the catalogue once the command is carried out.

@@ -6,6 +6,7 @@
 #[cfg(feature = "auth")]
 mod authorize;
 mod call;
+mod forwarded;
 mod handshake;
 #[cfg(feature = "http")]
 mod headers;
@@ -88,6 +89,8 @@ pub(super) struct Engine {
     subscriptions: Subscriptions,
     /// When to give up on a shared stream that an oversized message blocks.
     blocked_until: Option<Instant>,
+    /// Until when a log message may be of a call that was cancelled.
+    late_logs_until: Instant,
     #[cfg(feature = "http")]
     /// The parameters of each listed tool that are repeated in headers.
     header_parameters:
@@ -156,6 +159,7 @@ impl Engine {
             history: link::History::default(),
             subscriptions: Subscriptions::new(config.log_level.clone()),
             blocked_until: None,
+            late_logs_until: Instant::ZERO,
             #[cfg(feature = "http")]
             header_parameters: alloc::collections::BTreeMap::new(),
             config,
@@ -255,6 +259,7 @@ impl Engine {
     fn withdraw(&mut self, id: CallId, reason: &str) {
         let Some(&Call { stage: Stage::Sent(wire), owner, .. }) = self.calls.get(id) else { return };
         self.signals.push_back(Signal::Abandoned(wire));
+        self.expect_late_logs_of(id);
         let hanging_up_cancels = self.transport == TransportKind::StreamableHttp && self.is_stateless();
         let has_lost_its_session =
             matches!(self.transport, TransportKind::StreamableHttp | TransportKind::LegacySse)

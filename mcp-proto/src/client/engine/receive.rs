@@ -3,6 +3,7 @@
 //! `origin` is the request whose own HTTP exchange carried a frame. Frames of a shared stream have none.
 
 use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
@@ -209,7 +210,7 @@ impl Engine {
             method::CANCELLED if self.is_of_lost_session(origin) => {}
             method::CANCELLED => self.on_request_cancelled(params.read("requestId")),
             _ if origin.is_none() && self.is_of_ended_listen(&params) => {}
-            name => self.emit(Event::Notification(Notification::new(name, params))),
+            name => self.emit(self.event_for(Notification::new(name, params), origin)),
         }
     }
 
@@ -263,7 +264,15 @@ impl Engine {
         }
     }
 
-    fn on_result(&mut self, id: CallId, result: Object) {
+    fn on_result(&mut self, id: CallId, mut result: Object) {
+        if self.calls.get(id).is_some_and(|call| call.options.caller.is_some()) {
+            // The caller may be stateless, and would take it for the type of the result.
+            if !self.was_stateless(id) {
+                result.remove("resultType");
+            }
+            let is_complete = result.read::<String>("resultType").is_none_or(|kind| kind == "complete");
+            return if is_complete { self.on_complete(id, result) } else { self.finish(id, Ok(result)) };
+        }
         let Some(result) = self.on_task_result(id, result) else { return };
         // 2026-07-28 basic, "ResultType". In earlier revisions it is a member like any other.
         let kind = result.get("resultType").filter(|kind| self.was_stateless(id) && !kind.is_null());

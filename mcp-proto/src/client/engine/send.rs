@@ -67,7 +67,10 @@ impl Engine {
         let is_stateless = self.is_sent_stateless(call);
         let has_meta = is_stateless || call.options.progress || !call.options.meta.is_empty();
         let write_meta = |members: &mut ObjectWriter<'_>| {
-            if is_stateless {
+            if let Some(caller) = call.options.caller.as_ref().filter(|_| is_stateless) {
+                members.extend(&self.stateless_meta, |name| !caller.has(name));
+                members.extend(caller, |_| true);
+            } else if is_stateless {
                 members.extend(&self.stateless_meta, |_| true);
                 if call.options.meta.get(meta::LOG_LEVEL).is_none() {
                     members.member(meta::LOG_LEVEL, &self.subscriptions.log_level);

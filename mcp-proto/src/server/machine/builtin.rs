@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use alloc::format;
 
-use super::request::{Client, is_session_version, severity};
+use super::request::{Client, is_session_version};
 use super::{Failure, Identity, Request, Session};
 use crate::model::names::method;
 use crate::model::{LogLevel, Version};
@@ -94,12 +94,12 @@ impl Session {
         // Copies, so that the session does not hold on to the buffer that the request came in.
         let (capabilities, info) = (Json::of(capabilities), Json::of(info));
         self.client =
-            Some(Box::new(Client { version, capabilities, info, log_level: severity(&LogLevel::Info) }));
+            Some(Box::new(Client { version, capabilities, info, log_level: LogLevel::Info.severity() }));
         Ok(result)
     }
 
     fn set_log_level(&mut self, request: &Request) -> Result<Object, Failure> {
-        let level = request.params().read("level").as_ref().and_then(severity);
+        let level = request.params().read("level").as_ref().and_then(LogLevel::severity);
         let level = level.ok_or_else(|| Failure::invalid_params("params.level is no known level"))?;
         if let Some(client) = &mut self.client {
             client.log_level = Some(level);

@@ -38,6 +38,9 @@ pub(crate) enum Kind {
     Input {
         questions: Vec<(String, InputRequest)>,
         state: Option<String>,
+        /// What the handler wants back in its next run.
+        #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
+        memo: Option<crate::Json>,
     },
     /// The call is to go on as a task.
     #[cfg(all(feature = "router-alloc", feature = "tasks"))]
@@ -108,6 +111,12 @@ impl Failure {
     /// Whether there is no resource at the URI.
     pub fn is_resource_not_found(&self) -> bool {
         matches!(*self.0, Kind::ResourceNotFound(_))
+    }
+
+    /// Whether the handler does not know the method, the resource or what else the request names, so that another may.
+    pub fn is_about_unknown_subject(&self) -> bool {
+        let codes = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS, ErrorCode::RESOURCE_NOT_FOUND];
+        self.is_resource_not_found() || self.as_rpc_error().is_some_and(|error| codes.contains(&error.code()))
     }
 
     /// Whether this only ends a round, to ask the client for input.

@@ -23,6 +23,6 @@ pub(crate) use reply::members_of;
 pub(crate) use reply::{HandlerResult, Parts, Response, status};
 pub use request::{CallId, Request};
 #[cfg(feature = "router-alloc")]
-pub(crate) use request::{decode_arguments, describe_at, is_session_version};
+pub(crate) use request::{MEMO, decode_arguments, describe_at, is_session_version};
 pub(crate) use session::{Output, Session, StreamId};
 pub(crate) use small_queue::SmallQueue;

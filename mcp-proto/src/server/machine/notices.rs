@@ -3,7 +3,6 @@
 use alloc::vec::Vec;
 
 use super::downgrade::Downgrade;
-use super::request::severity;
 use super::session::Call;
 use super::{CallId, Output, Request, Session, StreamId};
 use crate::base::ObjectWriter;
@@ -31,7 +30,7 @@ impl Session {
     /// level").
     pub(crate) fn log(&mut self, request: &Request, message: &LogMessage) {
         let client = self.client.as_deref().filter(|_| !request.is_stateless).unwrap_or(&request.client);
-        if client.log_level.is_some_and(|mildest| severity(message.level()) >= Some(mildest)) {
+        if client.log_level.is_some_and(|mildest| message.level().severity() >= Some(mildest)) {
             self.notice_of(request, method::LOG, |params| message.write_members(params, &|_| true));
         }
     }

@@ -226,7 +226,7 @@ impl Request {
                 let why = "a second round of input needs a server that signs its request state";
                 return self.fail(identity, Failure::new(why));
             }
-            FailureKind::Input { questions, state } => {
+            FailureKind::Input { questions, state, .. } => {
                 return HandlerResult::Respond(Response::result(&self.id, |object| {
                     object.member("resultType", "input_required");
                     object.member("inputRequests", &questions.into_iter().collect::<Object>());

@@ -16,6 +16,9 @@ use crate::model::{
 };
 use crate::{ErrorCode, Json, Object, RpcError};
 
+/// The key under which a handler's memo travels among the answers. No client can set it.
+pub(crate) const MEMO: &str = "\0";
+
 /// Names a call on its connection. Unlike the id on the wire, the client does not choose it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
@@ -98,6 +101,11 @@ impl Request {
         Capabilities::from_json(&self.client.capabilities).unwrap_or_default()
     }
 
+    /// The mildest log messages that the client wants to hear of, if it wants any.
+    pub fn log_level(&self) -> Option<LogLevel> {
+        LogLevel::of_severity(self.client.log_level?)
+    }
+
     /// The user's answer to a question, which `key` names within this call.
     ///
     /// Until there is one this fails. Respond with that failure: the client is asked, and the request comes
@@ -153,13 +161,14 @@ impl Request {
         self.client.capabilities = capabilities.ok_or_else(lacking)?.clone();
         self.client.info = self.meta.get(meta::CLIENT_INFO).cloned().unwrap_or_default();
         if self.meta.has(meta::LOG_LEVEL) {
-            let level = self.meta.read(meta::LOG_LEVEL).as_ref().and_then(severity);
+            let level = self.meta.read(meta::LOG_LEVEL).as_ref().and_then(LogLevel::severity);
             let unknown = || malformed(format!("{} is no known level", meta::LOG_LEVEL));
             self.client.log_level = Some(level.ok_or_else(unknown)?);
         }
         if self.params.has("inputResponses") {
             let answers = self.params.read("inputResponses");
             self.answers = answers.ok_or_else(|| Failure::invalid_params("inputResponses is no object"))?;
+            self.answers.remove(MEMO);
         }
         self.can_ask = true;
         Ok(())
@@ -229,6 +238,15 @@ impl Request {
             let malformed = || Failure::invalid_params(format!("the answer to {key:?} lacks {essential:?}"));
             return answer.to_object().filter(|answer| answer.has(essential)).ok_or_else(malformed);
         }
+        self.check_question(&question)?;
+        Err(Failure::of(FailureKind::Input {
+            questions: vec![(key.into(), question)],
+            state: None,
+            memo: None,
+        }))
+    }
+
+    pub(crate) fn check_question(&self, question: &InputRequest) -> Result<(), Failure> {
         // No other request may end in a question (2026-07-28, Multi Round-Trip Requests, "Supported
         // Requests").
         if !matches!(self.method(), method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE) {
@@ -242,7 +260,7 @@ impl Request {
                 self.client.version
             )));
         }
-        let (feature, capability) = needs(&question);
+        let (feature, capability) = needs(question);
         if feature.is_some_and(|feature| !self.client.version.has(feature)) {
             let (method, version) = (question.method(), &self.client.version);
             return Err(Failure::new(format!(
@@ -251,11 +269,12 @@ impl Request {
         }
         // A client is asked only what it has declared (2026-07-28, Multi Round-Trip Requests, "Server
         // Requirements").
-        Err(Failure::of(if question.is_offered_by(&self.client_capabilities()) {
-            FailureKind::Input { questions: vec![(key.into(), question)], state: None }
-        } else {
-            FailureKind::MissingCapability(Json::literal(capability).to_object().unwrap_or_default())
-        }))
+        if question.is_offered_by(&self.client_capabilities()) {
+            return Ok(());
+        }
+        Err(Failure::of(FailureKind::MissingCapability(
+            Json::literal(capability).to_object().unwrap_or_default(),
+        )))
     }
 }
 
@@ -288,13 +307,6 @@ fn needs(question: &InputRequest) -> (Option<Feature>, &'static str) {
 
 pub(crate) fn is_session_version(version: &Version) -> bool {
     version.is_known() && version.has(Feature::Sessions)
-}
-
-/// `None` for a level that RFC 5424 does not have.
-pub(super) fn severity(level: &LogLevel) -> Option<u8> {
-    use LogLevel::*;
-    let mildest_first = [Debug, Info, Notice, Warning, Error, Critical, Alert, Emergency];
-    (0..).zip(&mildest_first).find_map(|(severity, known)| (known == level).then_some(severity))
 }
 
 fn is_object(json: &Json) -> bool {

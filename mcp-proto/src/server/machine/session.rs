@@ -89,7 +89,7 @@ impl Session {
     /// A session for one HTTP request. An older one has only its header to say which revision it speaks.
     #[cfg(feature = "router-alloc")]
     pub(crate) fn per_request(older: Option<Version>) -> Self {
-        let log_level = super::request::severity(&crate::model::LogLevel::Info);
+        let log_level = crate::model::LogLevel::Info.severity();
         let client = |version| Client { log_level, ..Client::anonymous(version) };
         Self {
             is_per_request: true,

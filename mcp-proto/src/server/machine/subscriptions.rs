@@ -6,7 +6,6 @@ use core::mem;
 
 use super::notices::encode_notice;
 use super::reply::end_of_subscription;
-use super::request::severity;
 use super::{Failure, Identity, Output, Request, Session, StreamId};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
@@ -97,6 +96,11 @@ impl Session {
         Ok(())
     }
 
+    #[cfg(feature = "router-alloc")]
+    pub(crate) fn subscribed_resources(&self) -> impl Iterator<Item = &String> {
+        self.listeners.iter().flat_map(|listener| listener.wants.uris()).chain(&self.uris)
+    }
+
     pub(super) fn stop_listening(&mut self, id: &RequestId) {
         if let Some(index) = self.listeners.iter().position(|listener| listener.id == *id) {
             let listener = self.listeners.remove(index);
@@ -125,7 +129,7 @@ impl Session {
             Notification::ToolsChanged(_) => offers(tools, "listChanged"),
             Notification::PromptsChanged(_) => offers(prompts, "listChanged"),
             Notification::ResourcesChanged(_) => offers(resources, "listChanged"),
-            Notification::Log(message) => logging.is_some() && severity(message.level()) >= client.log_level,
+            Notification::Log(message) => logging.is_some() && message.level().severity() >= client.log_level,
             Notification::Custom(..) => true,
         });
         if is_for_session {

@@ -36,6 +36,16 @@ pub(super) async fn dispatch(cx: &Context) -> Handled {
 
 /// Passes the request to whichever router has its subject.
 async fn forward(cx: &Context, subject: Subject<'_>) -> Handled {
+    let mut unknown = None;
+    for mount in cx.router().mounts_to_try(subject) {
+        match enter(&mount, cx.clone()).await {
+            Err(failure) if failure.is_about_unknown_subject() => unknown = Some(failure),
+            outcome => return outcome,
+        }
+    }
+    if let Some(failure) = unknown.filter(|_| cx.router().own_claim(subject).is_none()) {
+        return Err(failure);
+    }
     let Some(mount) = cx.router().mount_for(subject) else { return run_own(cx).await };
     let inner = match mount.inside(subject) {
         Some(Subject::Tool(name) | Subject::Prompt(name)) if !mount.prefix.is_empty() => {

@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 
 use super::{Outcome, Role, Router};
 use crate::codec::jsonrpc::Invocation;
+use crate::model::Capabilities;
 use crate::model::names::method;
 use crate::server::machine::decode_arguments;
-use crate::server::{Context, NotificationContext, Reply};
+use crate::server::{Context, Failure, NotificationContext, Reply};
 use crate::{Json, Object};
 
 impl Router {
@@ -30,9 +31,6 @@ impl Router {
         P: DeserializeOwned,
         R: Outcome<M, Value: Reply>,
     {
-        let params = |cx: &Context| {
-            decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
-        };
         let name = name.into();
         match name.as_str() {
             // A session must exist before the next message is read, and a handler may take any time.
@@ -48,6 +46,34 @@ impl Router {
         let id = self.add(params, handler, |result, _| Ok(result));
         self.handlers[id.0].role = Role::Method;
         self.serve(name, id)
+    }
+
+    /// Serves the methods that have no handler. The handler gets the parameters as `P`, and finds the method in
+    /// [`Context::request`]. Where joined routers each have one, they are tried in turn until one knows the method.
+    #[track_caller]
+    pub fn other_methods<P, R, M>(mut self, handler: impl Fn(P, Context) -> R + Send + Sync + 'static) -> Self
+    where
+        P: DeserializeOwned,
+        R: Outcome<M, Value: Reply>,
+    {
+        let id = self.add(params, handler, |result, _| Ok(result));
+        self.handlers[id.0].role = Role::Method;
+        match self.other_methods.replace(id) {
+            Some(first) => self.with_clash("other_methods", first, id),
+            None => self.with_layers(),
+        }
+    }
+
+    /// Declares each of these capabilities in place of what the router would say of it. Once the router is inside
+    /// another, only its extensions and the capabilities that this library does not know count.
+    pub fn with_capabilities(mut self, mut capabilities: Capabilities) -> Self {
+        for (identifier, settings) in capabilities.extensions.take().unwrap_or_default().iter() {
+            self = self.with_extension(identifier, settings.to_object().unwrap_or_default());
+        }
+        for (name, settings) in Json::from(capabilities).to_object().unwrap_or_default().iter() {
+            self.declared.insert(String::from(name), settings.clone());
+        }
+        self
     }
 
     /// Hears the notifications that the protocol does not act on itself. The handler must not block.
@@ -69,4 +95,8 @@ impl Router {
         self.extensions.insert(identifier, all);
         self
     }
+}
+
+fn params<P: DeserializeOwned>(cx: &Context) -> Result<P, Failure> {
+    decode_arguments(&Json::of(cx.request().params())).map_err(|why| cx.request().bad_arguments(&why))
 }

@@ -88,6 +88,7 @@ pub struct Router {
     handlers: Vec<Handler>,
     /// A method that is here is served by its handler, whatever the catalogues hold.
     methods: BTreeMap<String, HandlerId>,
+    other_methods: Option<HandlerId>,
     tools: Catalogue<tools::Entry>,
     prompts: Catalogue<Prompt>,
     resources: Catalogue<Resource>,
@@ -105,6 +106,8 @@ pub struct Router {
     page_size: Option<usize>,
     cache_hint: Option<(Duration, CacheScope)>,
     extensions: Object,
+    /// The capabilities that the application has given in place of the router's own.
+    declared: Object,
     state: Vec<Box<dyn Any + Send + Sync>>,
     pub(crate) notifiers: Vec<Notifier>,
     pub(crate) on_notification: Vec<Box<NotificationHandler>>,
@@ -217,14 +220,17 @@ impl Router {
         let list = |name| serves(name).then(|| Object::new().with("listChanged", notifies));
         let subscribes =
             notifies || self.any_handler(method::SUBSCRIBE) || self.any_handler(method::UNSUBSCRIBE);
+        let declared = Capabilities::from(self.declared.clone());
         Capabilities {
-            tools: list(method::LIST_TOOLS),
-            prompts: list(method::LIST_PROMPTS),
-            resources: list(method::LIST_RESOURCES).map(|list| list.with("subscribe", subscribes)),
-            completions: serves(method::COMPLETE).then(Object::new),
-            logging: Some(Object::new()),
+            tools: declared.tools.or(list(method::LIST_TOOLS)),
+            prompts: declared.prompts.or(list(method::LIST_PROMPTS)),
+            resources: declared
+                .resources
+                .or(list(method::LIST_RESOURCES).map(|it| it.with("subscribe", subscribes))),
+            completions: declared.completions.or(serves(method::COMPLETE).then(Object::new)),
+            logging: declared.logging.or(Some(Object::new())),
             extensions: Some(self.extensions.clone()).filter(|extensions| !extensions.is_empty()),
-            ..Capabilities::default()
+            ..declared
         }
     }
 
@@ -265,7 +271,7 @@ impl Router {
                 let id = self.resources.get(&uri).map(|(_, id)| *id).or_else(|| self.template_for(&uri));
                 id.ok_or_else(|| Failure::resource_not_found(as_sent.uri()))
             }
-            other => Err(Failure::method_not_found(other)),
+            other => self.other_methods.ok_or_else(|| Failure::method_not_found(other)),
         }
     }
 

@@ -117,21 +117,33 @@ impl Router {
         let Some((entry, id)) = self.tools.get(name) else {
             return self.tools.others.ok_or_else(|| unknown("tool", as_sent));
         };
-        // A proxy may act on a header, so it must agree with the body (2026-07-28, Tools, "x-mcp-header").
-        if let Some(headers) = mcp_headers {
-            for parameter in &entry.mirrored {
-                let found = parameter.find(as_sent.raw_arguments());
-                let value = found.as_ref().ok().and_then(HeaderParameter::text);
-                // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
-                if value.is_none() && !found.as_ref().unwrap_or_else(|blocking| blocking).is_null() {
-                    return Err(mismatch(&parameter.header, "cannot carry what the body has in its place"));
-                }
-                let is_number = || found.as_ref().is_ok_and(|value| value.to_str().is_none());
-                check_parameter(headers, &parameter.header, value.as_deref(), &is_number)?;
-            }
-        }
-        Ok(*id)
+        mcp_headers.map_or(Ok(()), |headers| check_headers(&entry.mirrored, as_sent, headers)).map(|()| *id)
     }
+}
+
+impl Context {
+    /// Checks the headers that must repeat this tool's arguments. The router does so for the tools that were added.
+    pub fn check_headers(&self, tool: &Tool) -> Result<(), Failure> {
+        let (as_sent, Some(headers)) = self.as_sent() else { return Ok(()) };
+        let mirrored = HeaderParameter::in_schema(tool.input_schema());
+        let mirrored = mirrored
+            .map_err(|why| Failure::internal(schema_mistake(tool.name(), &format!("is invalid: {why}"))))?;
+        check_headers(&mirrored, as_sent, headers)
+    }
+}
+
+/// A proxy may act on a header, so it must agree with the body (2026-07-28, Tools, "x-mcp-header").
+fn check_headers(mirrored: &[HeaderParameter], as_sent: &Request, headers: &Headers) -> Result<(), Failure> {
+    mirrored.iter().try_for_each(|parameter| {
+        let found = parameter.find(as_sent.raw_arguments());
+        let value = found.as_ref().ok().and_then(HeaderParameter::text);
+        // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
+        if value.is_none() && !found.as_ref().unwrap_or_else(|blocking| blocking).is_null() {
+            return Err(mismatch(&parameter.header, "cannot carry what the body has in its place"));
+        }
+        let is_number = || found.as_ref().is_ok_and(|value| value.to_str().is_none());
+        check_parameter(headers, &parameter.header, value.as_deref(), &is_number)
+    })
 }
 
 impl Entry {

@@ -1,3 +1,4 @@
+use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -14,7 +15,7 @@ use crate::model::{
     ElicitRequest, ElicitResult, InputRequest, ListRootsResult, LogMessage, Progress, SamplingRequest,
     SamplingResult,
 };
-use crate::server::machine::{FailureKind, HandlerResult};
+use crate::server::machine::{FailureKind, HandlerResult, MEMO};
 use crate::server::router::Handled;
 use crate::server::sync::Mutex;
 use crate::server::watch::{CallSpan, CallState, ClientAddress};
@@ -92,7 +93,7 @@ impl Caller {
 
 /// What [`Router::on_notification`](crate::server::Router::on_notification) knows about a notification.
 #[derive(Debug)]
-pub struct NotificationContext(pub(super) Arc<Caller>);
+pub struct NotificationContext(pub(super) Arc<Caller>, pub(in crate::server) Option<super::SessionHandle>);
 
 impl NotificationContext {
     /// Who sent it. `None` unless an authentication hook or the [`Peer`](super::Peer) says.
@@ -276,9 +277,15 @@ impl Context {
     /// Writes the outcome out, as the answer to the request that the client sent.
     pub(in crate::server) fn conclude(&self, mut outcome: Handled) -> HandlerResult {
         let Inner { service, caller, request, .. } = &*self.0;
+        let mut request = Cow::Borrowed(request);
         if let Err(Failure(kind)) = &mut outcome
-            && let FailureKind::Input { questions, state } = &mut **kind
+            && let FailureKind::Input { questions, state, memo } = &mut **kind
         {
+            if let Some(memo) = memo.take() {
+                let answers = &mut request.to_mut().answers;
+                questions.iter().for_each(|(key, _)| drop(answers.remove(key)));
+                answers.insert(MEMO, memo);
+            }
             self.remember(questions);
             *questions = self.0.questions.with(mem::take);
             for (_, question) in questions.iter_mut().filter(|_| !request.is_stateless) {
@@ -290,7 +297,7 @@ impl Context {
                     page.extra.insert("elicitationId", format!("{:032x}", service.0.registry.unique_key()));
                 }
             }
-            *state = request.is_stateless.then(|| service.seal(caller, request));
+            *state = request.is_stateless.then(|| service.seal(caller, &request));
         }
         let identity = &service.0.identity;
         match outcome {

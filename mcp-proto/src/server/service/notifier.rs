@@ -1,3 +1,5 @@
+use alloc::collections::BTreeSet;
+use alloc::string::String;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 
@@ -26,6 +28,15 @@ impl Notifier {
     /// Tells the clients whose [`Principal`](super::Principal) has this id.
     pub fn notify_caller(&self, principal_id: &str, notification: Notification) {
         self.send(&notification, |session| session.owner.as_deref() == Some(principal_id));
+    }
+
+    /// The resources that some client is subscribed to, so that you need watch no others.
+    pub fn subscribed_resources(&self) -> BTreeSet<String> {
+        let mut all = BTreeSet::new();
+        for session in self.services().iter().flat_map(|service| service.0.registry.all()) {
+            session.with(|state| all.extend(state.machine.subscribed_resources().cloned()));
+        }
+        all
     }
 
     pub(in crate::server) fn is_clone_of(&self, other: &Self) -> bool {

@@ -158,7 +158,12 @@ impl SharedSession {
         for notification in notifications {
             CallSpan::of_notification(service, self, sender, &notification).in_scope(|| {
                 for handler in &service.0.router.on_notification {
-                    catch_panic(|| handler(&notification, &NotificationContext(Arc::clone(sender))));
+                    catch_panic(|| {
+                        handler(
+                            &notification,
+                            &NotificationContext(Arc::clone(sender), super::SessionHandle::of(service, self)),
+                        )
+                    });
                 }
             });
         }

@@ -90,7 +90,7 @@ fn names(router: &Router, prefix: &str) -> Vec<(String, HandlerId)> {
     all.extend(router.other_tools_handler().map(|id| (others("tools"), id)));
     all.extend(router.other_prompts_handler().map(|id| (others("prompts"), id)));
     for (name, &id) in &router.methods {
-        if router.has_own_handler(name) && (is_exclusive(name) || name == method::READ_RESOURCE) {
+        if router.has_own_handler(name) && is_exclusive(name) {
             all.push((format!("a handler for {name}"), id));
         }
     }

@@ -3,6 +3,7 @@
 use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use super::Mount;
 use crate::model::Tool;
@@ -43,6 +44,15 @@ impl Router {
         found.cloned()
     }
 
+    /// Those that take any URI or any method, where that is the best claim. Only trying tells which has the subject.
+    pub(in crate::server::router) fn mounts_to_try(&self, subject: Subject<'_>) -> Vec<Mount> {
+        let has_no_prefix = matches!(subject, Subject::Resource(_) | Subject::Method(_));
+        if !has_no_prefix || self.mounts().is_empty() || self.claim(subject) != Some(Claim::Others(0)) {
+            return Vec::new();
+        }
+        self.mounts().iter().filter(|mount| mount.claim(subject).is_some()).cloned().collect()
+    }
+
     /// The best claim of this router and of those inside it.
     pub(in crate::server::router) fn claim(&self, subject: Subject<'_>) -> Option<Claim> {
         self.mounts().iter().map(|mount| mount.claim(subject)).fold(self.own_claim(subject), Ord::max)
@@ -60,7 +70,7 @@ impl Router {
         self.claim(subject) == Some(Claim::Added)
     }
 
-    fn own_claim(&self, subject: Subject<'_>) -> Option<Claim> {
+    pub(in crate::server::router) fn own_claim(&self, subject: Subject<'_>) -> Option<Claim> {
         let (is_added, has_others) = match subject {
             Subject::Tool(name) => (self.tools.get(name).is_some(), self.other_tools_handler().is_some()),
             Subject::Prompt(name) => {
@@ -82,7 +92,7 @@ impl Router {
                     self.has_own_handler(method::LIST_TEMPLATES),
                 )
             }
-            Subject::Method(name) => (self.has_own_handler(name), false),
+            Subject::Method(name) => (self.has_own_handler(name), self.other_methods.is_some()),
         };
         if is_added { Some(Claim::Added) } else { has_others.then_some(Claim::Others(0)) }
     }

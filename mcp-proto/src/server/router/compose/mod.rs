@@ -17,7 +17,7 @@ pub use live::LiveRouter;
 
 use super::{Role, Router};
 use crate::model::names::method;
-use crate::model::{Prompt, Tool};
+use crate::model::{Capabilities, Prompt, Tool};
 
 /// A router inside another.
 #[derive(Clone)]
@@ -78,6 +78,9 @@ impl Router {
     fn take_over_settings(mut self, inner: &mut Router) -> Self {
         self.mistake = self.mistake.or(inner.mistake.take());
         self.on_notification.append(&mut inner.on_notification);
+        for (name, settings) in Capabilities::from(mem::take(&mut inner.declared)).extra.iter() {
+            self.declared.insert(String::from(name), settings.clone());
+        }
         for (identifier, settings) in mem::take(&mut inner.extensions).iter() {
             self = self.with_extension(identifier, settings.to_object().unwrap_or_default());
         }

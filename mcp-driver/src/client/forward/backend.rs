@@ -1,0 +1,204 @@
+//! One server behind a forwarder: its client, and the settings and subscriptions that its callers share.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
+
+use super::call::{Waiting, failure_of};
+use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
+use crate::sync::lock;
+use crate::{Client, ErrorCode, Instant, Notifications, Request};
+
+/// A subscription is in force here a moment before its subscriber is known, so a new one is never taken for unused.
+const SUBSCRIPTION_GRACE: Duration = Duration::from_secs(5);
+/// How long the tools' headers are taken to be known, unless the server reports a change sooner.
+const HEADERS_TIME: Duration = Duration::from_secs(60);
+
+/// A driver's own handle is kept, as dropping that may close the client for its clones.
+pub(super) type AnyClient = Box<dyn AsRef<Client> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) has_one_caller: bool,
+    pub(super) advice: Arc<str>,
+    pub(super) notifier: Notifier,
+}
+
+pub(super) struct Backend {
+    /// A memo names it, so that no other takes that memo for its own.
+    pub(super) id: u64,
+    client: AnyClient,
+    settings: Settings,
+    /// The session that has it to itself.
+    pub(super) owner: Option<SessionHandle>,
+    pub(super) waiting: Waiting,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    is_followed: bool,
+    /// The mildest that any caller has asked a session for.
+    log_level: Option<LogLevel>,
+    /// The resources that the client is subscribed to, and when each was last asked for.
+    resources: BTreeMap<String, Instant>,
+    next_sweep: Instant,
+    /// The tools that repeat arguments in headers, and until when that is taken to hold.
+    header_tools: Option<(Arc<Vec<Tool>>, Instant)>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let advice = "the gateway must give each session a client of its own".into();
+        Self { has_one_caller: false, advice, notifier: Notifier::new() }
+    }
+}
+
+impl Backend {
+    pub(super) fn new(client: AnyClient, settings: Settings, owner: Option<SessionHandle>) -> Arc<Self> {
+        (*client).as_ref().shared().read(|state| {
+            let inboxes = state.inboxes.get_or_insert_default();
+            (inboxes.has_one_caller, inboxes.advice) = (settings.has_one_caller, settings.advice.clone());
+        });
+        let id = RandomState::new().hash_one(0) >> 12;
+        Arc::new(Self { id, client, settings, owner, waiting: Waiting::default(), state: Mutex::default() })
+    }
+
+    pub(super) fn client(&self) -> &Client {
+        (*self.client).as_ref()
+    }
+
+    /// Whether the request is in its first round, or its last round was here.
+    pub(super) fn may_resume(&self, cx: &Context) -> bool {
+        let memo = cx.memo().and_then(|memo| memo.to_object());
+        memo.is_none_or(|memo| memo.get("backend").and_then(|id| id.decode().ok()) == Some(self.id))
+    }
+
+    pub(super) fn now(&self) -> Instant {
+        self.client().shared().runtime().now()
+    }
+
+    /// Passes the server's notifications on from now on. With `asks_for_lists` it subscribes to its lists first.
+    pub(super) fn follow(self: &Arc<Self>, asks_for_lists: bool) {
+        if std::mem::replace(&mut lock(&self.state).is_followed, true) {
+            return;
+        }
+        let (backend, notifications) = (Arc::downgrade(self), self.client().notifications());
+        let lists = asks_for_lists.then(|| self.client().start(Request::subscribe(Subscription::lists())));
+        let task = async move {
+            if let Some(Ok(subscribing)) = lists {
+                let _a_server_need_not_have_any = subscribing.await;
+            }
+            Self::pass_on_notifications(backend, notifications, asks_for_lists).await;
+        };
+        if let Err(error) = self.client().shared().runtime().spawn(Box::pin(task)) {
+            tracing::warn!(target: "mcp", "a server's notifications cannot be passed on: {error}");
+        }
+    }
+
+    async fn pass_on_notifications(backend: Weak<Self>, mut notifications: Notifications, has_lists: bool) {
+        while let Some((notification, backend)) = notifications.next().await.zip(backend.upgrade()) {
+            let is_private = matches!(notification, Notification::Log(_) | Notification::Custom(..));
+            match notification {
+                Notification::ResourceUpdated(_) => backend.drop_unused_subscriptions(),
+                Notification::ToolsChanged(_) => lock(&backend.state).header_tools = None,
+                _ => {}
+            }
+            let is_list = !is_private && !matches!(notification, Notification::ResourceUpdated(_));
+            match &backend.owner {
+                Some(session) => session.notify(&notification),
+                None if is_private && !backend.settings.has_one_caller => {
+                    tracing::debug!(target: "mcp", "dropped {:?}, which is of no known call", notification.method());
+                }
+                None if is_list && !has_lists => {}
+                None => backend.settings.notifier.notify(notification),
+            }
+        }
+    }
+
+    /// Makes sure that the server reports changes of these resources.
+    pub(super) async fn subscribe(self: &Arc<Self>, uris: Vec<String>) -> Result<(), Failure> {
+        self.follow(false);
+        self.drop_unused_subscriptions();
+        let (now, mut new) = (self.now(), uris.clone());
+        new.retain(|uri| lock(&self.state).resources.get_mut(uri).map(|asked| *asked = now).is_none());
+        if !new.is_empty() {
+            let request = Request::subscribe(Subscription::default().with_uris(new));
+            self.client().send(request).await.map_err(failure_of)?;
+            lock(&self.state).resources.extend(uris.into_iter().map(|uri| (uri, now)));
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "config")]
+    pub(super) fn subscribed_resources(&self) -> Vec<String> {
+        lock(&self.state).resources.keys().cloned().collect()
+    }
+
+    /// Callers also leave by hanging up, so this asks who is left instead of counting.
+    fn drop_unused_subscriptions(&self) {
+        let now = self.now();
+        {
+            let mut state = lock(&self.state);
+            if state.resources.is_empty() || now < state.next_sweep {
+                return;
+            }
+            state.next_sweep = now + SUBSCRIPTION_GRACE;
+        }
+        let wanted = self.settings.notifier.subscribed_resources();
+        let mut unused = Vec::new();
+        lock(&self.state).resources.retain(|uri, asked| {
+            let is_used = wanted.contains(uri) || now - *asked < SUBSCRIPTION_GRACE;
+            unused.extend((!is_used).then(|| uri.clone()));
+            is_used
+        });
+        if !unused.is_empty() {
+            self.send_in_background(Request::unsubscribe(Subscription::default().with_uris(unused)));
+        }
+    }
+
+    pub(super) fn send_in_background<T: From<crate::Object> + 'static>(&self, request: Request<T>) {
+        let Ok(call) = self.client().start(request) else { return };
+        let _nobody_waits = self.client().shared().runtime().spawn(Box::pin(async { drop(call.await) }));
+    }
+
+    /// A session has one level for all callers, so it gets the mildest, and each caller's own applies on the way back.
+    pub(super) async fn lower_log_level(&self, level: Option<LogLevel>) {
+        let is_milder =
+            |level: &LogLevel| lock(&self.state).log_level.as_ref().is_none_or(|set| !level.reaches(set));
+        let Some(level) = level.filter(is_milder) else { return };
+        let Ok(server) = self.client().send(Request::connect()).await else { return };
+        let has_level =
+            server.protocol_version().has(Feature::Sessions) && server.capabilities().logging().is_some();
+        if has_level {
+            let _then_it_logs_as_it_likes = self.client().send(Request::set_log_level(level.clone())).await;
+        }
+        lock(&self.state).log_level = Some(level);
+    }
+
+    /// Checks the headers that must repeat the arguments of the tool `name`.
+    pub(super) async fn check_headers(&self, cx: &Context, name: &str) -> Result<(), Failure> {
+        if cx.headers().is_empty() || cx.request().protocol_version().has(Feature::Sessions) {
+            return Ok(());
+        }
+        let now = self.now();
+        let known = lock(&self.state).header_tools.clone().filter(|(_, until)| now < *until);
+        let tools = match known {
+            Some((tools, _)) => tools,
+            None => {
+                let mut tools = match self.client().list_tools().await {
+                    Err(error) if error.rpc().is_some_and(|it| it.code() == ErrorCode::METHOD_NOT_FOUND) => {
+                        Vec::new()
+                    }
+                    listed => listed.map_err(failure_of)?,
+                };
+                tools.retain(|tool| tool.input_schema().as_text().contains("x-mcp-header"));
+                lock(&self.state).header_tools.insert((Arc::new(tools), now + HEADERS_TIME)).0.clone()
+            }
+        };
+        tools.iter().find(|tool| tool.name() == name).map_or(Ok(()), |tool| cx.check_headers(tool))
+    }
+}

@@ -1,0 +1,231 @@
+//! A client for each session, so that whatever its server sends is for one caller.
+
+use std::fmt;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use mcp_proto::server::{Context, Failure, SessionHandle};
+
+use super::backend::{AnyClient, Backend, Settings};
+use super::call::failure_of;
+use crate::client::SharedClient;
+use crate::sync::lock;
+use crate::{Error, ErrorCode, Instant, RpcError};
+
+/// How often the pool looks for sessions that have ended.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
+
+type Start = Box<dyn Fn() -> Result<AnyClient, Error> + Send + Sync>;
+
+pub(super) struct Pool {
+    limit: usize,
+    idle_timeout: Duration,
+    start: Start,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    members: Vec<Arc<Member>>,
+    /// Those that have left the pool. Each counts against the limit until its process is gone.
+    closing: Vec<Arc<Member>>,
+    is_swept: bool,
+    is_closed: bool,
+}
+
+struct Member {
+    backend: Arc<Backend>,
+    last_used: Mutex<Instant>,
+    /// Whether a stateless call was given up. Its server may still ask about it, so no other caller may follow.
+    is_spoilt: AtomicBool,
+}
+
+/// The use of a member by one run of a handler.
+pub(super) struct Lease(Arc<Member>);
+
+impl Pool {
+    pub(super) fn new(limit: usize, idle_timeout: Duration, start: Start) -> Self {
+        Self { limit, idle_timeout, start, state: Mutex::default() }
+    }
+
+    /// `None` for a stateless request that cannot lead to a question, which any client may serve.
+    pub(super) fn lease(
+        self: &Arc<Self>,
+        cx: &Context,
+        settings: &Settings,
+    ) -> Result<Option<Lease>, Failure> {
+        let (session, resumed) = (cx.session(), cx.memo().map(|_| cx));
+        if session.is_none()
+            && !matches!(cx.request().method(), "tools/call" | "prompts/get" | "resources/read")
+        {
+            return Ok(None);
+        }
+        let found = lock(&self.state).find(session.as_ref(), resumed);
+        if let Some(lease) = found {
+            if session.is_none() && resumed.is_none() {
+                lease.backend().client().shared().update(|state| state.refuse_unowned_questions());
+            }
+            return Ok(Some(lease.begin()));
+        }
+        // The application's code makes the client, so no lock is held. It connects only with its first call.
+        let settings = Settings { has_one_caller: true, ..settings.clone() };
+        let settings =
+            if session.is_some() { settings } else { Settings { notifier: Default::default(), ..settings } };
+        let backend = Backend::new((self.start)().map_err(failure_of)?, settings, session.clone());
+        let member =
+            Arc::new(Member { last_used: Mutex::new(backend.now()), is_spoilt: false.into(), backend });
+        self.sweep(member.backend.now(), false);
+        let (lease, needs_sweeper) = {
+            let mut state = lock(&self.state);
+            let lease = state.add(&member, self.limit)?;
+            (lease, !mem::replace(&mut state.is_swept, true))
+        };
+        if needs_sweeper {
+            self.start_sweeper(member.backend.client().shared().clone());
+        }
+        if session.is_some() {
+            lease.backend().follow(true);
+        }
+        Ok(Some(lease.begin()))
+    }
+
+    pub(super) fn backend_of(&self, session: &SessionHandle) -> Option<Arc<Backend>> {
+        let lease = lock(&self.state).find(Some(session), None)?;
+        Some(Arc::clone(lease.backend()))
+    }
+
+    pub(super) async fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.sweep(Instant::ZERO, true);
+        let closing = lock(&self.state).closing.clone();
+        for member in closing {
+            member.backend.client().close().await;
+        }
+    }
+
+    /// Runs while the pool has members. `any` gives it a runtime.
+    fn start_sweeper(self: &Arc<Self>, any: SharedClient) {
+        let (pool, clock): (Weak<Self>, _) = (Arc::downgrade(self), any.clone());
+        let sweeper = async move {
+            loop {
+                clock.runtime().sleep_until(clock.runtime().now() + SWEEP_INTERVAL).await;
+                let Some(pool) = pool.upgrade() else { return };
+                pool.sweep(clock.runtime().now(), false);
+                let mut state = lock(&pool.state);
+                state.is_swept = !state.members.is_empty() || !state.closing.is_empty();
+                if !state.is_swept {
+                    return;
+                }
+            }
+        };
+        if any.runtime().spawn(Box::pin(sweeper)).is_err() {
+            lock(&self.state).is_swept = false;
+        }
+    }
+
+    /// Closes the members that are done with, or `all`, and forgets those that have closed.
+    fn sweep(&self, now: Instant, all: bool) {
+        let (members, closing) = {
+            let state = lock(&self.state);
+            // Copies of the members themselves would make them look leased.
+            let backends =
+                |list: &[Arc<Member>]| list.iter().map(|it| Arc::clone(&it.backend)).collect::<Vec<_>>();
+            (backends(&state.members), backends(&state.closing))
+        };
+        members.iter().for_each(|backend| backend.waiting.drop_expired(now));
+        let is_among =
+            |list: &[&Arc<Backend>], member: &Member| list.iter().any(|it| Arc::ptr_eq(it, &member.backend));
+        let left: Vec<_> =
+            members.iter().filter(|it| it.owner.as_ref().is_some_and(SessionHandle::is_closed)).collect();
+        let closed: Vec<_> =
+            closing.iter().filter(|it| it.client().shared().read(|state| state.is_closed())).collect();
+
+        let mut state = lock(&self.state);
+        let is_done = |member: &mut Arc<Member>| {
+            let is_idle = || now - *lock(&member.last_used) >= self.idle_timeout;
+            all || is_among(&left, member) || Member::is_free(member) && (member.is_spoilt() || is_idle())
+        };
+        let done: Vec<_> = state.members.extract_if(.., is_done).collect();
+        let _dropped_after_unlocking: Vec<_> =
+            state.closing.extract_if(.., |it| is_among(&closed, it)).collect();
+        state.closing.extend(done.iter().cloned());
+        drop(state);
+        done.iter().for_each(|member| member.backend.client().shared().close(None));
+    }
+}
+
+impl State {
+    /// The session's member, the one in which a stateless call waits, or else a free one.
+    fn find(&self, session: Option<&SessionHandle>, resumed: Option<&Context>) -> Option<Lease> {
+        let mut owned = self.members.iter().filter(|member| member.backend.owner.as_ref() == session);
+        let found = owned.find(|member| match (session, resumed) {
+            (Some(_), _) => true,
+            (None, Some(cx)) => member.backend.may_resume(cx),
+            (None, None) => Member::is_free(member) && !member.is_spoilt(),
+        });
+        found.cloned().map(Lease)
+    }
+
+    fn add(&mut self, member: &Arc<Member>, limit: usize) -> Result<Lease, Failure> {
+        // Another request of the session may have come first.
+        if let Some(lease) = member.backend.owner.as_ref().and_then(|session| self.find(Some(session), None))
+        {
+            return Ok(lease);
+        }
+        if self.is_closed || self.members.len() + self.closing.len() >= limit {
+            let why =
+                format!("the gateway is at its limit of {limit} processes or connections; try again later");
+            return Err(RpcError::new(ErrorCode::INTERNAL_ERROR, why).into());
+        }
+        self.members.push(Arc::clone(member));
+        Ok(Lease(Arc::clone(member)))
+    }
+}
+
+impl Member {
+    /// Leases are made under the pool's lock, so there this cannot change to false.
+    fn is_free(member: &Arc<Self>) -> bool {
+        Arc::strong_count(member) == 1 && member.backend.waiting.is_empty()
+    }
+
+    fn is_spoilt(&self) -> bool {
+        self.is_spoilt.load(Ordering::SeqCst)
+    }
+}
+
+impl Lease {
+    pub(super) fn backend(&self) -> &Arc<Backend> {
+        &self.0.backend
+    }
+
+    fn begin(self) -> Self {
+        self.0.is_spoilt.store(self.0.backend.owner.is_none(), Ordering::SeqCst);
+        self
+    }
+
+    /// Notes that the server has answered, so that the member may serve another stateless call.
+    pub(super) fn finish<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        // A stateless server keeps nothing between the rounds of a call.
+        let ended_round =
+            |failure: &Failure| failure.is_input_required() && self.backend().waiting.is_empty();
+        if outcome.as_ref().map_or_else(ended_round, |_| true) {
+            self.0.is_spoilt.store(false, Ordering::SeqCst);
+        }
+        outcome
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let now = self.0.backend.now();
+        *lock(&self.0.last_used) = now;
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("limit", &self.limit).finish_non_exhaustive()
+    }
+}
