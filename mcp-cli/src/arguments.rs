@@ -160,6 +160,8 @@ pub enum Action {
     },
     /// Try every server of --config FILE at once, and show each one's state
     Servers,
+    /// Offer a server, or all of --config FILE as one, over stdio or HTTP
+    Bridge(crate::bridge::Flags),
     /// Print the script that makes a shell complete mcpctl's commands and options
     Completions {
         /// The shell that will read it
@@ -211,7 +213,7 @@ pub enum Route {
     Stdio,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration
         .filter(|duration| !duration.is_zero())

@@ -1,10 +1,11 @@
 //! `--config FILE`: reading it, and finding SERVER in it.
 
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use clap::ValueEnum;
 use mcp_transport_blocking::Error;
 use mcp_transport_blocking::config::{ConfigFile, Dialect, Entry, ServerConfig, Variable, Variables};
+use mcp_transport_blocking::servers::ServersConfig;
 
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -26,7 +27,9 @@ pub enum Product {
 /// A config file and the variables that go with it.
 pub struct Loaded {
     pub file: ConfigFile,
+    pub path: PathBuf,
     variables: Variables,
+    dialect: Option<Dialect>,
 }
 
 impl Loaded {
@@ -38,16 +41,15 @@ impl Loaded {
         let path = path::absolute(path).map_err(|why| wrong(&why))?;
         let folder = path.parent().filter(|folder| EDITOR_FOLDERS.iter().any(|name| folder.ends_with(name)));
         let is_in = |name| folder.is_some_and(|folder| folder.ends_with(name));
-        let file = match product {
-            Some(Product::Cline) => file.with_dialect(Dialect::Cline),
-            Some(Product::Gemini) => file.with_dialect(Dialect::Gemini),
-            Some(Product::Ragflow) => file.with_dialect(Dialect::Ragflow),
-            None if is_in(".gemini") => file.with_dialect(Dialect::Gemini),
-            None if is_in(".roo") || path.ends_with("cline_mcp_settings.json") => {
-                file.with_dialect(Dialect::Cline)
-            }
-            None => file,
+        let dialect = match product {
+            Some(Product::Cline) => Some(Dialect::Cline),
+            Some(Product::Gemini) => Some(Dialect::Gemini),
+            Some(Product::Ragflow) => Some(Dialect::Ragflow),
+            None if is_in(".gemini") => Some(Dialect::Gemini),
+            None if is_in(".roo") || path.ends_with("cline_mcp_settings.json") => Some(Dialect::Cline),
+            None => None,
         };
+        let file = dialect.into_iter().fold(file, ConfigFile::with_dialect);
         let workspace = folder.and_then(Path::parent).map(Path::to_owned);
         let variables = Variables::from_env().with(move |variable| match variable {
             Variable::Editor("workspaceFolder" | "workspaceRoot") => {
@@ -58,7 +60,30 @@ impl Loaded {
             }
             _ => None,
         });
-        Ok(Self { file, variables })
+        Ok(Self { file, path, variables, dialect })
+    }
+
+    /// The file of a command that uses all its entries, which refuses the options that are meant for one server.
+    pub fn for_all_servers(options: &Options) -> Result<Self, Failure> {
+        let usage = |why: &str| Failure::Usage(why.into());
+        let path =
+            options.config.as_ref().ok_or_else(|| usage("say which file to read with --config FILE"))?;
+        if !options.headers.is_empty() {
+            return Err(usage("-H would go to every server; put the header into its entry"));
+        }
+        if options.message_url.is_some() {
+            return Err(usage("--message-url would go to every server; put `messageUrl` into its entry"));
+        }
+        let config = Self::read(path, options.dialect)?;
+        // A wrong option is the command line's fault, and not each entry's.
+        options.network.check_for_all_servers()?;
+        Ok(config)
+    }
+
+    /// A set of servers that follows the file.
+    pub fn into_servers(self) -> ServersConfig {
+        let servers = ServersConfig::new().with_file(self.path, self.variables);
+        self.dialect.into_iter().fold(servers, ServersConfig::with_dialect)
     }
 
     /// Resolves an entry, and shows what was guessed.

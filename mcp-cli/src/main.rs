@@ -1,6 +1,7 @@
 //! `mcpctl`: lists and calls the tools, resources and prompts of MCP servers.
 
 mod arguments;
+mod bridge;
 mod check;
 mod commands;
 mod config;

@@ -29,25 +29,37 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn apply(&self, mut endpoint: Endpoint) -> Result<Endpoint, Error> {
-        if let Some(path) = &self.ca_cert {
-            endpoint = endpoint.with_root_certificates(read(path)?);
-        }
-        endpoint = match (&self.client_cert, &self.client_key) {
+    pub fn apply(&self, endpoint: Endpoint) -> Result<Endpoint, Error> {
+        self.adjustment().map(|adjust| adjust(endpoint))
+    }
+
+    /// Reads the files once, for any number of endpoints.
+    pub fn adjustment(&self) -> Result<impl Fn(Endpoint) -> Endpoint + Send + Sync + use<>, Error> {
+        let roots = self.ca_cert.as_deref().map(read).transpose()?;
+        let identity = match (&self.client_cert, &self.client_key) {
             (Some(certificate), key) => {
                 let (certificate, key) = (read(certificate)?, key.as_deref().map(read).transpose()?);
-                endpoint.with_client_certificate(certificate.clone(), key.unwrap_or(certificate))
+                Some((certificate.clone(), key.unwrap_or(certificate)))
             }
             (None, Some(_)) => return Err(invalid("--client-key needs --client-cert")),
-            (None, None) => endpoint,
+            (None, None) => None,
         };
-        endpoint = match (&self.proxy, self.no_proxy) {
-            (Some(_), true) => return Err(invalid("give either --proxy or --no-proxy")),
-            (Some(url), false) => endpoint.with_proxy(url),
-            (None, true) => endpoint.without_proxy(),
-            (None, false) => endpoint,
-        };
-        Ok(self.unix_socket.iter().fold(endpoint, Endpoint::with_unix_socket))
+        if self.proxy.is_some() && self.no_proxy {
+            return Err(invalid("give either --proxy or --no-proxy"));
+        }
+        let (proxy, no_proxy, socket) = (self.proxy.clone(), self.no_proxy, self.unix_socket.clone());
+        Ok(move |mut endpoint: Endpoint| {
+            endpoint = roots.iter().cloned().fold(endpoint, Endpoint::with_root_certificates);
+            if let Some((certificate, key)) = identity.clone() {
+                endpoint = endpoint.with_client_certificate(certificate, key);
+            }
+            endpoint = match &proxy {
+                Some(url) => endpoint.with_proxy(url),
+                None if no_proxy => endpoint.without_proxy(),
+                None => endpoint,
+            };
+            socket.iter().fold(endpoint, Endpoint::with_unix_socket)
+        })
     }
 
     /// Fails if an option is wrong, or is meant for one server and would apply to all.

@@ -24,20 +24,8 @@ struct Probe {
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    let path =
-        options.config.as_ref().ok_or(Failure::Usage("say which file to read with --config FILE".into()))?;
-    if !options.headers.is_empty() {
-        return Err(Failure::Usage("-H would go to every server; put the header into its entry".into()));
-    }
-    if options.message_url.is_some() {
-        return Err(Failure::Usage(
-            "--message-url would go to every server; put `messageUrl` into its entry".into(),
-        ));
-    }
-    let config = Loaded::read(path, options.dialect)?;
+    let config = Loaded::for_all_servers(options)?;
     let entries = config.file.entries();
-    // A wrong option is the command line's fault, and not each entry's.
-    options.network.check_for_all_servers()?;
     let probes: Vec<_> = entries.iter().map(|entry| probe(&config, entry, options)).collect();
     let clients: Vec<Client> = probes.iter().flatten().map(|probe| probe.client.clone()).collect();
     connect::close_on_interrupt(clients.clone());

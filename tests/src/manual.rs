@@ -17,6 +17,7 @@ pages! {
     Readme: "README.md",
     Agents: "docs/agents.md",
     Authorization: "docs/authorization.md",
+    Bridge: "docs/bridge.md",
     Client: "docs/client.md",
     Composing: "docs/composing.md",
     Config: "docs/config.md",

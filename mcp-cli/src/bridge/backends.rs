@@ -1,7 +1,8 @@
 //! What is behind the bridge: one server, a process of it for each session, or a config file's servers.
 
-use std::thread;
+use std::path::Path;
 use std::time::Duration;
+use std::{env, thread};
 
 use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::plug_ins::block_on;
@@ -11,9 +12,12 @@ use mcp_transport_blocking::{Client, ClientBuilder, ErrorKind, Limits, Remedy, R
 
 use super::Flags;
 use crate::arguments::Options;
+use crate::config::Loaded;
 use crate::failure::Failure;
-use crate::{config, connect, login};
+use crate::session::Server;
+use crate::{connect, login};
 
+const BRIDGED_VARIABLE: &str = "MCPCTL_BRIDGED_FILES";
 /// Callers have their own timeouts, and cancel. This only ends the calls of one that has hung.
 const CALL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// What is left of a signal's time once the calls have had theirs.
@@ -27,12 +31,11 @@ pub enum Backends {
 impl Backends {
     pub fn start(
         flags: &Flags,
-        server: Option<&str>,
-        entry: Option<&ServerConfig>,
+        server: Option<&Server<'_>>,
         options: &Options,
     ) -> Result<(Forwarder, Self), Failure> {
         let (forwarder, backends) = match server {
-            Some(server) => one(flags, connect::target(server, entry, options)?, entry, options)?,
+            Some(server) => one(flags, server.target.clone(), server.entry.as_ref(), options)?,
             None => many(options)?,
         };
         Ok((if flags.listen.is_none() { forwarder.for_one_caller() } else { forwarder }, backends))
@@ -77,20 +80,36 @@ fn one(
 }
 
 fn many(options: &Options) -> Result<(Forwarder, Backends), Failure> {
-    let (servers, network) = (config::for_all_servers(options)?, options.network.clone());
-    let servers = servers.adjust_servers(move |server| {
-        server.clone().map_target(|target| {
-            let target = match target {
-                // The options have been checked, so an entry that they do not fit fails when it connects.
-                Target::Http(endpoint) => network.apply(endpoint.clone()).unwrap_or(endpoint).into(),
-                other => other,
-            };
-            login::with_stored(target, Some(&server))
+    if options.config.is_none() {
+        return Err(Failure::Usage("give a SERVER, or --config FILE for all of its entries".into()));
+    }
+    if !options.env.is_empty() {
+        return Err(Failure::Usage("--env would go to every server; put the variable into its entry".into()));
+    }
+    let (file, network) = (Loaded::for_all_servers(options)?, options.network.adjustment()?);
+    let bridged = with_bridged_file(&file.path)?;
+    let servers = file.into_servers().adjust_servers(move |server| {
+        server.clone().map_target(|target| match target {
+            Target::Http(endpoint) => login::with_stored(network(endpoint).into(), Some(&server)),
+            Target::Process(command) => command.env(BRIDGED_VARIABLE, &bridged).into(),
+            other => other,
         })
     });
     let servers = builder(options, None).start_servers(servers)?;
     let advice = "give this entry a bridge of its own, with --process-per-session";
     Ok((Forwarder::for_servers(servers.clone()).with_advice(advice), Backends::Many(servers)))
+}
+
+/// The files that the bridges above this one offer, and this one. An editor's file often has an entry for the bridge
+/// itself, which would start bridges without end.
+fn with_bridged_file(path: &Path) -> Result<String, Failure> {
+    let (above, path) =
+        (env::var(BRIDGED_VARIABLE).unwrap_or_default(), path.canonicalize().unwrap_or(path.into()));
+    let name = format!("{path:?}");
+    if above.lines().any(|line| line == name) {
+        return Err(Failure::Usage(format!("this is an entry of {name}, which a bridge offers already")));
+    }
+    Ok(format!("{above}\n{name}"))
 }
 
 fn builder(options: &Options, entry: Option<&ServerConfig>) -> ClientBuilder {

@@ -9,14 +9,13 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
-use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::server::{Peer, Router, Server};
 
 use self::backends::Backends;
 use self::patterns::Patterns;
 use crate::arguments::{Options, seconds};
 use crate::failure::Failure;
-use crate::{output, signals};
+use crate::{output, session, signals};
 
 /// How long calls may take to finish after a signal. Ending the servers' processes takes the rest of its 6 s.
 const GRACE: Duration = Duration::from_secs(4);
@@ -58,15 +57,18 @@ pub struct Flags {
     allowed_hosts: Vec<String>,
 }
 
-pub fn run(flags: &Flags, server: Option<&str>, entry: Option<&ServerConfig>, options: &Options) -> Result<(), Failure> {
+pub fn run(flags: &Flags, options: &Options) -> Result<(), Failure> {
     // Before any program is started.
     let token = access::token(flags)?;
     let addresses = flags.listen.as_deref().map(|address| access::addresses(address, flags, token.is_some()));
     let addresses = addresses.transpose()?;
 
-    let (forwarder, backends) = Backends::start(flags, server, entry, options)?;
+    let behind = flags.server.as_deref().map(|server| session::Server::find(server, options)).transpose()?;
+    let (forwarder, backends) = Backends::start(flags, behind.as_ref(), options)?;
+    let entry = behind.as_ref().and_then(|server| server.entry.as_ref());
     let settings = access::guard(forwarder.options(), flags, token);
-    let router = Patterns::new(flags, entry).into_iter().fold(Router::from(forwarder), Router::with_middleware);
+    let router =
+        Patterns::new(flags, entry).into_iter().fold(Router::from(forwarder), Router::with_middleware);
     let server = Server::new("mcpctl", env!("CARGO_PKG_VERSION"), router).with_options(settings);
     let outcome = match addresses {
         Some(addresses) => serve_http(server, &addresses),

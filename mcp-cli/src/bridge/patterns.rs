@@ -19,7 +19,8 @@ impl Patterns {
     /// `None` if every tool passes.
     pub fn new(flags: &Flags, entry: Option<&ServerConfig>) -> Option<Self> {
         let compile = |patterns: &[String]| patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        let patterns = Self { allow: compile(&flags.allow), deny: compile(&flags.deny), entry: entry.cloned() };
+        let patterns =
+            Self { allow: compile(&flags.allow), deny: compile(&flags.deny), entry: entry.cloned() };
         (!patterns.allow.is_empty() || !patterns.deny.is_empty() || entry.is_some()).then_some(patterns)
     }
 
@@ -38,7 +39,8 @@ impl Middleware for Patterns {
         }
         let mut reply = next.run(cx.clone()).await?;
         if let Some(list) = reply.get_mut::<ListToolsResult>() {
-            let tools: Vec<_> = list.tools().iter().filter(|tool| self.passes(tool.name())).cloned().collect();
+            let tools: Vec<_> =
+                list.tools().iter().filter(|tool| self.passes(tool.name())).cloned().collect();
             *list = std::mem::take(list).with_tools(tools);
         }
         Ok(reply)

@@ -13,7 +13,7 @@ use crate::arguments::{Action, Arguments, Options};
 use crate::failure::Failure;
 use crate::session::Server;
 use crate::values::Values;
-use crate::{check, demo, login, output, servers};
+use crate::{bridge, check, demo, login, output, servers};
 
 type Outcome = Result<(), Failure>;
 
@@ -57,6 +57,7 @@ pub fn run(action: Action, options: &Options) -> Outcome {
             let Server { target, entry, .. } = find(server)?;
             login::log_out(target, entry.as_ref(), options)
         }
+        Action::Bridge(flags) => bridge::run(&flags, options),
         Action::Servers => servers::run(options),
         Action::Completions { shell } => output::text(&Arguments::completions(shell)),
     }

@@ -1,7 +1,6 @@
 //! `mcpctl login` and `logout`, and the stored tokens that the other commands use.
 
 mod browser;
-#[allow(dead_code)]
 mod ensure;
 
 use std::env;
@@ -9,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-#[allow(unused_imports)]
 pub use ensure::ensure;
 use mcp_transport_blocking::auth::{DeviceCode, FileStore, LoopbackRedirect, OAuth, forget};
 use mcp_transport_blocking::config::ServerConfig;

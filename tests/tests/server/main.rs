@@ -2,6 +2,7 @@
 
 mod drivers;
 mod entrances;
+mod forwarding;
 mod hyper_only;
 mod in_memory;
 mod matrix;

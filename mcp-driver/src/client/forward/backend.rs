@@ -181,7 +181,7 @@ impl Backend {
 
     /// Checks the headers that must repeat the arguments of the tool `name`.
     pub(super) async fn check_headers(&self, cx: &Context, name: &str) -> Result<(), Failure> {
-        if cx.headers().is_empty() || cx.request().protocol_version().has(Feature::Sessions) {
+        if cx.headers().iter().next().is_none() || cx.request().protocol_version().has(Feature::Sessions) {
             return Ok(());
         }
         let now = self.now();

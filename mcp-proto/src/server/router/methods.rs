@@ -43,7 +43,7 @@ impl Router {
             method::SUBSCRIBE | method::UNSUBSCRIBE => self = self.offer_resources(),
             _ => {}
         }
-        let id = self.add(params, handler, |result, _| Ok(result));
+        let id = self.add(|cx| params(cx), handler, |result, _| Ok(result));
         self.handlers[id.0].role = Role::Method;
         self.serve(name, id)
     }
@@ -56,7 +56,7 @@ impl Router {
         P: DeserializeOwned,
         R: Outcome<M, Value: Reply>,
     {
-        let id = self.add(params, handler, |result, _| Ok(result));
+        let id = self.add(|cx| params(cx), handler, |result, _| Ok(result));
         self.handlers[id.0].role = Role::Method;
         match self.other_methods.replace(id) {
             Some(first) => self.with_clash("other_methods", first, id),

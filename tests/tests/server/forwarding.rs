@@ -1,0 +1,178 @@
+//! The forwarding router as a part of a larger one. `mcpctl bridge` has the tests with processes and sockets.
+
+use std::sync::mpsc;
+use std::{io, thread};
+
+use mcp_proto::model::*;
+use mcp_proto::server::*;
+use mcp_proto::{ErrorCode, Json, Object, json};
+use mcp_transport_blocking::server::{Forwarder, Server, SessionClients, TestCaller, test_client};
+use mcp_transport_blocking::{Client, Config, Error, Request as ClientRequest};
+use mcp_transport_tokio as on_tokio;
+
+use crate::drivers::{PATIENCE, RUNTIME};
+
+const OLD: Version = Version::V2025_11_25;
+const NEW: Version = Version::V2026_07_28;
+
+fn backend(name: &'static str) -> Router {
+    let ask = |cx: &Context, key: &str| {
+        let answer =
+            cx.elicit(key, ElicitRequest::form(key, json!({ "type": "object", "properties": {} })))?;
+        Ok::<_, Failure>(Json::from(answer.content().cloned().unwrap_or_default()).to_string())
+    };
+    Router::new()
+        .tool_with(Tool::new("echo"), |arguments: Json, _| Ok(arguments))
+        .tool("twice", "", move |(), cx| Ok(format!("{} {}", ask(&cx, "first")?, ask(&cx, "second")?)))
+        .tool("log", "", |(), cx| {
+            [LogLevel::Debug, LogLevel::Error]
+                .into_iter()
+                .for_each(|level| cx.log(LogMessage::new(level, "words")));
+            Ok(())
+        })
+        .resource(Resource::new(format!("{name}://a"), "a"), move |_| Ok(name))
+        .method(format!("{name}/who"), move |(), _| Ok(Object::new().with("name", name)))
+}
+
+/// A client of this router on a byte stream.
+fn client_of(router: Router, version: Version) -> Result<Client, Error> {
+    let ((requests, writer), (reader, responses)) = (io::pipe().unwrap(), io::pipe().unwrap());
+    thread::spawn(move || Server::new("behind", "7", router).serve_stream(requests, responses));
+    let builder = Client::builder().for_forwarding().config(Config::new().with_protocol_version(version));
+    builder.connect_stream(reader, writer)
+}
+
+fn forwarder(name: &'static str, version: Version) -> Forwarder {
+    Forwarder::new(client_of(backend(name), version).unwrap())
+}
+
+fn answering(version: Version) -> TestCaller {
+    let caller = TestCaller::new().with_protocol_version(version);
+    caller.accepting("first", json!({ "a": 1 })).accepting("second", json!({ "b": 2 }))
+}
+
+#[test]
+fn two_are_mounted_filtered_and_wrapped_beside_tools_of_ones_own() {
+    let router = Router::new()
+        .tool("own", "", |(), _| Ok("own"))
+        .mount("a", forwarder("a", NEW))
+        .mount("b", forwarder("b", OLD))
+        .with_tool_filter(|tool, _| tool.name().ends_with("echo") || tool.name() == "own")
+        .with_middleware(async |cx: Context, next: Next| next.run(cx).await);
+    let client = test_client(router, TestCaller::new()).unwrap();
+    let tools = client.list_tools().unwrap();
+    assert_eq!(tools.iter().map(Tool::name).collect::<Vec<_>>(), ["own", "a_echo", "b_echo"]);
+    let big = Json::parse(r#"{"n":9007199254740993,"x":1.0e400}"#).unwrap();
+    for name in ["a", "b"] {
+        assert_eq!(client.call_tool(&format!("{name}_echo"), &big).unwrap().structured_content(), Some(&big));
+        assert!(
+            client.call_tool(&format!("{name}_log"), ()).unwrap_err().to_string().contains("Unknown tool")
+        );
+        assert_eq!(client.read_resource(&format!("{name}://a")).unwrap().contents()[0].text(), Some(name));
+        let who = client.send(ClientRequest::custom(format!("{name}/who"), ())).unwrap();
+        assert_eq!(who.get("name"), Some(&name.into()));
+    }
+    let code = |error: Error| error.rpc().map(|rpc| rpc.code());
+    assert_eq!(client.read_resource("c://a").map_err(code).err(), Some(Some(ErrorCode::INVALID_PARAMS)));
+    assert_eq!(
+        client.send(ClientRequest::custom("c/who", ())).map_err(code).err(),
+        Some(Some(ErrorCode::METHOD_NOT_FOUND))
+    );
+}
+
+#[test]
+fn questions_and_errors_cross_between_any_two_revisions_on_both_drivers() {
+    for (front, back) in [(OLD, OLD), (OLD, NEW), (NEW, OLD), (NEW, NEW)] {
+        let router = || Router::from(forwarder("a", back.clone()).for_one_caller());
+        let client = test_client(router(), answering(front.clone())).unwrap();
+        assert_eq!(client.call_tool("twice", ()).unwrap().text(), r#"{"a":1} {"b":2}"#, "{front} {back}");
+        let unknown = if front == OLD { ErrorCode::RESOURCE_NOT_FOUND } else { ErrorCode::INVALID_PARAMS };
+        assert_eq!(client.read_resource("a://b").unwrap_err().rpc().map(|it| it.code()), Some(unknown));
+
+        let router = router();
+        RUNTIME.block_on(async {
+            let client = on_tokio::server::test_client(router, answering(front.clone())).await.unwrap();
+            assert_eq!(client.call_tool("twice", ()).await.unwrap().text(), r#"{"a":1} {"b":2}"#);
+        });
+    }
+}
+
+#[test]
+fn middleware_that_asks_keeps_its_answer_through_the_servers_rounds() {
+    let confirm = async |cx: Context, next: Next| {
+        if cx.request().name() == "twice" {
+            cx.elicit_form::<()>("sure", "Are you sure?")?;
+        }
+        next.run(cx).await
+    };
+    for (front, back) in [(OLD, NEW), (NEW, OLD), (NEW, NEW)] {
+        let router = Router::from(forwarder("a", back).for_one_caller()).with_middleware(confirm);
+        let client = test_client(router, answering(front).accepting("sure", json!({}))).unwrap();
+        assert_eq!(client.call_tool("twice", ()).unwrap().text(), r#"{"a":1} {"b":2}"#);
+    }
+}
+
+#[test]
+fn a_question_of_no_known_call_is_refused_unless_each_session_has_a_client() {
+    let shared = test_client(forwarder("a", OLD).with_advice("try this").into(), answering(NEW)).unwrap();
+    assert!(shared.call_tool("twice", ()).unwrap().text().ends_with("its question is for; try this"));
+
+    let clients = SessionClients::new(1, PATIENCE, || client_of(backend("a"), OLD));
+    let forwarder = forwarder("a", OLD).with_client_per_session(&clients);
+    let options = forwarder.options();
+    let server = Server::new("gateway", "1", forwarder.into()).with_options(options).share().unwrap();
+    let [first, second] = [OLD, NEW].map(|version| server.test_client(answering(version)).unwrap());
+    assert_eq!(first.server().unwrap().implementation().name(), "behind");
+    assert_eq!(first.call_tool("twice", ()).unwrap().text(), r#"{"a":1} {"b":2}"#);
+    assert!(second.call_tool("twice", ()).unwrap_err().to_string().contains("limit of 1 "));
+    mcp_transport_blocking::plug_ins::block_on(clients.close());
+    assert!(first.call_tool("echo", ()).is_err());
+}
+
+#[test]
+fn each_caller_hears_the_log_messages_of_its_own_level() {
+    let server = Server::new("gateway", "1", forwarder("a", NEW).into()).share().unwrap();
+    for (version, level, heard) in
+        [(OLD, LogLevel::Debug, 2), (NEW, LogLevel::Warning, 1), (NEW, LogLevel::Debug, 2)]
+    {
+        let client = server.test_client(TestCaller::new().with_protocol_version(version)).unwrap();
+        let notifications = client.notifications();
+        client.send(ClientRequest::set_log_level(level)).unwrap();
+        client.call_tool("log", ()).unwrap();
+        client.close();
+        assert_eq!(notifications.count(), heard);
+    }
+}
+
+#[test]
+fn changes_reach_subscribers_and_the_server_knows_what_they_want() {
+    for (front, back) in [(OLD, NEW), (NEW, OLD)] {
+        let notifier = Notifier::new();
+        let behind = client_of(backend("a").with_notifier(notifier.clone()), back).unwrap();
+        let client = test_client(Forwarder::new(behind).into(), answering(front)).unwrap();
+        let mut notifications = client.notifications();
+        client.send(ClientRequest::subscribe(Subscription::lists().with_uris(["a://a"]))).unwrap();
+        assert_eq!(Vec::from_iter(notifier.subscribed_resources()), ["a://a"]);
+        for change in [Notification::resource_updated("a://a"), Notification::tools_changed()] {
+            notifier.notify(change.clone());
+            assert!(notifications.any(|heard| heard == change));
+        }
+    }
+}
+
+#[test]
+fn a_caller_that_gives_up_while_it_is_asked_cancels_an_older_servers_call() {
+    let (ended, has_ended) = mpsc::channel();
+    let router = Router::new().tool("ask", "", move |(), cx| {
+        let (ended, call) = (ended.clone(), cx.clone());
+        thread::spawn(move || {
+            mcp_transport_blocking::plug_ins::block_on(call.cancelled());
+            ended.send(())
+        });
+        cx.elicit_form::<()>("sure", "Unscripted").map(drop)
+    });
+    let gateway = Forwarder::new(client_of(router, OLD).unwrap()).for_one_caller();
+    let client = test_client(gateway.into(), TestCaller::new().with_protocol_version(OLD)).unwrap();
+    assert!(client.call_tool("ask", ()).unwrap().is_error());
+    has_ended.recv_timeout(PATIENCE).unwrap();
+}
