@@ -89,9 +89,19 @@ need_debian() {
 
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.
 start_server() {
+    start_listener "$1" 127.0.0.1:0
+}
+
+# start_bridge ARGUMENT...: the same for `mcpctl bridge`.
+start_bridge() {
+    start_listener mcpctl bridge --listen 127.0.0.1:0 "$@"
+}
+
+# start_listener PROGRAM ARGUMENT...: runs a program of ours until the script ends, and sets $url to its first line.
+start_listener() {
     local output
     output=$(mktemp -p "$scratch")
-    "$target/debug/$1" 127.0.0.1:0 >"$output" &
+    "$target/debug/$1" "${@:2}" >"$output" &
     started+=($!)
     for _ in {1..300}; do
         read -r url <"$output" && return

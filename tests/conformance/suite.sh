@@ -19,8 +19,13 @@ judge() {
 
 # judge_server DRIVER: runs the server scenarios of each revision on conformance-server-DRIVER.
 judge_server() {
-    local revision
     start_server "conformance-server-$1"
+    judge_url "$1"
+}
+
+# judge_url NAME: runs them on the server at $url.
+judge_url() {
+    local revision
     for revision in "${revisions[@]}"; do
         # The suite always skips tasks-status-notifications.
         judge server "$1" "$revision" tasks-status-notifications --url "$url"

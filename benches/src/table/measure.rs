@@ -12,6 +12,8 @@ use crate::sides::{Role, Side, Work};
 
 const CONNECTIONS: usize = 32;
 const SERVER_CALLS: usize = 32_000;
+/// mcp-proxy takes milliseconds for each.
+const BRIDGE_CALLS: usize = 8000;
 const IDLE_STREAMS: usize = 2000;
 
 /// `program` is `timed` or `counted`.
@@ -62,12 +64,39 @@ impl Server {
         })
     }
 
+    /// `mcpctl bridge` in front of our echo server on stdio.
+    pub fn bridge() -> Self {
+        Self::in_front_of_echo("MCPCTL", |address| format!("bridge --listen {address}"))
+    }
+
+    /// PyPI's mcp-proxy in front of the same, without its log line for each request.
+    pub fn mcp_proxy() -> Self {
+        Self::in_front_of_echo("MCP_PROXY", |address| {
+            format!("--log-level ERROR --host {}", address.replace(':', " --port "))
+        })
+    }
+
+    /// `variable` holds the program's path.
+    fn in_front_of_echo(variable: &str, arguments: fn(&str) -> String) -> Self {
+        let program = std::env::var_os(variable).unwrap_or_else(|| panic!("benches/run sets {variable}"));
+        let echo = command("timed", Side::Ours, Role::StdioServer);
+        Self::start(|address| {
+            let mut bridge = Command::new(program);
+            bridge
+                .args(arguments(&address).split(' '))
+                .arg("--")
+                .arg(echo.get_program())
+                .args(echo.get_args());
+            bridge
+        })
+    }
+
     fn start(command: impl FnOnce(String) -> Command) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let process = command(address.clone()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (server, start) = (Self { process, address, is_counting: false }, Instant::now());
         while TcpStream::connect(&server.address).is_err() {
-            assert!(start.elapsed() < Duration::from_secs(10), "a server did not start");
+            assert!(start.elapsed() < Duration::from_secs(30), "a server did not start");
             std::thread::sleep(Duration::from_millis(5));
         }
         server
@@ -87,19 +116,29 @@ impl Server {
             .unwrap()
     }
 
-    pub fn under_load(mut self, open: impl AsyncFn(&str) -> Connection) -> Cost {
+    pub fn under_load(self, open: impl AsyncFn(&str) -> Connection) -> Cost {
+        self.answering(SERVER_CALLS, open)
+    }
+
+    /// On sessions, as mcp-proxy lacks revision 2026-07-28. The server behind the bridge is not counted.
+    pub fn bridging(self) -> Cost {
+        self.answering(BRIDGE_CALLS, Connection::in_session)
+    }
+
+    fn answering(mut self, calls: usize, open: impl AsyncFn(&str) -> Connection) -> Cost {
         block_on(async {
             let mut connections = Vec::new();
             for _ in 0..CONNECTIONS {
                 connections.push(open(&self.address).await);
             }
-            load::call(&mut connections, SERVER_CALLS / 10).await;
+            load::call(&mut connections, calls / 10).await;
             let (allocations, cpu, start) =
                 (self.allocations(), meter::cpu(self.process.id(), false), Instant::now());
-            let latencies = load::call(&mut connections, SERVER_CALLS).await;
+            let latencies = load::call(&mut connections, calls).await;
             Cost {
-                cpu: micros(meter::cpu(self.process.id(), false) - cpu) / SERVER_CALLS as f64,
-                allocations: (self.allocations() - allocations) / SERVER_CALLS as f64,
+                cpu: micros(meter::cpu(self.process.id(), false) - cpu) / calls as f64,
+                allocations: (self.allocations() - allocations) / calls as f64,
+                memory: meter::memory(self.process.id(), "VmHWM"),
                 ..Cost::of(start.elapsed(), latencies)
             }
         })

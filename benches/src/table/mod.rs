@@ -93,6 +93,22 @@ pub fn print(words: &[String]) {
             print_line(name, unit, builds.map(|build| Some(build[index])));
         }
     }
+
+    let name = "Bridge to a stdio server, 32 sessions";
+    if is_wanted(name) {
+        print_bridges(name);
+    }
+}
+
+/// A table of its own, as the other side is not rmcp.
+fn print_bridges(name: &str) {
+    println!("\n| Work | Measure | Ours | mcp-proxy | mcp-proxy ÷ ours |\n|---|---|--:|--:|--:|");
+    let turns: Vec<_> =
+        (0..TURNS).map(|_| [Server::bridge, Server::mcp_proxy].map(|start| start().bridging())).collect();
+    for (unit, read) in [CPU, PEAK] {
+        let [ours, theirs] = [0, 1].map(|side| median(turns.iter().map(|turn| read(&turn[side]))).unwrap());
+        println!("| {name} | {unit} | {} | {} | {:.1} |", show(ours), show(theirs), theirs / ours);
+    }
 }
 
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -102,8 +118,11 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 fn print_line(name: &str, unit: &str, figures: [Option<f64>; 3]) {
-    let show = |figure: f64| format!("{figure:.*}", usize::from(figure < 100.0 && figure.fract() != 0.0));
     let [ours, rmcp, floor] = figures.map(|figure| figure.map(show).unwrap_or_default());
     let ratio = figures[1].zip(figures[0]).map_or(f64::NAN, |(rmcp, ours)| rmcp / ours);
     println!("| {name} | {unit} | {ours} | {rmcp} | {floor} | {ratio:.1} |");
+}
+
+fn show(figure: f64) -> String {
+    format!("{figure:.*}", usize::from(figure < 100.0 && figure.fract() != 0.0))
 }

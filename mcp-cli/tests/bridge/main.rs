@@ -1,0 +1,13 @@
+//! `mcpctl bridge` as its users run it.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod backend;
+mod callers;
+mod config;
+mod messages;
+#[cfg(target_os = "linux")]
+mod processes;
+mod support;
