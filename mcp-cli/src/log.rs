@@ -58,10 +58,12 @@ impl Subscriber for Stderr {
             _ if *event.metadata().level() <= Level::WARN => "warning: ",
             _ => "",
         };
+        let mut line = String::from(prefix);
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => note(&format!("{prefix}{value:?}")),
-            name => note(&format!("  {name}: {value:?}")),
+            "message" => line.insert_str(prefix.len(), &format!("{value:?}")),
+            name => line.push_str(&format!(" {name}={value:?}")),
         });
+        note(&line);
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

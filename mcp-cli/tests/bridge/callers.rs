@@ -79,9 +79,13 @@ fn callers_are_kept_apart(bridge: &Bridge) {
     each_gets_their_own_reports(bridge, true);
 }
 
+/// On one stream a log message names no request, so with two calls in flight it has no known owner.
 #[test]
 fn callers_of_a_new_stdio_server_are_kept_apart() {
-    callers_are_kept_apart(&Bridge::to_stdio(&[]));
+    let bridge = Bridge::to_stdio(&[]);
+    each_gets_their_own_question(&bridge);
+    each_gets_their_own_reports(&bridge, false);
+    callers_are_kept_apart(&Bridge::to_stdio(&["--process-per-session"]));
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn processes_are_bounded() {
     let at_the_limit = children(&bridge);
     for revision in [OLD, NEW] {
         let words = failure(another(revision));
-        assert!(words.contains("--max-processes"), "{words}");
+        assert!(words.contains("its limit of 2 processes"), "{words}");
     }
     assert!(children(&bridge).is_subset(&at_the_limit));
 

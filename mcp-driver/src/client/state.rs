@@ -95,20 +95,28 @@ impl State {
             self.on_auth(action);
             return true;
         }
-        if let Some(line) = self.machine.poll_wire_log() {
-            self.effects.run_later(move |_| tracing::trace!(target: "mcp::wire", "{line}"));
-        } else if let Some(report) = self.machine.poll_report() {
+        self.pass_on_wire_log();
+        if let Some(report) = self.machine.poll_report() {
             self.effects.run_later(|_| _ = catch_panic(|| report.emit()));
         } else if let Some(action) = self.machine.poll_http() {
+            // Polling has made the request's lines, which must be logged before those of its response can be.
+            self.pass_on_wire_log();
             self.on_http(action);
         } else if let Some(action) = self.machine.poll_process() {
             self.on_process(action);
         } else if let Some(event) = self.machine.poll_event() {
             self.on_event(event);
         } else {
+            self.pass_on_wire_log();
             return false;
         }
         true
+    }
+
+    fn pass_on_wire_log(&mut self) {
+        while let Some(line) = self.machine.poll_wire_log() {
+            self.effects.run_later(move |_| tracing::trace!(target: "mcp::wire", "{line}"));
+        }
     }
 
     fn on_event(&mut self, event: Event) {

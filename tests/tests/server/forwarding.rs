@@ -115,7 +115,7 @@ fn middleware_that_asks_keeps_its_answer_through_the_servers_rounds() {
 #[test]
 fn a_question_of_no_known_call_is_refused_unless_each_session_has_a_client() {
     let shared = test_client(forwarder("a", OLD).with_advice("try this").into(), answering(NEW)).unwrap();
-    assert!(shared.call_tool("twice", ()).unwrap().text().ends_with("its question is for; try this"));
+    assert!(shared.call_tool("twice", ()).unwrap().text().contains("its question is for; try this"));
 
     let clients = SessionClients::new(1, PATIENCE, || client_of(backend("a"), OLD));
     let forwarder = forwarder("a", OLD).with_client_per_session(&clients);

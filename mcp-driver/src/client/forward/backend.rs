@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
 
-use super::call::{Waiting, failure_of};
+use super::call::{Waiting, gateway_failure};
 use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
 use crate::sync::lock;
-use crate::{Client, ErrorCode, Instant, Notifications, Request};
+use crate::{Client, Error, ErrorCode, Instant, Notifications, Request};
 
 /// A subscription is in force here a moment before its subscriber is known, so a new one is never taken for unused.
 const SUBSCRIPTION_GRACE: Duration = Duration::from_secs(5);
@@ -25,6 +25,8 @@ pub(super) struct Settings {
     pub(super) has_one_caller: bool,
     pub(super) advice: Arc<str>,
     pub(super) notifier: Notifier,
+    /// What errors call the server.
+    pub(super) label: Arc<str>,
 }
 
 pub(super) struct Backend {
@@ -53,7 +55,8 @@ struct State {
 impl Default for Settings {
     fn default() -> Self {
         let advice = "the gateway must give each session a client of its own".into();
-        Self { has_one_caller: false, advice, notifier: Notifier::new() }
+        let label = "the server behind the gateway".into();
+        Self { has_one_caller: false, advice, notifier: Notifier::new(), label }
     }
 }
 
@@ -75,6 +78,19 @@ impl Backend {
     pub(super) fn may_resume(&self, cx: &Context) -> bool {
         let memo = cx.memo().and_then(|memo| memo.to_object());
         memo.is_none_or(|memo| memo.get("backend").and_then(|id| id.decode().ok()) == Some(self.id))
+    }
+
+    /// The server's own error goes back as it is. Any other is the gateway's, and no tool's error.
+    pub(super) fn failure(&self, error: &Error) -> Failure {
+        match error.rpc().filter(|_| !error.is_from_handshake()) {
+            Some(own) => own.clone().into(),
+            None => self.fault(&format!("failed: {error}")),
+        }
+    }
+
+    /// Says what the server does wrong.
+    pub(super) fn fault(&self, what: &str) -> Failure {
+        gateway_failure(format_args!("{} {what}", self.settings.label))
     }
 
     pub(super) fn now(&self) -> Instant {
@@ -127,7 +143,7 @@ impl Backend {
         new.retain(|uri| lock(&self.state).resources.get_mut(uri).map(|asked| *asked = now).is_none());
         if !new.is_empty() {
             let request = Request::subscribe(Subscription::default().with_uris(new));
-            self.client().send(request).await.map_err(failure_of)?;
+            self.client().send(request).await.map_err(|error| self.failure(&error))?;
             lock(&self.state).resources.extend(uris.into_iter().map(|uri| (uri, now)));
         }
         Ok(())
@@ -193,7 +209,7 @@ impl Backend {
                     Err(error) if error.rpc().is_some_and(|it| it.code() == ErrorCode::METHOD_NOT_FOUND) => {
                         Vec::new()
                     }
-                    listed => listed.map_err(failure_of)?,
+                    listed => listed.map_err(|error| self.failure(&error))?,
                 };
                 tools.retain(|tool| tool.input_schema().as_text().contains("x-mcp-header"));
                 lock(&self.state).header_tools.insert((Arc::new(tools), now + HEADERS_TIME)).0.clone()

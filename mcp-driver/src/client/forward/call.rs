@@ -6,6 +6,7 @@
 //! - An older server's call stays open while it waits for the answer. The memo has the call's number in [`Waiting`].
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
@@ -64,7 +65,7 @@ pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> 
     backend.lower_log_level(cx.request().log_level()).await;
     let mut params = with_round(params, cx, &memo);
     for _ in 0..EMPTY_ROUNDS {
-        let result = follow(backend, cx, OpenCall::start(backend.client(), cx, params.clone())?).await?;
+        let result = follow(backend, cx, OpenCall::start(backend, cx, params.clone())?).await?;
         if result.get("resultType").and_then(Json::to_str).as_deref() != Some("input_required") {
             return Ok(result);
         }
@@ -73,10 +74,13 @@ pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> 
             return Err(ask_round(backend, cx, questions, round.state())?);
         }
         params.remove("inputResponses");
-        params.insert("requestState", round.state().ok_or_else(|| broken("asks for input and names none"))?);
+        params.insert(
+            "requestState",
+            round.state().ok_or_else(|| backend.fault("asks for input and names none"))?,
+        );
         backend.client().shared().runtime().sleep_until(backend.now() + EMPTY_ROUND_PAUSE).await;
     }
-    Err(broken("puts the call off again and again"))
+    Err(backend.fault("puts the call off again and again"))
 }
 
 /// Puts the server's own state, and the answers to its questions, in place of the caller's.
@@ -110,7 +114,7 @@ fn ask_round(
         .fold(Object::new().with("backend", backend.id).with("keys", keys), |memo, state| {
             memo.with("state", state)
         });
-    Ok(cx.ask(questions.ok_or_else(|| broken("asks a question that has no method"))?, memo))
+    Ok(cx.ask(questions.ok_or_else(|| backend.fault("asks a question that has no method"))?, memo))
 }
 
 /// Passes on what the server sends for the call, up to its result or a question.
@@ -131,21 +135,22 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
                 Err(why) => call.client.shared().update(|state| state.refuse(input, &why.message())),
             },
             Some(Message::Finished(outcome)) => {
-                return outcome.map(without_envelope).map_err(|error| failure_for(cx, error));
+                return outcome.map(without_envelope).map_err(|error| failure_for(backend, cx, &error));
             }
-            None => return Err(broken("has lost the call")),
+            None => return Err(backend.fault("has lost the call")),
         }
     }
 }
 
 impl OpenCall {
-    fn start(client: &Client, cx: &Context, params: Object) -> Result<Self, Failure> {
+    fn start(backend: &Backend, cx: &Context, params: Object) -> Result<Self, Failure> {
+        let client = backend.client();
         let request = Request::forwarded(cx.request(), params);
         let mut request = request.with_input_timeout(INPUT_TIME).with_trace_context(cx.trace_context());
         client.shared().tracer().begin(&mut request);
         let started =
             client.shared().update(|state| state.start_call(request).inspect(|&id| state.open_inbox(id)));
-        let id = started.map_err(failure_of)?;
+        let id = started.map_err(|error| backend.failure(&error))?;
         Ok(Self {
             client: client.clone(),
             id,
@@ -240,16 +245,13 @@ fn without_envelope(mut result: Object) -> Object {
     if meta.is_empty() { result } else { result.with("_meta", meta) }
 }
 
-/// The server's own error goes back as it is. Any other is the gateway's, and no tool's error.
-pub(super) fn failure_of(error: Error) -> Failure {
-    match error.rpc().filter(|_| !error.is_from_handshake()) {
-        Some(own) => own.clone().into(),
-        None => RpcError::new(ErrorCode::INTERNAL_ERROR, error.to_string()).into(),
-    }
+/// A JSON-RPC error, as a tool's error would pass for the server's.
+pub(super) fn gateway_failure(why: impl Display) -> Failure {
+    RpcError::new(ErrorCode::INTERNAL_ERROR, why.to_string()).into()
 }
 
 /// An unknown resource has another code in each kind of revision (2026-07-28, Resources, "Error Handling").
-fn failure_for(cx: &Context, error: Error) -> Failure {
+fn failure_for(backend: &Backend, cx: &Context, error: &Error) -> Failure {
     let names_resource =
         |rpc: &RpcError| rpc.data().and_then(Json::to_object).is_some_and(|it| it.get("uri").is_some());
     let is_for_session =
@@ -259,10 +261,6 @@ fn failure_for(cx: &Context, error: Error) -> Failure {
             let older = RpcError::new(ErrorCode::RESOURCE_NOT_FOUND, rpc.message());
             rpc.data().cloned().into_iter().fold(older, RpcError::with_data).into()
         }
-        _ => failure_of(error),
+        _ => backend.failure(error),
     }
-}
-
-fn broken(what: &str) -> Failure {
-    RpcError::new(ErrorCode::INTERNAL_ERROR, format!("the server behind the gateway {what}")).into()
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 use mcp_proto::server::{Context, Failure, SessionHandle};
 
 use super::backend::{AnyClient, Backend, Settings};
-use super::call::failure_of;
+use super::call::gateway_failure;
 use crate::client::SharedClient;
 use crate::sync::lock;
-use crate::{Error, ErrorCode, Instant, RpcError};
+use crate::{Error, Instant};
 
 /// How often the pool looks for sessions that have ended.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -73,7 +73,7 @@ impl Pool {
         let settings = Settings { has_one_caller: true, ..settings.clone() };
         let settings =
             if session.is_some() { settings } else { Settings { notifier: Default::default(), ..settings } };
-        let backend = Backend::new((self.start)().map_err(failure_of)?, settings, session.clone());
+        let backend = Backend::new((self.start)().map_err(gateway_failure)?, settings, session.clone());
         let member =
             Arc::new(Member { last_used: Mutex::new(backend.now()), is_spoilt: false.into(), backend });
         self.sweep(member.backend.now(), false);
@@ -177,7 +177,7 @@ impl State {
         if self.is_closed || self.members.len() + self.closing.len() >= limit {
             let why =
                 format!("the gateway is at its limit of {limit} processes or connections; try again later");
-            return Err(RpcError::new(ErrorCode::INTERNAL_ERROR, why).into());
+            return Err(gateway_failure(why));
         }
         self.members.push(Arc::clone(member));
         Ok(Lease(Arc::clone(member)))

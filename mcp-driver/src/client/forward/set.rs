@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use mcp_proto::server::{Context, Failure, Router};
 
 use super::backend::{Backend, Settings};
-use super::call::{failure_of, forward};
+use super::call::{forward, gateway_failure};
 use super::one::wanted_resources;
 use crate::model::{CompleteRequest, Notification, Prompt, Resource, ResourceTemplate, Tool};
 use crate::servers::{Catalogue, Change, List, Listing, Lists, Servers};
@@ -66,7 +66,7 @@ async fn list<T: Clone>(
     name_of: fn(&T) -> &str,
     rename: fn(T, String) -> T,
 ) -> Result<Vec<T>, Failure> {
-    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(failure_of)?;
+    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(gateway_failure)?;
     for server in catalogue.servers() {
         for item in items(server.lists()) {
             let name = outer_name(server.name(), name_of(item));
@@ -87,7 +87,7 @@ async fn list_by_uri<T: Clone>(
     items: fn(&Lists) -> &[T],
     uri_of: fn(&T) -> &str,
 ) -> Result<Vec<T>, Failure> {
-    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(failure_of)?;
+    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(gateway_failure)?;
     let (listed, mut seen) = (catalogue.servers().flat_map(|server| items(server.lists())), BTreeSet::new());
     all.extend(listed.filter(|item| seen.insert(uri_of(item))).cloned());
     Ok(all)
@@ -143,7 +143,7 @@ async fn complete(request: CompleteRequest, cx: Context) -> Result<Object, Failu
 async fn subscribe((): (), cx: Context) -> Result<Object, Failure> {
     let set = set(&cx)?;
     // The set follows a list from its first refresh on.
-    set.servers().refresh(&[List::Tools, List::Prompts, List::Resources]).await.map_err(failure_of)?;
+    set.servers().refresh(&[List::Tools, List::Prompts, List::Resources]).await.map_err(gateway_failure)?;
     for uri in wanted_resources(&cx) {
         let mut outcome = Err(Failure::resource_not_found(&*uri));
         for server in set.holders_of(&uri).await? {
@@ -178,12 +178,13 @@ impl Set {
 
     /// The backend of the entry's present client. It takes over the subscriptions of the one before.
     fn backend(&self, name: &str) -> Result<Arc<Backend>, Failure> {
-        let client = self.servers().client(name).map_err(failure_of)?;
+        let client = self.servers().client(name).map_err(gateway_failure)?;
         let known = lock(&self.backends).get(name).cloned();
         if let Some(backend) = known.as_ref().filter(|backend| backend.client().is_clone_of(&client)) {
             return Ok(Arc::clone(backend));
         }
-        let new = Backend::new(Box::new(client), self.settings.clone(), None);
+        let settings = Settings { label: format!("the server {name:?}").into(), ..self.settings.clone() };
+        let new = Backend::new(Box::new(client), settings, None);
         let mut backends = lock(&self.backends);
         // Another request may have come first.
         if let Some(backend) = backends.get(name).filter(|backend| backend.client().is_clone_of(new.client()))
@@ -241,7 +242,7 @@ impl Set {
                 .servers()
                 .refresh(&[List::Resources, List::ResourceTemplates])
                 .await
-                .map_err(failure_of)?;
+                .map_err(gateway_failure)?;
         }
         let fits = |server: &&Listing| {
             let mut templates = server.lists().resource_templates().iter();
