@@ -104,7 +104,7 @@ impl Servers {
         block_on(self.as_ref().insert(server))
     }
 
-    /// Removes a server that did not come from the file, and lets its calls finish.
+    /// Removes a server, and lets its calls finish. It fails if the file has an entry of that name, which stays.
     pub fn remove(&self, name: &str) -> Result<(), Error> {
         block_on(self.as_ref().remove(name))
     }

@@ -77,6 +77,13 @@ impl Tools {
         Self(self.0.with_input_timeout(input_timeout))
     }
 
+    /// Begins the tag of each call with this, so that a server's question says which conversation it is for. A model's
+    /// ids can repeat from one conversation to the next.
+    #[must_use]
+    pub fn with_tag_prefix(self, prefix: impl Into<String>) -> Self {
+        Self(self.0.with_tag_prefix(prefix))
+    }
+
     /// Changes how results become messages, as to limit their size.
     #[must_use]
     pub fn adjust_outputs(self, adjust: impl FnOnce(Outputs) -> Outputs) -> Self {

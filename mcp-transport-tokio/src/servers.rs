@@ -93,7 +93,7 @@ impl Servers {
         self.0.insert(server).await
     }
 
-    /// Removes a server that did not come from the file, and lets its calls finish.
+    /// Removes a server, and lets its calls finish. It fails if the file has an entry of that name, which stays.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
         self.0.remove(name).await
     }

@@ -16,6 +16,7 @@ type Adjustment = Arc<dyn Fn(Request<CallToolResult>) -> Request<CallToolResult>
 pub struct Invocation {
     id: String,
     route: Route,
+    has_changed: bool,
     arguments: Json,
     adjustments: Vec<Adjustment>,
 }
@@ -26,11 +27,18 @@ pub struct Invocation {
 pub struct Decision(pub(super) Result<Invocation, String>);
 
 impl Invocation {
-    pub(super) fn new(id: &str, route: Route) -> Self {
-        Self { id: id.into(), arguments: route.arguments().clone(), route, adjustments: Vec::new() }
+    pub(super) fn new(id: &str, route: Route, has_changed: bool) -> Self {
+        Self {
+            id: id.into(),
+            arguments: route.arguments().clone(),
+            route,
+            has_changed,
+            adjustments: Vec::new(),
+        }
     }
 
-    /// The id that the model gave the call. It is also the [tag](crate::InputCall::tag) of the server's questions.
+    /// The id that the model gave the call. It is also the [tag](crate::InputCall::tag) of the server's questions,
+    /// after the conversation's [prefix](super::Tools::with_tag_prefix).
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -43,6 +51,11 @@ impl Invocation {
     /// The tool as it was listed when the model was shown it. Its annotations are the server's own claims.
     pub fn tool(&self) -> &Tool {
         self.route.original()
+    }
+
+    /// Whether the server is known to list the tool differently by now, so that its annotations may be out of date.
+    pub fn has_changed(&self) -> bool {
+        self.has_changed
     }
 
     /// The arguments as the server will get them.
@@ -89,9 +102,9 @@ impl Invocation {
         Decision(Err(reason.into()))
     }
 
-    pub(super) fn request(&self, input_timeout: Duration) -> Request<CallToolResult> {
+    pub(super) fn request(&self, tag_prefix: &str, input_timeout: Duration) -> Request<CallToolResult> {
         let request = Request::call_tool(self.route.tool(), &self.arguments);
-        let request = request.with_tag(&self.id).with_input_timeout(input_timeout);
+        let request = request.with_tag(format!("{tag_prefix}{}", self.id)).with_input_timeout(input_timeout);
         self.adjustments.iter().fold(request, |request, adjust| adjust(request))
     }
 }

@@ -38,6 +38,7 @@ pub struct Tools {
     before: Vec<BeforeHook>,
     after: Vec<AfterHook>,
     input_timeout: Duration,
+    tag_prefix: String,
     /// Empty, with the settings for each turn's.
     outputs: Outputs,
 }
@@ -64,6 +65,7 @@ impl Tools {
             before: Vec::new(),
             after: Vec::new(),
             input_timeout: Duration::ZERO,
+            tag_prefix: String::new(),
         }
     }
 
@@ -98,6 +100,13 @@ impl Tools {
     #[must_use]
     pub fn with_input_timeout(self, input_timeout: Duration) -> Self {
         Self { input_timeout, ..self }
+    }
+
+    /// Begins the tag of each call with this, so that a server's question says which conversation it is for. A model's
+    /// ids can repeat from one conversation to the next.
+    #[must_use]
+    pub fn with_tag_prefix(self, prefix: impl Into<String>) -> Self {
+        Self { tag_prefix: prefix.into(), ..self }
     }
 
     /// Changes how results become messages, as to limit their size.

@@ -1,5 +1,7 @@
 //! Taking one call through the hooks and to its server.
 
+use mcp_llm::Route;
+
 use super::{Decision, Invocation, Offer, Outcome, ToolCall, Tools};
 use crate::model::CallToolResult;
 use crate::servers::{List, Listing};
@@ -19,11 +21,20 @@ impl Tools {
             return Started::Answered(found);
         }
         let mut invocation = match offer.route(call) {
-            Ok(route) => Invocation::new(call.id(), route),
+            Ok(route) => {
+                let has_changed = self.has_changed(&route);
+                Invocation::new(call.id(), route, has_changed)
+            }
             Err(error) => return Started::Answered(Err(error)),
         };
         let sent = self.ask_hooks(&mut invocation).await.and_then(|()| self.send(&invocation));
         Started::Routed(Box::new(invocation), sent)
+    }
+
+    fn has_changed(&self, route: &Route) -> bool {
+        let catalogue = self.servers.catalogue();
+        let tools = catalogue.server(route.server()).map_or(&[][..], |server| server.lists().tools());
+        tools.iter().any(|tool| tool.name() == route.tool() && tool != route.original())
     }
 
     async fn ask_hooks(&self, invocation: &mut Invocation) -> Result<(), Error> {
@@ -48,7 +59,7 @@ impl Tools {
         if !self.servers.catalogue().server(server).is_some_and(|server| still_allows(server, tool)) {
             return Err(Error::new(ErrorKind::Invalid, "the tool is no longer available"));
         }
-        let request = catch_panic(|| invocation.request(self.input_timeout));
+        let request = catch_panic(|| invocation.request(&self.tag_prefix, self.input_timeout));
         self.servers.client(server)?.start(request.ok_or_else(|| denied("it could not be prepared"))?)
     }
 

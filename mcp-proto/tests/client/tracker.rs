@@ -271,6 +271,34 @@ fn a_server_that_answers_with_an_error_keeps_its_last_list() {
 }
 
 #[test]
+fn a_list_of_other_headers_or_of_an_earlier_entry_does_not_outlast_an_error() {
+    let listed = || Rig::listed(Scene::http(Config::new()).stateless(), Some(0));
+    let mut other_user = listed();
+    other_user.scene.client.set_header("Authorization", "Bearer another").unwrap();
+    let mut other_entry = Rig::new(Scene::http(Config::new()).stateless(), Timing::new());
+    other_entry.tracker.take_over(other_entry.scene.now, &listed().tracker);
+    for mut rig in [other_user, other_entry] {
+        rig.need();
+        assert_eq!(rig.names(), ["a"]);
+        let post = rig.scene.expect("tools/list");
+        rig.scene.reply(&post, post.error(-32603, "the database is down"));
+        rig.pump();
+        assert!(rig.names().is_empty());
+    }
+}
+
+#[test]
+fn a_list_that_is_forbidden_leaves_the_others() {
+    let mut rig = Rig::listed(Scene::http(Config::new()).stateless(), Some(60_000));
+    rig.tracker.need(rig.scene.now, List::Resources);
+    rig.pump();
+    let post = rig.scene.expect("resources/list");
+    rig.scene.respond(&post, 403, &[], "");
+    rig.pump();
+    assert_eq!((rig.tracker.state(), rig.names()), (State::Failed, vec!["a"]));
+}
+
+#[test]
 fn a_server_that_wants_a_login_is_not_tried_unasked() {
     let mut rig = Rig::listed(Scene::http(Config::new()).stateless(), Some(0));
     rig.need();

@@ -86,7 +86,7 @@ impl Servers {
     /// switched off.
     ///
     /// Ask for it for each call. When an entry changes, its old client stays open until the last of its calls
-    /// and clones is gone.
+    /// and clones is gone. One that you close stays closed until a [`restart`](Self::restart).
     pub fn client(&self, name: &str) -> Result<Client, Error> {
         self.mailbox().client(name)
     }
@@ -102,9 +102,11 @@ impl Servers {
         self.ask(|reply| Command::Insert(Plan::of_server(server), reply)).await.map(drop)
     }
 
-    /// Removes a server that did not come from the file, and lets its calls finish.
+    /// Removes a server, and lets its calls finish. It fails if the file has an entry of that name, which stays.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
-        self.ask(|reply| Command::Remove(name.into(), reply)).await.map(drop)
+        let catalogue = self.ask(|reply| Command::Remove(name.into(), reply)).await?;
+        let why = || format!("the server {name:?} is in the config file; remove or disable it there");
+        catalogue.server(name).map_or(Ok(()), |_| Err(Error::new(crate::ErrorKind::Invalid, why())))
     }
 
     /// Gives a server a new client at once, as after its program was updated or a login was renewed.

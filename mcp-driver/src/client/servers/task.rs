@@ -255,10 +255,13 @@ impl Task {
         for &list in &self.eager_lists {
             member.tell(now, |tracker| tracker.need(now, list));
         }
-        // A wait counts the attempts of one tracker, so those for the old one are over.
-        for refresh in &mut self.refreshes {
-            if let Stage::Lists(waits) = &mut refresh.stage {
-                waits.retain(|(awaited, _)| *awaited != name);
+        // A wait counts the attempts of one tracker, so those for the old one begin again.
+        for Refresh { lists, stage, .. } in &mut self.refreshes {
+            if let Stage::Lists(waits) = stage
+                && waits.extract_if(.., |(awaited, _)| *awaited == name).count() > 0
+            {
+                let again = lists.iter().filter_map(|&list| member.tell(now, |it| it.need(now, list))?);
+                waits.extend(again.map(|wait| (name.clone(), wait)));
             }
         }
         self.members.insert(name, member);

@@ -12,6 +12,8 @@ pub(super) struct Slot {
     pub(super) is_followed: bool,
     /// When it came, with its hint. Missing once it is known to be stale.
     pub(super) fetched: Option<(Instant, Option<Duration>)>,
+    /// Whether the items are from an earlier entry or from other headers, and so may be another server's or user's.
+    pub(super) is_inherited: bool,
     pub(super) attempt: Option<Attempt>,
     pub(super) attempts_ended: u64,
     last_ended: Instant,

@@ -97,6 +97,7 @@ impl Tracker {
     pub fn take_over(&mut self, now: Instant, old: &Self) {
         self.lists = old.lists.clone();
         self.lists.set_tools(old.lists.tools().into(), &self.config);
+        self.slots.iter_mut().for_each(|slot| slot.is_inherited = true);
         for list in List::ALL.into_iter().filter(|&list| old.slot(list).is_followed) {
             self.need(now, list);
         }
@@ -195,14 +196,15 @@ impl Tracker {
             self.version += 1;
         }
         // Other headers may be another user's (2026-07-28 server/utilities/caching, "Cache Scope Field").
-        let is_all_stale =
-            is_new || self.link.is_ready != old.is_ready || self.link.header_changes != old.header_changes;
+        let has_other_headers = self.link.header_changes != old.header_changes;
+        let is_all_stale = is_new || self.link.is_ready != old.is_ready || has_other_headers;
         for list in List::ALL {
             if is_all_stale || self.link.hears[list.topic()] != old.hears[list.topic()] {
                 self.invalidate(now, list);
             }
             // The client found the server by itself, so there is no reason to wait out the pause.
             let slot = &mut self.slots[list as usize];
+            slot.is_inherited |= has_other_headers;
             if is_new && slot.retry_at.is_some() && slot.attempt.is_none() {
                 slot.due = Some(now);
             }
@@ -344,7 +346,7 @@ impl Tracker {
             slot.false_alarms = Backoff::default();
             self.version += 1;
         }
-        slot.retry_at = None;
+        (slot.retry_at, slot.is_inherited) = (None, false);
         match slot.end(now, &self.timing) {
             Some(Attempt { is_outdated: true, .. }) => slot.fetch_soon(now, &mut self.jitter),
             _ => slot.fetched = Some((now, hint)),
@@ -357,7 +359,12 @@ impl Tracker {
     /// A server that answers keeps the list that it gave before (2026-07-28 server/utilities/caching, "Freshness
     /// Calculation"). One that cannot be reached loses all, as calls would fail too.
     fn on_failed(&mut self, now: Instant, list: Option<List>, error: Error) {
-        let is_gone = list.is_none() || is_unreachable(&error);
+        // A list may need a scope that the others do not.
+        let is_forbidden = error.status() == Some(403) && !error.is_from_handshake();
+        let is_gone = list.is_none() || is_unreachable(&error) && !is_forbidden;
+        if let Some(list) = list.filter(|&list| is_forbidden || self.slot(list).is_inherited) {
+            self.lists.set(list, no_items(), &self.config);
+        }
         let retry_at = now + self.failures.pause(None, &mut self.jitter);
         for (slot, own) in self.slots.iter_mut().zip(List::ALL) {
             if Some(own) == list || (is_gone && slot.is_unsent()) {

@@ -14,6 +14,7 @@ fn a_broken_or_half_written_file_keeps_the_servers_and_says_why() {
     let path = folder.save_config(json!({ "a": { "command": SCRIPTED, "env": { "X": "1", "Y": "2" } } }));
     let (servers, whole) = (wait(Servers::open(&path)).unwrap(), std::fs::read(&path).unwrap());
     let first = pid(&servers, "a");
+    assert!(wait(servers.remove("a")).unwrap_err().to_string().contains("is in the config file"));
     let good = refresh(&servers);
 
     for length in 0..whole.len() {

@@ -103,6 +103,11 @@ fn a_call_is_decoded_by_the_definition_that_was_shown_and_the_change_is_reported
     assert_eq!((shown(&old), tools.conversions()), (shown(&new), 3));
     let call = [("s__find", r#"{"q": null}"#)];
     assert_eq!([run(&mut tools, &old, &call), run(&mut tools, &new, &call)], [["{}"], [r#"{"q":null}"#]]);
+
+    let mut wary =
+        tools.before_call(|it| answer(Ok(if it.has_changed() { it.deny("changed") } else { it.allow() })));
+    assert!(run(&mut wary, &old, &call)[0].contains("denied: changed"));
+    assert_eq!(run(&mut wary, &new, &call), [r#"{"q":null}"#]);
 }
 
 #[test]
@@ -237,6 +242,7 @@ fn a_question_names_its_call_or_none() {
         let turn = wait(tools.turn()).unwrap();
         let outcomes = run(&mut tools, &turn, &[("s__ask", "{}"); 2]);
         assert!(outcomes[0].contains("s 0") && outcomes[1].contains("s 1"), "{outcomes:?}");
+        assert!(run(&mut tools.with_tag_prefix("ann/"), &turn, &[("s__ask", "{}")])[0].contains("s ann/0"));
     }
 
     let old = patient().with_server(ServerConfig::new("old", Command::new(SCRIPTED)));
