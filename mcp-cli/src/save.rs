@@ -28,6 +28,8 @@ pub struct Folder {
     path: PathBuf,
     saved: usize,
     last_number: u64,
+    /// The first one. It is reported at the end, so that one bad blob loses no other.
+    failure: Option<Failure>,
 }
 
 impl Flags {
@@ -36,7 +38,7 @@ impl Flags {
         let Some(path) = self.save else { return Ok(None) };
         fs::create_dir_all(&path)
             .map_err(|error| Failure::Usage(format!("cannot make the folder {}: {error}", path.display())))?;
-        Ok(Some(Folder { path, saved: 0, last_number: 0 }))
+        Ok(Some(Folder { path, saved: 0, last_number: 0, failure: None }))
     }
 }
 
@@ -46,28 +48,36 @@ impl Folder {
         matches!(block, Content::Image(_) | Content::Audio(_) | Content::Resource(_))
     }
 
-    pub fn save_block(&mut self, block: &Content) -> Result<(), Failure> {
+    pub fn save_block(&mut self, block: &Content) {
         match block {
-            Content::Image(image) => self.save("image", image.mime_type(), &decode(image.data())?),
-            Content::Audio(audio) => self.save("audio", audio.mime_type(), &decode(audio.data())?),
+            Content::Image(image) => self.save("image", image.mime_type(), decode(image.data())),
+            Content::Audio(audio) => self.save("audio", audio.mime_type(), decode(audio.data())),
             Content::Resource(block) => self.save_resource(block.resource()),
-            _ => Ok(()),
+            _ => {}
         }
     }
 
-    pub fn save_resource(&mut self, contents: &ResourceContents) -> Result<(), Failure> {
+    pub fn save_resource(&mut self, contents: &ResourceContents) {
         match (contents.blob(), contents.text()) {
-            (Some(blob), _) => {
-                self.save("resource", contents.mime_type().unwrap_or_default(), &decode(blob)?)
-            }
+            (Some(blob), _) => self.save("resource", contents.mime_type().unwrap_or_default(), decode(blob)),
             (_, Some(text)) => {
-                self.save("resource", contents.mime_type().unwrap_or("text/plain"), text.as_bytes())
+                self.save("resource", contents.mime_type().unwrap_or("text/plain"), Ok(text.into()))
             }
-            (None, None) => Ok(()),
+            (None, None) => {}
         }
     }
 
-    fn save(&mut self, stem: &str, mime_type: &str, bytes: &[u8]) -> Result<(), Failure> {
+    /// Fails if anything could not be saved.
+    pub fn finish(self) -> Result<(), Failure> {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn save(&mut self, stem: &str, mime_type: &str, bytes: Result<Vec<u8>, Failure>) {
+        let outcome = bytes.and_then(|bytes| self.write(stem, mime_type, &bytes));
+        self.failure = self.failure.take().or(outcome.err());
+    }
+
+    fn write(&mut self, stem: &str, mime_type: &str, bytes: &[u8]) -> Result<(), Failure> {
         if self.saved == MAX_FILES {
             return Err(Failure::Other(format!("the result is past the limit of {MAX_FILES} saved files")));
         }

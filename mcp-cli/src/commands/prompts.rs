@@ -36,5 +36,6 @@ pub fn get(client: &Client, name: &str, values: Values, folder: Option<Folder>, 
         }
     }
     let Some(mut folder) = folder else { return Ok(()) };
-    result.messages().iter().try_for_each(|message| folder.save_block(message.content()))
+    result.messages().iter().for_each(|message| folder.save_block(message.content()));
+    folder.finish()
 }

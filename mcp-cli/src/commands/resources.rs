@@ -33,7 +33,7 @@ pub fn read(client: &Client, uri: &str, mut folder: Option<Folder>, json: bool) 
     }
     for contents in result.contents() {
         match (contents.text(), &mut folder) {
-            (None, Some(folder)) => folder.save_resource(contents)?,
+            (None, Some(folder)) => folder.save_resource(contents),
             _ if json => {}
             (Some(text), _) => output::text(text)?,
             (None, None) => note(&format!(
@@ -42,5 +42,5 @@ pub fn read(client: &Client, uri: &str, mut folder: Option<Folder>, json: bool) 
             )),
         }
     }
-    Ok(())
+    folder.map_or(Ok(()), Folder::finish)
 }

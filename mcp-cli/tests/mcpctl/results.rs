@@ -65,9 +65,10 @@ fn blobs_are_saved_under_names_of_our_own_and_replace_nothing() {
     assert_eq!(fs::read(folder.0.join("image-1.png")).unwrap(), b"mine");
     assert_eq!(outer.names(), ["inner"]);
 
-    let broken =
-        json!({ "content": [{ "type": "audio", "mimeType": "audio/wav", "data": "!" }] }).to_string();
+    let sound = |data| json!({ "type": "audio", "mimeType": "audio/wav", "data": data });
+    let broken = json!({ "content": [sound("!"), sound("Yw")] }).to_string();
     fails(&["call", &url, "result", &broken, "--save", folder.path()], 1, "not Base64");
+    assert_eq!(fs::read(folder.0.join("audio-1.wav")).unwrap(), b"c");
     fails(
         &["call", &url, "echo", "--save", folder.0.join("image-1.png").to_str().unwrap()],
         2,
