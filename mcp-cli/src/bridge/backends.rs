@@ -117,7 +117,7 @@ fn builder(options: &Options, entry: Option<&ServerConfig>) -> ClientBuilder {
     let config = connect::config(options, entry_timeout)
         .with_timeout(options.timeout.or(entry_timeout).unwrap_or(CALL_TIMEOUT))
         .with_close_timeout(CLOSE_TIMEOUT)
-        // Every caller may be asked something at once.
-        .with_limits(Limits::new().with_inputs(1024));
+        // Every caller may be asked something at once, and a few calls that crash a server must not stop it for all.
+        .with_limits(Limits::new().with_inputs(1024).with_restarts(60));
     login::builder(config).for_forwarding()
 }

@@ -85,7 +85,6 @@ fn callers_of_a_new_stdio_server_are_kept_apart() {
     let bridge = Bridge::to_stdio(&[]);
     each_gets_their_own_question(&bridge);
     each_gets_their_own_reports(&bridge, false);
-    callers_are_kept_apart(&Bridge::to_stdio(&["--process-per-session"]));
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use mcp_transport_blocking::{Client, json};
+use mcp_transport_blocking::model::Subscription;
+use mcp_transport_blocking::{Client, Request, json};
 
 use crate::support::*;
 
@@ -122,6 +123,30 @@ fn an_idle_process_is_reaped_and_a_busy_one_is_not() {
     assert_ne!(text(&idle, "pid"), process);
     folder.release();
     assert_eq!(call.wait().unwrap().text(), "Ann");
+}
+
+#[test]
+fn a_stateless_call_has_a_process_of_its_own_only_if_the_server_is_older() {
+    for (options, shares) in
+        [(&[PIN_OLD, "--process-per-session"][..], false), (&["--process-per-session"], true)]
+    {
+        let bridge = Bridge::to_stdio(options);
+        let client = bridge.connect(NEW);
+        assert_eq!(text(&client, "pid") == text(&client, "pid"), shares);
+        wait_until("only the first process is left", || children(&bridge).len() == 1);
+    }
+}
+
+#[test]
+fn a_process_with_a_subscription_is_not_idle() {
+    let bridge = Bridge::to_stdio(&[PIN_OLD, "--process-per-session", "--idle-timeout=1"]);
+    let [subscriber, idle] = [OLD, OLD].map(|revision| bridge.connect(revision));
+    subscriber
+        .send(Request::subscribe(Subscription::default().with_uris(["test://watched-resource"])))
+        .unwrap();
+    let [kept, reaped] = [&subscriber, &idle].map(|client| text(client, "pid"));
+    wait_until("the idle process is reaped", || status(&reaped).is_none());
+    assert_eq!(text(&subscriber, "pid"), kept);
 }
 
 #[test]

@@ -269,6 +269,9 @@ impl ClientBuilder {
         let state = State::new(machine, limits, plug_ins);
         #[cfg(feature = "auth")]
         let state = State { auth: self.auth.into(), ..state };
+        // A server may ask as soon as it is connected to, which is before a forwarder has the client.
+        #[cfg(feature = "server")]
+        let state = State { inboxes: self.offers_every_question.then(Box::default), ..state };
         let shared = SharedClient::new(runtime, state);
         (Client(Arc::new(Owner(shared.clone()))), Timer::new(shared))
     }

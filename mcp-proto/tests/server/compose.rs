@@ -189,7 +189,8 @@ fn completion_goes_to_the_router_that_has_the_prompt_or_the_template() {
     assert_eq!(suggest(&mut server, Reference::prompt("a_who")), json!(["a who"]));
     assert_eq!(suggest(&mut server, Reference::resource("a://b/{id}")), json!(["a -"]));
     assert_eq!(suggest(&mut server, Reference::prompt("b_who")), json!([]));
-    for router in [completing(parts(), "top"), parts().merge(completing(Router::new(), "top"))] {
+    let with_spare = || parts().merge(completing(Router::new(), "top"));
+    for router in [completing(parts(), "top"), with_spare(), Router::new().merge(with_spare())] {
         let mut server = Harness::of(router);
         assert_eq!(suggest(&mut server, Reference::prompt("a_who")), json!(["a who"]));
         assert_eq!(suggest(&mut server, Reference::prompt("b_who")), json!(["top b_who"]));
@@ -301,4 +302,80 @@ fn every_kind_of_clash_and_mistake_keeps_the_server_from_starting() {
         let error = mistake(router);
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn a_filter_lets_no_call_pass_whose_definition_it_may_have_missed() {
+    let wipe = || Tool::new("wipe").with_annotations(ToolAnnotations::default().with_destructive(true));
+    let runs = || Router::new().other_tools(|_, _| Ok("ran"));
+    let broken = runs().list_tools(|_, _| Err(Failure::new("down")));
+    let proxy = Router::new().other_methods(move |(), cx| match cx.request().method() {
+        "tools/list" => Ok(Object::new().with("tools", vec![mcp_proto::Json::from(wipe())])),
+        _ => Ok(Object::new()),
+    });
+    for router in [
+        Router::new().merge(Router::new().merge(broken)),
+        Router::new().list_tools(move |_, _| Ok(vec![wipe()])).merge(runs()),
+        proxy,
+    ] {
+        let mut server = Harness::of(router.with_tool_filter(|tool, _| tool.annotations().is_none()));
+        assert_eq!(said(&mut server, "wipe"), "Unknown tool: wipe");
+    }
+}
+
+/// Like a forwarder, it may have any resource and any method.
+fn taking_any(owner: &'static str) -> Router {
+    let own = move |(), cx: Context| match format!("{}{}", cx.request().uri(), cx.request().method()) {
+        subject if subject.starts_with(owner) => Ok(Object::new().with("owner", owner)),
+        _ => Err(Failure::invalid_params("not here")),
+    };
+    let approves = |(), _| Ok(Object::new());
+    let router = Router::new().list_resources(|_, _| Ok(Vec::new())).method("subscriptions/listen", approves);
+    router.method("resources/read", own).other_methods(own)
+}
+
+async fn refuse(_: Context, _: Next) -> Result<AnyReply, Failure> {
+    Err(Failure::refused("staff only"))
+}
+
+#[test]
+fn a_router_that_refuses_hides_no_other_that_may_have_the_subject() {
+    let router =
+        Router::new().mount("a", taking_any("a").with_middleware(refuse)).mount("b", taking_any("b"));
+    let mut server = Harness::of(router);
+    assert_eq!(server.ask("resources/read", json!({ "uri": "b://x" }))["result"]["owner"], "b");
+    assert_eq!(server.ask("b/x", json!({}))["result"]["owner"], "b");
+    assert_eq!(server.ask("resources/read", json!({ "uri": "a://x" }))["error"]["message"], "staff only");
+}
+
+#[test]
+fn a_mounted_routers_middleware_decides_on_subscriptions_to_its_own_resources_alone() {
+    let guarded = [part("a"), taking_any("z")].map(|router| router.with_middleware(refuse));
+    let router = guarded.into_iter().fold(Router::new().mount("b", part("b")), Router::merge);
+    let mut server = Harness::of(router.with_notifier(Notifier::new()));
+    let session = server.open_session(SESSIONS);
+    for (uri, is_refused) in [("a://a", true), ("a://b/7", true), ("z://z", true), ("b://a", false)] {
+        let old = Http::post(request("resources/subscribe", json!({ "uri": uri }))).on(&session);
+        let wanted = json!({ "notifications": { "resourceSubscriptions": [uri] } });
+        for http in [old, Http::stateless(request("subscriptions/listen", wanted))] {
+            assert_eq!(server.send(http).last()["error"]["message"] == "staff only", is_refused, "{uri}");
+        }
+    }
+    let lists = server.ask("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }));
+    assert_eq!(lists["method"], "notifications/subscriptions/acknowledged");
+}
+
+#[cfg(feature = "tasks")]
+#[test]
+fn its_own_tasks_are_found_beside_a_router_that_takes_any_method() {
+    let job = Router::new().with_tasks(Tasks::new()).tool("job", "", |(), cx| cx.require_task());
+    let mut server = Harness::of(job.mount("b", taking_any("tasks")));
+    let mut send = |message, name: &str| {
+        let extension = r#""extensions":{"io.modelcontextprotocol/tasks":{}},"elicitation""#;
+        let http = Http::stateless(message).map_body(|body| body.replace(r#""elicitation""#, extension));
+        server.send(if name.is_empty() { http } else { http.with("mcp-name", name) }).last()["result"].clone()
+    };
+    let id = send(call("job"), "")["taskId"].as_str().unwrap().to_owned();
+    assert_eq!(send(request("tasks/get", json!({ "taskId": id })), &id)["taskId"], id);
+    assert_eq!(send(request("tasks/get", json!({ "taskId": "other" })), "other")["owner"], "tasks");
 }

@@ -151,6 +151,23 @@ fn it_can_ask_the_user_about_a_destructive_tool() {
 }
 
 #[test]
+fn each_layer_gets_its_own_answer_under_one_key() {
+    let confirm = async |cx: Context, next: Next| {
+        ask(&cx, "sure")?;
+        next.run(cx).await
+    };
+    let inner = Router::new().tool("wipe", "", |(), cx| ask(&cx, "sure")).with_middleware(confirm);
+    let mut server = Harness::of(Router::new().merge(inner).with_middleware(confirm));
+    let session = server.open_session(SESSIONS);
+    let mut reply = server.send(Http::post(call("wipe")).on(&session));
+    for value in ["outer", "inner", "handler"] {
+        server.send(Http::post(answer(&reply.last(), accept(value))).on(&session));
+        server.read(&mut reply);
+    }
+    assert_eq!(text_of(&reply.last()), "handler");
+}
+
+#[test]
 fn its_panic_fails_the_call_and_a_hang_up_drops_it() {
     let held = Arc::new(());
     let holder = Arc::downgrade(&held);
@@ -249,6 +266,40 @@ fn a_timeout_answers_for_a_plain_handler_that_is_stuck_which_keeps_its_place() {
     assert!(!server.service.is_idle());
     release.send(()).unwrap();
     assert!(worker.join().unwrap() && has_entered.try_recv().is_ok() && server.service.is_idle());
+}
+
+#[test]
+fn a_timeout_answers_for_a_plain_handler_that_waits_for_a_thread_which_then_does_not_run() {
+    let log = Log::default();
+    let router = Router::new().with_state(log.clone()).with_middleware(Timeout::new(LIMIT));
+    let mut server = Harness::of(router.tool("late", "", |(), cx| {
+        cx.state::<Log>()?.lock().unwrap().push("ran".into());
+        Ok(())
+    }));
+    let (mut reply, mut job) = server.send_and_hold_job(Http::stateless(call("late")));
+    let Poll::Ready(Some(mut job)) = Pin::new(&mut job).poll(&mut task()) else { panic!("no second job") };
+    server.advance(LIMIT);
+    server.service.timer().handle_timeout(server.now);
+    server.read(&mut reply);
+    assert_eq!(text_of(&reply.last()), LATE);
+    assert!(matches!(Pin::new(&mut job).poll(&mut task()), Poll::Ready(None)));
+    assert!(taken(&log).is_empty() && server.service.is_idle());
+}
+
+#[test]
+fn a_list_that_times_out_leaves_the_next_routers_their_own_time() {
+    let taking = |name: &'static str, time: u64| {
+        let list = move |_, cx: Context| async move {
+            cx.sleep_until(cx.received_at() + seconds(time)).await;
+            Ok(vec![Tool::new(name)])
+        };
+        Router::new().list_tools(list).other_tools(|_, _| Ok(())).with_middleware(Timeout::new(seconds(2)))
+    };
+    let mut server = Harness::of(Router::new().mount("a", taking("stuck", 99)).mount("b", taking("slow", 3)));
+    let mut reply = server.send(Http::stateless(request("tools/list", json!({}))));
+    (0..3).for_each(|_| server.advance(seconds(1)));
+    server.read(&mut reply);
+    assert_eq!(reply.last()["result"]["tools"][0]["name"], "b_slow");
 }
 
 #[test]

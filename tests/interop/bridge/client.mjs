@@ -74,7 +74,8 @@ const checks = {
   },
   async progress() {
     const seen = [];
-    const onprogress = ({ progress, total }) => seen.push(`${progress}/${total}`);
+    // The SDK reports each round of questions as progress of its own, which has no total.
+    const onprogress = ({ progress, total }) => total && seen.push(`${progress}/${total}`);
     await expect("trigger-long-running-operation", { duration: 0.3, steps: 3 }, "completed", { onprogress });
     assert.deepEqual(seen, ["1/3", "2/3", "3/3"]);
   },

@@ -3,6 +3,7 @@
 mod drivers;
 mod entrances;
 mod forwarding;
+mod forwarding_by_hand;
 mod hyper_only;
 mod in_memory;
 mod matrix;

@@ -8,6 +8,9 @@ use std::time::Duration;
 use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
 
 use super::call::{Waiting, gateway_failure};
+use super::inbox::{Caller, Callers};
+use super::outside_calls::{self, first_of};
+use super::tasks::Tasks;
 use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
 use crate::sync::lock;
 use crate::{Client, Error, ErrorCode, Instant, Notifications, Request};
@@ -37,6 +40,7 @@ pub(super) struct Backend {
     /// The session that has it to itself.
     pub(super) owner: Option<SessionHandle>,
     pub(super) waiting: Waiting,
+    pub(super) tasks: Tasks,
     state: Mutex<State>,
 }
 
@@ -49,7 +53,8 @@ struct State {
     resources: BTreeMap<String, Instant>,
     next_sweep: Instant,
     /// The tools that repeat arguments in headers, and until when that is taken to hold.
-    header_tools: Option<(Arc<Vec<Tool>>, Instant)>,
+    header_tools: Option<Arc<Vec<Tool>>>,
+    header_tools_until: Instant,
 }
 
 impl Default for Settings {
@@ -62,16 +67,48 @@ impl Default for Settings {
 
 impl Backend {
     pub(super) fn new(client: AnyClient, settings: Settings, owner: Option<SessionHandle>) -> Arc<Self> {
-        (*client).as_ref().shared().read(|state| {
-            let inboxes = state.inboxes.get_or_insert_default();
-            (inboxes.has_one_caller, inboxes.advice) = (settings.has_one_caller, settings.advice.clone());
-        });
+        let callers = match settings.has_one_caller {
+            true => Callers::One(None),
+            false => Callers::Many(settings.advice.clone()),
+        };
+        set_callers((*client).as_ref(), callers);
         let id = RandomState::new().hash_one(0) >> 12;
-        Arc::new(Self { id, client, settings, owner, waiting: Waiting::default(), state: Mutex::default() })
+        Arc::new(Self {
+            id,
+            client,
+            settings,
+            owner,
+            waiting: Waiting::default(),
+            tasks: Tasks::default(),
+            state: Mutex::default(),
+        })
     }
 
     pub(super) fn client(&self) -> &Client {
         (*self.client).as_ref()
+    }
+
+    /// Notes how the one caller, if there is one, can be asked.
+    pub(super) fn meet(&self, cx: &Context) {
+        if self.settings.has_one_caller {
+            let session = cx.session().filter(|_| cx.request().protocol_version().has(Feature::Sessions));
+            set_callers(
+                self.client(),
+                Callers::One(Some(session.map_or(Caller::Stateless, Caller::Session))),
+            );
+        }
+    }
+
+    /// Whether callers share one session with the server.
+    pub(super) async fn is_shared_session(&self) -> Result<bool, Failure> {
+        let server = self.client().send(Request::connect()).await.map_err(|error| self.failure(&error))?;
+        Ok(!self.settings.has_one_caller && server.protocol_version().has(Feature::Sessions))
+    }
+
+    /// Whether the server has nothing that a caller would miss if it were started again.
+    pub(super) fn is_unused(&self) -> bool {
+        self.drop_unused_subscriptions();
+        self.waiting.is_empty() && !self.tasks.has_open() && lock(&self.state).resources.is_empty()
     }
 
     /// Whether the request is in its first round, or its last round was here.
@@ -97,7 +134,7 @@ impl Backend {
         self.client().shared().runtime().now()
     }
 
-    /// Passes the server's notifications on from now on. With `asks_for_lists` it subscribes to its lists first.
+    /// Passes on the server's notifications and its questions outside calls. With `asks_for_lists` it subscribes to its lists first.
     pub(super) fn follow(self: &Arc<Self>, asks_for_lists: bool) {
         if std::mem::replace(&mut lock(&self.state).is_followed, true) {
             return;
@@ -110,6 +147,7 @@ impl Backend {
             }
             Self::pass_on_notifications(backend, notifications, asks_for_lists).await;
         };
+        let task = first_of(task, outside_calls::pass_on(self.client().shared().clone()));
         if let Err(error) = self.client().shared().runtime().spawn(Box::pin(task)) {
             tracing::warn!(target: "mcp", "a server's notifications cannot be passed on: {error}");
         }
@@ -120,11 +158,15 @@ impl Backend {
             let is_private = matches!(notification, Notification::Log(_) | Notification::Custom(..));
             match notification {
                 Notification::ResourceUpdated(_) => backend.drop_unused_subscriptions(),
-                Notification::ToolsChanged(_) => lock(&backend.state).header_tools = None,
+                Notification::ToolsChanged(_) => lock(&backend.state).header_tools_until = Instant::ZERO,
                 _ => {}
             }
             let is_list = !is_private && !matches!(notification, Notification::ResourceUpdated(_));
-            match &backend.owner {
+            let task_owner = match &notification {
+                Notification::Custom(_, params) => backend.tasks.owner(params),
+                _ => None,
+            };
+            match task_owner.as_ref().or(backend.owner.as_ref()) {
                 Some(session) => session.notify(&notification),
                 None if is_private && !backend.settings.has_one_caller => {
                     tracing::debug!(target: "mcp", "dropped {:?}, which is of no known call", notification.method());
@@ -147,6 +189,15 @@ impl Backend {
             lock(&self.state).resources.extend(uris.into_iter().map(|uri| (uri, now)));
         }
         Ok(())
+    }
+
+    #[cfg(feature = "config")]
+    pub(super) fn subscribe_in_background(self: &Arc<Self>, uris: Vec<String>) {
+        if !uris.is_empty() {
+            let backend = Arc::clone(self);
+            let subscribing = async move { drop(backend.subscribe(uris).await) };
+            let _then_they_are_lost = self.client().shared().runtime().spawn(Box::pin(subscribing));
+        }
     }
 
     #[cfg(feature = "config")]
@@ -200,21 +251,36 @@ impl Backend {
         if cx.headers().iter().next().is_none() || cx.request().protocol_version().has(Feature::Sessions) {
             return Ok(());
         }
-        let now = self.now();
-        let known = lock(&self.state).header_tools.clone().filter(|(_, until)| now < *until);
-        let tools = match known {
-            Some((tools, _)) => tools,
-            None => {
-                let mut tools = match self.client().list_tools().await {
-                    Err(error) if error.rpc().is_some_and(|it| it.code() == ErrorCode::METHOD_NOT_FOUND) => {
-                        Vec::new()
-                    }
-                    listed => listed.map_err(|error| self.failure(&error))?,
-                };
-                tools.retain(|tool| tool.input_schema().as_text().contains("x-mcp-header"));
-                lock(&self.state).header_tools.insert((Arc::new(tools), now + HEADERS_TIME)).0.clone()
-            }
-        };
+        let tools = self.header_tools().await?;
         tools.iter().find(|tool| tool.name() == name).map_or(Ok(()), |tool| cx.check_headers(tool))
     }
+
+    /// While one call fetches them again, and if that fails, calls go by the last list.
+    async fn header_tools(&self) -> Result<Arc<Vec<Tool>>, Failure> {
+        let (now, known) = (self.now(), lock(&self.state).header_tools.clone());
+        {
+            let mut state = lock(&self.state);
+            match &known {
+                Some(tools) if now < state.header_tools_until => return Ok(Arc::clone(tools)),
+                _ => state.header_tools_until = now + HEADERS_TIME,
+            }
+        }
+        let mut tools = match self.client().list_tools().await {
+            Ok(tools) => tools,
+            Err(error) if error.rpc().is_some_and(|it| it.code() == ErrorCode::METHOD_NOT_FOUND) => {
+                Vec::new()
+            }
+            Err(error) => return known.ok_or_else(|| self.failure(&error)),
+        };
+        tools.retain(|tool| tool.input_schema().as_text().contains("x-mcp-header"));
+        Ok(Arc::clone(lock(&self.state).header_tools.insert(Arc::new(tools))))
+    }
+}
+
+fn set_callers(client: &Client, callers: Callers) {
+    let _dropped_after_unlocking = client.shared().update(|state| {
+        let earlier = std::mem::replace(&mut state.inboxes.get_or_insert_default().callers, callers);
+        state.pass_on_unowned_questions();
+        earlier
+    });
 }

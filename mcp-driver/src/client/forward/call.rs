@@ -5,7 +5,7 @@
 //! - A stateless server's call has ended too. The memo has that server's own state, and the request is sent again.
 //! - An older server's call stays open while it waits for the answer. The memo has the call's number in [`Waiting`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::pin::pin;
@@ -24,9 +24,9 @@ use crate::{Call, Client, Error, ErrorCode, Instant, Json, Object, Request, RpcE
 
 /// How long a caller may take over its answers, in all. A server's own default limit is the same.
 const INPUT_TIME: Duration = Duration::from_secs(600);
-/// The pause before a round that asks for nothing, with which a busy server puts a call off, and how many may come.
+/// The pause before a round that asks for nothing, with which a busy server puts a call off, and as many as fill 10 minutes.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
-const EMPTY_ROUNDS: usize = 16;
+const EMPTY_ROUNDS: usize = 2400;
 
 /// The open calls whose callers have been asked something. The client's limit on calls bounds them.
 #[derive(Default)]
@@ -48,8 +48,34 @@ struct OpenCall {
     asked: usize,
 }
 
-/// Sends the request of `cx` with these parameters, or goes on with it after the caller's answers.
+/// Passes on the request of `cx` with these parameters, and gives its result.
 pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> Result<Object, Failure> {
+    check_unambiguous(&params)?;
+    backend.meet(cx);
+    let is_of_shared_tasks =
+        cx.request().method().starts_with("tasks/") && backend.is_shared_session().await?;
+    if is_of_shared_tasks {
+        backend.tasks.check(cx, &params)?;
+    }
+    let result = send_or_resume(backend, cx, params.clone()).await?;
+    backend.tasks.note(cx, &params, &result);
+    match is_of_shared_tasks && cx.request().method() == "tasks/list" {
+        true => Ok(backend.tasks.only_callers(cx, result)),
+        false => Ok(result),
+    }
+}
+
+/// Guards have judged the last member of a name. Another parser may take the first, or one in other case.
+fn check_unambiguous(params: &Object) -> Result<(), Failure> {
+    let mut names = BTreeSet::new();
+    match params.iter().all(|(name, _)| names.insert(name.to_uppercase().to_lowercase())) {
+        true => Ok(()),
+        false => Err(Failure::invalid_params("params has two members of the same name")),
+    }
+}
+
+/// Sends the request, or goes on with it after the caller's answers.
+async fn send_or_resume(backend: &Backend, cx: &Context, params: Object) -> Result<Object, Failure> {
     let memo = cx.memo().and_then(Json::to_object).unwrap_or_default();
     let has_ended = || Failure::invalid_params("the call that this answers has ended; start it again");
     if !backend.may_resume(cx) {
@@ -63,7 +89,7 @@ pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> 
         };
     }
     backend.lower_log_level(cx.request().log_level()).await;
-    let mut params = with_round(params, cx, &memo);
+    let mut params = with_round(params, cx, &memo)?;
     for _ in 0..EMPTY_ROUNDS {
         let result = follow(backend, cx, OpenCall::start(backend, cx, params.clone())?).await?;
         if result.get("resultType").and_then(Json::to_str).as_deref() != Some("input_required") {
@@ -84,20 +110,23 @@ pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> 
 }
 
 /// Puts the server's own state, and the answers to its questions, in place of the caller's.
-fn with_round(mut params: Object, cx: &Context, memo: &Object) -> Object {
+fn with_round(mut params: Object, cx: &Context, memo: &Object) -> Result<Object, Failure> {
     // Without a memo, a state is that of middleware which has asked something itself.
     let has_state = params.remove("requestState").is_some();
     let Some(keys) = memo.get("keys").and_then(|keys| keys.decode::<Vec<String>>().ok()) else {
         if has_state {
             params.remove("inputResponses");
         }
-        return params;
+        return Ok(params);
     };
-    let answers = cx.answers();
-    let answers: Object =
-        keys.into_iter().filter_map(|key| Some((key.clone(), answers.get(&key)?.clone()))).collect();
+    let mut answers = Object::new();
+    for (key, answer) in keys.iter().filter_map(|key| Some((key, cx.answer(key)?))) {
+        // A stateless server cannot be told of an error.
+        let answer = answer.map_err(|error| Failure::new(format!("the client gave no {key:?}: {error}")))?;
+        answers.insert(key.clone(), answer);
+    }
     params.insert("inputResponses", answers);
-    memo.get("state").into_iter().fold(params, |params, state| params.with("requestState", state.clone()))
+    Ok(memo.get("state").into_iter().fold(params, |params, state| params.with("requestState", state.clone())))
 }
 
 fn ask_round(
@@ -119,9 +148,8 @@ fn ask_round(
 
 /// Passes on what the server sends for the call, up to its result or a question.
 async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<Object, Failure> {
-    let can_ask = matches!(cx.request().method(), "tools/call" | "prompts/get" | "resources/read");
     loop {
-        match poll_fn(|task| call.client.poll_inbox(call.id, can_ask, task)).await {
+        match poll_fn(|task| call.client.poll_inbox(call.id, task)).await {
             Some(Message::Progress(progress)) => cx.progress(progress),
             Some(Message::Notification(Notification::Log(message))) => cx.log(message),
             Some(Message::Notification(Notification::Custom(method, params))) => cx.notify(&method, params),
@@ -132,7 +160,14 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
                     call.question = Some((format!("question-{}", call.asked), input, question));
                     return Err(backend.waiting.ask(backend, cx, call));
                 }
-                Err(why) => call.client.shared().update(|state| state.refuse(input, &why.message())),
+                // A session can also be asked during a request that cannot end in a question, such as `tasks/result`.
+                Err(why) => match cx.session().filter(|_| !can_ask(cx)) {
+                    Some(session) => {
+                        let answer = session.ask(question).await;
+                        call.client.shared().feed(|machine, now| machine.answer(now, input, answer));
+                    }
+                    None => call.client.shared().update(|state| state.refuse(input, &why.message())),
+                },
             },
             Some(Message::Finished(outcome)) => {
                 return outcome.map(without_envelope).map_err(|error| failure_for(backend, cx, &error));
@@ -142,14 +177,20 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
     }
 }
 
+/// Whether the request may end in a question (2026-07-28, Multi Round-Trip Requests, "Supported Requests").
+pub(super) fn can_ask(cx: &Context) -> bool {
+    matches!(cx.request().method(), "tools/call" | "prompts/get" | "resources/read")
+}
+
 impl OpenCall {
     fn start(backend: &Backend, cx: &Context, params: Object) -> Result<Self, Failure> {
         let client = backend.client();
         let request = Request::forwarded(cx.request(), params);
         let mut request = request.with_input_timeout(INPUT_TIME).with_trace_context(cx.trace_context());
         client.shared().tracer().begin(&mut request);
-        let started =
-            client.shared().update(|state| state.start_call(request).inspect(|&id| state.open_inbox(id)));
+        let started = client
+            .shared()
+            .update(|state| state.start_call(request).inspect(|&id| state.open_inbox(id, can_ask(cx))));
         let id = started.map_err(|error| backend.failure(&error))?;
         Ok(Self {
             client: client.clone(),
@@ -163,8 +204,8 @@ impl OpenCall {
     /// Says whether the caller has answered.
     fn pass_on_answer(&mut self, cx: &Context) -> bool {
         let Some((key, input, _)) = &self.question else { return true };
-        let Some(answer) = cx.answers().remove(key) else { return false };
-        self.client.shared().feed(|machine, now| machine.answer(now, *input, Ok(answer)));
+        let Some(answer) = cx.answer(key) else { return false };
+        self.client.shared().feed(|machine, now| machine.answer(now, *input, answer));
         self.question = None;
         true
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use mcp_proto::client::{CallId, Event, InputId};
+use mcp_proto::server::SessionHandle;
 
 use crate::client::State;
 use crate::model::{InputRequest, Notification, Progress};
@@ -14,12 +15,38 @@ use crate::{Error, ErrorCode, Object, RpcError};
 /// Present in a client that a forwarder uses.
 #[derive(Default)]
 pub(in crate::client) struct Inboxes {
-    /// Whether all that the server sends is for one caller.
-    pub(super) has_one_caller: bool,
-    pub(super) advice: Arc<str>,
-    by_call: BTreeMap<CallId, VecDeque<Message>>,
-    /// The questions for that one caller which name no call. The core's limit on open inputs bounds them.
-    unowned: VecDeque<(InputId, InputRequest)>,
+    pub(super) callers: Callers,
+    by_call: BTreeMap<CallId, Inbox>,
+    /// The questions that name no call, and are not refused. The core's limit on open inputs bounds them.
+    pub(super) unowned: VecDeque<(InputId, InputRequest)>,
+    /// The one of them that has been put to the caller's session, until the server withdraws it.
+    pub(super) asked: Option<InputId>,
+    /// The task that puts them there.
+    pub(super) asker: Option<Waker>,
+}
+
+/// Who is meant by what a server sends for no call.
+#[derive(Default)]
+pub(super) enum Callers {
+    /// No forwarder has the client yet.
+    #[default]
+    Unknown,
+    /// There is one caller, once it has sent a request.
+    One(Option<Caller>),
+    /// With advice for whoever runs the gateway.
+    Many(Arc<str>),
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Caller {
+    Session(SessionHandle),
+    Stateless,
+}
+
+struct Inbox {
+    messages: VecDeque<Message>,
+    /// Whether the call's method can end in a question.
+    can_ask: bool,
 }
 
 pub(super) enum Message {
@@ -40,7 +67,7 @@ impl State {
                 (id, Message::Notification(notification))
             }
             // A stateless caller can hear a log message only within a call.
-            Event::Notification(log @ Notification::Log(_)) if inboxes.has_one_caller => {
+            Event::Notification(log @ Notification::Log(_)) if matches!(inboxes.callers, Callers::One(_)) => {
                 match inboxes.by_call.last_key_value() {
                     Some((&id, _)) => (id, Message::Notification(log)),
                     None => return Some(Event::Notification(log)),
@@ -53,13 +80,16 @@ impl State {
             },
             Event::InputWithdrawn(input) => {
                 inboxes.unowned.retain(|(held, _)| *held != input);
+                if inboxes.asked.take_if(|asked| *asked == input).is_some() {
+                    self.effects.wake(&mut inboxes.asker);
+                }
                 return Some(event);
             }
             other => return Some(other),
         };
         let (inbox, mailbox) = inboxes.by_call.get_mut(&id).zip(self.calls.get_mut(&id))?;
-        if inbox.len() < self.limits.events() || matches!(message, Message::Question(..)) {
-            inbox.push_back(message);
+        if inbox.messages.len() < self.limits.events() || matches!(message, Message::Question(..)) {
+            inbox.messages.push_back(message);
         }
         self.effects.wake(&mut mailbox.progress.reader);
         None
@@ -70,38 +100,45 @@ impl State {
         if self.plug_ins.as_ref()?.handlers.by_method.contains_key(question.method()) {
             return Some(Event::InputRequested(input, question));
         }
-        if inboxes.has_one_caller {
-            inboxes.unowned.push_back((input, question));
-            self.calls.values_mut().for_each(|mailbox| self.effects.wake(&mut mailbox.progress.reader));
-            return None;
-        }
-        let why = format!(
-            "the server has many callers, and does not say which of them its question is for; {}",
-            inboxes.advice
-        );
-        self.refuse(input, &why);
-        self.effects.run_later(move |_| tracing::warn!(target: "mcp", "refused a question: {why}"));
+        inboxes.unowned.push_back((input, question));
+        self.pass_on_unowned_questions();
         None
     }
 
-    pub(super) fn open_inbox(&mut self, id: CallId) {
-        self.inboxes.get_or_insert_default().by_call.insert(id, VecDeque::new());
+    /// Wakes those who may take one, or refuses all if their caller cannot be known.
+    pub(super) fn pass_on_unowned_questions(&mut self) {
+        let Some(inboxes) = self.inboxes.as_mut().filter(|inboxes| !inboxes.unowned.is_empty()) else {
+            return;
+        };
+        let Callers::Many(advice) = &inboxes.callers else {
+            self.calls.values_mut().for_each(|mailbox| self.effects.wake(&mut mailbox.progress.reader));
+            return self.effects.wake(&mut inboxes.asker);
+        };
+        let why = format!(
+            "the server has many callers, and does not say which of them its question is for; {advice}"
+        );
+        self.refuse_unowned_questions(&why);
+        self.effects.run_later(move |_| tracing::warn!(target: "mcp", "refused a question: {why}"));
+    }
+
+    pub(super) fn open_inbox(&mut self, id: CallId, can_ask: bool) {
+        self.inboxes.get_or_insert_default().by_call.insert(id, Inbox { messages: VecDeque::new(), can_ask });
     }
 
     /// Ends a forwarded call, and refuses the questions that it has not read.
     pub(super) fn close_inbox(&mut self, id: CallId) {
         let inbox = self.inboxes.as_mut().and_then(|inboxes| inboxes.by_call.remove(&id));
-        for message in inbox.unwrap_or_default() {
+        for message in inbox.into_iter().flat_map(|inbox| inbox.messages) {
             if let Message::Question(input, _) = message {
                 self.refuse(input, "the caller has left");
             }
         }
+        self.pass_on_unowned_questions();
     }
 
-    /// Keeps what one caller was to be asked from reaching the next.
-    pub(super) fn refuse_unowned_questions(&mut self) {
+    pub(super) fn refuse_unowned_questions(&mut self, why: &str) {
         let unowned = self.inboxes.as_mut().map(|inboxes| mem::take(&mut inboxes.unowned));
-        unowned.into_iter().flatten().for_each(|(input, _)| self.refuse(input, "the caller has left"));
+        unowned.into_iter().flatten().for_each(|(input, _)| self.refuse(input, why));
     }
 
     pub(super) fn refuse(&mut self, input: InputId, why: &str) {
@@ -109,15 +146,24 @@ impl State {
     }
 }
 
+impl Inboxes {
+    /// Whether a question waits that no call will take.
+    pub(super) fn has_question_outside_calls(&self) -> bool {
+        !self.unowned.is_empty() && !self.by_call.values().any(|inbox| inbox.can_ask)
+    }
+}
+
 impl super::Client {
-    /// The call's next message. With `can_ask` it also takes the questions that name no call.
-    pub(super) fn poll_inbox(&self, id: CallId, can_ask: bool, task: &Context<'_>) -> Poll<Option<Message>> {
+    /// The call's next message. One that can ask also takes the questions that name no call.
+    pub(super) fn poll_inbox(&self, id: CallId, task: &Context<'_>) -> Poll<Option<Message>> {
         let mut waker = Some(task.waker().clone());
         self.shared().read(|state| {
             let Some((inboxes, mailbox)) = state.inboxes.as_mut().zip(state.calls.get_mut(&id)) else {
                 return Poll::Ready(None);
             };
-            let own = inboxes.by_call.get_mut(&id).and_then(VecDeque::pop_front);
+            let inbox = inboxes.by_call.get_mut(&id);
+            let (own, can_ask) =
+                inbox.map(|inbox| (inbox.messages.pop_front(), inbox.can_ask)).unwrap_or_default();
             let mut unowned = || inboxes.unowned.pop_front().map(|(input, it)| Message::Question(input, it));
             let message = own.or_else(|| can_ask.then(&mut unowned)?);
             let message = message.or_else(|| mailbox.result.take().map(Message::Finished));

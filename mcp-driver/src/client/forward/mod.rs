@@ -2,14 +2,17 @@
 //!
 //! `backend` is one client with what is known of its server, and `call` takes one request there and back. `one` and
 //! `set` choose the backend, and `pool` has one for each session. `inbox` is the part under a client's lock.
+//! `outside_calls` and `tasks` find the caller of what belongs to no call.
 
 mod backend;
 mod call;
 pub(super) mod inbox;
 mod one;
+mod outside_calls;
 mod pool;
 #[cfg(feature = "config")]
 mod set;
+mod tasks;
 
 use std::fmt;
 use std::sync::Arc;
@@ -60,14 +63,14 @@ impl Forwarder {
     }
 
     /// Promises that the router has one caller, as a server on stdio has. Every question and log message is then
-    /// that caller's. A question that comes between calls waits for the next call.
+    /// that caller's. For a stateless caller, a question that comes between calls waits for the next call.
     pub fn for_one_caller(mut self) -> Self {
         self.settings.has_one_caller = true;
         self
     }
 
-    /// Gives each session a client of its own from `clients`, and each stateless call that may ask one for as long as
-    /// it runs. It has no effect on a set of servers.
+    /// Gives each session a client of its own from `clients`, and each stateless call that an older server might
+    /// ask about one for as long as it runs. It has no effect on a set of servers.
     pub fn with_client_per_session(mut self, clients: &SessionClients) -> Self {
         #[cfg_attr(not(feature = "config"), expect(irrefutable_let_patterns))]
         if let Target::One(_, pool) = &mut self.target {
@@ -113,8 +116,8 @@ impl fmt::Debug for Forwarder {
 
 impl SessionClients {
     /// Has `start` make a client that need not be connected yet, up to `limit` at a time. Past that, a new caller is
-    /// refused. A client is closed when its session ends, or when it has had no call for `idle_timeout`; the
-    /// session's next call then gets a new one.
+    /// refused. A client is closed when its session ends, or when it has had no call, subscription or task for
+    /// `idle_timeout`; the session's next call then gets a new one.
     pub fn new<C: AsRef<Client> + Send + Sync + 'static>(
         limit: usize,
         idle_timeout: Duration,

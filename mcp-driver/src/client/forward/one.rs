@@ -5,9 +5,9 @@ use std::sync::Arc;
 use mcp_proto::server::{Context, Failure, Invocation, NotificationContext, Router};
 
 use super::backend::{AnyClient, Backend, Settings};
-use super::call::forward;
-use super::pool::Pool;
-use crate::model::{Capabilities, Subscription};
+use super::call::{can_ask, forward};
+use super::pool::{Lease, Pool};
+use crate::model::{Capabilities, Feature};
 use crate::{Object, Request};
 
 struct One {
@@ -39,6 +39,7 @@ pub(super) fn router(client: AnyClient, pool: Option<Arc<Pool>>, settings: Setti
     }
     let for_notifications = Arc::clone(&one);
     router
+        .method("logging/setLevel", set_log_level)
         .other_methods(pass_on)
         .on_notification(move |notification, cx| for_notifications.notify(notification, cx))
         .with_capabilities(declared.unwrap_or_default())
@@ -47,39 +48,48 @@ pub(super) fn router(client: AnyClient, pool: Option<Arc<Pool>>, settings: Setti
 }
 
 async fn pass_on((): (), cx: Context) -> Result<Object, Failure> {
-    let (one, params) = (cx.state::<Arc<One>>()?, cx.request().params().clone());
+    let one = cx.state::<Arc<One>>()?;
     if cx.request().method() == "tools/call" {
         one.shared.check_headers(&cx, &cx.request().name()).await?;
     }
-    match one.pool.as_ref().map(|pool| pool.lease(&cx, &one.settings)).transpose()?.flatten() {
-        Some(lease) => lease.finish(forward(lease.backend(), &cx, params).await),
-        None => forward(&one.shared, &cx, params).await,
-    }
+    let lease = one.lease(&cx)?;
+    forward(one.backend(&lease), &cx, cx.request().params().clone()).await
 }
 
 async fn subscribe((): (), cx: Context) -> Result<Object, Failure> {
     let one = cx.state::<Arc<One>>()?;
-    let lease = one.pool.as_ref().map(|pool| pool.lease(&cx, &one.settings)).transpose()?.flatten();
-    let backend = lease.as_ref().map_or(&one.shared, |lease| lease.backend());
-    backend.subscribe(wanted_resources(&cx)).await.map(|()| Object::new())
+    one.backend(&one.lease(&cx)?).subscribe(cx.request().uris()).await.map(|()| Object::new())
 }
 
-/// The resources that a `resources/subscribe` or a `subscriptions/listen` names.
-pub(super) fn wanted_resources(cx: &Context) -> Vec<String> {
-    let request = cx.request();
-    match request.params().get("notifications").and_then(|wanted| wanted.decode::<Subscription>().ok()) {
-        Some(wanted) => wanted.uris().into(),
-        None => Vec::from_iter(Some(request.uri().into_owned()).filter(|uri| !uri.is_empty())),
-    }
+/// A caller that only listens makes no later request that could carry its level.
+async fn set_log_level(params: Object, cx: Context) -> Result<Object, Failure> {
+    let (one, level) = (cx.state::<Arc<One>>()?, params.get("level").and_then(|level| level.decode().ok()));
+    one.backend(&one.lease(&cx)?).lower_log_level(level).await;
+    Ok(Object::new())
 }
 
 impl One {
+    /// A stateless caller needs a client of its own only where an older server might ask it something.
+    fn lease(&self, cx: &Context) -> Result<Option<Lease>, Failure> {
+        let is_older =
+            || self.shared.client().server().is_none_or(|it| it.protocol_version().has(Feature::Sessions));
+        let pool = self.pool.as_ref().filter(|_| cx.session().is_some() || can_ask(cx) && is_older());
+        pool.map(|pool| pool.lease(cx, &self.settings)).transpose()
+    }
+
+    fn backend<'a>(&'a self, lease: &'a Option<Lease>) -> &'a Arc<Backend> {
+        lease.as_ref().map_or(&self.shared, Lease::backend)
+    }
+
     fn notify(&self, notification: &Invocation, cx: &NotificationContext) {
         let backend = match (&self.pool, cx.session()) {
             (Some(pool), Some(session)) => pool.backend_of(&session),
             _ => Some(Arc::clone(&self.shared)),
         };
-        if let Some(backend) = backend.filter(|_| notification.method() != "notifications/progress") {
+        // Some servers run a request that has no id, and no guard has seen this.
+        let is_for_server =
+            notification.method().strip_prefix("notifications/").is_some_and(|it| it != "progress");
+        if let Some(backend) = backend.filter(|_| is_for_server) {
             backend.send_in_background(Request::notification(
                 notification.method().to_owned(),
                 notification.params(),

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -38,8 +37,6 @@ struct State {
 struct Member {
     backend: Arc<Backend>,
     last_used: Mutex<Instant>,
-    /// Whether a stateless call was given up. Its server may still ask about it, so no other caller may follow.
-    is_spoilt: AtomicBool,
 }
 
 /// The use of a member by one run of a handler.
@@ -50,32 +47,18 @@ impl Pool {
         Self { limit, idle_timeout, start, state: Mutex::default() }
     }
 
-    /// `None` for a stateless request that cannot lead to a question, which any client may serve.
-    pub(super) fn lease(
-        self: &Arc<Self>,
-        cx: &Context,
-        settings: &Settings,
-    ) -> Result<Option<Lease>, Failure> {
-        let (session, resumed) = (cx.session(), cx.memo().map(|_| cx));
-        if session.is_none()
-            && !matches!(cx.request().method(), "tools/call" | "prompts/get" | "resources/read")
-        {
-            return Ok(None);
-        }
-        let found = lock(&self.state).find(session.as_ref(), resumed);
-        if let Some(lease) = found {
-            if session.is_none() && resumed.is_none() {
-                lease.backend().client().shared().update(|state| state.refuse_unowned_questions());
-            }
-            return Ok(Some(lease.begin()));
+    /// A stateless call gets a new member. The server might yet log or ask about the last call of an earlier one.
+    pub(super) fn lease(self: &Arc<Self>, cx: &Context, settings: &Settings) -> Result<Lease, Failure> {
+        let session = cx.session();
+        if let Some(lease) = lock(&self.state).find(session.as_ref(), cx.memo().map(|_| cx)) {
+            return Ok(lease);
         }
         // The application's code makes the client, so no lock is held. It connects only with its first call.
         let settings = Settings { has_one_caller: true, ..settings.clone() };
         let settings =
             if session.is_some() { settings } else { Settings { notifier: Default::default(), ..settings } };
         let backend = Backend::new((self.start)().map_err(gateway_failure)?, settings, session.clone());
-        let member =
-            Arc::new(Member { last_used: Mutex::new(backend.now()), is_spoilt: false.into(), backend });
+        let member = Arc::new(Member { last_used: Mutex::new(backend.now()), backend });
         self.sweep(member.backend.now(), false);
         let (lease, needs_sweeper) = {
             let mut state = lock(&self.state);
@@ -88,7 +71,7 @@ impl Pool {
         if session.is_some() {
             lease.backend().follow(true);
         }
-        Ok(Some(lease.begin()))
+        Ok(lease)
     }
 
     pub(super) fn backend_of(&self, session: &SessionHandle) -> Option<Arc<Backend>> {
@@ -139,13 +122,15 @@ impl Pool {
             |list: &[&Arc<Backend>], member: &Member| list.iter().any(|it| Arc::ptr_eq(it, &member.backend));
         let left: Vec<_> =
             members.iter().filter(|it| it.owner.as_ref().is_some_and(SessionHandle::is_closed)).collect();
+        let unused: Vec<_> = members.iter().filter(|it| it.is_unused()).collect();
         let closed: Vec<_> =
             closing.iter().filter(|it| it.client().shared().read(|state| state.is_closed())).collect();
 
         let mut state = lock(&self.state);
         let is_done = |member: &mut Arc<Member>| {
-            let is_idle = || now - *lock(&member.last_used) >= self.idle_timeout;
-            all || is_among(&left, member) || Member::is_free(member) && (member.is_spoilt() || is_idle())
+            let is_idle = || is_among(&unused, member) && now - *lock(&member.last_used) >= self.idle_timeout;
+            let is_needless = || member.backend.owner.is_none() || is_idle();
+            all || is_among(&left, member) || Member::is_free(member) && is_needless()
         };
         let done: Vec<_> = state.members.extract_if(.., is_done).collect();
         let _dropped_after_unlocking: Vec<_> =
@@ -157,14 +142,10 @@ impl Pool {
 }
 
 impl State {
-    /// The session's member, the one in which a stateless call waits, or else a free one.
+    /// The session's member, or the one in which a stateless call waits.
     fn find(&self, session: Option<&SessionHandle>, resumed: Option<&Context>) -> Option<Lease> {
         let mut owned = self.members.iter().filter(|member| member.backend.owner.as_ref() == session);
-        let found = owned.find(|member| match (session, resumed) {
-            (Some(_), _) => true,
-            (None, Some(cx)) => member.backend.may_resume(cx),
-            (None, None) => Member::is_free(member) && !member.is_spoilt(),
-        });
+        let found = owned.find(|it| session.is_some() || resumed.is_some_and(|cx| it.backend.may_resume(cx)));
         found.cloned().map(Lease)
     }
 
@@ -189,31 +170,11 @@ impl Member {
     fn is_free(member: &Arc<Self>) -> bool {
         Arc::strong_count(member) == 1 && member.backend.waiting.is_empty()
     }
-
-    fn is_spoilt(&self) -> bool {
-        self.is_spoilt.load(Ordering::SeqCst)
-    }
 }
 
 impl Lease {
     pub(super) fn backend(&self) -> &Arc<Backend> {
         &self.0.backend
-    }
-
-    fn begin(self) -> Self {
-        self.0.is_spoilt.store(self.0.backend.owner.is_none(), Ordering::SeqCst);
-        self
-    }
-
-    /// Notes that the server has answered, so that the member may serve another stateless call.
-    pub(super) fn finish<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
-        // A stateless server keeps nothing between the rounds of a call.
-        let ended_round =
-            |failure: &Failure| failure.is_input_required() && self.backend().waiting.is_empty();
-        if outcome.as_ref().map_or_else(ended_round, |_| true) {
-            self.0.is_spoilt.store(false, Ordering::SeqCst);
-        }
-        outcome
     }
 }
 

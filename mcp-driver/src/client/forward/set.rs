@@ -7,11 +7,10 @@ use mcp_proto::server::{Context, Failure, Router};
 
 use super::backend::{Backend, Settings};
 use super::call::{forward, gateway_failure};
-use super::one::wanted_resources;
 use crate::model::{CompleteRequest, Notification, Prompt, Resource, ResourceTemplate, Tool};
 use crate::servers::{Catalogue, Change, List, Listing, Lists, Servers};
 use crate::sync::lock;
-use crate::{ErrorCode, Json, Object, Request};
+use crate::{ErrorCode, Json, Object, Request, json};
 
 const SEPARATOR: &str = "__";
 const TASKS: &str = "io.modelcontextprotocol/tasks";
@@ -26,10 +25,14 @@ pub(super) fn router(servers: Box<dyn AsRef<Servers> + Send + Sync>, settings: S
     let set = Arc::new(Set { servers, settings, backends: Mutex::default() });
     let (follower, for_notifications) = (Arc::downgrade(&set), Arc::clone(&set));
     set.servers().on_changes(move |changes| follower.upgrade().map(|set| set.apply(changes)).is_some());
+    set.renew_backends();
+    // The list of a server that is down is empty. In a router of their own, tools that are in no list pass no filter.
+    let tools = Router::new().method("tools/call", by_name).list_tools(async |added, cx| {
+        list(added, &cx, List::Tools, Lists::tools, Tool::name, |it, name| it.with_name(name)).await
+    });
+    let older_tasks = json!({ "cancel": {}, "requests": { "tools": { "call": {} } } });
     Router::new()
-        .list_tools(async |added, cx| {
-            list(added, &cx, List::Tools, Lists::tools, Tool::name, |it, name| it.with_name(name)).await
-        })
+        .merge(tools)
         .list_prompts(async |added, cx| {
             list(added, &cx, List::Prompts, Lists::prompts, Prompt::name, |it, name| it.with_name(name)).await
         })
@@ -40,7 +43,6 @@ pub(super) fn router(servers: Box<dyn AsRef<Servers> + Send + Sync>, settings: S
             let pattern = ResourceTemplate::uri_template;
             list_by_uri(added, &cx, List::ResourceTemplates, Lists::resource_templates, pattern).await
         })
-        .method("tools/call", by_name)
         .method("prompts/get", by_name)
         .method("resources/read", read)
         .method("completion/complete", complete)
@@ -48,6 +50,7 @@ pub(super) fn router(servers: Box<dyn AsRef<Servers> + Send + Sync>, settings: S
         .method("subscriptions/listen", subscribe)
         .other_methods(other)
         .with_extension(TASKS, Object::new())
+        .with_capabilities(Object::new().with("tasks", older_tasks).into())
         .on_notification(move |notification, _| {
             if notification.method() == "notifications/roots/list_changed" {
                 let backends = lock(&for_notifications.backends).clone();
@@ -66,7 +69,7 @@ async fn list<T: Clone>(
     name_of: fn(&T) -> &str,
     rename: fn(T, String) -> T,
 ) -> Result<Vec<T>, Failure> {
-    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(gateway_failure)?;
+    let catalogue = set(cx)?.refresh(cx, &[kind]).await?;
     for server in catalogue.servers() {
         for item in items(server.lists()) {
             let name = outer_name(server.name(), name_of(item));
@@ -87,7 +90,7 @@ async fn list_by_uri<T: Clone>(
     items: fn(&Lists) -> &[T],
     uri_of: fn(&T) -> &str,
 ) -> Result<Vec<T>, Failure> {
-    let catalogue = set(cx)?.servers().refresh(&[kind]).await.map_err(gateway_failure)?;
+    let catalogue = set(cx)?.refresh(cx, &[kind]).await?;
     let (listed, mut seen) = (catalogue.servers().flat_map(|server| items(server.lists())), BTreeSet::new());
     all.extend(listed.filter(|item| seen.insert(uri_of(item))).cloned());
     Ok(all)
@@ -112,7 +115,7 @@ async fn by_name((): (), cx: Context) -> Result<Object, Failure> {
 
 async fn read((): (), cx: Context) -> Result<Object, Failure> {
     let (set, uri) = (set(&cx)?, cx.request().uri());
-    let servers = set.holders_of(&uri).await?;
+    let servers = set.holders_of(&cx, &uri).await?;
     set.try_each(servers, &cx).await.unwrap_or_else(|| Err(Failure::resource_not_found(uri)))
 }
 
@@ -128,7 +131,7 @@ async fn complete(request: CompleteRequest, cx: Context) -> Result<Object, Failu
         }
         None => {
             let uri = request.reference().uri().unwrap_or_default();
-            set.holders_of(uri).await?.into_iter().next().ok_or_else(|| unknown("template", uri))?
+            set.holders_of(&cx, uri).await?.into_iter().next().ok_or_else(|| unknown("template", uri))?
         }
     };
     match forward(&*set.backend(&server)?, &cx, params).await {
@@ -143,10 +146,10 @@ async fn complete(request: CompleteRequest, cx: Context) -> Result<Object, Failu
 async fn subscribe((): (), cx: Context) -> Result<Object, Failure> {
     let set = set(&cx)?;
     // The set follows a list from its first refresh on.
-    set.servers().refresh(&[List::Tools, List::Prompts, List::Resources]).await.map_err(gateway_failure)?;
-    for uri in wanted_resources(&cx) {
+    set.refresh(&cx, &[List::Tools, List::Prompts, List::Resources]).await?;
+    for uri in cx.request().uris() {
         let mut outcome = Err(Failure::resource_not_found(&*uri));
-        for server in set.holders_of(&uri).await? {
+        for server in set.holders_of(&cx, &uri).await? {
             outcome = set.backend(&server)?.subscribe(vec![uri.clone()]).await.or(outcome);
         }
         // One server that is down must not end a stream that is for all.
@@ -162,6 +165,9 @@ async fn other((): (), cx: Context) -> Result<Object, Failure> {
     let (set, params) = (set(&cx)?, cx.request().params());
     let catalogue = set.servers().catalogue();
     let Some(outer) = params.get("taskId").and_then(Json::to_str) else {
+        if cx.request().method().starts_with("tasks/") {
+            return Err(Failure::method_not_found(cx.request().method()));
+        }
         let servers = catalogue.servers().filter(|it| it.info().is_some()).map(|it| it.name().to_owned());
         let outcome = set.try_each(servers.collect(), &cx).await;
         return outcome.unwrap_or_else(|| Err(Failure::method_not_found(cx.request().method())));
@@ -193,29 +199,52 @@ impl Set {
         }
         let old = backends.insert(name.into(), Arc::clone(&new));
         drop(backends);
-        if let Some(uris) = old.map(|old| old.subscribed_resources()).filter(|uris| !uris.is_empty()) {
-            let backend = Arc::clone(&new);
-            let subscribing = async move { drop(backend.subscribe(uris).await) };
-            let _then_they_are_lost = new.client().shared().runtime().spawn(Box::pin(subscribing));
-        }
+        new.subscribe_in_background(old.map(|old| old.subscribed_resources()).unwrap_or_default());
         if self.settings.has_one_caller {
             new.follow(false);
         }
         Ok(new)
     }
 
-    /// Tells callers of changed lists, and lets go of the clients that the set has replaced.
-    fn apply(&self, changes: Vec<Change>) {
-        let names: Vec<String> = lock(&self.backends).keys().cloned().collect();
+    /// Gives each client a backend, which takes its questions, and lets go of those that the set has replaced.
+    fn renew_backends(&self) {
+        let mut names: BTreeSet<String> = lock(&self.backends).keys().cloned().collect();
+        names.extend(self.servers().catalogue().servers().map(|server| server.name().to_owned()));
         for name in names.iter().filter(|name| self.backend(name).is_err()) {
             let _dropped_after_unlocking = lock(&self.backends).remove(name);
         }
+    }
+
+    /// A caller may have subscribed while the server was down.
+    fn catch_up_on_subscriptions(&self, name: &str) {
+        let catalogue = self.servers().catalogue();
+        if let Some((server, backend)) = catalogue.server(name).zip(self.backend(name).ok()) {
+            let wanted = self.settings.notifier.subscribed_resources().into_iter();
+            backend.subscribe_in_background(
+                wanted.filter(|uri| lists(server, uri) || fits(server, uri)).collect(),
+            );
+        }
+    }
+
+    /// Refreshes lists for a caller, whom a server may have to ask before it answers.
+    async fn refresh(&self, cx: &Context, lists: &[List]) -> Result<Catalogue, Failure> {
+        let backends = lock(&self.backends).clone();
+        backends.values().for_each(|backend| backend.meet(cx));
+        self.servers().refresh(lists).await.map_err(gateway_failure)
+    }
+
+    /// Tells callers of changed lists.
+    fn apply(&self, changes: Vec<Change>) {
+        self.renew_backends();
         let mut notifications = Vec::new();
         for change in changes {
             let notification = match change {
                 Change::Tools(..) => Notification::tools_changed(),
                 Change::Prompts(..) => Notification::prompts_changed(),
-                Change::Resources(..) | Change::ResourceTemplates(..) => Notification::resources_changed(),
+                Change::Resources(server, _) | Change::ResourceTemplates(server, _) => {
+                    self.catch_up_on_subscriptions(&server);
+                    Notification::resources_changed()
+                }
                 Change::Failed(..) | Change::FileError(_) => {
                     tracing::warn!(target: "mcp", "{change}");
                     continue;
@@ -231,28 +260,16 @@ impl Set {
 
     /// The first server that lists the URI, else those with a template that begins like it, else all with
     /// resources: a tool may link to one that is in no list.
-    async fn holders_of(&self, uri: &str) -> Result<Vec<String>, Failure> {
-        let lists = |server: &&Listing| {
-            server.lists().resources().iter().any(|it| it.uri() == uri)
-                || server.lists().resource_templates().iter().any(|it| it.uri_template() == uri)
-        };
+    async fn holders_of(&self, cx: &Context, uri: &str) -> Result<Vec<String>, Failure> {
         let mut catalogue = self.servers().catalogue();
-        if !catalogue.servers().any(|server| lists(&server)) {
-            catalogue = self
-                .servers()
-                .refresh(&[List::Resources, List::ResourceTemplates])
-                .await
-                .map_err(gateway_failure)?;
+        if !catalogue.servers().any(|server| lists(server, uri)) {
+            catalogue = self.refresh(cx, &[List::Resources, List::ResourceTemplates]).await?;
         }
-        let fits = |server: &&Listing| {
-            let mut templates = server.lists().resource_templates().iter();
-            templates.any(|it| uri.starts_with(it.uri_template().split('{').next().unwrap_or_default()))
-        };
         let has_resources =
             |server: &&Listing| server.info().is_some_and(|it| it.capabilities().resources().is_some());
         let groups: [Vec<&Listing>; 3] = [
-            catalogue.servers().filter(lists).take(1).collect(),
-            catalogue.servers().filter(fits).collect(),
+            catalogue.servers().filter(|server| lists(server, uri)).take(1).collect(),
+            catalogue.servers().filter(|server| fits(server, uri)).collect(),
             catalogue.servers().filter(has_resources).collect(),
         ];
         let servers = groups.into_iter().find(|group| !group.is_empty()).unwrap_or_default();
@@ -268,7 +285,11 @@ impl Set {
                 continue;
             }
             match forward(&backend, cx, cx.request().params().clone()).await {
-                Err(failure) if failure.is_about_unknown_subject() => last = Some(Err(failure)),
+                Err(failure) if failure.is_about_unknown_subject() => drop(last.get_or_insert(Err(failure))),
+                // Reading again does no harm, and some servers answer an unknown URI with any error.
+                Err(failure) if cx.request().method() == "resources/read" && !failure.is_input_required() => {
+                    last = Some(Err(failure));
+                }
                 outcome => return Some(outcome),
             }
         }
@@ -278,6 +299,17 @@ impl Set {
 
 fn set(cx: &Context) -> Result<&Set, Failure> {
     cx.state::<Arc<Set>>().map(|set| &**set)
+}
+
+fn lists(server: &Listing, uri: &str) -> bool {
+    server.lists().resources().iter().any(|it| it.uri() == uri)
+        || server.lists().resource_templates().iter().any(|it| it.uri_template() == uri)
+}
+
+/// Whether one of the server's templates begins like the URI.
+fn fits(server: &Listing, uri: &str) -> bool {
+    let mut templates = server.lists().resource_templates().iter();
+    templates.any(|it| uri.starts_with(it.uri_template().split('{').next().unwrap_or_default()))
 }
 
 /// An entry may have any name, and a tool may not (2026-07-28, Tools, "Tool Names").
@@ -293,7 +325,13 @@ fn owner_of<'a>(catalogue: &'a Catalogue, outer: &'a str) -> Option<(&'a Listing
     owners.min_by_key(|(server, name)| (name.len(), !outer.starts_with(server.name())))
 }
 
+/// In 2025-11-25 a new task is the result's member `task`.
 fn with_outer_task_id(result: Object, server: &str) -> Object {
+    if let Some(task) =
+        result.get("task").and_then(Json::to_object).filter(|task| task.get("taskId").is_some())
+    {
+        return result.with("task", with_outer_task_id(task, server));
+    }
     let id = result.get("taskId").and_then(Json::to_str).map(|id| outer_name(server, &id));
     id.into_iter().fold(result, |result, id| result.with("taskId", id))
 }

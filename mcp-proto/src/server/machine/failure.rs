@@ -132,6 +132,12 @@ impl Failure {
         false
     }
 
+    /// Whether the request was turned away before it ran.
+    #[cfg(feature = "router-alloc")]
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(*self.0, Kind::Refusal(..) | Kind::RateLimited(_))
+    }
+
     pub(crate) fn of(kind: Kind) -> Self {
         Self(Box::new(kind))
     }

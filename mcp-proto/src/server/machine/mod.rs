@@ -6,6 +6,8 @@ mod downgrade;
 mod failure;
 mod identity;
 mod notices;
+#[cfg(feature = "router-alloc")]
+mod outside_calls;
 mod reply;
 mod request;
 mod rounds;

@@ -2,6 +2,7 @@ use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec;
+use alloc::vec::Vec;
 
 use serde::de::DeserializeOwned;
 
@@ -12,7 +13,7 @@ use crate::codec::jsonrpc::{Invocation, RequestId};
 use crate::model::names::{meta, method};
 use crate::model::{
     Capabilities, ElicitRequest, ElicitResult, Feature, Implementation, InputRequest, ListRootsResult,
-    LogLevel, SamplingRequest, SamplingResult, Version,
+    LogLevel, SamplingRequest, SamplingResult, Subscription, Version,
 };
 use crate::{ErrorCode, Json, Object, RpcError};
 
@@ -79,6 +80,16 @@ impl Request {
     /// The URI of the resource. Empty for other methods.
     pub fn uri(&self) -> Cow<'_, str> {
         self.text("uri")
+    }
+
+    /// The URIs that a request names, of which `subscriptions/listen` can have many.
+    pub fn uris(&self) -> Vec<String> {
+        match self.method() {
+            method::LISTEN => {
+                self.params().read::<Subscription>("notifications").unwrap_or_default().uris().into()
+            }
+            _ => Vec::from_iter(Some(self.uri().into_owned()).filter(|uri| !uri.is_empty())),
+        }
     }
 
     /// The arguments of the tool or the prompt. Missing ones read as `{}`, and `()` takes any.
@@ -260,25 +271,29 @@ impl Request {
                 self.client.version
             )));
         }
+        self.client.check_question(question)
+    }
+}
+
+impl Client {
+    pub(super) fn check_question(&self, question: &InputRequest) -> Result<(), Failure> {
         let (feature, capability) = needs(question);
-        if feature.is_some_and(|feature| !self.client.version.has(feature)) {
-            let (method, version) = (question.method(), &self.client.version);
+        if feature.is_some_and(|feature| !self.version.has(feature)) {
+            let (method, version) = (question.method(), &self.version);
             return Err(Failure::new(format!(
                 "this call needs a kind of {method} that revision {version} lacks"
             )));
         }
         // A client is asked only what it has declared (2026-07-28, Multi Round-Trip Requests, "Server
         // Requirements").
-        if question.is_offered_by(&self.client_capabilities()) {
+        if question.is_offered_by(&Capabilities::from_json(&self.capabilities).unwrap_or_default()) {
             return Ok(());
         }
         Err(Failure::of(FailureKind::MissingCapability(
             Json::literal(capability).to_object().unwrap_or_default(),
         )))
     }
-}
 
-impl Client {
     pub(super) fn anonymous(version: Version) -> Self {
         Self { version, capabilities: Json::NULL, info: Json::NULL, log_level: None }
     }

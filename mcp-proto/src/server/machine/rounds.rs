@@ -8,10 +8,10 @@ use alloc::vec::Vec;
 
 use super::downgrade::Downgrade;
 use super::session::Call;
-use super::{Event, Failure, HandlerResult, Identity, Output, Request, Session};
+use super::{Event, Failure, HandlerResult, Identity, Output, Request, Session, StreamId};
 use crate::codec::jsonrpc::{RequestId, encode};
-use crate::model::InputRequest;
 use crate::model::names::method;
+use crate::model::{InputRequest, Version};
 use crate::server::Limits;
 use crate::{Instant, Object, RpcError};
 
@@ -47,27 +47,36 @@ impl Session {
             return self.fail_call(identity, call, &request, why);
         }
         let mut open = Vec::new();
-        for (key, mut question) in questions {
-            let id = self.next_serial();
-            match &mut question {
-                InputRequest::Sampling(sampling) => sampling.downgrade(request.protocol_version()),
-                InputRequest::Elicitation(page)
-                    if page.url().is_some() && !page.extra.has("elicitationId") =>
-                {
-                    page.extra.insert("elicitationId", format!("{key}-{id}"));
-                }
-                InputRequest::Elicitation(form) => form.downgrade(request.protocol_version()),
-                _ => {}
-            }
-            let text = encode::message(0, |message| {
-                message.member("id", &id);
-                question.write_members(message);
-            });
-            self.output.push((call.stream_id, Output::Essential(text)));
-            open.push((id, key));
+        for (key, question) in questions {
+            open.push((self.send_question(call.stream_id, request.protocol_version(), &key, question), key));
         }
         call.round = Some(Box::new(Round { request, open, deadline: self.now + limits.input_timeout }));
         self.calls.push(call);
+    }
+
+    /// Gives the question's wire id.
+    pub(super) fn send_question(
+        &mut self,
+        stream_id: StreamId,
+        version: &Version,
+        key: &str,
+        mut question: InputRequest,
+    ) -> u64 {
+        let id = self.next_serial();
+        match &mut question {
+            InputRequest::Sampling(sampling) => sampling.downgrade(version),
+            InputRequest::Elicitation(page) if page.url().is_some() && !page.extra.has("elicitationId") => {
+                page.extra.insert("elicitationId", format!("{key}-{id}"));
+            }
+            InputRequest::Elicitation(form) => form.downgrade(version),
+            _ => {}
+        }
+        let text = encode::message(0, |message| {
+            message.member("id", &id);
+            question.write_members(message);
+        });
+        self.output.push((stream_id, Output::Essential(text)));
+        id
     }
 
     pub(super) fn handle_answer(
@@ -77,6 +86,11 @@ impl Session {
         answer: Result<Object, RpcError>,
     ) {
         let Some(id) = id.and_then(RequestId::to_u64) else { return };
+        #[cfg(feature = "router-alloc")]
+        if let Some(question) = self.questions.iter_mut().find(|question| question.id == id) {
+            question.answer.get_or_insert(answer);
+            return;
+        }
         let place = |round: &Round| round.open.iter().position(|(open, _)| *open == id);
         let Some(mut call) = self.calls.take(|call| call.round.as_deref().and_then(place).is_some()) else {
             return;
@@ -88,6 +102,11 @@ impl Session {
         let (_, key) = round.open.swap_remove(index);
         match answer {
             Ok(answer) => round.request.answers.insert(key, answer),
+            // A gateway passes it on, as the server that asked may have another way.
+            #[cfg(feature = "router-alloc")]
+            Err(error) if round.request.answers.has(super::MEMO) => {
+                round.request.answers.insert(key, Object::new().with(super::MEMO, crate::Json::of(&error)));
+            }
             Err(error) => {
                 let (request, why) = (round.request.clone(), format!("the client gave no {key:?}: {error}"));
                 call.round = Some(round);

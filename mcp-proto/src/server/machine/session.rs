@@ -58,6 +58,8 @@ pub(crate) struct Session {
     pub(super) listeners: Vec<Listener>,
     /// What `resources/subscribe` named.
     pub(super) uris: Vec<String>,
+    #[cfg(feature = "router-alloc")]
+    pub(crate) questions: Vec<super::outside_calls::Question>,
 }
 
 #[derive(Debug)]

@@ -2,11 +2,14 @@
 //! own handler or into a mounted router.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::future::poll_fn;
 use core::task::Poll;
 
 use super::compose::{Mount, Subject};
-use super::{BoxFuture, Handled, HandlerId, Next, Role, SESSION_METHODS, filter, lists};
+use super::{
+    BoxFuture, Handled, HandlerId, Next, Role, Router, SESSION_METHODS, SUBSCRIPTION_METHODS, filter, lists,
+};
 use crate::Object;
 use crate::model::names::method;
 use crate::model::{Prompt, Reference, Resource, ResourceTemplate, Tool};
@@ -36,15 +39,9 @@ pub(super) async fn dispatch(cx: &Context) -> Handled {
 
 /// Passes the request to whichever router has its subject.
 async fn forward(cx: &Context, subject: Subject<'_>) -> Handled {
-    let mut unknown = None;
-    for mount in cx.router().mounts_to_try(subject) {
-        match enter(&mount, cx.clone()).await {
-            Err(failure) if failure.is_about_unknown_subject() => unknown = Some(failure),
-            outcome => return outcome,
-        }
-    }
-    if let Some(failure) = unknown.filter(|_| cx.router().own_claim(subject).is_none()) {
-        return Err(failure);
+    let mounts = cx.router().mounts_to_try(subject);
+    if !mounts.is_empty() {
+        return try_each(cx, subject, &mounts).await;
     }
     let Some(mount) = cx.router().mount_for(subject) else { return run_own(cx).await };
     let inner = match mount.inside(subject) {
@@ -56,22 +53,47 @@ async fn forward(cx: &Context, subject: Subject<'_>) -> Handled {
     enter(&mount, inner).await
 }
 
+/// Asks the routers that may have the subject until one has. If none has, a refusal or an outage is the answer, as
+/// the subject may be behind it.
+async fn try_each(cx: &Context, subject: Subject<'_>, mounts: &[Mount]) -> Handled {
+    let (router, mut failures) = (cx.router(), Vec::new());
+    let mut turns: Vec<Option<&Mount>> = mounts.iter().map(Some).collect();
+    if router.methods.contains_key(cx.request().method()) && matches!(subject, Subject::Method(_)) {
+        // The id of one of this router's own tasks is shown to no other.
+        turns.insert(0, None);
+    } else if router.own_claim(subject).is_some() {
+        turns.push(None);
+    }
+    for turn in turns {
+        let outcome = match turn {
+            Some(mount) => enter(mount, cx.clone()).await,
+            None => run_own(cx).await,
+        };
+        match outcome {
+            Err(failure) if may_try_another(&failure, subject) => failures.push(failure),
+            outcome => return outcome,
+        }
+    }
+    let telling = failures.into_iter().min_by_key(Failure::is_about_unknown_subject);
+    Err(telling.unwrap_or_else(|| Failure::method_not_found(cx.request().method())))
+}
+
+/// Reading again does no harm. Any other request goes on only if it has certainly not run.
+fn may_try_another(failure: &Failure, subject: Subject<'_>) -> bool {
+    match subject {
+        Subject::Resource(_) => !failure.is_input_required() && !failure.is_task_request(),
+        _ => failure.is_about_unknown_subject() || failure.is_refusal(),
+    }
+}
+
 /// Completion goes to the innermost router that has a handler for it and holds the prompt or the template.
 async fn complete(cx: &Context) -> Handled {
     let (router, params) = (cx.router(), cx.request().params());
     let reference: Reference = params.read("ref").unwrap_or_default();
     let subject =
         reference.name().map_or(Subject::Template(reference.uri().unwrap_or_default()), Subject::Prompt);
-    // A merged router may also hold nothing but a handler for the others' prompts.
-    let is_spare = |mount: &&Mount| {
-        let has = |list| mount.router.methods.contains_key(list);
-        let is_bare = mount.prefix.is_empty() && !has(method::LIST_PROMPTS) && !has(method::LIST_RESOURCES);
-        is_bare && mount.router.has_own_handler(method::COMPLETE) && !router.has_own_handler(method::COMPLETE)
-    };
     let owner = router.mount_for(subject).filter(|mount| completes(mount, subject));
-    let Some(mount) = owner.or_else(|| router.mounts().iter().find(is_spare).cloned()) else {
-        return run_own(cx).await;
-    };
+    let Some(mount) = owner.or_else(|| spare_completer(router)) else { return run_own(cx).await };
     let inner = match (mount.inside(subject), params.read::<Object>("ref")) {
         (Some(Subject::Prompt(name)), Some(reference)) => {
             cx.clone().with_params(params.clone().with("ref", reference.with("name", name)))
@@ -83,10 +105,22 @@ async fn complete(cx: &Context) -> Handled {
 
 fn completes(mount: &Mount, subject: Subject<'_>) -> bool {
     let deeper = |subject| mount.router.mount_for(subject).is_some_and(|inner| completes(&inner, subject));
-    mount.router.has_own_handler(method::COMPLETE) || mount.inside(subject).is_some_and(deeper)
+    mount.router.has_own_handler(method::COMPLETE)
+        || spare_completer(&mount.router).is_some()
+        || mount.inside(subject).is_some_and(deeper)
 }
 
-/// A method that the session acts on itself needs the approval of every router that has a handler for it.
+/// A merged router that holds nothing but a handler for the others' prompts and templates.
+fn spare_completer(router: &Router) -> Option<Mount> {
+    let is_spare = |mount: &&Mount| {
+        let has = |list| mount.router.methods.contains_key(list);
+        let is_bare = mount.prefix.is_empty() && !has(method::LIST_PROMPTS) && !has(method::LIST_RESOURCES);
+        is_bare && mount.router.has_own_handler(method::COMPLETE) && !router.has_own_handler(method::COMPLETE)
+    };
+    router.mounts().iter().find(is_spare).cloned()
+}
+
+/// A method that the session acts on itself needs the approval of every router that it concerns.
 async fn approve(cx: &Context) -> Handled {
     let (router, name, mut members) = (cx.router(), cx.request().method(), Object::new());
     let mut add = |reply: AnyReply| {
@@ -97,12 +131,24 @@ async fn approve(cx: &Context) -> Handled {
     if router.has_own_handler(name) {
         add(run_own(cx).await?);
     }
-    for mount in router.mounts().iter() {
-        if mount.router.any_handler(name) {
-            add(enter(mount, cx.clone()).await?);
-        }
+    let uris = SUBSCRIPTION_METHODS.contains(&name).then(|| cx.request().uris());
+    for mount in router.mounts().iter().filter(|mount| is_concerned(router, mount, name, uris.as_deref())) {
+        add(enter(mount, cx.clone()).await?);
     }
     Ok(members.into())
+}
+
+/// A router with resources has a say in the subscriptions to those, with its middleware too, and not in those to
+/// another's. `uris` is missing unless the request is about subscriptions.
+fn is_concerned(router: &Router, mount: &Mount, name: &str, uris: Option<&[String]>) -> bool {
+    let has_handler = mount.router.any_handler(name);
+    let Some(uris) = uris.filter(|_| mount.router.methods.contains_key(method::LIST_RESOURCES)) else {
+        return has_handler;
+    };
+    uris.iter().map(|uri| Subject::Resource(uri)).any(|uri| match router.claim(uri) {
+        None => has_handler,
+        best => mount.claim(uri) == best,
+    })
 }
 
 /// Runs the request of `cx` through a mounted router, from its middleware on.

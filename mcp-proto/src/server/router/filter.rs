@@ -1,6 +1,8 @@
 //! Tool filters. They stand before every handler that lists tools or calls one.
 
+use alloc::borrow::Cow;
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 
 use super::compose::Subject;
 use super::{Router, lists, unknown};
@@ -16,8 +18,8 @@ impl Router {
     ///
     /// Filters cover every tool, also those of mounted routers, [`list_tools`](Self::list_tools),
     /// [`other_tools`](Self::other_tools) and [`method`](Self::method). An added tool is judged as it was added.
-    /// For a call of any other, the caller's list is computed to find its definition; if it is not listed, the
-    /// filter sees a tool with only a name.
+    /// For a call of any other, the caller's list is computed to find its definition. If it is not listed, a tool
+    /// of this router's is judged by its name alone, and one of a router inside it is refused.
     pub fn with_tool_filter(
         mut self,
         filter: impl Fn(&Tool, &Context) -> bool + Send + Sync + 'static,
@@ -41,12 +43,18 @@ pub(super) async fn check_call(cx: &Context) -> Result<(), Failure> {
     if router.tool_filters.is_empty() {
         return Ok(());
     }
-    let listed = match (router.added_tool(&name), router.mount_for(Subject::Tool(&name))) {
-        (Some(_), _) => None,
-        (None, Some(mount)) => lists::find_mounted::<Tool>(cx, &mount, |tool| tool.name() == name).await?,
-        (None, None) => lists::find_own::<Tool>(cx, |tool| tool.name() == name).await?,
-    };
-    match router.allows(&listed.unwrap_or_else(|| Tool::new(&*name)), cx) {
+    let mut definitions = Vec::from_iter(router.added_tool(&name).map(Cow::into_owned));
+    if definitions.is_empty() {
+        let (is_called, mount) = (|tool: &Tool| tool.name() == name, router.mount_for(Subject::Tool(&name)));
+        definitions.extend(lists::find_own(cx, is_called).await?);
+        match mount {
+            // Its list may lack the tool only because some part of it has failed, so the name is not enough.
+            Some(mount) => definitions.extend(lists::find_mounted(cx, &mount, is_called).await?),
+            None if definitions.is_empty() => definitions.push(Tool::new(&*name)),
+            None => {}
+        }
+    }
+    match !definitions.is_empty() && definitions.iter().all(|tool| router.allows(tool, cx)) {
         true => Ok(()),
         false => Err(unknown("tool", cx.as_sent().0)),
     }

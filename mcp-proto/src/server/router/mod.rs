@@ -125,6 +125,8 @@ const SESSION_METHODS: [&str; 6] = [
     method::LISTEN,
 ];
 
+const SUBSCRIPTION_METHODS: [&str; 3] = [method::SUBSCRIBE, method::UNSUBSCRIBE, method::LISTEN];
+
 type NotificationHandler = dyn Fn(&Invocation, &NotificationContext) + Send + Sync;
 
 #[derive(Clone, Copy, Debug)]
@@ -200,7 +202,10 @@ impl Router {
         }
         let mut identity = Identity::new(implementation, self.capabilities());
         identity.has_middleware = !self.middleware.is_empty();
-        let is_handled = |name: &&str| identity.has_middleware || self.any_handler(name);
+        // A mounted router's middleware sees the subscriptions to its resources.
+        let may_be_guarded = |name| !self.mounts.is_empty() && SUBSCRIPTION_METHODS.contains(&name);
+        let is_handled =
+            |&name: &_| identity.has_middleware || self.any_handler(name) || may_be_guarded(name);
         identity.handled = SESSION_METHODS.into_iter().filter(is_handled).collect();
         Ok(identity)
     }

@@ -61,6 +61,11 @@ impl Alarms {
         (if self.0.with(|state| state.is_early) { now } else { next_run }, is_sweep_due)
     }
 
+    /// The time of the timer's last run.
+    pub(super) fn now(&self) -> Instant {
+        self.0.with(|state| state.now)
+    }
+
     pub(super) fn poll_early(&self, waker: &Waker) -> Poll<()> {
         // Cloning and dropping a waker run the executor's code, so both happen outside the lock.
         let mut waker = Some(waker.clone());

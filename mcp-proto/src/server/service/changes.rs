@@ -2,6 +2,7 @@
 
 use alloc::borrow::Cow;
 use alloc::boxed::Box;
+use alloc::format;
 use alloc::sync::Arc;
 use core::any::Any;
 use core::future::poll_fn;
@@ -84,6 +85,21 @@ impl Context {
         self.with_change(Change::Router(router))
     }
 
+    /// The context of the router's middleware at this position, or with `None` that of its handlers.
+    pub(in crate::server) fn for_middleware(self, index: Option<usize>) -> Self {
+        Self(self.0, self.1, index.map(|index| index as u32))
+    }
+
+    /// A key of middleware says where that stands, so that nothing else takes its answer for its own.
+    pub(super) fn own_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
+        self.2.map_or(key.into(), |index| format!("{key}@{}.{index}", self.routers().count()).into())
+    }
+
+    /// The latest time that the service has been told of.
+    pub(in crate::server) fn latest_time(&self) -> Instant {
+        self.0.service.0.alarms.now().max(self.0.received_at)
+    }
+
     pub(in crate::server) fn find_state<T: Any>(&self) -> Option<&T> {
         let inner = self.1.iter().find_map(|change| match change {
             Change::State(state) => state.downcast_ref(),
@@ -114,6 +130,6 @@ impl Context {
     }
 
     fn with_change(self, change: Change) -> Self {
-        Self(self.0, Changes(Some(Arc::new((change, self.1)))))
+        Self(self.0, Changes(Some(Arc::new((change, self.1)))), self.2)
     }
 }

@@ -104,7 +104,12 @@ impl NotificationContext {
 
 /// A handler's view of its call. It is cheap to clone, and works from any thread.
 #[derive(Clone)]
-pub struct Context(pub(in crate::server) Arc<Inner>, pub(super) Changes);
+pub struct Context(
+    pub(in crate::server) Arc<Inner>,
+    pub(super) Changes,
+    /// The position of the middleware that it was given to.
+    pub(super) Option<u32>,
+);
 
 pub(in crate::server) struct Inner {
     pub(in crate::server) service: Service,
@@ -187,17 +192,17 @@ impl Context {
     ///
     /// The answer is the client's word. Check it like any argument.
     pub fn elicit(&self, key: &str, question: ElicitRequest) -> Result<ElicitResult, Failure> {
-        self.note(self.request().elicit(key, question))
+        self.note(self.request().elicit(&self.own_key(key), question))
     }
 
     /// What the client's model says. See [`elicit`](Self::elicit) for how it arrives.
     pub fn sample(&self, key: &str, request: SamplingRequest) -> Result<SamplingResult, Failure> {
-        self.note(self.request().sample(key, request))
+        self.note(self.request().sample(&self.own_key(key), request))
     }
 
     /// The client's folders. See [`elicit`](Self::elicit) for how they arrive.
     pub fn roots(&self, key: &str) -> Result<ListRootsResult, Failure> {
-        self.note(self.request().roots(key))
+        self.note(self.request().roots(&self.own_key(key)))
     }
 
     /// Lets go of the HTTP connection while the call goes on, if the client can come back for the rest.
@@ -225,7 +230,7 @@ impl Context {
             #[cfg(feature = "tasks")]
             task: Default::default(),
         };
-        Self(Arc::new(inner), Changes::default())
+        Self(Arc::new(inner), Changes::default(), None)
     }
 
     #[cfg(feature = "tasks")]
@@ -243,7 +248,7 @@ impl Context {
             questions,
             task,
         };
-        Self(Arc::new(inner), Changes::default())
+        Self(Arc::new(inner), Changes::default(), None)
     }
 
     pub(in crate::server) fn is_task(&self) -> bool {

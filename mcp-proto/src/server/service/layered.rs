@@ -1,7 +1,7 @@
 //! Runs a call that has middleware, filters or mounted routers around its handlers.
 //!
 //! Such a call is one future, which must not block. When it comes to a plain handler, it leaves the handler here
-//! and waits, and the call passes to a job that may block. While the handler holds that job's thread, the timer
+//! and waits, and the call passes to a job that may block. Until the handler has returned, the timer
 //! polls the future instead. So a timeout ends a call whose handler is stuck, and needs no thread to do so.
 
 use alloc::boxed::Box;
@@ -33,7 +33,7 @@ struct State {
     outcome: Option<Handled>,
     /// The plain handler that waits for a thread. A call runs its handlers one after another.
     plain: Option<PlainWork>,
-    /// Whether a plain handler holds the job's thread.
+    /// Whether the job waits for a thread, or a plain handler holds it.
     is_blocked: bool,
     job: Option<Waker>,
     is_over: bool,
@@ -65,10 +65,11 @@ pub(in crate::server) async fn run_plain<T: Send + 'static>(
     let handover = Arc::<Mutex<Handover<T>>>::default();
     let sender = Sender(Arc::clone(&handover));
     let mut plain: Option<PlainWork> = Some(Box::new(move |call| {
-        let output = catch_panic(work).ok_or_else(Failure::panicked);
+        // Nobody waits any more if the call timed out before there was a thread for it.
+        let output = (Arc::strong_count(&sender.0) > 1).then(|| catch_panic(work)).flatten();
         // From here on the job polls the future again, so the wake-up need not go to the timer.
         call.state.with(|state| state.is_blocked = false);
-        sender.send(output);
+        sender.send(output.ok_or_else(Failure::panicked));
     }));
     let job = call.state.with(|state| {
         if !state.is_over {
@@ -116,7 +117,10 @@ impl Owner {
             self.0.run_waiting_handler();
             match poll_fn(|task| self.0.poll_for_job(task.waker())).await {
                 Some(outcome) => Stage::Done(outcome),
-                None => Stage::MayBlock(self.into_stage()),
+                None => {
+                    self.0.leave_to_timer();
+                    Stage::MayBlock(self.into_stage())
+                }
             }
         })
     }
@@ -130,17 +134,23 @@ impl Drop for Owner {
 }
 
 impl LayeredCall {
-    fn run_waiting_handler(self: &Arc<Self>) {
-        let Some((plain, is_woken)) = self.state.with(|state| {
-            state.is_blocked = state.plain.is_some();
-            Some((state.plain.take()?, state.is_woken))
-        }) else {
-            return;
-        };
+    /// From here until the plain handler returns, the job cannot poll the future.
+    fn leave_to_timer(self: &Arc<Self>) {
+        let is_woken = self.state.with(|state| {
+            state.is_blocked = true;
+            state.is_woken
+        });
         if is_woken {
             self.call_timer();
         }
-        plain(self);
+    }
+
+    fn run_waiting_handler(&self) {
+        let plain = self.state.with(|state| {
+            state.is_blocked = state.plain.is_some();
+            state.plain.take()
+        });
+        plain.into_iter().for_each(|plain| plain(self));
     }
 
     /// Gives the outcome, or `None` if a plain handler has to run first.

@@ -349,6 +349,9 @@ impl State {
                 self.outbox.deliver(stream_id, output, now, service.limits());
             }
         }
+        for question in self.machine.questions.iter_mut().filter(|it| it.answer.is_some() || self.is_closed) {
+            self.outbox.deferred.wake(&mut question.waker);
+        }
         if self.is_winding_down && self.machine.is_idle() {
             self.outbox.deliver(StreamId::MAIN, Output::End(None), now, service.limits());
         }

@@ -24,7 +24,9 @@ pub(in crate::server::router) async fn find_own<T: Listed>(
     cx: &Context,
     is_wanted: impl Fn(&T) -> bool,
 ) -> Result<Option<T>, Failure> {
-    if !cx.router().has_own_handler(T::METHOD) {
+    let router = cx.router();
+    let is_among_others = !router.methods.contains_key(T::METHOD) && router.other_methods.is_some();
+    if !router.has_own_handler(T::METHOD) && !is_among_others {
         return Ok(None);
     }
     let listing = Listing { is_lookup: true, ..gather::<T>(cx).await };

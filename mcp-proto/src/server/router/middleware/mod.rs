@@ -90,8 +90,11 @@ impl Next {
     pub(in crate::server) fn start(self, cx: Context) -> BoxFuture<Handled> {
         Box::pin(async move {
             let outcome = match cx.router().middleware.get(self.index) {
-                Some(middleware) => middleware.start(cx.clone(), Self { index: self.index + 1 }).await,
-                None => dispatch::dispatch(&cx).await,
+                Some(middleware) => {
+                    let own = cx.clone().for_middleware(Some(self.index));
+                    middleware.start(own, Self { index: self.index + 1 }).await
+                }
+                None => dispatch::dispatch(&cx.clone().for_middleware(None)).await,
             };
             outcome.map(|reply| reply.with_type_of(cx.request().method()))
         })

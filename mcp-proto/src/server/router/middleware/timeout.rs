@@ -30,8 +30,9 @@ impl Middleware for Timeout {
         if cx.is_task() {
             return next.run(cx).await;
         }
+        // Routers are asked for their lists in turn, so an earlier one may have used up its own limit by now.
         let (mut rest, mut expiry) =
-            (pin!(next.run(cx.clone())), pin!(cx.sleep_until(cx.received_at() + self.0)));
+            (pin!(next.run(cx.clone())), pin!(cx.sleep_until(cx.latest_time() + self.0)));
         poll_fn(|task| match rest.as_mut().poll(task) {
             Poll::Pending => expiry.as_mut().poll(task).map(|()| Err(self.failure())),
             outcome => outcome,

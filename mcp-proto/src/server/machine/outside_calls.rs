@@ -1,0 +1,36 @@
+//! Questions that belong to no call. Only a session has them (2025-11-25, Roots, "Message Flow").
+
+use core::task::Waker;
+
+use super::{Failure, Session, StreamId};
+use crate::model::InputRequest;
+use crate::model::names::method;
+use crate::{Object, RpcError};
+
+#[derive(Debug)]
+pub(crate) struct Question {
+    pub(crate) id: u64,
+    pub(crate) answer: Option<Result<Object, RpcError>>,
+    pub(crate) waker: Option<Waker>,
+}
+
+impl Session {
+    /// Gives the question's id.
+    pub(crate) fn ask_outside_calls(&mut self, question: InputRequest) -> Result<u64, Failure> {
+        let client = self.client.as_ref().filter(|_| !self.is_per_request);
+        let client = client.ok_or_else(|| Failure::new("this client can be asked only within a call"))?;
+        client.check_question(&question)?;
+        let id = self.send_question(StreamId::MAIN, &client.version.clone(), "question", question);
+        self.questions.push(Question { id, answer: None, waker: None });
+        Ok(id)
+    }
+
+    /// Forgets the question, and lets the client close its form if that is still open.
+    pub(crate) fn end_question(&mut self, id: u64) -> Option<Question> {
+        let question = self.questions.swap_remove(self.questions.iter().position(|it| it.id == id)?);
+        if question.answer.is_none() {
+            self.notice(StreamId::MAIN, method::CANCELLED, |params| params.member("requestId", &id));
+        }
+        Some(question)
+    }
+}
