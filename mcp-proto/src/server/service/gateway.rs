@@ -12,7 +12,7 @@ use super::{Context, Core, Service, SessionKind, SharedSession};
 use crate::model::{InputRequest, Notification};
 use crate::server::machine::{FailureKind, MEMO};
 use crate::server::{Failure, NotificationContext};
-use crate::{ErrorCode, Json, Object, RpcError};
+use crate::{ErrorCode, Json, RpcError};
 
 /// One client that stays: an HTTP session, or a byte stream of any revision. Two handles are equal if they are of
 /// the same client.
