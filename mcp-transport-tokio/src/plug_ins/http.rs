@@ -31,6 +31,7 @@ use tokio::time::Instant;
 use super::TokioRuntime;
 use super::dial::Dialer;
 use super::socket::Socket;
+use super::task_sink::TaskSink;
 use crate::sync::lock;
 use crate::{Error, Url};
 
@@ -97,12 +98,11 @@ impl HttpClient for HyperClient {
             Ok(runtime) => runtime,
             Err(error) => return response.end(ExchangeEnd::NotSent(error)),
         };
-        let pool = self.0.clone();
+        let (pool, response) = (self.0.clone(), TaskSink::new(response));
         runtime.spawn(async move {
-            let outcome = response.unless_aborted(pin!(pool.exchange(request, &response))).await;
-            if let Some(outcome) = outcome {
-                response.end(outcome.err().unwrap_or(ExchangeEnd::Complete));
-            }
+            let Some(sink) = response.get() else { return };
+            let outcome = sink.unless_aborted(pin!(pool.exchange(request, sink))).await;
+            response.finish(outcome);
         });
     }
 

@@ -14,6 +14,7 @@ mod reqwest;
 mod runtime;
 mod socket;
 pub(crate) mod stream;
+mod task_sink;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 mod tls;
 

@@ -11,6 +11,7 @@ use mcp_driver::http::{
 };
 
 use super::http::ends_body;
+use super::task_sink::TaskSink;
 use super::{TokioRuntime, tls};
 use crate::sync::lock;
 use crate::{Cause, Error, ErrorKind, Url};
@@ -74,12 +75,12 @@ impl HttpClient for ReqwestClient {
             Ok(runtime) => runtime,
             Err(error) => return response.end(ExchangeEnd::NotSent(error)),
         };
-        let pools = self.0.clone();
+        let (pools, response) = (self.0.clone(), TaskSink::new(response));
         runtime.spawn(async move {
+            let Some(sink) = response.get() else { return };
             // Dropping the exchange closes its HTTP/1.1 connection, or resets its HTTP/2 stream.
-            if let Some(outcome) = response.unless_aborted(pools.exchange(request, &response)).await {
-                response.end(outcome.err().unwrap_or(ExchangeEnd::Complete));
-            }
+            let outcome = sink.unless_aborted(pools.exchange(request, sink)).await;
+            response.finish(outcome);
         });
     }
 

@@ -127,12 +127,15 @@ mod on_tokio {
 
     #[test]
     fn a_client_ends_with_its_runtime() {
-        let runtime = Runtime::new().unwrap();
-        let client =
-            runtime.block_on(Client::connect(mcp_tests::scripted::Web::start().url("/mcp"))).unwrap();
-        let call = client.start(driver::Request::call_tool("hang", ())).unwrap();
-        drop(runtime);
-        assert_eq!(wait(call).unwrap_err().kind(), driver::ErrorKind::Closed);
+        let web = mcp_tests::scripted::Web::start();
+        // A runtime drops its tasks in a different order each time.
+        for _ in 0..30 {
+            let runtime = Runtime::new().unwrap();
+            let client = runtime.block_on(Client::connect(web.url("/mcp"))).unwrap();
+            let call = client.start(driver::Request::call_tool("hang", ())).unwrap();
+            drop(runtime);
+            assert_eq!(wait(call).unwrap_err().kind(), driver::ErrorKind::Closed);
+        }
     }
 
     #[test]
