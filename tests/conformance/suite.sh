@@ -23,11 +23,11 @@ judge_server() {
     judge_url "$1"
 }
 
-# judge_url NAME: runs them on the server at $url.
+# judge_url NAME [UNSUPPORTED]: runs them on the server at $url.
 judge_url() {
     local revision
     for revision in "${revisions[@]}"; do
         # The suite always skips tasks-status-notifications.
-        judge server "$1" "$revision" tasks-status-notifications --url "$url"
+        judge server "$1" "$revision" "tasks-status-notifications${2:+|$2}" --url "$url"
     done
 }

@@ -131,9 +131,9 @@ fn a_stateless_call_has_a_process_of_its_own_only_if_the_server_is_older() {
         [(&[PIN_OLD, "--process-per-session"][..], false), (&["--process-per-session"], true)]
     {
         let bridge = Bridge::to_stdio(options);
-        let client = bridge.connect(NEW);
+        let (at_the_start, client) = (children(&bridge), bridge.connect(NEW));
         assert_eq!(text(&client, "pid") == text(&client, "pid"), shares);
-        wait_until("only the first process is left", || children(&bridge).len() == 1);
+        wait_until("only the first process is left", || children(&bridge) == at_the_start);
     }
 }
 
