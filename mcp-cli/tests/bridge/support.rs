@@ -36,7 +36,11 @@ impl Bridge {
             .env("BRIDGE_TOKEN", "open-sesame");
         let mut process = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(process.stdout.as_mut().unwrap()).lines().next();
-        Self { process, url: url.expect("the bridge did not start").unwrap(), backend: None }
+        Self {
+            process,
+            url: url.unwrap_or_else(|| panic!("the bridge did not start")).unwrap(),
+            backend: None,
+        }
     }
 
     pub fn to_stdio(options: &[&str]) -> Self {
