@@ -3,6 +3,7 @@
 use mcp_tests::conformance::{Scenario, accept_defaults, open_browser};
 use mcp_transport_tokio::Client;
 use mcp_transport_tokio::auth::{Cause, LoopbackRedirect};
+use mcp_transport_tokio::model::SamplingResult;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Cause> {
@@ -10,6 +11,8 @@ async fn main() -> Result<(), Cause> {
     let (endpoint, signer) = (scenario.endpoint(redirect.uri()), scenario.clone());
     let client = Client::builder()
         .on_elicitation(async |form, context| accept_defaults(form, context))
+        .on_roots(async |_| Ok(Vec::new()))
+        .on_sampling(async |_, _| Ok(SamplingResult::new("none", ["text"])))
         .on_assertion(move |claims| signer.sign(claims))
         .on_login(move |login| {
             open_browser(login.url());
