@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use mcp_proto::codec::Url;
-use mcp_transport_blocking::auth::{Cause, OAuth};
+use mcp_transport_blocking::auth::{Cause, IdentityProvider, OAuth};
 use mcp_transport_blocking::model::{ElicitRequest, ElicitResult, Tool};
 use mcp_transport_blocking::{Endpoint, Json, Object, RpcError, json};
 use ring::rand::SystemRandom;
@@ -32,6 +32,10 @@ struct Context {
     client_id: Option<String>,
     client_secret: Option<String>,
     private_key_pem: Option<String>,
+    idp_issuer: String,
+    idp_client_id: String,
+    #[serde(alias = "idp_id_token", alias = "valid_jwt")]
+    identity: Option<String>,
     #[serde(rename = "toolCalls")]
     tool_calls: Vec<ToolCall>,
 }
@@ -57,6 +61,11 @@ impl Scenario {
         let Context { client_id, client_secret, private_key_pem, .. } = &self.context;
         let oauth = match client_id {
             Some(id) if self.name.contains("client-credentials") => OAuth::client_credentials(id),
+            Some(id) if self.name.contains("wif") => OAuth::workload().with_client_id(id),
+            Some(id) if self.name.contains("enterprise") => OAuth::enterprise(
+                id,
+                IdentityProvider::new(&self.context.idp_issuer, &self.context.idp_client_id),
+            ),
             Some(id) => OAuth::login(redirect_uri).with_client_id(id),
             None => OAuth::login(redirect_uri).with_metadata_document(METADATA_DOCUMENT),
         };
@@ -65,6 +74,10 @@ impl Scenario {
             (None, Some(_)) => oauth.with_signed_assertion(),
             (None, None) => oauth,
         })
+    }
+
+    pub fn identity(&self) -> Result<String, Cause> {
+        Ok(self.context.identity.clone().ok_or("the scenario has no identity token")?)
     }
 
     /// Signs with ES256, the one algorithm that the suite asks for.

@@ -32,6 +32,8 @@ pub struct State {
     departs: bool,
     /// Whether it has the device flow, in which the user enters the code at once.
     pub has_device_flow: bool,
+    /// The one JWT that it takes from a workload.
+    pub workload_jwt: Option<String>,
     /// The head of every request.
     pub heads: Vec<String>,
     /// Each leads to the request that the user agreed to.
@@ -239,6 +241,8 @@ impl State {
         let grant = if request["grant_type"] == "refresh_token" {
             self.refreshes += 1;
             self.refresh_tokens.remove(&request["refresh_token"])?
+        } else if let Some(jwt) = request.get("assertion") {
+            (Some(jwt) == self.workload_jwt.as_ref()).then(|| request.clone())?
         } else if let Some(code) = request.get("device_code") {
             self.codes.remove(code)?
         } else {

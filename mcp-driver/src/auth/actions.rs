@@ -1,18 +1,23 @@
 //! Passes what authorization asks for on to the application's store, browser and signer.
 
+use std::fs::File;
+use std::io::Read;
 use std::mem;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, DeviceCode, LoginRequest};
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, DeviceCode, IdentityRequest, LoginRequest};
 
 use super::{CredentialStore, MemoryStore, StoreLock, store};
 use crate::client::{SharedClient, State};
 use crate::sync::{catch_async_panic, catch_panic, run_until};
 use crate::{BoxFuture, Cause, Error, ErrorKind, Object};
 
+const IDENTITY_LIMIT: u64 = 64 * 1024;
+
 type Browser = Arc<dyn Fn(LoginRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
 type Display = Arc<dyn Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync>;
+type Identity = Arc<dyn Fn(IdentityRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
 type Signer = Arc<dyn Fn(&Object) -> Result<String, Cause> + Send + Sync>;
 /// The answer to a step, and the store's lock if the step leaves it held.
 type Outcome = Result<(AuthAnswer, Option<StoreLock>), Error>;
@@ -23,6 +28,7 @@ pub(crate) struct AuthPlugIns {
     pub(super) browser: Option<Browser>,
     pub(super) display: Option<Display>,
     pub(super) signer: Option<Signer>,
+    pub(super) identity: Option<Identity>,
     /// For the entries of a config file that name none.
     #[cfg(feature = "config")]
     pub(super) redirect_uri: Option<String>,
@@ -34,7 +40,7 @@ pub(crate) struct AuthState {
     /// The step that the machine waits for.
     step: Option<AuthStep>,
     lock: Option<StoreLock>,
-    /// The task that waits for a person.
+    /// The task that waits for a person, or for their identity.
     login: Option<Waker>,
 }
 
@@ -72,8 +78,21 @@ impl State {
             }
             AuthAction::LogIn(step, request) => {
                 let browser = self.auth.plug_ins.browser.clone();
-                self.begin_step(step, move |client| {
-                    client.runtime().spawn(Box::pin(log_in(client.clone(), step, browser, request)))
+                self.run_async(step, async move {
+                    let browse = browser.ok_or_else(|| missing("on_login"))?;
+                    Ok(AuthAnswer::redirected(browse(request).await.map_err(gave_up)?))
+                });
+            }
+            AuthAction::Identify(step, request) => {
+                if let Some(path) = request.file().map(String::from) {
+                    return self.run_blocking(step, move |_| {
+                        Ok((AuthAnswer::identified(read_identity(&path)?), None))
+                    });
+                }
+                let identity = self.auth.plug_ins.identity.clone();
+                self.run_async(step, async move {
+                    let identify = identity.ok_or_else(|| missing("on_identity"))?;
+                    Ok(AuthAnswer::identified(identify(request).await.map_err(gave_up)?))
                 });
             }
             AuthAction::ShowCode(step, code) => {
@@ -107,6 +126,16 @@ impl State {
             client.runtime().spawn_blocking(Box::new(move || {
                 report(&own_client, step, catch_panic(|| work(&own_client)).unwrap_or_else(panicked));
             }))
+        });
+    }
+
+    fn run_async(
+        &mut self,
+        step: AuthStep,
+        work: impl Future<Output = Result<AuthAnswer, Error>> + Send + 'static,
+    ) {
+        self.begin_step(step, move |client| {
+            client.runtime().spawn(Box::pin(await_handler(client.clone(), step, work)))
         });
     }
 
@@ -149,12 +178,27 @@ fn read(client: &SharedClient, store: &dyn CredentialStore) -> Result<AuthAnswer
     Ok(AuthAnswer::stored(store::load(store)?, client.runtime().unix_time(), entropy))
 }
 
-/// Runs the handler until it answers, panics or is no longer needed.
-async fn log_in(client: SharedClient, step: AuthStep, browser: Option<Browser>, request: LoginRequest) {
-    let work = catch_async_panic(async move {
-        let browse = browser.ok_or_else(|| missing("on_login"))?;
-        Ok((AuthAnswer::redirected(browse(request).await.map_err(gave_up)?), None))
-    });
+fn read_identity(path: &str) -> Result<String, Error> {
+    let mut token = String::new();
+    File::open(path)
+        .and_then(|file| file.take(IDENTITY_LIMIT + 1).read_to_string(&mut token))
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read {path:?}")).with_source(cause))?;
+    if token.len() as u64 > IDENTITY_LIMIT {
+        return Err(Error::new(
+            ErrorKind::Limit,
+            format!("{path:?} has over {IDENTITY_LIMIT} bytes, and so is no token"),
+        ));
+    }
+    Ok(token)
+}
+
+/// Runs a handler until it answers, panics or is no longer needed.
+async fn await_handler(
+    client: SharedClient,
+    step: AuthStep,
+    work: impl Future<Output = Result<AuthAnswer, Error>>,
+) {
+    let work = catch_async_panic(async move { Ok((work.await?, None)) });
     if let Some(outcome) = run_until(|cx| poll_withdrawn(&client, step, cx), work).await {
         report(&client, step, outcome.unwrap_or_else(panicked));
     }

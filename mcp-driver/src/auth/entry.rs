@@ -6,7 +6,7 @@ impl AuthPlugIns {
     /// An entry's settings, with the kinds of login that the application has a handler for. `None` means that they
     /// could bring no token, so the application stays free to set an `Authorization` header.
     pub(crate) fn complete(&self, mut oauth: OAuth) -> Option<OAuth> {
-        if oauth.acts_for_itself() {
+        if oauth.needs_no_login() {
             return Some(oauth);
         }
         if let (None, Some(uri)) = (oauth.redirect_uri(), &self.redirect_uri) {

@@ -12,7 +12,9 @@ use std::sync::Arc;
 pub(crate) use actions::{AuthPlugIns, AuthState};
 pub use file_store::FileStore;
 pub use loopback::LoopbackRedirect;
-pub use mcp_proto::client::auth::{DeviceCode, LoginRequest, Logout, OAuth};
+pub use mcp_proto::client::auth::{
+    DeviceCode, IdentityProvider, IdentityRequest, LoginRequest, Logout, OAuth,
+};
 pub use store::{CredentialStore, MemoryStore, StoreLock, forget};
 
 use crate::{Cause, ClientBuilder, Object};
@@ -58,6 +60,17 @@ impl ClientBuilder {
         sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
     ) -> Self {
         self.auth.signer = Some(Arc::new(sign));
+        self
+    }
+
+    /// Gives the JWT of a [`workload`](OAuth::workload), or the person's ID token for an [`enterprise`](OAuth::enterprise)
+    /// login, whenever an access token is needed and no [file](OAuth::with_identity_file) is set. Its future is dropped
+    /// after 30 s.
+    pub fn on_identity<F>(mut self, handler: impl Fn(IdentityRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Cause>> + Send + 'static,
+    {
+        self.auth.identity = Some(Arc::new(move |request| Box::pin(handler(request))));
         self
     }
 }

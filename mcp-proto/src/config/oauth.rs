@@ -5,18 +5,20 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::fields::{Fields, same_word};
-use super::invalid;
 use super::target::{Reader, within};
-use crate::client::auth::OAuth;
+use super::{Variable, invalid};
+use crate::client::auth::{IdentityProvider, OAuth};
 use crate::{Error, Object};
 
 const NAMES: [&str; 2] = ["oauth", "auth"];
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 19] = [
     "enabled",
     "grantType",
     "clientId",
     "clientSecret",
     "clientMetadataUrl",
+    "identityFile",
+    "identityProvider",
     "issuer",
     "scopes",
     "scope",
@@ -93,12 +95,44 @@ impl Settings<'_> {
             OAuth::client_credentials(&id.ok_or_else(|| invalid("client credentials need a `clientId`"))?)
         } else if same_word(&grant, "authorization_code") {
             id.as_deref().into_iter().fold(OAuth::stored(), OAuth::with_client_id)
+        } else if same_word(&grant, "workload") {
+            id.as_deref().into_iter().fold(OAuth::workload(), OAuth::with_client_id)
+        } else if same_word(&grant, "enterprise") {
+            let provider = self.identity_provider().map_err(|error| within("identityProvider", error))?;
+            OAuth::enterprise(&id.ok_or_else(|| invalid("an enterprise login needs a `clientId`"))?, provider)
         } else {
-            return Err(invalid("`grantType` must be authorization_code or client_credentials"));
+            return Err(invalid(
+                "`grantType` must be authorization_code, client_credentials, workload or enterprise",
+            ));
         };
-        oauth.accepts_any_client = !oauth.acts_for_itself();
+        oauth.accepts_any_client = !oauth.needs_no_login();
+        oauth = self.identity_file()?.as_deref().into_iter().fold(oauth, OAuth::with_identity_file);
         oauth = self.text("clientSecret")?.as_deref().into_iter().fold(oauth, OAuth::with_secret);
         Ok(self.text("clientMetadataUrl")?.as_deref().into_iter().fold(oauth, OAuth::with_metadata_document))
+    }
+
+    fn identity_provider(&self) -> Result<IdentityProvider, Error> {
+        let members =
+            self.fields.get(&["identityProvider"]).and_then(|it| it.to_object()).unwrap_or_default();
+        let own = Settings { fields: Fields(&members), reader: self.reader };
+        let (Some(issuer), Some(id)) = (own.text("issuer")?, own.text("clientId")?) else {
+            return Err(invalid("there must be an object with an `issuer` and a `clientId`"));
+        };
+        let mut provider = IdentityProvider::new(&issuer, &id);
+        provider =
+            own.text("clientSecret")?.as_deref().into_iter().fold(provider, IdentityProvider::with_secret);
+        provider =
+            own.text("tokenType")?.as_deref().into_iter().fold(provider, IdentityProvider::with_token_type);
+        Ok(own.text("tokenUrl")?.as_deref().into_iter().fold(provider, IdentityProvider::with_token_endpoint))
+    }
+
+    /// The path, if the application lets an entry name files.
+    fn identity_file(&self) -> Result<Option<String>, Error> {
+        let Some(template) = self.fields.text(&["identityFile"])? else { return Ok(None) };
+        let path = self.reader.fill_path("identityFile", &template)?;
+        let path = self.reader.variables.get(Variable::Path(&path));
+        path.map(Some)
+            .ok_or_else(|| invalid("`identityFile` names a path, which is opened only if the program opts in with `Variable::Path`"))
     }
 
     fn redirect_uri(&self) -> Result<Option<String>, Error> {

@@ -29,7 +29,8 @@ pub enum Variable<'a> {
     File(&'a str),
     /// The output of the shell command in `headersHelper`, which is a JSON object of headers.
     HeadersHelper(&'a str),
-    /// The path that the driver may open for this one in `caCert`, `clientCert`, `clientKey` or `unixSocket`.
+    /// The path that the driver may open for this one in `caCert`, `clientCert`, `clientKey`, `unixSocket` or
+    /// `identityFile`.
     Path(&'a str),
 }
 

@@ -52,3 +52,21 @@ fn a_fault_is_noted_and_leaves_the_entry_usable() {
     }
     assert_eq!(with(r#""oauth": {"tokenUrl": "x"}"#).notes(), [r#""tokenUrl" in `oauth` is not applied"#]);
 }
+
+#[test]
+fn an_entry_can_be_a_workload_or_an_enterprise_login() {
+    let workload = with(r#""oauth": {"grantType": "workload", "issuer": "https://id.example"}"#);
+    assert!(workload.oauth().unwrap().unwrap().acts_for_itself());
+    let provider = r#""identityProvider": {"issuer": "https://idp.example", "clientId": "sso"}"#;
+    let employee = with(&format!(r#""oauth": {{"grantType": "enterprise", "clientId": "app", {provider}}}"#));
+    let oauth = employee.oauth().unwrap().unwrap();
+    assert!(oauth.needs_no_login() && !oauth.acts_for_itself() && employee.notes().is_empty());
+
+    for (oauth, words) in [
+        (r#"{"grantType": "enterprise", "clientId": "app"}"#, "an `issuer` and a `clientId`"),
+        (r#"{"grantType": "workload", "identityFile": "/run/jwt"}"#, "`Variable::Path`"),
+    ] {
+        let error = with(&format!(r#""oauth": {oauth}"#)).oauth().unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}

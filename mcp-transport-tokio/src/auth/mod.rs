@@ -25,7 +25,8 @@ mod redirect;
 pub use file_store::FileStore;
 pub use mcp_driver::Cause;
 pub use mcp_driver::auth::{
-    CredentialStore, DeviceCode, LoginRequest, Logout, MemoryStore, OAuth, StoreLock, forget,
+    CredentialStore, DeviceCode, IdentityProvider, IdentityRequest, LoginRequest, Logout, MemoryStore, OAuth,
+    StoreLock, forget,
 };
 pub use redirect::LoopbackRedirect;
 
@@ -67,5 +68,15 @@ impl ClientBuilder {
         sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
     ) -> Self {
         Self(self.0.on_assertion(sign))
+    }
+
+    /// Gives the JWT of a [`workload`](OAuth::workload), or the person's ID token for an [`enterprise`](OAuth::enterprise)
+    /// login, whenever an access token is needed and no [file](OAuth::with_identity_file) is set. Its future is dropped
+    /// after 30 s.
+    pub fn on_identity<F>(self, handler: impl Fn(IdentityRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Cause>> + Send + 'static,
+    {
+        Self(self.0.on_identity(handler))
     }
 }

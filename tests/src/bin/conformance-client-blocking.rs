@@ -7,12 +7,13 @@ use mcp_transport_blocking::model::SamplingResult;
 
 fn main() -> Result<(), Cause> {
     let (scenario, redirect) = (Scenario::from_environment()?, LoopbackRedirect::bind(0)?);
-    let (endpoint, signer) = (scenario.endpoint(redirect.uri()), scenario.clone());
+    let (endpoint, signer, holder) = (scenario.endpoint(redirect.uri()), scenario.clone(), scenario.clone());
     let client = Client::builder()
         .on_elicitation(accept_defaults)
         .on_roots(|_| Ok(Vec::new()))
         .on_sampling(|_, _| Ok(SamplingResult::new("none", ["text"])))
         .on_assertion(move |claims| signer.sign(claims))
+        .on_identity(move |_| holder.identity())
         .on_login(move |login| {
             open_browser(login.url());
             redirect.wait(&login)

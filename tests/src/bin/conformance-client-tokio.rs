@@ -8,12 +8,13 @@ use mcp_transport_tokio::model::SamplingResult;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Cause> {
     let (scenario, redirect) = (Scenario::from_environment()?, LoopbackRedirect::bind(0)?);
-    let (endpoint, signer) = (scenario.endpoint(redirect.uri()), scenario.clone());
+    let (endpoint, signer, holder) = (scenario.endpoint(redirect.uri()), scenario.clone(), scenario.clone());
     let client = Client::builder()
         .on_elicitation(async |form, context| accept_defaults(form, context))
         .on_roots(async |_| Ok(Vec::new()))
         .on_sampling(async |_, _| Ok(SamplingResult::new("none", ["text"])))
         .on_assertion(move |claims| signer.sign(claims))
+        .on_identity(move |_| std::future::ready(holder.identity()))
         .on_login(move |login| {
             open_browser(login.url());
             let redirect = redirect.clone();

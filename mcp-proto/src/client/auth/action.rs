@@ -36,6 +36,9 @@ pub enum AuthAction {
     /// Show a person this code and its page, and answer with [`AuthAnswer::shown`]. It is asked for only under
     /// [`OAuth::with_device_flow`](super::OAuth::with_device_flow).
     ShowCode(AuthStep, DeviceCode),
+    /// Get the workload's JWT or the person's ID token, and answer with [`AuthAnswer::identified`]. It is asked for only
+    /// under [`OAuth::workload`](super::OAuth::workload) and [`OAuth::enterprise`](super::OAuth::enterprise).
+    Identify(AuthStep, IdentityRequest),
 }
 
 /// The answer to an [`AuthAction`].
@@ -47,6 +50,7 @@ pub(in crate::client) enum Answer {
     Redirected(String),
     Signed(String),
     Shown,
+    Identified(String),
 }
 
 impl AuthAnswer {
@@ -73,6 +77,11 @@ impl AuthAnswer {
     /// The person has the code. The client now waits for them to enter it.
     pub fn shown() -> Self {
         Self(Answer::Shown)
+    }
+
+    /// The token. A byte order mark and the white space around it are dropped.
+    pub fn identified(token: impl Into<String>) -> Self {
+        Self(Answer::Identified(token.into()))
     }
 }
 
@@ -129,6 +138,38 @@ impl DeviceCode {
     /// The page with the code filled in, if the provider has one.
     pub fn complete_url(&self) -> Option<&str> {
         self.complete_url.as_deref()
+    }
+}
+
+/// What an identity token is wanted for. It is asked for anew for each access token.
+#[derive(Clone, Debug)]
+pub struct IdentityRequest {
+    pub(super) issuer: String,
+    pub(super) token_endpoint: String,
+    pub(super) resource: String,
+    pub(super) file: Option<String>,
+}
+
+impl IdentityRequest {
+    /// The server's authorization server. The server chose it, unless [`with_issuer`](super::OAuth::with_issuer) is set,
+    /// so give a workload's JWT only if it was made for this audience.
+    pub fn issuer(&self) -> &str {
+        &self.issuer
+    }
+
+    /// That issuer's token endpoint, which some want as the audience.
+    pub fn token_endpoint(&self) -> &str {
+        &self.token_endpoint
+    }
+
+    /// The resource that the access token will be for.
+    pub fn resource(&self) -> &str {
+        &self.resource
+    }
+
+    /// The file to read the token from, if [`with_identity_file`](super::OAuth::with_identity_file) names one.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
     }
 }
 

@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use super::credentials::key;
 use super::flow::{Flow, Next, Step};
 use super::settings::ResourceParameter;
+use super::token::TOKEN_ENDPOINT;
 use super::{OAuthResponse, failure, issuer, wire};
 use crate::base::excerpt;
 use crate::client::secrets::Secrets;
@@ -141,15 +142,19 @@ impl Flow {
     }
 
     fn find_issuer_metadata(&mut self, lead: Lead) -> Result<Next, Error> {
-        let issuer = self.check_url(self.grant.issuer_url(), "the authorization server")?;
+        let search = self.search_at_issuer(self.grant.issuer_url(), "the authorization server", lead)?;
+        self.fetch_next(search, Step::IssuerMetadata)
+    }
+
+    fn search_at_issuer(&self, issuer: &str, what: &str, lead: Lead) -> Result<Search, Error> {
+        let issuer = self.check_url(issuer, what)?;
         let (origin, path) = (issuer.origin(), issuer.path().trim_end_matches('/'));
         let candidates = [
             format!("{origin}/.well-known/oauth-authorization-server{path}"),
             format!("{origin}/.well-known/openid-configuration{path}"),
             format!("{origin}{path}/.well-known/openid-configuration"),
         ];
-        let search = self.search(candidates, "the authorization server", lead)?;
-        self.fetch_next(search, Step::IssuerMetadata)
+        self.search(candidates, what, lead)
     }
 
     pub(super) fn on_issuer_metadata(
@@ -195,9 +200,43 @@ impl Flow {
         self.on_discovered(secrets)
     }
 
+    pub(super) fn find_identity_provider(&mut self, issuer: &str) -> Result<Next, Error> {
+        let search = self.search_at_issuer(issuer, "the identity provider", Lead::KnownIssuer)?;
+        self.fetch_next(search, Step::IdentityProviderMetadata)
+    }
+
+    pub(super) fn on_identity_provider_metadata(
+        &mut self,
+        mut search: Search,
+        reply: &OAuthResponse,
+        secrets: &Secrets,
+    ) -> Result<Next, Error> {
+        let expected = self.identity_provider().map_or("", |provider| &provider.issuer);
+        match reply.success().and_then(|metadata| Some((metadata, metadata.read::<String>("issuer")?))) {
+            Some((_, named)) if !issuer::is_same(&named, expected) => {
+                Err(another_issuer(expected, &named, false))
+            }
+            Some((metadata, _)) if !metadata.has(TOKEN_ENDPOINT) => {
+                Err(failure("the identity provider has no token_endpoint"))
+            }
+            Some((metadata, _)) => {
+                self.idp.metadata = metadata.clone();
+                self.ask_for_identity()
+            }
+            None if search.try_next(reply, "the identity provider's metadata", secrets)? => {
+                self.fetch_next(search, Step::IdentityProviderMetadata)
+            }
+            None => Err(failure(format!("the identity provider {expected:?} publishes no metadata"))),
+        }
+    }
+
     /// An endpoint of the authorization server.
     pub(super) fn endpoint(&self, member: &str) -> Result<Url, Error> {
-        let url: Option<String> = self.provider.metadata.read(member);
+        self.endpoint_of(&self.provider, member)
+    }
+
+    pub(super) fn endpoint_of(&self, provider: &Provider, member: &str) -> Result<Url, Error> {
+        let url: Option<String> = provider.metadata.read(member);
         let url = url.ok_or_else(|| failure(format!("the authorization server has no {member}")))?;
         self.check_url(&url, member)
     }

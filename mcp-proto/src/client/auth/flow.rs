@@ -1,7 +1,7 @@
 //! One attempt to get a token, from reading the store to writing it.
 //!
-//! The steps are in the order of the files: `discovery`, `registration`, `login` or `device`, `token`. Each ends by
-//! saying what is needed [`Next`], and the HTTP binding provides it. The parent module has a diagram.
+//! The steps are in the order of the files: `discovery`, `registration`, `login`, `device` or `identity`, `token`. Each
+//! ends by saying what is needed [`Next`], and the HTTP binding provides it. The parent module has a diagram.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -19,7 +19,9 @@ use super::login::PendingLogin;
 use super::logout::PendingLogout;
 use super::settings::{ClientAuthentication, Mode};
 use super::token::IssuerRequest;
-use super::{Answer, Challenge, Credentials, DeviceCode, LoginRequest, OAuth, OAuthResponse, issuer};
+use super::{
+    Answer, Challenge, Credentials, DeviceCode, IdentityRequest, LoginRequest, OAuth, OAuthResponse, issuer,
+};
 use crate::client::HttpRequest;
 use crate::client::secrets::Secrets;
 use crate::codec::Url;
@@ -50,6 +52,7 @@ pub(in crate::client) enum Next {
     ShowCode(DeviceCode),
     Sleep(Instant),
     Sign(Object),
+    Identify(IdentityRequest),
     /// With the token, if it is a new one.
     Save(Credentials, Option<Token>),
     Done(Token),
@@ -88,6 +91,8 @@ pub(super) enum Step {
     SaveEarlier,
     ResourceMetadata(Search),
     IssuerMetadata(Search),
+    IdentityProviderMetadata(Search),
+    Identity,
     /// The store is being written unchanged, to show that it can take the next refresh token.
     TestStore(IssuerRequest),
     /// With the values of `scope` that are left to try.
@@ -123,6 +128,9 @@ pub(in crate::client) struct Flow {
     /// The grant that this flow is filling in.
     pub(super) grant: Grant,
     pub(super) provider: Provider,
+    /// What was found out about an enterprise's identity provider, and how it wants the secret if not as it lists.
+    pub(super) idp: Provider,
+    pub(super) idp_method: Option<String>,
     pub(super) device: Option<PendingDevice>,
     pub(super) logout: Option<PendingLogout>,
     /// How many were signed, so that each has an id of its own.
@@ -154,6 +162,8 @@ impl Flow {
             stored: None,
             grant: Grant { server: key(configured), ..Grant::default() },
             provider: Provider::default(),
+            idp: Provider::default(),
+            idp_method: None,
             device: None,
             logout: None,
             assertions: 0,
@@ -181,6 +191,9 @@ impl Flow {
             Step::Read | Step::Lock | Step::LockAgain(_) | Step::LockToSave => "reading the credential store",
             Step::ResourceMetadata(_) => "fetching the server's resource metadata",
             Step::IssuerMetadata(_) => "fetching the authorization server's metadata",
+            Step::IdentityProviderMetadata(_) => "fetching the identity provider's metadata",
+            Step::Identity => "getting the identity token",
+            Step::Reply(IssuerRequest::Exchange(_)) => "asking the identity provider for a grant",
             Step::Registration(_) => "registering with the authorization server",
             Step::Browser(_) | Step::ShowCode | Step::BetweenPolls => "logging in",
             Step::Signature(_) => "signing the client's assertion",
@@ -215,6 +228,7 @@ impl Flow {
             }
             (Step::Browser(login), Answer::Redirected(url)) => self.on_redirected(login, &url, secrets),
             (Step::Signature(request), Answer::Signed(jwt)) => self.post_to_issuer(request, &jwt, secrets),
+            (Step::Identity, Answer::Identified(token)) => self.on_identity(&token, secrets),
             (Step::TestStore(request), Answer::Saved) => self.ask_issuer(request, secrets),
             (Step::ShowCode, Answer::Shown) => self.pause_polling(|interval| interval),
             (Step::Forget, Answer::Saved) => self.on_forgotten(),
@@ -240,6 +254,10 @@ impl Flow {
         match mem::replace(&mut self.step, Step::Lock) {
             Step::ResourceMetadata(search) => self.on_resource_metadata(search, reply, secrets),
             Step::IssuerMetadata(search) => self.on_issuer_metadata(search, reply, secrets),
+            Step::IdentityProviderMetadata(search) => {
+                self.on_identity_provider_metadata(search, reply, secrets)
+            }
+            Step::Reply(exchange @ IssuerRequest::Exchange(_)) => self.on_exchanged(exchange, reply, secrets),
             Step::Registration(other_scopes) => self.on_registered(other_scopes, reply, secrets),
             Step::Reply(IssuerRequest::DeviceCode) => self.on_device_code(reply, secrets),
             Step::Reply(poll @ IssuerRequest::DevicePoll(_)) => self.on_polled(&poll, reply, secrets),
@@ -286,12 +304,14 @@ impl Flow {
         if self.need.only_saves {
             return Ok(Next::Nothing);
         }
-        let id = self.oauth.client_id.as_ref().filter(|_| !self.oauth.accepts_any_client);
+        // A workload may have no id, and must not take a person's login for its own.
+        let id = self.oauth.client_id().or(self.oauth.needs_no_login().then_some(""));
+        let id = id.filter(|_| !self.oauth.accepts_any_client);
         self.stored = held.filter(|grant| {
-            id.is_none_or(|id| *id == grant.client.id)
+            id.is_none_or(|id| id == grant.client.id)
                 && self.oauth.issuer.as_ref().is_none_or(|pinned| issuer::is_same(pinned, &grant.issuer))
         });
-        let mut can_renew = self.oauth.acts_for_itself() && (self.need.is_urgent || self.stored.is_some());
+        let mut can_renew = self.oauth.needs_no_login() && (self.need.is_urgent || self.stored.is_some());
         if let Some(grant) = &self.stored {
             grant.mask_in(secrets);
             can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
@@ -325,9 +345,12 @@ impl Flow {
         }
         self.stored.take_if(|it| has_moved(it) || it.resource != self.grant.resource);
         self.choose_scopes();
-        if self.oauth.acts_for_itself() {
+        if self.oauth.needs_no_login() {
             self.grant.client.id = self.oauth.client_id.clone().unwrap_or_default();
-            return self.ask_issuer(IssuerRequest::ClientCredentials, secrets);
+            return match self.oauth.mode {
+                Mode::ClientCredentials => self.ask_issuer(IssuerRequest::ClientCredentials, secrets),
+                _ => self.begin_identity_grant(),
+            };
         }
         match self.stored.clone().filter(|_| !self.need.skips_refresh) {
             Some(Grant { refresh_token: Some(token), client, scopes, .. }) => {

@@ -37,6 +37,10 @@
 //! The device flow takes the place of the browser: it asks for a code \[POST\], has it shown \[ShowCode\], and polls for the
 //! token \[POST\] before it locks the store again. A logout removes the grant \[Lock, Save\], and then fetches the
 //! issuer's metadata \[GET\] and revokes each token \[POST\].
+//!
+//! A workload's or an employee's identity takes the place of client credentials: the application gives its token
+//! \[Identify\]. For an employee, the identity provider's metadata comes before that \[GET\] and an exchange there after it
+//! \[POST\].
 
 mod action;
 mod challenge;
@@ -44,6 +48,7 @@ mod credentials;
 mod device;
 mod discovery;
 mod flow;
+mod identity;
 mod issuer;
 mod login;
 mod logout;
@@ -54,10 +59,11 @@ mod token;
 mod wire;
 
 pub(super) use action::Answer;
-pub use action::{AuthAction, AuthAnswer, AuthStep, DeviceCode, LoginRequest};
+pub use action::{AuthAction, AuthAnswer, AuthStep, DeviceCode, IdentityRequest, LoginRequest};
 pub(super) use challenge::Challenge;
 pub use credentials::Credentials;
 pub(super) use flow::{Flow, Need, Next, Source, Token, Unsaved};
+pub use identity::IdentityProvider;
 pub use logout::Logout;
 pub use settings::OAuth;
 pub(super) use wire::OAuthResponse;

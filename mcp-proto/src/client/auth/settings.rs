@@ -1,17 +1,21 @@
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use super::IdentityProvider;
 use crate::client::Config;
 use crate::codec::{Url, is_loopback};
 use crate::{Error, ErrorKind, Json, Object};
 
 const CLIENT_CREDENTIALS: &str = "io.modelcontextprotocol/oauth-client-credentials";
+const ENTERPRISE: &str = "io.modelcontextprotocol/enterprise-managed-authorization";
 /// The parameters that the protocol sets, and those that would override them (RFC 9101) or move the answer out of
 /// the redirect's query.
-const RESERVED_PARAMETERS: [&str; 16] = [
+const RESERVED_PARAMETERS: [&str; 17] = [
+    "assertion",
     "client_assertion",
     "client_assertion_type",
     "client_id",
@@ -54,6 +58,7 @@ pub struct OAuth {
     pub(super) asks_for_offline_access: bool,
     pub(super) resource_parameter: ResourceParameter,
     pub(super) parameters: Vec<(String, String)>,
+    pub(super) identity_file: Option<String>,
     /// Whether a stored login serves even if it was made under another client id. An entry's id may be meant for
     /// the editor that shares the file.
     pub(crate) accepts_any_client: bool,
@@ -66,6 +71,8 @@ pub(super) enum Mode {
     Login,
     Stored,
     ClientCredentials,
+    Workload,
+    Enterprise(Box<IdentityProvider>),
 }
 
 /// What is sent as `resource` (RFC 8707).
@@ -115,6 +122,7 @@ impl OAuth {
             asks_for_offline_access: true,
             resource_parameter: ResourceParameter::Discovered,
             parameters: Vec::new(),
+            identity_file: None,
             accepts_any_client: false,
             login_timeout: Duration::from_secs(300),
             logs_in_again: false,
@@ -124,6 +132,26 @@ impl OAuth {
     /// Acts for itself, with a [`secret`](Self::with_secret) or a [`signed_assertion`](Self::with_signed_assertion).
     pub fn client_credentials(client_id: &str) -> Self {
         Self { mode: Mode::ClientCredentials, ..Self::stored() }.with_client_id(client_id)
+    }
+
+    /// Acts for itself, with the JWT that its platform gives it, such as that of a Kubernetes service account. The JWT
+    /// comes from the application or from a [file](Self::with_identity_file). It needs no client id.
+    pub fn workload() -> Self {
+        Self { mode: Mode::Workload, ..Self::stored() }
+    }
+
+    /// Acts for a person who has signed on at their organization's identity provider, which decides what they may use.
+    /// Their ID token comes from the application or from a [file](Self::with_identity_file), and no browser opens.
+    ///
+    /// `client_id` is this client's at the server's authorization server, or the URL of its metadata document.
+    pub fn enterprise(client_id: &str, provider: IdentityProvider) -> Self {
+        Self { mode: Mode::Enterprise(provider.into()), ..Self::stored() }.with_client_id(client_id)
+    }
+
+    /// Reads the token of a [`workload`](Self::workload) or an [`enterprise`](Self::enterprise) login from this file, anew
+    /// each time, so the file may be rotated. A workload then needs [`with_issuer`](Self::with_issuer).
+    pub fn with_identity_file(self, path: &str) -> Self {
+        Self { identity_file: Some(path.into()), ..self }
     }
 
     /// Lets [`stored`](Self::stored) settings, such as those of a config file's entry, ask a person to log in. They
@@ -248,9 +276,15 @@ impl OAuth {
         self.uses_device_flow
     }
 
-    /// Whether it has [client credentials](Self::client_credentials), and so needs no person.
+    /// Whether it has [client credentials](Self::client_credentials) or is a [workload](Self::workload), and so needs no
+    /// person.
     pub fn acts_for_itself(&self) -> bool {
-        self.mode == Mode::ClientCredentials
+        matches!(self.mode, Mode::ClientCredentials | Mode::Workload)
+    }
+
+    /// Whether it gets tokens with no login of its own: it acts for itself, or for an [enterprise](Self::enterprise)'s user.
+    pub fn needs_no_login(&self) -> bool {
+        !matches!(self.mode, Mode::Login | Mode::Stored)
     }
 
     pub(super) fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -259,9 +293,12 @@ impl OAuth {
 
     /// Adds the extension that this way of authorizing belongs to.
     pub(in crate::client) fn declare(&self, mut config: Config) -> Config {
-        if self.acts_for_itself() {
-            config.capabilities = config.capabilities.with_extension(CLIENT_CREDENTIALS, Object::new());
-        }
+        let extension = match self.mode {
+            Mode::ClientCredentials => CLIENT_CREDENTIALS,
+            Mode::Enterprise(_) => ENTERPRISE,
+            _ => return config,
+        };
+        config.capabilities = config.capabilities.with_extension(extension, Object::new());
         config
     }
 
@@ -277,10 +314,19 @@ impl OAuth {
             "the redirect URI must be HTTPS, on loopback, or of the application's own scheme"
         } else if self.document.as_deref().is_some_and(|url| !is_document(url)) {
             "the client's metadata document needs an HTTPS URL with a path"
-        } else if self.acts_for_itself() && self.authentication == ClientAuthentication::None {
+        } else if self.mode == Mode::ClientCredentials && self.authentication == ClientAuthentication::None {
             "client credentials need a secret or a signed assertion"
         } else if matches!(self.authentication, ClientAuthentication::Secret(_)) && self.client_id.is_none() {
             "a client secret needs its client id"
+        } else if self.mode == Mode::Workload
+            && self.authentication == ClientAuthentication::Assertion
+            && self.client_id.is_none()
+        {
+            "a signed assertion needs its client id"
+        } else if self.identity_file.is_some() && !matches!(self.mode, Mode::Workload | Mode::Enterprise(_)) {
+            "only a workload or an enterprise login has an identity file"
+        } else if self.identity_file.is_some() && self.mode == Mode::Workload && self.issuer.is_none() {
+            "a workload's identity file needs the issuer that its JWT is for, or any server could ask for that JWT"
         } else if self.logs_in_again && self.mode == Mode::Stored {
             "a client that only uses stored tokens cannot log in again"
         } else if self.mode == Mode::Login && self.redirect_uri.is_none() && !self.uses_device_flow {

@@ -6,7 +6,9 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::device::DEVICE_GRANT;
+use super::discovery::Provider;
 use super::flow::{Flow, Next, Source, Step, Unsaved};
+use super::identity::JWT_GRANT;
 use super::scopes::names_its_api;
 use super::settings::ClientAuthentication;
 use super::{OAuthResponse, failure, wire};
@@ -21,7 +23,7 @@ pub(super) const BASIC: &str = "client_secret_basic";
 pub(super) const POST: &str = "client_secret_post";
 pub(super) const PUBLIC: &str = "none";
 
-const TOKEN_ENDPOINT: &str = "token_endpoint";
+pub(super) const TOKEN_ENDPOINT: &str = "token_endpoint";
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const ASSERTION_SECONDS: u64 = 300;
 /// How long before its expiry a token is replaced, unless that is more than a quarter of its life.
@@ -30,7 +32,7 @@ const MARGIN: Duration = Duration::from_secs(30);
 /// is taken for a label, such as Slack's `user`: the server asked for a bearer token.
 const NOT_BEARER: [&str; 4] = ["dpop", "pop", "mac", "n_a"];
 
-/// A form that the client posts to the authorization server.
+/// A form that the client posts to the authorization server, or for an exchange to the identity provider.
 #[derive(Clone)]
 pub(super) enum IssuerRequest {
     Code {
@@ -39,30 +41,79 @@ pub(super) enum IssuerRequest {
     },
     Refresh(String),
     ClientCredentials,
+    /// The token of a person's sign-on.
+    Exchange(String),
+    JwtGrant(String),
     DeviceCode,
     DevicePoll(String),
     /// A token, and its `token_type_hint`.
     Revoke(String, &'static str),
 }
 
+/// Who the client is to the receiver of a form, and how it shows that.
+struct Account<'a> {
+    provider: &'a Provider,
+    issuer: &'a str,
+    id: &'a str,
+    secret: Option<&'a str>,
+    method: Option<&'a str>,
+    signs: bool,
+}
+
+impl Account<'_> {
+    /// How the client's secret is sent: as registered, or else as the issuer prefers.
+    fn secret_method(&self) -> &'static str {
+        if self.secret.is_none() {
+            return PUBLIC;
+        }
+        let mut all = [BASIC, POST, PUBLIC].into_iter();
+        let registered = all.clone().find(|method| self.method == Some(method));
+        registered.or_else(|| all.find(|method| self.provider.lists(METHODS, method))).unwrap_or(BASIC)
+    }
+}
+
 impl Flow {
+    fn account_for(&self, request: &IssuerRequest) -> Account<'_> {
+        match (request, self.identity_provider()) {
+            (IssuerRequest::Exchange(_), Some(idp)) => Account {
+                provider: &self.idp,
+                issuer: &idp.issuer,
+                id: &idp.client_id,
+                secret: if let ClientAuthentication::Secret(secret) = &idp.authentication {
+                    Some(secret)
+                } else {
+                    None
+                },
+                method: self.idp_method.as_deref(),
+                signs: idp.authentication == ClientAuthentication::Assertion,
+            },
+            _ => Account {
+                provider: &self.provider,
+                issuer: self.grant.issuer_url(),
+                id: &self.grant.client.id,
+                secret: self.client_secret(),
+                method: self.grant.client.method.as_deref(),
+                signs: self.oauth.authentication == ClientAuthentication::Assertion
+                    && self.grant.client.redirect_uri.is_none(),
+            },
+        }
+    }
+
     pub(super) fn ask_issuer(
         &mut self,
         request: IssuerRequest,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        if self.oauth.authentication != ClientAuthentication::Assertion
-            || self.grant.client.redirect_uri.is_some()
-        {
+        if !self.account_for(&request).signs {
             return self.post_to_issuer(request, "", secrets);
         }
         self.assertions += 1;
-        let (id, now) = (&*self.grant.client.id, self.unix_time().as_secs());
+        let (Account { id, issuer, .. }, now) = (self.account_for(&request), self.unix_time().as_secs());
         // The audience is the issuer: its metadata could claim another's token endpoint as its own.
         let claims = Object::new()
             .with("iss", id)
             .with("sub", id)
-            .with("aud", self.grant.issuer_url())
+            .with("aud", issuer)
             .with("iat", now)
             .with("exp", now.saturating_add(ASSERTION_SECONDS))
             .with("jti", self.random(&format!("assertion {}", self.assertions)));
@@ -75,16 +126,16 @@ impl Flow {
         assertion: &str,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
-        let id = &*self.grant.client.id;
+        let account = self.account_for(&request);
         let scopes = match request {
             IssuerRequest::DeviceCode => self.login_scopes().join(" "),
             _ => self.grant.scopes.join(" "),
         };
         let (endpoint, mut pairs) = self.form_of(&request, &scopes);
 
-        let secret = self.client_secret().unwrap_or_default();
+        let (id, secret) = (account.id, account.secret.unwrap_or_default());
         let mut authorization = None;
-        match self.secret_method() {
+        match account.secret_method() {
             _ if !assertion.is_empty() => pairs.extend([
                 ("client_id", id),
                 ("client_assertion_type", ASSERTION_TYPE),
@@ -103,7 +154,7 @@ impl Flow {
             secrets.learn(secret);
         }
 
-        let url = self.endpoint(endpoint)?;
+        let url = self.endpoint_of(account.provider, endpoint)?;
         let mut post = wire::post(url, "application/x-www-form-urlencoded", wire::form(pairs));
         if let Some(value) = authorization {
             post.headers.push(header::AUTHORIZATION, value);
@@ -134,6 +185,19 @@ impl Flow {
                 pairs.extend([("grant_type", "client_credentials"), ("scope", scopes)]);
                 pairs.extend(self.oauth.parameters());
             }
+            IssuerRequest::Exchange(token) => {
+                let audience = self.grant.issuer_url();
+                pairs.extend(
+                    self.identity_provider().into_iter().flat_map(|it| it.exchange_form(token, audience)),
+                );
+                pairs.push(("scope", scopes));
+            }
+            IssuerRequest::JwtGrant(jwt) => {
+                pairs.extend([("grant_type", JWT_GRANT), ("assertion", jwt)]);
+                // An identity provider's grant names the scopes that it allows, which may be fewer than we asked for.
+                pairs.extend(self.identity_provider().is_none().then_some(("scope", scopes)));
+                pairs.extend(self.oauth.parameters());
+            }
             IssuerRequest::DeviceCode => {
                 endpoint = super::device::ENDPOINT;
                 pairs.push(("scope", scopes));
@@ -154,22 +218,20 @@ impl Flow {
         (endpoint, pairs)
     }
 
-    /// How the client's secret is sent: as registered, or else as the issuer prefers.
-    fn secret_method(&self) -> &'static str {
-        if self.client_secret().is_none() {
-            return PUBLIC;
-        }
-        let mut all = [BASIC, POST, PUBLIC].into_iter();
-        let registered = all.clone().find(|method| self.grant.client.method.as_deref() == Some(method));
-        registered.or_else(|| all.find(|method| self.provider.lists(METHODS, method))).unwrap_or(BASIC)
-    }
-
     /// RFC 6749 section 2.3.1 has every issuer take Basic, but some take only the form, for all clients or for this one.
-    fn may_want_secret_in_form(&self, reply: &OAuthResponse) -> bool {
-        reply.error_code().as_deref() == Some("invalid_client")
-            && self.secret_method() == BASIC
-            && self.grant.client.method.is_none()
-            && (!self.provider.metadata.has(METHODS) || self.provider.lists(METHODS, POST))
+    /// Says whether the request is worth sending again that way.
+    pub(super) fn turn_to_secret_in_form(&mut self, request: &IssuerRequest, reply: &OAuthResponse) -> bool {
+        let account = self.account_for(request);
+        let may_help = reply.error_code().as_deref() == Some("invalid_client")
+            && account.secret_method() == BASIC
+            && account.method.is_none()
+            && (!account.provider.metadata.has(METHODS) || account.provider.lists(METHODS, POST));
+        match request {
+            _ if !may_help => {}
+            IssuerRequest::Exchange(_) => self.idp_method = Some(POST.into()),
+            _ => self.grant.client.method = Some(POST.into()),
+        }
+        may_help
     }
 
     pub(super) fn on_token(
@@ -182,8 +244,7 @@ impl Flow {
         let Some((members, token)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
-            if self.may_want_secret_in_form(reply) {
-                self.grant.client.method = Some(POST.into());
+            if self.turn_to_secret_in_form(request, reply) {
                 return self.ask_issuer(request.clone(), secrets);
             }
             if spent.is_some() && !reply.is_transient() && self.may_log_in() {

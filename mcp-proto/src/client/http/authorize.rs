@@ -424,6 +424,7 @@ impl Http {
                     auth.step += 1;
                 }
                 Ok(Next::Sign(claims)) => auth.ask(|step| AuthAction::Sign(step, claims)),
+                Ok(Next::Identify(request)) => auth.ask(|step| AuthAction::Identify(step, request)),
                 Ok(Next::Save(credentials, token)) => {
                     // Later calls can use it even if the store fails.
                     auth.token = token.or(auth.token.take());

@@ -1,12 +1,15 @@
 //! What the conformance suite does not see of OAuth: time, concurrency, and peers that mislead.
 
 mod device;
+mod identity;
 mod logout;
 mod providers;
 
 use std::time::Duration;
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, Credentials, DeviceCode, OAuth};
+use mcp_proto::client::auth::{
+    AuthAction, AuthAnswer, AuthStep, Credentials, DeviceCode, IdentityRequest, OAuth,
+};
 use mcp_proto::client::{CallId, Client, Config, Endpoint, Request, Transport};
 use mcp_proto::{Delivery, ErrorKind, Instant, json};
 use serde_json::Value;
@@ -24,6 +27,7 @@ struct Stage {
     is_full: bool,
     login: Option<(AuthStep, String)>,
     code: Option<DeviceCode>,
+    identity: Option<(AuthStep, IdentityRequest)>,
 }
 
 impl Stage {
@@ -35,6 +39,7 @@ impl Stage {
             is_full: false,
             login: None,
             code: None,
+            identity: None,
         }
     }
 
@@ -110,6 +115,14 @@ impl Stage {
                     assert!(!self.is_locked, "a person keeps others out of the store");
                     self.code = Some(code);
                     (step, AuthAnswer::shown())
+                }
+                AuthAction::Identify(step, request) => {
+                    self.identity = Some((step, request));
+                    continue;
+                }
+                // The claims stand for their JWT, so that tests can read them in the form.
+                AuthAction::Sign(step, claims) => {
+                    (step, AuthAnswer::signed(mcp_proto::Json::from(claims).as_text()))
                 }
                 _ => {
                     (self.is_locked, self.login) = (false, None);

@@ -213,3 +213,48 @@ fn a_login_that_nobody_finishes_times_out_and_frees_its_handler() {
     assert!(error.kind() == ErrorKind::Timeout && error.to_string().contains("logging in"), "{error}");
     assert_eq!(freed.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
 }
+
+#[test]
+fn a_workload_follows_its_rotated_file() {
+    let (issuer, url, _server) = protected();
+    let name = format!("jwt-{}", issuer.url.rsplit(':').next().unwrap());
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let rotate = |jwt: &str, file: &str| {
+        issuer.expire_access_tokens();
+        issuer.state().workload_jwt = Some(jwt.into());
+        std::fs::write(&path, file).unwrap();
+    };
+    rotate("a.first.jwt", "a.first.jwt");
+    let oauth = OAuth::workload().with_issuer(&issuer.url).with_identity_file(path.to_str().unwrap());
+    let client = wait(Client::connect(Endpoint::new(&url).with_oauth(oauth))).unwrap();
+    assert_eq!(whoami(&client), "user");
+    rotate("a.second.jwt", "\u{feff}a.second.jwt\r\n");
+    assert_eq!(whoami(&client), "user");
+
+    let failure = || wait(client.call_tool("whoami", ())).unwrap_err().to_string();
+    rotate("a.third.jwt", &"a".repeat(100_000));
+    assert!(failure().contains("is no token"));
+    std::fs::remove_file(&path).unwrap();
+    assert!(failure().contains("cannot read"));
+    rotate("a.third.jwt", "a.third.jwt\n");
+    assert_eq!(whoami(&client), "user");
+    std::fs::remove_file(&path).unwrap();
+}
+
+#[test]
+fn a_workload_asks_its_handler_for_a_jwt_for_the_issuer() {
+    let (issuer, url, _server) = protected();
+    issuer.state().workload_jwt = Some("a.signed.jwt".into());
+    let endpoint = Endpoint::new(&url).with_oauth(OAuth::workload());
+    assert!(
+        wait(Client::connect(endpoint.clone())).unwrap_err().to_string().contains("without `on_identity`")
+    );
+    let builder = Client::builder().on_identity(move |request| {
+        answer(if request.issuer() == issuer.url {
+            Ok("a.signed.jwt".into())
+        } else {
+            Err("not ours".into())
+        })
+    });
+    assert_eq!(whoami(&wait(builder.connect(endpoint)).unwrap()), "user");
+}

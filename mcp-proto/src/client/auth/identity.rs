@@ -1,0 +1,156 @@
+//! Tokens for an identity that another party vouches for: a workload's platform, or a person's identity provider.
+//!
+//! Both end in the JWT grant of RFC 7523 section 2.1. A workload presents its own JWT (the extension "Workload Identity
+//! Federation"). A person's ID token is first exchanged for one at the identity provider ("Enterprise-Managed
+//! Authorization", section 4).
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::flow::{Flow, Next, Step};
+use super::settings::{ClientAuthentication, Mode};
+use super::token::{IssuerRequest, TOKEN_ENDPOINT};
+use super::{IdentityRequest, OAuthResponse, failure};
+use crate::Error;
+use crate::client::secrets::Secrets;
+
+pub(super) const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
+const EXCHANGE_GRANT: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
+const ID_TOKEN: &str = "urn:ietf:params:oauth:token-type:id_token";
+const ID_JAG: &str = "urn:ietf:params:oauth:token-type:id-jag";
+
+/// The identity provider of an organization, at which a person has signed on to this client.
+#[derive(Clone, PartialEq)]
+#[must_use]
+pub struct IdentityProvider {
+    pub(super) issuer: String,
+    pub(super) client_id: String,
+    pub(super) authentication: ClientAuthentication,
+    token_endpoint: Option<String>,
+    token_type: String,
+}
+
+impl IdentityProvider {
+    /// The provider with this issuer, and the id that this client has there.
+    pub fn new(issuer: &str, client_id: &str) -> Self {
+        Self {
+            issuer: issuer.into(),
+            client_id: client_id.into(),
+            authentication: ClientAuthentication::None,
+            token_endpoint: None,
+            token_type: ID_TOKEN.into(),
+        }
+    }
+
+    /// The secret of that id. It replaces an earlier secret or [assertion](Self::with_signed_assertion).
+    pub fn with_secret(self, secret: &str) -> Self {
+        Self { authentication: ClientAuthentication::Secret(secret.into()), ..self }
+    }
+
+    /// Proves that id with a JWT that the application signs, whose audience is this provider's issuer.
+    pub fn with_signed_assertion(self) -> Self {
+        Self { authentication: ClientAuthentication::Assertion, ..self }
+    }
+
+    /// Uses this endpoint, and does not look for the provider's metadata.
+    pub fn with_token_endpoint(self, url: &str) -> Self {
+        Self { token_endpoint: Some(url.into()), ..self }
+    }
+
+    /// The type of the person's token, if it is no ID token: `urn:ietf:params:oauth:token-type:refresh_token`, or
+    /// `…:saml2` for a SAML assertion in base64url.
+    pub fn with_token_type(self, token_type: &str) -> Self {
+        Self { token_type: token_type.into(), ..self }
+    }
+
+    /// The form that asks for a grant which the authorization server `audience` will take.
+    pub(super) fn exchange_form<'a>(&'a self, token: &'a str, audience: &'a str) -> Vec<(&'a str, &'a str)> {
+        Vec::from([
+            ("grant_type", EXCHANGE_GRANT),
+            ("requested_token_type", ID_JAG),
+            ("audience", audience),
+            ("subject_token", token),
+            ("subject_token_type", &self.token_type),
+        ])
+    }
+}
+
+impl Flow {
+    pub(super) fn identity_provider(&self) -> Option<&IdentityProvider> {
+        if let Mode::Enterprise(provider) = &self.oauth.mode { Some(provider) } else { None }
+    }
+
+    /// The identity is asked for last, so that it is as fresh as it can be.
+    pub(super) fn begin_identity_grant(&mut self) -> Result<Next, Error> {
+        match self.identity_provider().cloned() {
+            Some(IdentityProvider { token_endpoint: None, issuer, .. }) => {
+                return self.find_identity_provider(&issuer);
+            }
+            Some(IdentityProvider { token_endpoint: Some(url), .. }) => {
+                self.idp.metadata.insert(TOKEN_ENDPOINT, url);
+            }
+            None => {}
+        }
+        self.ask_for_identity()
+    }
+
+    pub(super) fn ask_for_identity(&mut self) -> Result<Next, Error> {
+        let request = IdentityRequest {
+            issuer: self.grant.issuer_url().into(),
+            token_endpoint: self.endpoint(TOKEN_ENDPOINT)?.as_str().into(),
+            resource: self.grant.resource.clone(),
+            file: self.oauth.identity_file.clone(),
+        };
+        Ok(self.wait(Step::Identity, Next::Identify(request)))
+    }
+
+    pub(super) fn on_identity(&mut self, token: &str, secrets: &mut Secrets) -> Result<Next, Error> {
+        let token = token.trim_start_matches('\u{feff}').trim();
+        secrets.learn(token);
+        let is_enterprise = self.identity_provider().is_some();
+        // A path that leads to some other secret must not get that sent.
+        let wrong = if token.is_empty() {
+            "is empty"
+        } else if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            "must be one word of ASCII"
+        } else if !is_enterprise && token.split('.').count() != 3 {
+            "is no signed JWT"
+        } else {
+            let request = if is_enterprise { IssuerRequest::Exchange } else { IssuerRequest::JwtGrant };
+            return self.ask_issuer(request(token.into()), secrets);
+        };
+        let place = self.oauth.identity_file.as_ref().map(|file| format!(" in {file:?}"));
+        Err(failure(format!("the identity token{} {wrong}", place.unwrap_or_default())))
+    }
+
+    pub(super) fn on_exchanged(
+        &mut self,
+        request: IssuerRequest,
+        reply: &OAuthResponse,
+        secrets: &mut Secrets,
+    ) -> Result<Next, Error> {
+        let Some((members, grant)) =
+            reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
+        else {
+            if self.turn_to_secret_in_form(&request, reply) {
+                return self.ask_issuer(request, secrets);
+            }
+            return Err(reply.refusal("the identity provider gave no grant for this server", secrets));
+        };
+        secrets.learn(&grant);
+        // Any other token is the identity provider's own, and not for the eyes of another party.
+        if members.read::<String>("issued_token_type").as_deref() != Some(ID_JAG) {
+            return Err(failure("the identity provider gave a token that is no ID-JAG"));
+        }
+        self.ask_issuer(IssuerRequest::JwtGrant(grant), secrets)
+    }
+}
+
+impl fmt::Debug for IdentityProvider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("IdentityProvider");
+        fields.field("issuer", &self.issuer).field("client_id", &self.client_id).finish_non_exhaustive()
+    }
+}
