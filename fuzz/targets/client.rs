@@ -48,7 +48,12 @@ impl Scene {
     fn call(&mut self, kind: usize) {
         let (client, now, mark) = (&mut self.client, self.now, self.marks);
         let call = match kind % 8 {
-            0 => client.call(now, Request::call_tool("t", json!({"mark": mark})).with_progress().with_input_timeout(std::time::Duration::from_secs(20))),
+            0 => client.call(
+                now,
+                Request::call_tool("t", json!({"mark": mark}))
+                    .with_progress()
+                    .with_input_timeout(std::time::Duration::from_secs(20)),
+            ),
             1 => client.call(now, Request::list_tools()),
             2 => client.call(now, Request::subscribe(Subscription::resource("r"))),
             3 => client.call(now, Request::unsubscribe(Subscription::resource("r"))),

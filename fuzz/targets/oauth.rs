@@ -1,14 +1,14 @@
 //! Whatever the challenge and the metadata say, a secret goes only to the issuer that it belongs to, a token
 //! only to the server, nothing travels without TLS, and the call ends.
 //!
-//! The input's first byte picks the grant, whether a logout follows the call, and which writes of the store fail. Each line after it is the
+//! The input's first byte picks the grant, whether DPoP may be used, whether a logout follows the call, and which writes of the store fail. Each line after it is the
 //! response to the next request: a status, and after a space the challenge of a 401 or 403, or else the body.
 
 #![no_main]
 
 use std::time::Duration;
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, Credentials, OAuth};
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, Credentials, IdentityProvider, OAuth};
 use mcp_proto::client::{Client, Config, Endpoint, Event, ExchangeEnd, HttpAction, HttpRequest, Request};
 use mcp_proto::codec::Url;
 use mcp_proto::{Error, ErrorKind, Instant, Json};
@@ -17,11 +17,15 @@ const ISSUER: &str = "https://login.example";
 const SERVER: &str = "https://mcp.example/mcp";
 
 fn oauth(grant: u8) -> OAuth {
-    match grant % 2 {
+    let oauth = match grant % 2 {
         0 if grant & 4 != 0 => OAuth::login("http://127.0.0.1/callback").with_device_flow(true),
         0 => OAuth::login("http://127.0.0.1/callback"),
+        _ if grant & 4 != 0 => OAuth::enterprise("id", IdentityProvider::new(ISSUER, "sso"))
+            .with_secret("secret")
+            .with_issuer(ISSUER),
         _ => OAuth::client_credentials("id").with_secret("secret").with_issuer(ISSUER),
-    }
+    };
+    if grant & 2 != 0 { oauth.with_dpop_if_required() } else { oauth }
 }
 
 /// `vouched` holds the token and revocation endpoints that metadata from the issuer's own origin has named.
@@ -29,11 +33,14 @@ fn check(request: &HttpRequest, has_secret: bool, vouched: &[Url]) {
     let url = request.url();
     assert!(url.is_https(), "a request went to {}", url.as_str());
     let authorization = request.headers().get("authorization").unwrap_or_default();
-    if authorization.starts_with("Bearer ") || request.headers().get("x-api-key").is_some() {
+    let is_bound = authorization.starts_with("DPoP ");
+    assert!(!is_bound || request.headers().get("dpop").is_some(), "a bound token has no proof");
+    if is_bound || authorization.starts_with("Bearer ") || request.headers().get("x-api-key").is_some() {
         assert_eq!(url.origin(), "https://mcp.example", "the server's credentials went elsewhere");
     }
+    let has_field = |name: &[u8]| request.body().windows(name.len()).any(|it| it == name);
     if has_secret
-        && (authorization.starts_with("Basic ") || request.body().windows(7).any(|it| it == b"secret="))
+        && (authorization.starts_with("Basic ") || has_field(b"secret=") || has_field(b"subject_token="))
     {
         assert!(url.origin() == ISSUER || vouched.contains(url), "the secret went to {}", url.as_str());
     }
@@ -77,6 +84,7 @@ fn answer(client: &mut Client, now: Instant, action: AuthAction, store: &mut Cre
             assert!(!code.user_code().contains(char::is_control));
             (step, AuthAnswer::shown())
         }
+        AuthAction::Identify(step, _) => (step, AuthAnswer::identified("a.b.c")),
         _ => return,
     };
     client.handle_auth(now, step, Ok(answer));
@@ -101,7 +109,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let (status, text) = (mcp_fuzz::number(response) as u16, response.get(4..).unwrap_or_default());
             let name = if matches!(status, 401 | 403) { "www-authenticate" } else { "location" };
             vouched.extend(endpoints(text).into_iter().filter(|_| request.url().origin() == ISSUER));
-            client.handle_head(now, id, status, [(name, text), ("content-type", b"application/json")]);
+            client.handle_head(
+                now,
+                id,
+                status,
+                [
+                    (name, text),
+                    ("dpop-nonce", text.get(..4).unwrap_or_default()),
+                    ("content-type", b"application/json"),
+                ],
+            );
             client.handle_body(now, id, text.to_vec());
             client.handle_end(now, id, ExchangeEnd::Complete);
         } else if let Some(event) = client.poll_event() {

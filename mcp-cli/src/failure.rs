@@ -176,6 +176,7 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
             "if that resource is this server, give `mcpctl login` --resource URI, or --no-resource for an api:// one"
         }
         Remedy::DeviceFlow => "log in with a code: `mcpctl login SERVER --device`",
+        Remedy::Dpop => "ask for a token that is bound to a key: `mcpctl login SERVER --dpop`",
         Remedy::RedirectUri => {
             "give one that the provider accepts with `mcpctl login SERVER --redirect-uri URI`"
         }

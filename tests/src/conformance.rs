@@ -67,7 +67,9 @@ impl Scenario {
                 IdentityProvider::new(&self.context.idp_issuer, &self.context.idp_client_id),
             ),
             Some(id) => OAuth::login(redirect_uri).with_client_id(id),
-            None => OAuth::login(redirect_uri).with_metadata_document(METADATA_DOCUMENT),
+            None => {
+                OAuth::login(redirect_uri).with_metadata_document(METADATA_DOCUMENT).with_dpop_if_required()
+            }
         };
         Endpoint::new(&self.url).with_oauth(match (client_secret, private_key_pem) {
             (Some(secret), _) => oauth.with_secret(secret),

@@ -1,6 +1,6 @@
 //! An authorization server whose user agrees to everything, and our own server behind it.
 //!
-//! It is strict where a client could go wrong: it checks PKCE and `resource`, and a refresh token works once.
+//! It is strict where a client could go wrong: it checks PKCE, `resource` and a DPoP key, and a refresh token works once.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -10,8 +10,9 @@ use std::thread;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use mcp_transport_blocking::server::{Principal, ProtectedResource, Rejection, Router, ServerOptions};
+use mcp_transport_blocking::server::{Dpop, Principal, ProtectedResource, Rejection, Router, ServerOptions};
 use ring::digest::{SHA256, digest};
+use ring::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use serde_json::{Value, json};
 
 type Form = BTreeMap<String, String>;
@@ -32,6 +33,8 @@ pub struct State {
     departs: bool,
     /// Whether it has the device flow, in which the user enters the code at once.
     pub has_device_flow: bool,
+    /// Whether the servers of [`Issuer::protect`] take only bound tokens, with nonces.
+    pub requires_dpop: bool,
     /// The one JWT that it takes from a workload.
     pub workload_jwt: Option<String>,
     /// The head of every request.
@@ -70,6 +73,7 @@ impl Issuer {
         let mut grant =
             Form::from(["resource", "client_id", "client_secret"].map(|name| (name.into(), text(name))));
         grant.insert("scope".into(), scopes.join(" "));
+        grant.extend(stored["dpop_jkt"].as_str().map(|thumbprint| ("dpop_jkt".into(), thumbprint.into())));
         let mut state = self.state();
         state.access_tokens.insert(text("access_token"), grant.clone());
         state.refresh_tokens.insert(text("refresh_token"), grant);
@@ -105,9 +109,12 @@ impl Issuer {
         let attempt = |_| {
             let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
             let url = format!("http://{address}/mcp");
-            let resource = ProtectedResource::new(&url, &self.url)
+            let mut resource = ProtectedResource::new(&url, &self.url)
                 .with_scopes(["read"])
                 .with_scope_prefix(self.state().scope_prefix());
+            if self.state().requires_dpop {
+                resource = resource.with_dpop(Dpop::required().with_nonces());
+            }
             let (issuer, audience) = (self.clone(), url.clone());
             let options = ServerOptions::new()
                 .with_oauth(resource.with_tool_scopes("erase", ["write"]), move |token, _| {
@@ -129,7 +136,8 @@ impl Issuer {
         if let Some(grant) = state.access_tokens.get(token).filter(is_for_us) {
             let scopes =
                 grant["scope"].split(' ').filter_map(|scope| scope.strip_prefix(state.scope_prefix()));
-            return Ok(Principal::new("user").with_scopes(scopes));
+            let principal = Principal::new("user").with_scopes(scopes);
+            return Ok(grant.get("dpop_jkt").into_iter().fold(principal, Principal::with_bound_key));
         }
         state.rejections += 1;
         // A careless server, which clients must not repeat.
@@ -157,7 +165,7 @@ impl Issuer {
             }
             "/device" => ("200 OK".into(), state.device_code(form(&body), &self.url)),
             "/revoke" => ("200 OK".into(), state.revoke(&form(&body)["token"])),
-            "/token" => match state.token(&form(&body)) {
+            "/token" => match state.token(&form(&body), lines.iter().find_map(|line| key_of(line))) {
                 Some(tokens) => ("200 OK".into(), tokens),
                 None => ("400 Bad Request".into(), json!({ "error": "invalid_grant" })),
             },
@@ -177,6 +185,7 @@ impl Issuer {
             "token_endpoint": format!("{}/token", self.url),
             "registration_endpoint": format!("{}/register", self.url),
             "code_challenge_methods_supported": ["S256"],
+            "dpop_signing_alg_values_supported": ["ES256"],
             "authorization_response_iss_parameter_supported": true,
         });
         if state.departs {
@@ -237,8 +246,8 @@ impl State {
         json!({})
     }
 
-    fn token(&mut self, request: &Form) -> Option<Value> {
-        let grant = if request["grant_type"] == "refresh_token" {
+    fn token(&mut self, request: &Form, key: Option<String>) -> Option<Value> {
+        let mut grant = if request["grant_type"] == "refresh_token" {
             self.refreshes += 1;
             self.refresh_tokens.remove(&request["refresh_token"])?
         } else if let Some(jwt) = request.get("assertion") {
@@ -253,7 +262,15 @@ impl State {
         if grant.get("client_secret").is_some_and(|secret| request.get("client_secret") != Some(secret)) {
             return None;
         }
-        let kind = if self.departs { "user" } else { "Bearer" };
+        if grant.get("dpop_jkt").is_some_and(|bound| Some(bound) != key.as_ref()) {
+            return None;
+        }
+        let kind = match key {
+            Some(_) => "DPoP",
+            None if self.departs => "user",
+            None => "Bearer",
+        };
+        grant.extend(key.map(|key| ("dpop_jkt".into(), key)));
         let (access, refresh) = (self.mint("access"), self.mint("refresh"));
         self.access_tokens.insert(access.clone(), grant.clone());
         self.refresh_tokens.insert(refresh.clone(), grant);
@@ -261,6 +278,19 @@ impl State {
             json!({ "access_token": access, "token_type": kind, "refresh_token": refresh, "expires_in": 3600 }),
         )
     }
+}
+
+/// The thumbprint of the key, if this header is a DPoP proof whose signature is right.
+fn key_of(header: &str) -> Option<String> {
+    let (_, proof) = header.split_once(": ").filter(|(name, _)| name.eq_ignore_ascii_case("dpop"))?;
+    let decode = |text: &str| URL_SAFE_NO_PAD.decode(text).ok();
+    let (signed, signature) = proof.rsplit_once('.')?;
+    let header: Value = serde_json::from_slice(&decode(signed.split_once('.')?.0)?).ok()?;
+    let (x, y) = (header["jwk"]["x"].as_str()?, header["jwk"]["y"].as_str()?);
+    let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, [vec![4], decode(x)?, decode(y)?].concat());
+    key.verify(signed.as_bytes(), &decode(signature)?).ok()?;
+    let members = format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#);
+    Some(URL_SAFE_NO_PAD.encode(digest(&SHA256, members.as_bytes())))
 }
 
 /// It knows only the escapes that these tests give rise to.

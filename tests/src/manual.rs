@@ -21,6 +21,7 @@ pages! {
     Client: "docs/client.md",
     Composing: "docs/composing.md",
     Config: "docs/config.md",
+    Dpop: "docs/dpop.md",
     Identities: "docs/identities.md",
     Models: "docs/models.md",
     Schemas: "docs/schemas.md",

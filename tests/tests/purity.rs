@@ -27,7 +27,7 @@ const PATH_METHODS: &str =
 
 /// They compute, and do no IO as they are configured.
 const DEPENDENCIES: &str = "base64 bytes critical-section hmac httparse iri-string jsonschema memchr miniz_oxide \
-    portable-atomic-util schemars serde serde_json serde_path_to_error sha2 shlex tracing";
+    p256 portable-atomic-util schemars serde serde_json serde_path_to_error sha2 shlex tracing";
 
 fn crate_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../mcp-proto")

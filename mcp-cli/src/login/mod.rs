@@ -60,6 +60,9 @@ pub struct Flags {
     /// Ask for tokens for this resource, such as api://ID, instead of the server's URL
     #[arg(long, value_name = "URI", conflicts_with = "no_resource")]
     resource: Option<String>,
+    /// Bind the tokens to a key (DPoP), even if the server does not demand it
+    #[arg(long)]
+    dpop: bool,
     /// Do not ask for the scope offline_access
     #[arg(long)]
     no_offline_access: bool,
@@ -96,6 +99,9 @@ impl Flags {
         }
         if self.assume_pkce {
             oauth = oauth.assume_pkce();
+        }
+        if self.dpop {
+            oauth = oauth.with_dpop();
         }
         if self.no_resource {
             oauth = oauth.without_resource();
@@ -210,7 +216,7 @@ pub fn with_stored(target: Target, entry: Option<&ServerConfig>) -> Target {
 
 /// The entry's `oauth`, if it has one that can be used.
 fn settings(entry: Option<&ServerConfig>) -> OAuth {
-    entry.and_then(|entry| entry.oauth().ok()?.cloned()).unwrap_or_else(OAuth::stored)
+    entry.and_then(|entry| entry.oauth().ok()?.cloned()).unwrap_or_else(OAuth::stored).with_dpop_if_required()
 }
 
 fn endpoint(target: Target) -> Result<Endpoint, Failure> {

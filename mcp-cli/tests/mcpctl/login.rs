@@ -197,3 +197,19 @@ fn the_address_of_a_browser_on_another_machine_can_be_pasted() {
     }
     it.expect(&["call", &it.url, "whoami"], true, "user");
 }
+
+#[test]
+fn a_login_is_bound_to_a_key_where_the_server_or_the_person_wants_that() {
+    let issuer = Issuer::start();
+    issuer.state().requires_dpop = true;
+    let it = Setting::at(issuer, "dpop");
+    it.log_in();
+    it.issuer.expire_access_tokens();
+    it.expect(&["call", &it.url, "whoami", "-v"], true, "user");
+    assert!(fs::read_to_string(&it.store).unwrap().contains("dpop_es256_key"));
+    it.expect(&["logout", &it.url], true, "the tokens are revoked");
+    assert!(!fs::read_to_string(&it.store).unwrap().contains("dpop"));
+
+    let it = Setting::new("no-dpop");
+    it.expect(&["login", &it.url, "--no-browser", "--dpop"], false, "a bearer token is needed");
+}

@@ -29,6 +29,7 @@ pub(crate) struct AuthPlugIns {
     pub(super) display: Option<Display>,
     pub(super) signer: Option<Signer>,
     pub(super) identity: Option<Identity>,
+    pub(crate) proof_signer: Option<super::ProofSigner>,
     /// For the entries of a config file that name none.
     #[cfg(feature = "config")]
     pub(super) redirect_uri: Option<String>,
@@ -215,7 +216,7 @@ fn poll_withdrawn(client: &SharedClient, step: AuthStep, cx: &Context<'_>) -> Po
     })
 }
 
-fn missing(setting: &str) -> Error {
+pub(super) fn missing(setting: &str) -> Error {
     Error::new(ErrorKind::Invalid, format!("the client was built without `{setting}`"))
 }
 

@@ -5,6 +5,7 @@ mod actions;
 mod entry;
 mod file_store;
 mod loopback;
+mod proof;
 mod store;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub use loopback::LoopbackRedirect;
 pub use mcp_proto::client::auth::{
     DeviceCode, IdentityProvider, IdentityRequest, LoginRequest, Logout, OAuth,
 };
+pub(crate) use proof::{ProofSigner, sign_proof};
 pub use store::{CredentialStore, MemoryStore, StoreLock, forget};
 
 use crate::{Cause, ClientBuilder, Object};
@@ -71,6 +73,16 @@ impl ClientBuilder {
         F: Future<Output = Result<String, Cause>> + Send + 'static,
     {
         self.auth.identity = Some(Arc::new(move |request| Box::pin(handler(request))));
+        self
+    }
+
+    /// Signs these bytes with the private half of the [`dpop_key`](OAuth::with_dpop_key), once for each request. The
+    /// signature has the form of JWS, so for ECDSA it is `r` and `s`, and not DER.
+    pub fn on_dpop_proof<F>(mut self, sign: impl Fn(Vec<u8>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<u8>, Cause>> + Send + 'static,
+    {
+        self.auth.proof_signer = Some(Arc::new(move |message| Box::pin(sign(message))));
         self
     }
 }

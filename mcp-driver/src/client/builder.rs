@@ -233,6 +233,8 @@ impl ClientBuilder {
         Ok(HttpPlugIns {
             client: make(endpoint.network()?)?,
             header_callbacks: self.header_callbacks.clone(),
+            #[cfg(feature = "auth")]
+            proof_signer: self.auth.proof_signer.clone(),
         })
     }
 

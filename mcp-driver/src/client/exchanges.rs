@@ -25,6 +25,8 @@ pub(super) struct HttpPlugIns {
     pub(super) client: Box<dyn HttpClient>,
     /// By the header's name, in lower case.
     pub(super) header_callbacks: BTreeMap<String, HeaderCallback>,
+    #[cfg(feature = "auth")]
+    pub(super) proof_signer: Option<crate::auth::ProofSigner>,
 }
 
 /// Who is to hear of an abort.
@@ -98,7 +100,7 @@ impl OpenExchange {
 impl NewExchange {
     pub(super) fn start(self, client: &SharedClient) {
         let depth = NESTED_STARTS.get();
-        if self.needs_headers() || depth >= MAX_NESTED_STARTS {
+        if self.needs_application() || depth >= MAX_NESTED_STARTS {
             return self.start_in_task(client);
         }
         let response = ResponseSink::new(client.clone(), self.id);
@@ -109,11 +111,19 @@ impl NewExchange {
     }
 
     pub(super) fn run_inline(self, client: &SharedClient) {
-        if self.needs_headers() {
+        if self.needs_application() {
             return self.start_in_task(client);
         }
         let response = ResponseSink::new(client.clone(), self.id);
         catch_panic(|| self.plug_ins.client.run_inline(self.request, response));
+    }
+
+    fn needs_application(&self) -> bool {
+        #[cfg(feature = "auth")]
+        if self.request.proof_to_sign().is_some() {
+            return true;
+        }
+        self.needs_headers()
     }
 
     /// The application's headers never go to an authorization server.
@@ -137,6 +147,8 @@ impl NewExchange {
     }
 
     async fn fill_headers(&mut self, client: &SharedClient) -> Result<(), Error> {
+        #[cfg(feature = "auth")]
+        crate::auth::sign_proof(self.plug_ins.proof_signer.as_ref(), &mut self.request).await?;
         if !self.needs_headers() {
             return Ok(());
         }

@@ -32,4 +32,6 @@ pub enum Remedy {
     Resource,
     /// Log in with a code, with `OAuth::with_device_flow`.
     DeviceFlow,
+    /// Ask for tokens that are bound to a key, with `OAuth::with_dpop`.
+    Dpop,
 }

@@ -4,6 +4,8 @@
 //! [`sse::Parser`] cut a stream into [`Frame`]s, and [`jsonrpc::Decoder`] reads the message in each. The first two
 //! take their input cut anywhere and hold at most one message of bounded size. All work in linear time.
 
+#[cfg(feature = "auth")]
+pub(crate) mod dpop;
 mod frame;
 #[cfg(feature = "gzip")]
 pub(crate) mod gzip;

@@ -11,7 +11,7 @@ use crate::client::auth::{IdentityProvider, OAuth};
 use crate::{Error, Object};
 
 const NAMES: [&str; 2] = ["oauth", "auth"];
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 20] = [
     "enabled",
     "grantType",
     "clientId",
@@ -26,6 +26,7 @@ const KEYS: [&str; 19] = [
     "callbackPort",
     "deviceFlow",
     "assumePkce",
+    "dpop",
     "resource",
     "offlineAccess",
     "authParams",
@@ -54,6 +55,16 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<Option<OAuth>, String> {
     })
 }
 
+#[cfg(feature = "dpop")]
+fn with_dpop(oauth: OAuth) -> Result<OAuth, Error> {
+    Ok(oauth.with_dpop())
+}
+
+#[cfg(not(feature = "dpop"))]
+fn with_dpop(_: OAuth) -> Result<OAuth, Error> {
+    Err(invalid("`dpop` needs a program that is built with the feature `dpop`"))
+}
+
 struct Settings<'a> {
     fields: Fields<'a>,
     reader: &'a Reader<'a>,
@@ -70,6 +81,9 @@ impl Settings<'_> {
         oauth = oauth.with_device_flow(self.fields.flag("deviceFlow")? == Some(true));
         if self.fields.flag("assumePkce")? == Some(true) {
             oauth = oauth.assume_pkce();
+        }
+        if self.fields.flag("dpop")? == Some(true) {
+            oauth = with_dpop(oauth)?;
         }
         if self.fields.flag("offlineAccess")? == Some(false) {
             oauth = oauth.without_offline_access();

@@ -28,6 +28,8 @@ mod sync;
 #[cfg_attr(not(all(feature = "router-alloc", feature = "tracing")), path = "unwatched.rs")]
 mod watch;
 
+#[cfg(all(feature = "router-alloc", feature = "dpop"))]
+pub use self::http::Dpop;
 #[cfg(feature = "schemars-alloc")]
 pub use self::router::{DescribedOutput, FormAnswer, schema_for};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
@@ -51,6 +53,8 @@ pub use {
 pub mod prelude {
     #[cfg(feature = "tracing")]
     pub use super::Counters;
+    #[cfg(feature = "dpop")]
+    pub use super::Dpop;
     pub use super::{
         AnyReply, CallId, Context, Failure, HttpResponse, Invocation, Limits, LiveRouter, Middleware, Next,
         NotificationContext, Notifier, Outcome, Principal, PromptOutput, ProtectedResource, RateLimit,

@@ -7,6 +7,8 @@ mod admission;
 mod builders;
 mod compose;
 mod connection;
+#[cfg(feature = "dpop")]
+mod dpop;
 mod filters;
 mod harness;
 mod http1;

@@ -76,4 +76,13 @@ impl ClientBuilder {
     ) -> Self {
         Self(self.0.on_identity(move |request| std::future::ready(handler(request))))
     }
+
+    /// Signs these bytes with the private half of the [`dpop_key`](OAuth::with_dpop_key), once for each request. The
+    /// signature has the form of JWS, so for ECDSA it is `r` and `s`, and not DER. It may block.
+    pub fn on_dpop_proof(
+        self,
+        sign: impl Fn(Vec<u8>) -> Result<Vec<u8>, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0.on_dpop_proof(move |message| std::future::ready(sign(message))))
+    }
 }

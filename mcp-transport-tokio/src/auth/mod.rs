@@ -79,4 +79,13 @@ impl ClientBuilder {
     {
         Self(self.0.on_identity(handler))
     }
+
+    /// Signs these bytes with the private half of the [`dpop_key`](OAuth::with_dpop_key), once for each request. The
+    /// signature has the form of JWS, so for ECDSA it is `r` and `s`, and not DER.
+    pub fn on_dpop_proof<F>(self, sign: impl Fn(Vec<u8>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<u8>, Cause>> + Send + 'static,
+    {
+        Self(self.0.on_dpop_proof(sign))
+    }
 }

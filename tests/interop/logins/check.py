@@ -9,7 +9,7 @@ import sys
 import urllib.parse
 import urllib.request
 
-CLIENT, SCRATCH, FASTMCP, BEHIND_PROVIDER = sys.argv[1:]
+CLIENT, SCRATCH, FASTMCP, BEHIND_PROVIDER, WITH_DPOP = sys.argv[1:]
 
 
 def browse(url: str, user_code: str = "") -> None:
@@ -29,6 +29,7 @@ def browse(url: str, user_code: str = "") -> None:
 
 def check(driver: str, label: str, url: str, flow: str) -> None:
     store = pathlib.Path(SCRATCH, f"{driver}-{label}-{flow}.json")
+    grants = "dpop_grants" if url == WITH_DPOP else "grants"
 
     def expect(words: str, *arguments: str) -> None:
         """Runs the client, whose last line must match."""
@@ -41,10 +42,10 @@ def check(driver: str, label: str, url: str, flow: str) -> None:
         assert re.fullmatch(words, last.strip()), f"{driver}, {label}, {arguments}: {last}"
 
     def grant() -> dict:
-        return json.loads(store.read_text())["grants"][0]
+        return json.loads(store.read_text())[grants][0]
 
     def keep(held: dict) -> None:
-        store.write_text(json.dumps({"version": 1, "grants": [held]}))
+        store.write_text(json.dumps({"version": 1, "grants": []} | {grants: [held]}))
 
     expect("notes:read", flow, "notes:read")
     expect("notes:read notes:write", flow, "notes:write")
@@ -68,3 +69,5 @@ for name in ("blocking", "tokio"):
     check(name, "FastMCP", FASTMCP, "browser")
     check(name, "oidc-provider", BEHIND_PROVIDER, "browser")
     check(name, "oidc-provider", BEHIND_PROVIDER, "device")
+    check(name, "oidc-provider with DPoP", WITH_DPOP, "browser")
+    check(name, "oidc-provider with DPoP", WITH_DPOP, "device")

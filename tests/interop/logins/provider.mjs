@@ -1,4 +1,5 @@
 // oidc-provider with its own login pages, on the port that is the argument.
+import { randomBytes } from "node:crypto";
 import Provider from "oidc-provider";
 
 const port = Number(process.argv[2]);
@@ -8,6 +9,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [{ client_id: "notes", client_secret: "notes-secret", grant_types: [], response_types: [], redirect_uris: [] }],
   features: {
     deviceFlow: on,
+    dPoP: { ...on, nonceSecret: randomBytes(32), requireNonce: () => true },
     introspection: on,
     registration: on,
     revocation: on,

@@ -16,8 +16,12 @@ fn main() -> Result<(), Error> {
             _ => OAuth::stored(),
         };
         // OpenID Connect Core section 11 grants `offline_access` only with this.
-        Endpoint::new(url)
-            .with_oauth(oauth.with_scopes(scopes).with_authorization_parameter("prompt", "consent"))
+        Endpoint::new(url).with_oauth(
+            oauth
+                .with_dpop_if_required()
+                .with_scopes(scopes)
+                .with_authorization_parameter("prompt", "consent"),
+        )
     };
     let whoami = Request::call_tool("whoami", ());
 

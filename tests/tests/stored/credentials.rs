@@ -1,16 +1,17 @@
-//! A credential file with the grants of two servers.
+//! A credential file with the grants of two servers, and one with a grant that is bound to a key.
 
 use std::fs;
 use std::path::Path;
 
 use mcp_proto::client::auth::Credentials;
 use mcp_tests::issuer::Issuer;
-use mcp_transport_blocking::auth::{FileStore, OAuth};
+use mcp_transport_blocking::auth::{CredentialStore, FileStore, MemoryStore, OAuth};
 use mcp_transport_blocking::server::Server;
 use mcp_transport_blocking::{Client, Endpoint};
 use serde_json::Value;
 
 const FILE: &str = include_str!("credentials.json");
+const BOUND: &str = include_str!("credentials-dpop.json");
 
 fn parse(bytes: impl AsRef<[u8]>) -> Value {
     serde_json::from_slice(bytes.as_ref()).unwrap()
@@ -18,7 +19,9 @@ fn parse(bytes: impl AsRef<[u8]>) -> Value {
 
 #[test]
 fn no_member_is_lost() {
-    assert_eq!(parse(Credentials::from_bytes(FILE.as_bytes()).unwrap().to_bytes()), parse(FILE));
+    for file in [FILE, BOUND] {
+        assert_eq!(parse(Credentials::from_bytes(file.as_bytes()).unwrap().to_bytes()), parse(file));
+    }
 }
 
 #[test]
@@ -57,4 +60,30 @@ fn a_grant_is_used_and_refreshed_without_a_login() {
         assert_eq!(renewed[name] != *value, is_new, "{name}");
     }
     fs::remove_file(path).unwrap();
+}
+
+#[test]
+fn a_bound_grant_is_used_and_refreshed_with_its_key() {
+    let issuer = Issuer::start();
+    issuer.state().requires_dpop = true;
+    let (url, _server) = issuer.protect(|address, router, options| {
+        Server::new("notes", "1", router).with_options(options).bind(address)
+    });
+    let (mut document, store) = (parse(BOUND), MemoryStore::new());
+    let grant = &mut document["dpop_grants"][0];
+    (grant["server"], grant["resource"], grant["issuer"]) =
+        (url.clone().into(), url.clone().into(), issuer.url.clone().into());
+    grant["resource_metadata"].take();
+    issuer.remember(grant);
+    store.save(document.to_string().as_bytes()).unwrap();
+
+    let client = Client::builder()
+        .credential_store(store)
+        .connect(Endpoint::new(&url).with_oauth(OAuth::stored()))
+        .unwrap();
+    for refreshes in [0, 1] {
+        assert_eq!(client.call_tool("whoami", ()).unwrap().text(), "user");
+        assert_eq!(issuer.state().refreshes, refreshes);
+        issuer.expire_access_tokens();
+    }
 }

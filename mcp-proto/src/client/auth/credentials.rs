@@ -11,6 +11,10 @@ use crate::codec::Url;
 use crate::{Error, ErrorKind, Json, Object};
 
 const VERSION: u64 = 1;
+/// Grants that are bound to a key have a list of their own. A release without DPoP keeps it unread, and so neither sends
+/// their tokens as bearer tokens nor loses the use of the other grants.
+const BOUND_GRANTS: &str = "dpop_grants";
+const THUMBPRINT: &str = "dpop_jkt";
 
 /// The tokens and registrations for any number of servers. A store keeps it as bytes.
 #[derive(Clone, Default)]
@@ -39,6 +43,15 @@ pub(super) struct Grant {
     pub(super) refresh_token: Option<String>,
     /// Milliseconds since 1970, a little before the token expires.
     pub(super) renew_at: Option<u64>,
+    pub(super) binding: Option<Binding>,
+}
+
+/// The key that a grant's tokens are bound to.
+#[derive(Clone, PartialEq)]
+pub(super) struct Binding {
+    pub(super) thumbprint: String,
+    /// The private key, if the client made it.
+    pub(super) secret: Option<String>,
 }
 
 /// Who the client is to one issuer.
@@ -68,19 +81,29 @@ impl Credentials {
                 format!("the credentials are of version {version}, and this program reads {VERSION}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let grants = document.remove("grants").and_then(|grants| grants.to_array()).and_then(|grants| {
-            grants
-                .iter()
-                .map(|grant| grant.to_object().filter(|grant| Grant::read(grant).is_some()))
-                .collect()
-        });
-        Ok(Self { grants: grants.ok_or_else(|| damaged("a grant is incomplete"))?, others: document })
+        let read = |list: Option<Json>, is_bound: bool| {
+            let fits = |grant: &Object| Grant::read(grant).is_some_and(|it| it.binding.is_some() == is_bound);
+            let grants =
+                list.and_then(|list| list.to_array()?.iter().map(|it| it.to_object().filter(fits)).collect());
+            grants.ok_or_else(|| damaged("a grant is incomplete"))
+        };
+        // If a server is in both lists, a release without DPoP has logged in last. Its grant comes first, and so counts.
+        let mut grants: Vec<Object> = read(document.remove("grants"), false)?;
+        if let Some(bound) = document.remove(BOUND_GRANTS) {
+            grants.extend(read(Some(bound), true)?);
+        }
+        Ok(Self { grants, others: document })
     }
 
     /// A JSON document with a version number. It holds the secrets in the clear.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let grants: Vec<Json> = self.grants.iter().cloned().map(Json::from).collect();
-        Json::from(self.others.clone().with("version", VERSION).with("grants", grants)).as_bytes().to_vec()
+        let (bound, plain): (Vec<_>, Vec<_>) =
+            self.grants.iter().partition(|it| it.read::<String>(THUMBPRINT).is_some());
+        let mut document = self.others.clone().with("version", VERSION).with("grants", Json::of(&plain));
+        if !bound.is_empty() {
+            document.insert(BOUND_GRANTS, Json::of(&bound));
+        }
+        Json::from(document).as_bytes().to_vec()
     }
 
     /// Drops what is held for the server at this URL, and says whether there was anything.
@@ -89,7 +112,7 @@ impl Credentials {
     }
 
     pub(super) fn remove(&mut self, key: &str) -> Option<Grant> {
-        Grant::read(&self.grants.remove(self.position(key)?))
+        Grant::read(&self.take(key)?)
     }
 
     pub(super) fn get(&self, key: &str) -> Option<Grant> {
@@ -97,9 +120,16 @@ impl Credentials {
     }
 
     pub(super) fn put(&mut self, grant: &Grant) {
-        let old = self.position(&grant.server).map(|at| self.grants.remove(at));
+        let old = self.take(&grant.server);
         let old = old.filter(|old| old.read::<String>("issuer").as_ref() == Some(&grant.issuer));
         self.grants.push(grant.write_over(old.unwrap_or_default()));
+    }
+
+    /// Removes all of a server's grants, and gives the one that counts.
+    fn take(&mut self, key: &str) -> Option<Object> {
+        let grant = self.grants.remove(self.position(key)?);
+        self.grants.retain(|other| other.read::<String>("server").as_deref() != Some(key));
+        Some(grant)
     }
 
     fn position(&self, key: &str) -> Option<usize> {
@@ -151,6 +181,9 @@ impl Grant {
             access_token: members.read("access_token")?,
             refresh_token: members.read("refresh_token"),
             renew_at: members.read("renew_at_ms"),
+            binding: members
+                .read(THUMBPRINT)
+                .map(|thumbprint| Binding { thumbprint, secret: members.read("dpop_es256_key") }),
         })
     }
 
@@ -171,6 +204,8 @@ impl Grant {
             ("access_token", Json::of(&self.access_token)),
             ("refresh_token", Json::of(&self.refresh_token)),
             ("renew_at_ms", Json::of(&self.renew_at)),
+            (THUMBPRINT, Json::of(&self.binding.as_ref().map(|it| &it.thumbprint))),
+            ("dpop_es256_key", Json::of(&self.binding.as_ref().and_then(|it| it.secret.as_ref()))),
         ];
         for (name, value) in members {
             if value.is_null() { drop(old.remove(name)) } else { old.insert(name, value) }

@@ -19,7 +19,8 @@ use crate::{Error, Json, Object, Remedy};
 /// What discovery found.
 #[derive(Default)]
 pub(super) struct Provider {
-    pub(super) resource_scopes: Vec<String>,
+    /// The server's metadata.
+    pub(super) resource: Object,
     pub(super) metadata: Object,
 }
 
@@ -89,7 +90,7 @@ impl Flow {
         };
         self.grant.resource = metadata.read("resource").unwrap_or_default();
         self.check_resource()?;
-        self.provider.resource_scopes = metadata.read("scopes_supported").unwrap_or_default();
+        self.provider.resource = metadata.clone();
         let issuers: Vec<String> = metadata.read("authorization_servers").unwrap_or_default();
         let known = self.known_issuer().unwrap_or_default();
         let find = |fits: fn(&str, &str) -> bool| issuers.iter().find(|listed| fits(known, listed));

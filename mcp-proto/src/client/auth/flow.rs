@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use super::credentials::{Grant, key};
 use super::device::PendingDevice;
 use super::discovery::{Provider, Search};
+use super::dpop::{Policy, Prover};
 use super::login::PendingLogin;
 use super::logout::PendingLogout;
 use super::settings::{ClientAuthentication, Mode};
@@ -22,10 +23,11 @@ use super::token::IssuerRequest;
 use super::{
     Answer, Challenge, Credentials, DeviceCode, IdentityRequest, LoginRequest, OAuth, OAuthResponse, issuer,
 };
+use crate::base::Shared;
 use crate::client::HttpRequest;
 use crate::client::secrets::Secrets;
 use crate::codec::Url;
-use crate::{Error, ErrorKind, Instant, Object};
+use crate::{Error, ErrorKind, Instant, Object, Remedy};
 
 /// Why a token is wanted, and how far to go for it.
 #[derive(Default)]
@@ -66,6 +68,8 @@ pub(in crate::client) struct Token {
     pub(in crate::client) renew_at: Option<Instant>,
     pub(in crate::client) scopes: Vec<String>,
     pub(in crate::client) source: Source,
+    /// Set if the token is bound to a key.
+    pub(in crate::client) prover: Option<Shared<Prover>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -136,6 +140,8 @@ pub(in crate::client) struct Flow {
     /// How many were signed, so that each has an id of its own.
     pub(super) assertions: u64,
     pub(super) registers_without_refresh: bool,
+    /// How many replies in a row have asked for another nonce.
+    pub(super) nonce_demands: u8,
 }
 
 impl Flow {
@@ -168,6 +174,7 @@ impl Flow {
             logout: None,
             assertions: 0,
             registers_without_refresh: false,
+            nonce_demands: 0,
         }
     }
 
@@ -251,6 +258,7 @@ impl Flow {
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
         self.now = now;
+        self.nonce_demands = if reply.lacks_nonce() { self.nonce_demands.saturating_add(1) } else { 0 };
         match mem::replace(&mut self.step, Step::Lock) {
             Step::ResourceMetadata(search) => self.on_resource_metadata(search, reply, secrets),
             Step::IssuerMetadata(search) => self.on_issuer_metadata(search, reply, secrets),
@@ -314,14 +322,22 @@ impl Flow {
         let mut can_renew = self.oauth.needs_no_login() && (self.need.is_urgent || self.stored.is_some());
         if let Some(grant) = &self.stored {
             grant.mask_in(secrets);
+            let lacks_key = self.lacks_key_of(grant);
+            if lacks_key && self.oauth.mode == Mode::Stored {
+                let words =
+                    "the stored login is bound to a DPoP key that this client does not have or cannot use";
+                return Err(super::failure(words).with_remedy(Remedy::Login));
+            }
+            self.need.skips_refresh |= lacks_key;
             can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
             let (token, challenge) = (self.token(grant, Source::Store), &self.need.challenge);
             let is_due = token.renew_at.is_some_and(|at| at <= self.now);
             let has_scopes =
                 !challenge.lacks_scope || challenge.scopes.iter().all(|it| grant.scopes.contains(it));
             let is_spent = self.oauth.logs_in_again || self.need.spent.as_ref() == Some(&token.value);
+            let is_unfit = lacks_key || (self.oauth.dpop == Policy::Always && grant.binding.is_none());
             // Another client may have done the work while we waited for the lock.
-            if !is_spent && has_scopes && !(is_due && can_renew) {
+            if !is_spent && !is_unfit && has_scopes && !(is_due && can_renew) {
                 return Ok(Next::Done(token));
             }
         }
@@ -345,6 +361,7 @@ impl Flow {
         }
         self.stored.take_if(|it| has_moved(it) || it.resource != self.grant.resource);
         self.choose_scopes();
+        self.choose_binding()?;
         if self.oauth.needs_no_login() {
             self.grant.client.id = self.oauth.client_id.clone().unwrap_or_default();
             return match self.oauth.mode {
@@ -380,7 +397,13 @@ impl Flow {
     pub(super) fn token(&self, grant: &Grant, source: Source) -> Token {
         let left = grant.renew_at.map(|at| Duration::from_millis(at).saturating_sub(self.unix_time()));
         let (value, scopes) = (grant.access_token.clone(), grant.scopes.clone());
-        Token { value, renew_at: left.map(|left| self.now + left), scopes, source }
+        Token {
+            value,
+            renew_at: left.map(|left| self.now + left),
+            scopes,
+            source,
+            prover: self.prover(grant),
+        }
     }
 
     pub(super) fn wait(&mut self, step: Step, next: Next) -> Next {

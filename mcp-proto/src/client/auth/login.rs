@@ -75,6 +75,8 @@ impl Flow {
             ("state", &state),
             ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
+            // RFC 9449 section 10.
+            ("dpop_jkt", self.grant.binding.as_ref().map_or("", |binding| &binding.thumbprint)),
         ];
         let query = wire::form(own.into_iter().chain(self.oauth.parameters()));
         let separator = if page.query().is_some() { '&' } else { '?' };

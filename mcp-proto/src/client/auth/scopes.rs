@@ -20,7 +20,8 @@ impl Flow {
         let (challenged, chosen) = (&self.need.challenge.scopes, &self.oauth.scopes);
         let earlier = self.stored.as_ref().map_or(&[][..], |stored| &stored.scopes);
         let has_guidance = !challenged.is_empty() || !chosen.is_empty();
-        let listed = if has_guidance { &[][..] } else { &self.provider.resource_scopes };
+        let listed: Vec<String> =
+            self.provider.resource.read("scopes_supported").filter(|_| !has_guidance).unwrap_or_default();
         // An Entra token carries `api://ID/NAME` as `NAME`, so a server may ask for that. To Entra, the short name
         // would mean a scope of another API.
         let is_short_name = |scope: &str| {
@@ -32,7 +33,7 @@ impl Flow {
             (is_declined || is_short_name(scope)) && !chosen.contains(scope)
         };
         let mut scopes = Vec::new();
-        for scope in challenged.iter().chain(chosen).chain(earlier).chain(listed) {
+        for scope in challenged.iter().chain(chosen).chain(earlier).chain(&listed) {
             if scopes.len() < MOST && !scopes.contains(scope) && !is_left_out(scope) {
                 scopes.push(scope.clone());
             }

@@ -6,6 +6,7 @@ use core::fmt;
 use core::time::Duration;
 
 use super::IdentityProvider;
+use super::dpop::{Policy, PublicKey};
 use crate::client::Config;
 use crate::codec::{Url, is_loopback};
 use crate::{Error, ErrorKind, Json, Object};
@@ -14,7 +15,7 @@ const CLIENT_CREDENTIALS: &str = "io.modelcontextprotocol/oauth-client-credentia
 const ENTERPRISE: &str = "io.modelcontextprotocol/enterprise-managed-authorization";
 /// The parameters that the protocol sets, and those that would override them (RFC 9101) or move the answer out of
 /// the redirect's query.
-const RESERVED_PARAMETERS: [&str; 17] = [
+const RESERVED_PARAMETERS: [&str; 18] = [
     "assertion",
     "client_assertion",
     "client_assertion_type",
@@ -23,6 +24,7 @@ const RESERVED_PARAMETERS: [&str; 17] = [
     "code_challenge",
     "code_challenge_method",
     "code_verifier",
+    "dpop_jkt",
     "grant_type",
     "redirect_uri",
     "request",
@@ -59,6 +61,9 @@ pub struct OAuth {
     pub(super) resource_parameter: ResourceParameter,
     pub(super) parameters: Vec<(String, String)>,
     pub(super) identity_file: Option<String>,
+    pub(super) dpop: Policy,
+    /// The application's own key. The inner `None` is one that cannot be used.
+    pub(super) dpop_key: Option<Option<PublicKey>>,
     /// Whether a stored login serves even if it was made under another client id. An entry's id may be meant for
     /// the editor that shares the file.
     pub(crate) accepts_any_client: bool,
@@ -123,6 +128,8 @@ impl OAuth {
             resource_parameter: ResourceParameter::Discovered,
             parameters: Vec::new(),
             identity_file: None,
+            dpop: Policy::Never,
+            dpop_key: None,
             accepts_any_client: false,
             login_timeout: Duration::from_secs(300),
             logs_in_again: false,
@@ -243,6 +250,26 @@ impl OAuth {
         self
     }
 
+    /// Uses only tokens that are bound to a key (DPoP, RFC 9449), so that a copy of one is of no use. The client makes an
+    /// ES256 key for each login, and stores it with the tokens. Later clients need no setting to use those.
+    #[cfg(feature = "dpop")]
+    pub fn with_dpop(self) -> Self {
+        Self { dpop: Policy::Always, ..self }
+    }
+
+    /// The same at a server that takes no other tokens, and bearer tokens elsewhere. It does not undo
+    /// [`with_dpop`](Self::with_dpop) or [`with_dpop_key`](Self::with_dpop_key).
+    #[cfg(feature = "dpop")]
+    pub fn with_dpop_if_required(self) -> Self {
+        if self.dpop == Policy::Never { Self { dpop: Policy::IfRequired, ..self } } else { self }
+    }
+
+    /// Uses only tokens that are bound to this key (DPoP, RFC 9449), whose private half stays with the application, which
+    /// signs each proof. `algorithm` is a JWS name such as `ES256`, and the JWK is of the type `EC`, `OKP` or `RSA`.
+    pub fn with_dpop_key(self, algorithm: &str, public_jwk: impl Into<Json>) -> Self {
+        Self { dpop: Policy::Always, dpop_key: Some(PublicKey::new(algorithm, &public_jwk.into())), ..self }
+    }
+
     /// Sets a member of the request for dynamic registration, such as `logo_uri`.
     pub fn with_registration_member(mut self, name: &str, value: impl Into<Json>) -> Self {
         self.metadata.insert(String::from(name), value);
@@ -327,6 +354,8 @@ impl OAuth {
             "only a workload or an enterprise login has an identity file"
         } else if self.identity_file.is_some() && self.mode == Mode::Workload && self.issuer.is_none() {
             "a workload's identity file needs the issuer that its JWT is for, or any server could ask for that JWT"
+        } else if matches!(self.dpop_key, Some(None)) {
+            "a DPoP key needs an asymmetric algorithm, and a whole JWK of the type EC, OKP or RSA without its private part"
         } else if self.logs_in_again && self.mode == Mode::Stored {
             "a client that only uses stored tokens cannot log in again"
         } else if self.mode == Mode::Login && self.redirect_uri.is_none() && !self.uses_device_flow {

@@ -15,7 +15,7 @@ use super::{OAuthResponse, failure, wire};
 use crate::base::excerpt;
 use crate::client::http::basic_authorization;
 use crate::client::secrets::Secrets;
-use crate::codec::{header, percent_encode};
+use crate::codec::{dpop, header, percent_encode};
 use crate::{Error, Object, Remedy};
 
 pub(super) const METHODS: &str = "token_endpoint_auth_methods_supported";
@@ -26,6 +26,7 @@ pub(super) const PUBLIC: &str = "none";
 pub(super) const TOKEN_ENDPOINT: &str = "token_endpoint";
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const ASSERTION_SECONDS: u64 = 300;
+const NONCE_RETRIES: u8 = 2;
 /// How long before its expiry a token is replaced, unless that is more than a quarter of its life.
 const MARGIN: Duration = Duration::from_secs(30);
 /// The types of token that need a proof of possession, or are no access tokens (RFC 8693). Any other `token_type`
@@ -247,6 +248,19 @@ impl Flow {
             if self.turn_to_secret_in_form(request, reply) {
                 return self.ask_issuer(request.clone(), secrets);
             }
+            // RFC 9449 section 8. The next proof has the nonce that came with this reply.
+            if self.grant.binding.is_some() && (1..=NONCE_RETRIES).contains(&self.nonce_demands) {
+                return self.ask_issuer(request.clone(), secrets);
+            }
+            // A new login would fare no better.
+            if reply.lacks_nonce() || reply.error_code().as_deref() == Some(dpop::INVALID_PROOF) {
+                let error = reply.refusal("the authorization server wants another DPoP proof", secrets);
+                return Err(if self.grant.binding.is_none() {
+                    error.with_remedy(Remedy::Dpop)
+                } else {
+                    error
+                });
+            }
             if spent.is_some() && !reply.is_transient() && self.may_log_in() {
                 self.need.registers_again |= reply.error_code().as_deref() != Some("invalid_grant");
                 self.choose_scopes();
@@ -260,7 +274,14 @@ impl Flow {
             return Err(self.advise(error, reply.error_code(), reply.error_description()));
         };
         let kind = members.read::<String>("token_type").unwrap_or_default();
-        if NOT_BEARER.iter().any(|other| other.eq_ignore_ascii_case(kind.trim())) {
+        if self.grant.binding.is_some() {
+            // RFC 9449 section 5.
+            if !kind.trim().eq_ignore_ascii_case("dpop") {
+                return Err(failure(
+                    "the authorization server gave a token that is not bound to the DPoP key",
+                ));
+            }
+        } else if NOT_BEARER.iter().any(|other| other.eq_ignore_ascii_case(kind.trim())) {
             let kind = excerpt(kind.as_bytes());
             return Err(failure(format!(
                 "the authorization server gave a {kind} token, which is no bearer token"

@@ -11,7 +11,7 @@ use super::failure;
 use crate::base::excerpt;
 use crate::client::HttpRequest;
 use crate::client::secrets::Secrets;
-use crate::codec::{Headers, Url, header, percent_decode, percent_encode};
+use crate::codec::{Headers, Url, dpop, header, percent_decode, percent_encode};
 use crate::{Error, Json, Object};
 
 /// A whole response. It is never logged, as it may hold tokens that we do not know yet.
@@ -36,6 +36,10 @@ impl OAuthResponse {
 
     pub(super) fn error_description(&self) -> Option<String> {
         self.members.as_ref()?.read("error_description")
+    }
+
+    pub(super) fn lacks_nonce(&self) -> bool {
+        self.error_code().as_deref() == Some(dpop::USE_NONCE)
     }
 
     /// Whether the same request may succeed later.
@@ -68,7 +72,15 @@ pub(super) fn seconds(members: &Object, name: &str) -> Option<Duration> {
 pub(super) fn get(url: Url) -> HttpRequest {
     let mut headers = Headers::new();
     headers.push(header::ACCEPT, "application/json");
-    HttpRequest { method: "GET", url, headers, body: Bytes::new(), call: None, is_for_oauth: true }
+    HttpRequest {
+        method: "GET",
+        url,
+        headers,
+        body: Bytes::new(),
+        call: None,
+        is_for_oauth: true,
+        unsigned_proof: None,
+    }
 }
 
 pub(super) fn post(url: Url, media_type: &'static str, body: impl Into<Bytes>) -> HttpRequest {

@@ -32,6 +32,8 @@ pub struct HttpRequest {
     pub(crate) body: Bytes,
     pub(crate) call: Option<CallId>,
     pub(crate) is_for_oauth: bool,
+    #[cfg(feature = "auth")]
+    pub(crate) unsigned_proof: Option<alloc::string::String>,
 }
 
 /// How an exchange ended.
@@ -80,6 +82,26 @@ impl HttpRequest {
     /// The headers and the body, without a copy.
     pub fn into_parts(self) -> (Headers, Bytes) {
         (self.headers, self.body)
+    }
+}
+
+/// For a DPoP key that the application holds.
+#[cfg(feature = "auth")]
+impl HttpRequest {
+    /// What the key must sign before this request is sent. There is such a thing only under
+    /// [`OAuth::with_dpop_key`](crate::client::auth::OAuth::with_dpop_key).
+    pub fn proof_to_sign(&self) -> Option<&[u8]> {
+        self.unsigned_proof.as_ref().map(|proof| proof.as_bytes())
+    }
+
+    /// Completes the proof with that signature. It has the form of JWS, so for ECDSA it is `r` and `s`, and not DER.
+    pub fn add_proof_signature(&mut self, signature: &[u8]) {
+        use base64::Engine;
+        let Some(mut proof) = self.unsigned_proof.take() else { return };
+        proof.push('.');
+        base64::engine::general_purpose::URL_SAFE_NO_PAD.encode_string(signature, &mut proof);
+        self.headers.remove(crate::codec::dpop::PROOF_HEADER);
+        self.headers.push(crate::codec::dpop::PROOF_HEADER, proof);
     }
 }
 

@@ -13,7 +13,9 @@ use core::time::Duration;
 use bytes::Bytes;
 
 use super::exchange::{Exchange, Purpose, State};
-use super::{Endpoint, ExchangeEnd, Http, HttpRequest};
+use super::location::REDIRECT_LIMIT;
+use super::proofs::Proofs;
+use super::{DRAIN_TIMEOUT, Endpoint, ExchangeEnd, ExchangeId, Http, HttpRequest};
 use crate::client::CallId;
 use crate::client::auth::{
     AuthAction, AuthAnswer, AuthStep, Challenge, Flow, Need, Next, OAuth, OAuthResponse, Source, Token,
@@ -38,6 +40,7 @@ pub(super) struct Authorization {
     /// The URL that the application gave. The store knows the server by it, wherever it redirects to.
     url: Url,
     token: Option<Token>,
+    proofs: Proofs,
     attempt: Option<Attempt>,
     last: LastFlow,
     /// Counts the flows that ended, so that the refusal of an earlier token starts no other.
@@ -91,6 +94,7 @@ impl Authorization {
             oauth,
             url,
             token,
+            proofs: Proofs::default(),
             attempt,
             last,
             generation: 0,
@@ -105,7 +109,9 @@ impl Authorization {
     }
 
     fn begin(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
-        need.spent = self.token.as_ref().map(|token| token.value.clone());
+        // A proof may be refused for its date, as our clock stands still while the machine sleeps. Reading the store sets it.
+        let keeps_token = need.challenge.faults_proof && self.has_bound_token();
+        need.spent = self.token.as_ref().filter(|_| !keeps_token).map(|token| token.value.clone());
         need.registers_again = self.oauth.logs_in_again || matches!(self.last, LastFlow::Failed(_));
         need.skips_refresh |= self.oauth.logs_in_again;
         need.was_refused = refusal.is_some();
@@ -144,6 +150,21 @@ impl Authorization {
         // What nobody has read is not needed any more, which keeps the queue bounded.
         self.actions.clear();
         self.actions.push_back(AuthAction::Release);
+    }
+
+    fn has_bound_token(&self) -> bool {
+        self.token.as_ref().is_some_and(|token| token.prover.is_some())
+    }
+
+    /// Notes a response's nonce, and says whether the challenge of a 401 asks for the same request with it. An
+    /// authorization server asks in its body, which the flow reads.
+    pub(super) fn learn_nonce(&mut self, exchange: &Exchange, nonce: &[u8], challenge: Option<&str>) -> bool {
+        exchange.purpose != Purpose::Drain
+            && self.proofs.learn(&exchange.url, exchange.purpose.is_oauth(), nonce)
+            && !exchange.purpose.is_oauth()
+            && self.has_bound_token()
+            && exchange.redirects < REDIRECT_LIMIT
+            && challenge.and_then(|header| Challenge::parse(header, true)).is_some_and(|it| it.lacks_nonce)
     }
 
     /// Whether requests wait. While more scopes are sought, the token still serves the other calls.
@@ -239,18 +260,41 @@ impl Http {
 
     /// Gives an MCP request the token, and a request of OAuth its own headers instead of the endpoint's.
     /// The token goes to the server's origin only (2026-07-28 basic/authorization, "Access Token Usage").
-    pub(super) fn authorize(&mut self, id: super::ExchangeId, mut request: HttpRequest) -> HttpRequest {
-        let (Some(auth), Some(exchange)) = (&self.auth, self.exchanges.get_mut(id)) else { return request };
+    pub(super) fn authorize(
+        &mut self,
+        now: Instant,
+        id: ExchangeId,
+        mut request: HttpRequest,
+    ) -> HttpRequest {
+        let (Some(auth), Some(exchange)) = (&mut self.auth, self.exchanges.get_mut(id)) else {
+            return request;
+        };
         exchange.generation = auth.generation;
         if exchange.purpose.is_oauth() {
             request.is_for_oauth = true;
             request.headers = auth.attempt.as_ref().map(|it| it.headers.clone()).unwrap_or_default();
             request.headers.push("user-agent", super::USER_AGENT);
+            if let Some(prover) = auth.attempt.as_ref().and_then(|it| it.flow.prover_of_request()) {
+                auth.proofs.add(&prover, now, None, &mut request);
+            }
         } else if let Some(token) = auth.token.as_ref().filter(|_| request.url.origin() == self.url.origin())
         {
-            request.headers.push(header::AUTHORIZATION, format!("Bearer {}", token.value));
+            let scheme = if token.prover.is_some() { "DPoP" } else { "Bearer" };
+            request.headers.push(header::AUTHORIZATION, format!("{scheme} {}", token.value));
+            if let Some(prover) = &token.prover {
+                auth.proofs.add(prover, now, Some(&token.value), &mut request);
+            }
         }
         request
+    }
+
+    /// RFC 9449 section 9. The token was not refused, so no flow runs and the engine does not hear of it.
+    pub(super) fn send_with_nonce(&mut self, engine: &Engine, id: ExchangeId) {
+        let Some(exchange) = self.exchanges.get(id) else { return };
+        let mut next = exchange.again(exchange.url.clone());
+        (next.redirects, next.refusals) = (exchange.redirects + 1, exchange.refusals);
+        self.exchanges.drain(id, engine.now + DRAIN_TIMEOUT);
+        self.exchanges.insert(next);
     }
 
     /// Handles a 401 or 403 by getting a token and retrying. Returns true if the caller must not fail the
@@ -263,8 +307,10 @@ impl Http {
         error: &Error,
     ) -> bool {
         self.with_auth(|http, auth| {
-            let challenge =
-                Challenge::parse(challenge).filter(|it| it.lacks_scope || error.status() == Some(401));
+            // A demand for a nonce that gets this far could not be met, and another token would not help.
+            let challenge = Challenge::parse(challenge, auth.has_bound_token())
+                .filter(|it| it.lacks_scope || error.status() == Some(401))
+                .filter(|it| !(it.lacks_nonce && auth.has_bound_token()));
             let is_ours =
                 error.kind() == ErrorKind::Unauthorized && exchange.url.origin() == http.url.origin();
             let Some(challenge) = challenge.filter(|_| is_ours && !http.is_closing()) else { return false };

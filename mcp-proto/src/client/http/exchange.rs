@@ -27,6 +27,7 @@ pub(super) struct Exchange {
     pub(super) session: Option<Bytes>,
     pub(super) epoch: u64,
     pub(super) has_lost_session: bool,
+    /// How often it was redirected, or sent again with a DPoP nonce.
     pub(super) redirects: u8,
     /// Which token it went with, and how many were refused before.
     #[cfg(feature = "auth")]

@@ -13,7 +13,7 @@ use crate::client::engine::{Engine, TransportKind};
 use crate::codec::{Url, is_loopback};
 use crate::{Delivery, Error, ErrorKind, Remedy};
 
-const REDIRECT_LIMIT: u8 = 5;
+pub(super) const REDIRECT_LIMIT: u8 = 5;
 
 impl Http {
     pub(super) fn redirect(

@@ -16,6 +16,8 @@ mod location;
 mod network;
 mod outcome;
 mod own_headers;
+#[cfg(feature = "auth")]
+mod proofs;
 #[cfg(feature = "std")]
 mod proxy;
 mod refusal;
@@ -173,7 +175,7 @@ impl Http {
         }
         self.exchanges.extend_grace(id, engine.now);
         #[cfg(feature = "auth")]
-        let request = self.authorize(id, request);
+        let request = self.authorize(engine.now, id, request);
         trace_wire!(engine, "-> #{} {}", id.0, describe(&request, engine));
         let mut request = request;
         // Without this header, a server may use any encoding.
@@ -396,6 +398,8 @@ fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> H
         body: exchange.body.clone(),
         call,
         is_for_oauth: false,
+        #[cfg(feature = "auth")]
+        unsigned_proof: None,
     }
 }
 

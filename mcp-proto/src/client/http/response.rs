@@ -52,6 +52,8 @@ struct Head<'a> {
     session: Option<&'a [u8]>,
     cookies: Vec<&'a [u8]>,
     date: Option<&'a [u8]>,
+    #[cfg(feature = "auth")]
+    nonce: Option<&'a [u8]>,
 }
 
 impl<'a> Head<'a> {
@@ -80,6 +82,10 @@ impl<'a> Head<'a> {
                 head.session = Some(value);
             } else if is("www-authenticate") {
                 head.challenge.get_or_insert_default().extend([&*String::from_utf8_lossy(value), ","]);
+            }
+            #[cfg(feature = "auth")]
+            if is(crate::codec::dpop::NONCE_HEADER) {
+                head.nonce = Some(value);
             }
         }
         head
@@ -120,6 +126,12 @@ impl Http {
                 self.cookies.store(engine.now, &exchange.url, cookie, head.date);
             }
             engine.secrets.set_cookies(self.cookies.values());
+        }
+        #[cfg(feature = "auth")]
+        if let Some((auth, nonce)) = self.auth.as_mut().zip(head.nonce)
+            && auth.learn_nonce(exchange, nonce, head.challenge.as_deref().filter(|_| status == 401))
+        {
+            return self.send_with_nonce(engine, id);
         }
         match purpose {
             _ if status < 200 => return,

@@ -6,6 +6,8 @@
 
 mod admission;
 mod dispatch;
+#[cfg(feature = "dpop")]
+mod dpop;
 mod events;
 mod exchange;
 mod mcp_headers;
@@ -14,6 +16,8 @@ mod protection;
 mod response;
 mod upload;
 
+#[cfg(feature = "dpop")]
+pub use dpop::Dpop;
 pub use events::EventStream;
 pub use exchange::{HttpExchange, HttpStep};
 pub(crate) use mcp_headers::{check_parameter, mismatch};

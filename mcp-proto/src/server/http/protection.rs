@@ -25,13 +25,15 @@ type Rule = Box<dyn Fn(&Invocation) -> Vec<String> + Send + Sync>;
 /// What a server tells clients about the tokens that it takes. See [`ServerOptions::with_oauth`].
 #[must_use]
 pub struct ProtectedResource {
-    resource: String,
+    pub(super) resource: String,
     issuers: Vec<String>,
     scopes: Vec<String>,
     scope_prefix: String,
     tool_scopes: Vec<(String, String)>,
     rules: Vec<Rule>,
     extra: Object,
+    #[cfg(feature = "dpop")]
+    pub(in crate::server) dpop: Option<super::Dpop>,
 }
 
 /// Why a verifier does not take a token. The client sees the words.
@@ -67,6 +69,8 @@ impl ProtectedResource {
             tool_scopes: Vec::new(),
             rules: Vec::new(),
             extra: Object::new(),
+            #[cfg(feature = "dpop")]
+            dpop: None,
         }
     }
 
@@ -125,6 +129,10 @@ impl ProtectedResource {
         if !self.scopes.is_empty() {
             members.insert("scopes_supported", Json::of(&self.scopes_to_ask_for(&[]).collect::<Vec<_>>()));
         }
+        #[cfg(feature = "dpop")]
+        if let Some(dpop) = &self.dpop {
+            dpop.describe(&mut members);
+        }
         members.into()
     }
 
@@ -140,6 +148,10 @@ impl ProtectedResource {
 
     /// The first setting that is wrong.
     pub(in crate::server) fn mistake(&self) -> Option<String> {
+        #[cfg(feature = "dpop")]
+        if let Some(why) = self.dpop.as_ref().and_then(super::Dpop::mistake) {
+            return Some(why);
+        }
         let is_sound = |text: &str| {
             let url = text.parse::<Url>().ok().filter(|_| !text.contains(['#', '?', '@']));
             url.is_some_and(|url| url.is_https() || is_loopback(url.host()))
@@ -228,8 +240,15 @@ impl ProtectedResource {
         Some(format!("the token lacks the scope {scope}"))
     }
 
+    pub(super) fn bearer_token<'a>(&self, head: &'a RequestHead) -> Result<&'a str, HttpResponse> {
+        head.bearer_token().ok_or_else(|| match head.repeats_authorization() {
+            true => self.challenge(400, "invalid_request", "there are several Authorization headers", &[]),
+            false => self.challenge(401, "", "a bearer token is needed", &[]),
+        })
+    }
+
     /// A request without a token gets no `error` (RFC 6750, 3.1).
-    fn challenge(&self, status: u16, error: &str, why: &str, more: &[String]) -> HttpResponse {
+    pub(super) fn challenge(&self, status: u16, error: &str, why: &str, more: &[String]) -> HttpResponse {
         let mut scopes: Vec<String> = self.scopes_to_ask_for(more).collect();
         scopes.sort_unstable();
         scopes.dedup();
@@ -245,6 +264,8 @@ impl ProtectedResource {
         let parameters = parameters
             .map(|(name, value)| format!(r#"{name}="{}""#, value.replace(|c| !is_quotable(c), "?")));
         let header = format!("Bearer {}", parameters.collect::<Vec<_>>().join(", "));
+        #[cfg(feature = "dpop")]
+        let header = self.dpop.iter().fold(header, |bearer, dpop| dpop.challenges(bearer, error));
         HttpResponse::refusal(status, why).with_header("www-authenticate", header)
     }
 }
@@ -286,23 +307,21 @@ impl ServerOptions {
         self.authenticate = None;
         let resource = self.protection.insert(Arc::new(resource)).clone();
         self.with_route(path, move |_| metadata.clone()).with_authentication(move |head| {
-            let verdict = match head.bearer_token() {
-                Some(token) => Ok(verify(token.into(), head).into_async()),
-                None if head.repeats_authorization() => Err(resource.challenge(
-                    400,
-                    "invalid_request",
-                    "there are several Authorization headers",
-                    &[],
-                )),
-                None => Err(resource.challenge(401, "", "a bearer token is needed", &[])),
-            };
+            #[cfg(feature = "dpop")]
+            let presented = resource.token_and_proof(head);
+            #[cfg(not(feature = "dpop"))]
+            let presented = resource.bearer_token(head).map(|token| (token, ()));
+            let verdict = presented.map(|(token, proof)| (verify(token.into(), head).into_async(), proof));
             let resource = resource.clone();
             async move {
+                let (verdict, _proof) = verdict?;
                 let principal =
-                    verdict?.await.map_err(|Rejection { is_of_token, why }| match is_of_token {
+                    verdict.await.map_err(|Rejection { is_of_token, why }| match is_of_token {
                         true => resource.challenge(401, "invalid_token", &why, &[]),
                         false => HttpResponse::refusal(503, why),
                     })?;
+                #[cfg(feature = "dpop")]
+                resource.check_binding(&principal, _proof)?;
                 resource.require(Some(&principal), &[]).map(|()| principal)
             }
         })

@@ -144,6 +144,10 @@ impl Service {
         for notifier in &core.router.notifiers {
             notifier.attach(Arc::downgrade(&core));
         }
+        #[cfg(feature = "dpop")]
+        if let Some(dpop) = core.options.protection.as_ref().and_then(|resource| resource.dpop.as_ref()) {
+            dpop.attach(&core);
+        }
         // From here on, a live router checks its own changes against this service.
         core.router.check()?;
         Ok(Self(core))

@@ -1,4 +1,4 @@
-//! What the server must be able to trust when a client hands it back: session ids and request state.
+//! What the server must be able to trust when a client hands it back: session ids, request state and nonces.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -88,5 +88,18 @@ impl Service {
         let all = earlier.iter().chain(request.answers.iter()).filter(|(key, _)| seen.insert(*key));
         request.answers = all.map(|(key, answer)| (String::from(key), answer.clone())).collect();
         Ok(())
+    }
+}
+
+#[cfg(feature = "dpop")]
+impl Service {
+    pub(in crate::server) fn unix_time(&self) -> core::time::Duration {
+        (self.0.unix_time)()
+    }
+
+    /// The DPoP nonce of a period of time. Nobody can tell it ahead, and replicas with one state key agree on it.
+    pub(in crate::server) fn nonce(&self, period: u64) -> String {
+        let tag = self.0.state_secret.mac([b"nonce".as_slice(), &period.to_be_bytes()]).finalize();
+        URL_SAFE_NO_PAD.encode(tag.into_bytes())
     }
 }

@@ -1,6 +1,8 @@
 //! What the conformance suite does not see of OAuth: time, concurrency, and peers that mislead.
 
 mod device;
+#[cfg(feature = "dpop")]
+mod dpop;
 mod identity;
 mod logout;
 mod providers;
@@ -25,6 +27,8 @@ struct Stage {
     store: Credentials,
     is_locked: bool,
     is_full: bool,
+    /// The time since 1970 at which the scene began.
+    epoch: Duration,
     login: Option<(AuthStep, String)>,
     code: Option<DeviceCode>,
     identity: Option<(AuthStep, IdentityRequest)>,
@@ -37,6 +41,7 @@ impl Stage {
             store: Credentials::new(),
             is_locked: false,
             is_full: false,
+            epoch: Duration::from_secs(1_800_000_000),
             login: None,
             code: None,
             identity: None,
@@ -90,7 +95,7 @@ impl Stage {
 
     fn attend(&mut self) {
         while let Some(action) = self.scene.client.poll_auth() {
-            let unix_time = Duration::from_secs(1_800_000_000) + (self.scene.now - Instant::ZERO);
+            let unix_time = self.epoch + (self.scene.now - Instant::ZERO);
             self.is_locked |= matches!(action, AuthAction::Lock(_));
             let (step, answer) = match action {
                 AuthAction::Read(step) | AuthAction::Lock(step) => {

@@ -101,7 +101,8 @@ impl World<'_> {
         loop {
             if let Some(action) = client.poll_http() {
                 match action {
-                    HttpAction::Start(id, request) => {
+                    HttpAction::Start(id, mut request) => {
+                        request.add_proof_signature(b"unchecked");
                         self.wires.push(Wire::new(now, who, id, request, next_fault()))
                     }
                     HttpAction::Abort(id) => self
@@ -122,6 +123,9 @@ impl World<'_> {
                     AuthAction::Save(step, credentials) => {
                         *store = credentials;
                         client.handle_auth(now, step, Ok(AuthAnswer::saved()));
+                    }
+                    AuthAction::Identify(step, _) => {
+                        client.handle_auth(now, step, Ok(AuthAnswer::identified("a.b.c")))
                     }
                     _ => {}
                 }

@@ -5,7 +5,7 @@ mod clock;
 use std::task::Poll;
 use std::time::Duration;
 
-use mcp_proto::client::auth::{Credentials, OAuth};
+use mcp_proto::client::auth::Credentials;
 use mcp_proto::client::{Client, Command, Config, Endpoint, InputId, Request, Transport};
 use mcp_proto::codec::http1::RequestHead;
 use mcp_proto::model::{Capabilities, Feature, Notification, Subscription};
@@ -13,7 +13,7 @@ use mcp_proto::server::service::{HttpStep, Peer};
 use mcp_proto::server::{Principal, Replies};
 use mcp_proto::{Instant, Object};
 
-use crate::authority::{Authority, ORIGIN};
+use crate::authority::{self, Authority, ORIGIN};
 use crate::duct::Duct;
 use crate::host::{Bell, Host};
 use crate::ledger::{Ledger, Tally};
@@ -69,7 +69,7 @@ struct User {
 }
 
 impl User {
-    fn new(setup: &Setup, host: &Host) -> Self {
+    fn new(who: usize, setup: &Setup, host: &Host) -> Self {
         let config = Config::new().with_timeout(TIMEOUT).with_connect_timeout(TIMEOUT);
         let config = config.with_capabilities(Capabilities::default().with_sampling(Object::new()));
         let config = setup.version.iter().cloned().fold(config, Config::with_protocol_version);
@@ -82,9 +82,7 @@ impl User {
                     endpoint = endpoint.with_transport(Transport::Sse);
                 }
                 if setup.has_oauth {
-                    endpoint = endpoint.with_oauth(
-                        OAuth::client_credentials("client").with_secret("secret").with_issuer(ORIGIN),
-                    );
+                    endpoint = endpoint.with_oauth(authority::oauth(who));
                 }
                 Client::over_http(config, &endpoint).unwrap()
             }
@@ -115,7 +113,7 @@ impl<'a> World<'a> {
             dice: Dice(*seed),
             now: Instant::ZERO,
             authority: setup.has_oauth.then(Authority::default),
-            users: [User::new(setup, &host), User::new(setup, &host)],
+            users: [0, 1].map(|who| User::new(who, setup, &host)),
             wires: Vec::new(),
             ledger,
             host,

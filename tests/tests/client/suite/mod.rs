@@ -1,5 +1,6 @@
 mod authorization;
 mod calls;
+mod dpop;
 mod headers;
 mod logins;
 mod network;
