@@ -2,8 +2,8 @@
 """Runs the official conformance suite on a server or a client, and judges the checks.json files that it leaves.
 
 The suite's own verdict is not used: it ignores warnings and crashed programs, and passes a scenario that it skipped.
-Here a scenario passes when each check that checks.txt names for it has succeeded, and no other has failed, warned or
-only been skipped.
+Here a scenario passes when each check that checks.txt names for it has succeeded, no other has failed, warned or
+only been skipped, and a client has ended by itself and without a panic.
 """
 
 import argparse
@@ -51,9 +51,10 @@ class Suite:
     def run(self, revision: str, *selection: str) -> None:
         folder = self.results / revision
         folder.mkdir(parents=True, exist_ok=True)
-        option = "--url" if self.side == "server" else "--command"
+        client = f"{Path(__file__).with_name('client')} {self.subject}"
+        subject = ["--url", self.subject] if self.side == "server" else ["--command", client]
         with (folder / "log").open("a") as log:
-            command = self.command(self.side, option, self.subject, "-o", str(folder), *selection)
+            command = self.command(self.side, *subject, "-o", str(folder), *selection)
             subprocess.run(command, stdout=log, stderr=log, timeout=900, check=False)
 
     def result(self, revision: str, scenario: str) -> Path | None:
@@ -94,7 +95,16 @@ def expectations(side: str) -> dict[str, list[str]]:
     return {name: words.split() for name, words in re.findall(rf"^{side} (\S+): (.*)$", text, re.M)}
 
 
-def faults(result: Path | None, revision: str, expected: list[str]) -> list[str]:
+def client_faults(result: Path, may_fail: bool) -> list[str]:
+    """What is wrong with the way that the client ended."""
+    status = re.findall(r"^status (\d+)$", (result / "stdout.txt").read_text(), re.M)
+    stderr = (result / "stderr.txt").read_text()
+    if (status == ["0"] or (may_fail and status == ["1"])) and "panicked" not in stderr:
+        return []
+    return [f"the client ended with the status {' '.join(status) or 'unknown'}: {stderr.strip()}"]
+
+
+def faults(side: str, result: Path | None, revision: str, expected: list[str]) -> list[str]:
     """Why a scenario does not pass; empty if it does."""
     if result is None:
         return ["it left no result"]
@@ -116,10 +126,7 @@ def faults(result: Path | None, revision: str, expected: list[str]) -> list[str]
     missing = (own | having("SKIPPED")) - having("SUCCESS")
     if missing:
         found.append(f"these did not succeed: {' '.join(sorted(missing))}")
-    stderr = result / "stderr.txt"
-    if MAY_FAIL not in expected and stderr.exists():
-        found += [f"the client failed: {line}" for line in re.findall(r"^Error.*|.*panicked.*", stderr.read_text(), re.M)]
-    return found
+    return found + (client_faults(result, MAY_FAIL in expected) if side == "client" else [])
 
 
 def main() -> int:
@@ -144,7 +151,7 @@ def main() -> int:
         scenarios = [name for name in scenarios if name != arguments.without]
         failed = set()
         for name in scenarios:
-            for fault in faults(suite.result(revision, name), revision, expected.get(name, [])):
+            for fault in faults(suite.side, suite.result(revision, name), revision, expected.get(name, [])):
                 failed.add(name)
                 print(f"  {name}: {fault}")
         skipped = {name for name in scenarios if ALWAYS_SKIPPED in expected.get(name, [])} - failed
