@@ -177,6 +177,9 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
         }
         Remedy::DeviceFlow => "log in with a code: `mcpctl login SERVER --device`",
         Remedy::Dpop => "ask for a token that is bound to a key: `mcpctl login SERVER --dpop`",
+        Remedy::Identity => {
+            "check that the entry's identityFile holds a current token, and that the provider trusts it"
+        }
         Remedy::RedirectUri => {
             "give one that the provider accepts with `mcpctl login SERVER --redirect-uri URI`"
         }

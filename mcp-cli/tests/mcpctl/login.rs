@@ -213,3 +213,32 @@ fn a_login_is_bound_to_a_key_where_the_server_or_the_person_wants_that() {
     let it = Setting::new("no-dpop");
     it.expect(&["login", &it.url, "--no-browser", "--dpop"], false, "a bearer token is needed");
 }
+
+#[test]
+fn an_entry_of_a_workload_needs_no_login_and_keeps_to_its_own_identity() {
+    let issuer = Issuer::start();
+    issuer.state().requires_dpop = true;
+    issuer.state().workload_jwt = Some("a.trusted.jwt".into());
+    let it = Setting::at(issuer, "workload");
+    fs::create_dir_all(it.store.parent().unwrap()).unwrap();
+    let write = |name: &str, text: &str| {
+        let path = it.store.with_file_name(name);
+        fs::write(&path, text).unwrap();
+        path.to_str().unwrap().to_owned()
+    };
+    let entry = |file: String| {
+        let oauth =
+            serde_json::json!({ "grantType": "workload", "issuer": it.issuer.url, "identityFile": file });
+        serde_json::json!({ "url": it.url, "oauth": oauth })
+    };
+    let (known, unknown) =
+        (entry(write("known", "a.trusted.jwt\n")), entry(write("unknown", "a.strange.jwt")));
+    let entries = serde_json::json!({ "mcpServers": { "known": known, "unknown": unknown } });
+    let file = write("mcp.json", &entries.to_string());
+
+    it.expect(&["call", "known", "whoami", "--config", &file, "-v"], true, "user");
+    it.expect(&["call", "unknown", "whoami", "--config", &file], false, "identityFile holds a current token");
+    it.expect(&["login", "known", "--config", &file], true, "logged in");
+    it.expect(&["logout", "known", "--config", &file], true, "revoked");
+    assert_eq!(it.issuer.state().logins, 0);
+}

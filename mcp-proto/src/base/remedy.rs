@@ -34,4 +34,6 @@ pub enum Remedy {
     DeviceFlow,
     /// Ask for tokens that are bound to a key, with `OAuth::with_dpop`.
     Dpop,
+    /// Supply another identity token for `OAuth::workload` or `OAuth::enterprise`, or have this one trusted.
+    Identity,
 }

@@ -18,7 +18,7 @@ const KEYS: [&str; 20] = [
     "clientSecret",
     "clientMetadataUrl",
     "identityFile",
-    "identityProvider",
+    PROVIDER,
     "issuer",
     "scopes",
     "scope",
@@ -33,6 +33,8 @@ const KEYS: [&str; 20] = [
     "audiences",
     "audience",
 ];
+const PROVIDER: &str = "identityProvider";
+const PROVIDER_KEYS: [&str; 5] = ["issuer", "clientId", "clientSecret", "tokenType", "tokenUrl"];
 
 /// A fault is noted and does not fail the entry, whose server may need no login or have one stored.
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<Option<OAuth>, String> {
@@ -45,14 +47,23 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<Option<OAuth>, String> {
         (None, Err(_)) => Err(invalid("there must be an object, true or false")),
     };
     let oauth = members.and_then(|members| {
-        let unknown = members.iter().filter(|(key, _)| !KEYS.iter().any(|known| same_word(known, key)));
-        reader.notes.extend(unknown.map(|(key, _)| format!("{key:?} in `{name}` is not applied")));
+        note_unknown(reader, name, &members, &KEYS);
+        note_unknown(reader, PROVIDER, &provider_members(&Fields(&members)), &PROVIDER_KEYS);
         Settings { fields: Fields(&members), reader }.read()
     });
     oauth.map_err(|error| {
         reader.notes.push(format!("`{name}` is not applied: {error}"));
         format!("{}", within(name, error))
     })
+}
+
+fn note_unknown(reader: &mut Reader<'_>, name: &str, members: &Object, keys: &[&str]) {
+    let unknown = members.iter().filter(|(key, _)| !keys.iter().any(|known| same_word(known, key)));
+    reader.notes.extend(unknown.map(|(key, _)| format!("{key:?} in `{name}` is not applied")));
+}
+
+fn provider_members(oauth: &Fields<'_>) -> Object {
+    oauth.get(&[PROVIDER]).and_then(|it| it.to_object()).unwrap_or_default()
 }
 
 #[cfg(feature = "dpop")]
@@ -105,6 +116,9 @@ impl Settings<'_> {
     fn client(&self) -> Result<OAuth, Error> {
         let id = self.text("clientId")?;
         let grant = self.text("grantType")?.unwrap_or_else(|| "authorization_code".into());
+        if self.fields.has(&[PROVIDER]) && !same_word(&grant, "enterprise") {
+            return Err(invalid("an `identityProvider` needs the `grantType` enterprise"));
+        }
         let mut oauth = if same_word(&grant, "client_credentials") {
             OAuth::client_credentials(&id.ok_or_else(|| invalid("client credentials need a `clientId`"))?)
         } else if same_word(&grant, "authorization_code") {
@@ -112,7 +126,7 @@ impl Settings<'_> {
         } else if same_word(&grant, "workload") {
             id.as_deref().into_iter().fold(OAuth::workload(), OAuth::with_client_id)
         } else if same_word(&grant, "enterprise") {
-            let provider = self.identity_provider().map_err(|error| within("identityProvider", error))?;
+            let provider = self.identity_provider().map_err(|error| within(PROVIDER, error))?;
             OAuth::enterprise(&id.ok_or_else(|| invalid("an enterprise login needs a `clientId`"))?, provider)
         } else {
             return Err(invalid(
@@ -126,8 +140,7 @@ impl Settings<'_> {
     }
 
     fn identity_provider(&self) -> Result<IdentityProvider, Error> {
-        let members =
-            self.fields.get(&["identityProvider"]).and_then(|it| it.to_object()).unwrap_or_default();
+        let members = provider_members(&self.fields);
         let own = Settings { fields: Fields(&members), reader: self.reader };
         let (Some(issuer), Some(id)) = (own.text("issuer")?, own.text("clientId")?) else {
             return Err(invalid("there must be an object with an `issuer` and a `clientId`"));

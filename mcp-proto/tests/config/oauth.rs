@@ -61,9 +61,13 @@ fn an_entry_can_be_a_workload_or_an_enterprise_login() {
     let employee = with(&format!(r#""oauth": {{"grantType": "enterprise", "clientId": "app", {provider}}}"#));
     let oauth = employee.oauth().unwrap().unwrap();
     assert!(oauth.needs_no_login() && !oauth.acts_for_itself() && employee.notes().is_empty());
+    let provider = provider.replace('}', r#", "secret": "x"}"#);
+    let mistyped = with(&format!(r#""oauth": {{"grantType": "enterprise", "clientId": "app", {provider}}}"#));
+    assert_eq!(mistyped.notes(), [r#""secret" in `identityProvider` is not applied"#]);
 
     for (oauth, words) in [
         (r#"{"grantType": "enterprise", "clientId": "app"}"#, "an `issuer` and a `clientId`"),
+        (r#"{"clientId": "app", "identityProvider": {}}"#, "the `grantType` enterprise"),
         (r#"{"grantType": "workload", "identityFile": "/run/jwt"}"#, "`Variable::Path`"),
     ] {
         let error = with(&format!(r#""oauth": {oauth}"#)).oauth().unwrap_err().to_string();

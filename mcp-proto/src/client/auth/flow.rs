@@ -312,11 +312,12 @@ impl Flow {
         if self.need.only_saves {
             return Ok(Next::Nothing);
         }
-        // A workload may have no id, and must not take a person's login for its own.
+        // A client that needs no login must not take a person's, or another identity's token, for its own.
         let id = self.oauth.client_id().or(self.oauth.needs_no_login().then_some(""));
         let id = id.filter(|_| !self.oauth.accepts_any_client);
         self.stored = held.filter(|grant| {
             id.is_none_or(|id| id == grant.client.id)
+                && (!self.oauth.needs_no_login() || grant.identity == self.identity_source())
                 && self.oauth.issuer.as_ref().is_none_or(|pinned| issuer::is_same(pinned, &grant.issuer))
         });
         let mut can_renew = self.oauth.needs_no_login() && (self.need.is_urgent || self.stored.is_some());

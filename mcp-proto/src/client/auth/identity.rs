@@ -13,8 +13,8 @@ use super::flow::{Flow, Next, Step};
 use super::settings::{ClientAuthentication, Mode};
 use super::token::{IssuerRequest, TOKEN_ENDPOINT};
 use super::{IdentityRequest, OAuthResponse, failure};
-use crate::Error;
 use crate::client::secrets::Secrets;
+use crate::{Error, Remedy};
 
 pub(super) const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const EXCHANGE_GRANT: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
@@ -82,8 +82,19 @@ impl Flow {
         if let Mode::Enterprise(provider) = &self.oauth.mode { Some(provider) } else { None }
     }
 
+    /// Who vouches for this client's identity, and the file that has its token.
+    pub(super) fn identity_source(&self) -> Option<String> {
+        let party = match &self.oauth.mode {
+            Mode::Workload => "workload",
+            Mode::Enterprise(provider) => &provider.issuer,
+            _ => return None,
+        };
+        Some(self.oauth.identity_file.as_ref().map_or(party.into(), |file| format!("{party} {file}")))
+    }
+
     /// The identity is asked for last, so that it is as fresh as it can be.
     pub(super) fn begin_identity_grant(&mut self) -> Result<Next, Error> {
+        self.grant.identity = self.identity_source();
         match self.identity_provider().cloned() {
             Some(IdentityProvider { token_endpoint: None, issuer, .. }) => {
                 return self.find_identity_provider(&issuer);
@@ -122,7 +133,8 @@ impl Flow {
             return self.ask_issuer(request(token.into()), secrets);
         };
         let place = self.oauth.identity_file.as_ref().map(|file| format!(" in {file:?}"));
-        Err(failure(format!("the identity token{} {wrong}", place.unwrap_or_default())))
+        Err(failure(format!("the identity token{} {wrong}", place.unwrap_or_default()))
+            .with_remedy(Remedy::Identity))
     }
 
     pub(super) fn on_exchanged(
@@ -137,7 +149,8 @@ impl Flow {
             if self.turn_to_secret_in_form(&request, reply) {
                 return self.ask_issuer(request, secrets);
             }
-            return Err(reply.refusal("the identity provider gave no grant for this server", secrets));
+            let error = reply.refusal("the identity provider gave no grant for this server", secrets);
+            return Err(if reply.is_transient() { error } else { error.with_remedy(Remedy::Identity) });
         };
         secrets.learn(&grant);
         // Any other token is the identity provider's own, and not for the eyes of another party.

@@ -270,6 +270,10 @@ impl Flow {
             let mut error = reply.refusal(what, secrets);
             if spent.is_some() && !reply.is_transient() {
                 error = error.with_remedy(Remedy::Login);
+            } else if matches!(request, IssuerRequest::JwtGrant(_))
+                && reply.error_code().as_deref() == Some("invalid_grant")
+            {
+                error = error.with_remedy(Remedy::Identity);
             }
             return Err(self.advise(error, reply.error_code(), reply.error_description()));
         };

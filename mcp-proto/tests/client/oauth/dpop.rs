@@ -116,6 +116,29 @@ fn a_servers_nonce_is_used_until_it_gives_another_and_a_demand_is_met_a_few_time
 }
 
 #[test]
+fn a_sessions_stream_and_its_end_meet_a_demand_for_a_nonce_too() {
+    let mut stage = Stage::bound().0.later(OAuth::stored());
+    stage.scene.call(Request::connect());
+    let probe = stage.expect("server/discover");
+    stage.scene.reply(&probe, probe.error(-32601, "Method not found"));
+    let get = stage.scene.accept_initialize("s1").unwrap();
+    let repeat = |stage: &mut Stage, request: Sent, method: &str| {
+        stage.scene.respond(&request, 401, &[WANTS_NONCE, ("DPoP-Nonce", method)], "");
+        let again = stage.expect(method);
+        assert!(claims(&again)["htm"] == method && claims(&again)["nonce"] == method);
+        assert_eq!(again.headers.get("mcp-session-id"), Some("s1"));
+        again
+    };
+    repeat(&mut stage, get, "GET");
+    stage.scene.drive(|client, now| client.close(now, None));
+    let delete = stage.expect("DELETE");
+    let delete = repeat(&mut stage, delete, "DELETE");
+    assert!(!stage.scene.client.is_closed());
+    stage.scene.respond(&delete, 204, &[], "");
+    assert!(stage.scene.client.is_closed());
+}
+
+#[test]
 fn the_issuers_nonce_is_its_own_and_lasts_until_the_refresh() {
     let (mut stage, _) = Stage::at_provider(oauth().with_dpop(), "Bearer", offers_dpop());
     stage.approve();

@@ -116,6 +116,25 @@ fn a_workload_does_not_use_a_persons_login() {
 }
 
 #[test]
+fn a_stored_token_serves_only_the_identity_that_it_was_given_for() {
+    let workload =
+        |file| OAuth::workload().with_client_id("app").with_issuer(ISSUER).with_identity_file(file);
+    let (mut stage, _) = Stage::at_provider(workload("/run/admin"), "Bearer", json!({}));
+    stage.identify(JWT);
+    stage.grant("first-token");
+    for (oauth, authorization) in [
+        (workload("/run/admin"), Some("Bearer first-token")),
+        (workload("/run/guest"), None),
+        (OAuth::enterprise("app", idp()).with_identity_file("/run/admin"), None),
+        (OAuth::client_credentials("app").with_secret("secret").with_issuer(ISSUER), None),
+    ] {
+        let mut later = stage.later(oauth);
+        later.scene.call(Request::connect());
+        assert_eq!(later.expect("server/discover").headers.get("authorization"), authorization);
+    }
+}
+
+#[test]
 fn each_party_of_an_enterprise_login_sees_only_its_own_secrets() {
     let (mut stage, connect) = Stage::exchanging(idp());
     let exchange = stage.serve("POST", 200, id_jag());
@@ -177,7 +196,8 @@ fn without_the_identity_providers_grant_nothing_goes_to_the_issuer() {
     ] {
         let (mut stage, connect) = Stage::exchanging(idp());
         stage.serve("POST", status, reply);
-        stage.scene.failure(connect, ErrorKind::Unauthorized, words);
+        let remedy = stage.scene.failure(connect, ErrorKind::Unauthorized, words).remedy();
+        assert_eq!(remedy, (status == 400).then_some(mcp_proto::Remedy::Identity));
         stage.expect_rest();
     }
 

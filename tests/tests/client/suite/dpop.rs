@@ -14,7 +14,7 @@ use super::super::{answer, wait, with_browser};
 use super::driver::auth::{CredentialStore, LoopbackRedirect, MemoryStore, OAuth};
 use super::driver::model::Version;
 use super::driver::server::Server;
-use super::driver::{Client, Config, Delivery, Endpoint, json};
+use super::driver::{Client, Config, Delivery, Endpoint, Transport, json};
 
 fn protected() -> (Issuer, String, impl Sized) {
     let issuer = Issuer::start();
@@ -44,6 +44,22 @@ fn a_bound_login_is_stepped_up_stored_and_refreshed() {
         let state = issuer.state();
         assert_eq!((state.logins, state.refreshes), (2, 1));
     }
+}
+
+#[test]
+fn http_with_sse_has_proofs_for_both_of_its_urls() {
+    let issuer = Issuer::start();
+    issuer.state().requires_dpop = true;
+    issuer.state().workload_jwt = Some("a.signed.jwt".into());
+    let (url, _server) = issuer.protect(|address, router, options| {
+        let options = options.without_streamable_http().with_legacy_paths("/mcp", "/messages");
+        wait(Server::new("notes", "1", router).with_options(options).bind(address.to_owned()))
+    });
+    let endpoint =
+        Endpoint::new(&url).with_transport(Transport::Sse).with_oauth(OAuth::workload().with_dpop());
+    let builder = Client::builder().on_identity(|_| answer(Ok("a.signed.jwt".into())));
+    let client = wait(builder.connect(endpoint)).unwrap();
+    assert_eq!(wait(client.call_tool("whoami", ())).unwrap().text(), "user");
 }
 
 #[test]
