@@ -7,6 +7,8 @@ const on = { enabled: true };
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   // The MCP server, which asks about each token.
   clients: [{ client_id: "notes", client_secret: "notes-secret", grant_types: [], response_types: [], redirect_uris: [] }],
+  // By default, a refresh token that is bound to a key is not rotated.
+  rotateRefreshToken: true,
   features: {
     deviceFlow: on,
     dPoP: { ...on, nonceSecret: randomBytes(32), requireNonce: () => true },
