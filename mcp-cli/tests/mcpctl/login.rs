@@ -212,6 +212,14 @@ fn a_login_is_bound_to_a_key_where_the_server_or_the_person_wants_that() {
 
     let it = Setting::new("no-dpop");
     it.expect(&["login", &it.url, "--no-browser", "--dpop"], false, "a bearer token is needed");
+    let (file, entry) = (
+        it.store.with_file_name("mcp.json"),
+        serde_json::json!({ "url": it.url, "oauth": { "dpop": true } }),
+    );
+    fs::write(&file, serde_json::json!({ "mcpServers": { "bound": entry } }).to_string()).unwrap();
+    let login = ["login", "bound", "--no-browser", "--config", file.to_str().unwrap()];
+    it.expect(&login, false, "&dpop_jkt=");
+    it.log_in();
 }
 
 #[test]

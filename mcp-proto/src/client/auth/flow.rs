@@ -336,9 +336,9 @@ impl Flow {
             let has_scopes =
                 !challenge.lacks_scope || challenge.scopes.iter().all(|it| grant.scopes.contains(it));
             let is_spent = self.oauth.logs_in_again || self.need.spent.as_ref() == Some(&token.value);
-            let is_unfit = lacks_key || (self.oauth.dpop == Policy::Always && grant.binding.is_none());
+            let fits_dpop = !lacks_key && (self.oauth.dpop != Policy::Always || grant.binding.is_some());
             // Another client may have done the work while we waited for the lock.
-            if !is_spent && !is_unfit && has_scopes && !(is_due && can_renew) {
+            if !is_spent && fits_dpop && has_scopes && !(is_due && can_renew) {
                 return Ok(Next::Done(token));
             }
         }
