@@ -122,6 +122,17 @@ pub enum Action {
         #[command(flatten)]
         save: save::Flags,
     },
+    /// List the skills, show one with its files, or read and verify a file
+    Skills {
+        /// A URL or a command line; or leave it out, and end with -- COMMAND
+        server: String,
+        /// The skill's name, or the URI of its SKILL.md
+        skill: Option<String>,
+        /// The file to read, such as SKILL.md
+        file: Option<String>,
+        #[command(flatten)]
+        save: save::Flags,
+    },
     /// Send any method, and print the result as JSON
     Request {
         /// A URL or a command line; or leave it out, and end with -- COMMAND

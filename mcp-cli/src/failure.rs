@@ -207,6 +207,7 @@ fn hint_by_kind(error: &Error) -> Option<&'static str> {
         ErrorKind::Disconnected if error.delivery() == Delivery::MaybeRan => {
             "the request may have run; -v shows the exchange"
         }
+        ErrorKind::Verification => "`mcpctl skills SERVER SKILL` shows the files that the skill lists now",
         ErrorKind::Http if error.status() == Some(404) => "check the URL's path, which is often /mcp or /sse",
         ErrorKind::Rpc if error.rpc()?.code() == ErrorCode::METHOD_NOT_FOUND => {
             "`mcpctl info SERVER` shows what the server offers"

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use mcp_proto::codec::Url;
 use mcp_transport_blocking::auth::{Cause, IdentityProvider, OAuth};
-use mcp_transport_blocking::model::{ElicitRequest, ElicitResult, Tool};
+use mcp_transport_blocking::model::{ElicitRequest, ElicitResult, Skill, Tool};
 use mcp_transport_blocking::{Endpoint, Json, Object, RpcError, json};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
@@ -92,6 +92,14 @@ impl Scenario {
         let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.as_bytes())).join(".");
         let signature = key.sign(&random, signed.as_bytes()).map_err(|error| error.to_string())?;
         Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
+    }
+
+    /// The files to read of a listed skill: none until it is loaded, and then `SKILL.md` before the others.
+    pub fn skill_files(&self, skill: &Skill) -> Vec<String> {
+        let others =
+            skill.files().into_iter().map(|file| file.uri().to_owned()).filter(|uri| uri != skill.uri());
+        let loads = self.name.contains("verify");
+        ["SKILL.md".into()].into_iter().chain(others).filter(|_| loads).collect()
     }
 
     /// The calls to make, given the tools that the server has.

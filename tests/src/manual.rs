@@ -27,6 +27,7 @@ pages! {
     Schemas: "docs/schemas.md",
     Server: "docs/server.md",
     Serving: "docs/serving.md",
+    Skills: "docs/skills.md",
     Tasks: "docs/tasks.md",
     ToolCallSession: "docs/tool-call-session.md",
     Transports: "docs/transports.md",

@@ -26,8 +26,8 @@ const PATH_METHODS: &str =
     "exists try_exists metadata symlink_metadata canonicalize read_dir read_link is_file is_dir is_symlink";
 
 /// They compute, and do no IO as they are configured.
-const DEPENDENCIES: &str = "base64 bytes critical-section hmac httparse iri-string jsonschema memchr miniz_oxide \
-    p256 portable-atomic-util schemars serde serde_json serde_path_to_error sha2 shlex tracing";
+const DEPENDENCIES: &str = "base64 bytes critical-section granit-parser hmac httparse iri-string jsonschema memchr \
+    miniz_oxide p256 portable-atomic-util schemars serde serde_json serde_path_to_error sha2 shlex tracing";
 
 fn crate_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../mcp-proto")

@@ -6,6 +6,7 @@ pub mod info;
 mod prompts;
 mod request;
 mod resources;
+mod skills;
 pub mod tools;
 pub mod watch;
 
@@ -43,6 +44,14 @@ pub fn run(action: Action, options: &Options) -> Outcome {
         Action::Prompts { server, name: Some(name), arguments, session, save } => {
             let (server, values, folder) = (find(server)?, Values::read(&arguments)?, save.folder()?);
             server.converse(&session, |client| prompts::get(client, &name, values, folder, json))
+        }
+        Action::Skills { server, skill: None, .. } => find(server)?.run(|client| skills::list(client, json)),
+        Action::Skills { server, skill: Some(skill), file: None, .. } => {
+            find(server)?.run(|client| skills::show(client, &skill, json))
+        }
+        Action::Skills { server, skill: Some(skill), file: Some(file), save } => {
+            let (server, folder) = (find(server)?, save.folder()?);
+            server.run(|client| skills::read(client, &skill, &file, folder, json))
         }
         Action::Request { server, method, params, session } => {
             request::run(&find(server)?, method, Values::read(&params)?, &session)

@@ -10,6 +10,7 @@ mod demo;
 mod forms;
 mod login;
 mod results;
+mod skills;
 mod support;
 #[cfg(unix)]
 mod unix;

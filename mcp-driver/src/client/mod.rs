@@ -17,6 +17,8 @@ mod mask;
 #[cfg(feature = "config")]
 pub mod servers;
 mod shared;
+#[cfg(feature = "skills")]
+mod skills;
 mod state;
 mod timer;
 mod tool_session;

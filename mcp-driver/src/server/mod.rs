@@ -1,5 +1,7 @@
 //! What a server takes from the system, a router that forwards, and the caller of a server under test.
 
+#[cfg(feature = "skills-folder")]
+mod skills;
 mod test_caller;
 
 use std::io;
@@ -8,6 +10,8 @@ use std::time::SystemTime;
 use mcp_proto::server::service::{Environment, Service};
 use mcp_proto::server::{Router, ServerOptions};
 
+#[cfg(feature = "skills-folder")]
+pub use skills::read_skills;
 pub use test_caller::TestCaller;
 
 pub use crate::client::forward::{Forwarder, SessionClients};

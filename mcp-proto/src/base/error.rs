@@ -61,6 +61,9 @@ pub enum ErrorKind {
     Limit,
     /// Some other input or output failed.
     Io,
+    /// A file of a skill is not what its entry says, or is not in it.
+    #[cfg(feature = "skills")]
+    Verification,
 }
 
 /// What became of a request that failed.

@@ -22,6 +22,8 @@ pub(crate) mod http;
 mod machine;
 mod request;
 pub(crate) mod secrets;
+#[cfg(feature = "skills")]
+mod skills;
 mod stream;
 mod target;
 mod tasks;

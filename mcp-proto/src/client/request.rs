@@ -57,6 +57,8 @@ pub(super) struct Options {
     pub(super) progress: bool,
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
+    #[cfg(feature = "skills")]
+    pub(super) is_of_skills: bool,
     pub(super) meta: Object,
     /// For a forwarded request, what a stateless `_meta` says of its caller.
     pub(super) caller: Option<alloc::boxed::Box<Object>>,
@@ -164,6 +166,8 @@ macro_rules! paged {
 }
 
 paged!(ListToolsResult, ListResourcesResult, ListResourceTemplatesResult, ListPromptsResult, Object);
+#[cfg(feature = "skills")]
+paged!(crate::model::ListSkillsResult);
 
 impl Request<ServerInfo> {
     /// Connects unless connected, and gives what the server said of itself. Other calls do so unasked.

@@ -15,6 +15,8 @@ mod prompt;
 mod record;
 mod resource;
 mod sampling;
+#[cfg(feature = "skills")]
+pub(crate) mod skill;
 pub(crate) mod task;
 mod tool;
 mod version;
@@ -37,6 +39,8 @@ pub use resource::{
     ResourceTemplate,
 };
 pub use sampling::{ModelPreferences, SamplingMessage, SamplingRequest, SamplingResult};
+#[cfg(feature = "skills")]
+pub use skill::{GetSkillResult, ListSkillsResult, Skill, SkillFile};
 pub use task::{Task, TaskStatus, ToolOutcome};
 pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
 pub use version::{Feature, Version};

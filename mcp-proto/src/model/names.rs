@@ -21,6 +21,13 @@ pub(crate) mod method {
     pub(crate) const GET_TASK: &str = "tasks/get";
     pub(crate) const UPDATE_TASK: &str = "tasks/update";
 
+    #[cfg(feature = "skills")]
+    pub(crate) const GET_SKILL: &str = "skills/get";
+    #[cfg(feature = "skills")]
+    pub(crate) const LIST_SKILLS: &str = "skills/list";
+    #[cfg(feature = "skills")]
+    pub(crate) const READ_DIRECTORY: &str = "resources/directory/read";
+
     pub(crate) const ELICIT: &str = "elicitation/create";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
     pub(crate) const SAMPLE: &str = "sampling/createMessage";

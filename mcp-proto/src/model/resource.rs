@@ -134,4 +134,13 @@ impl ReadResourceResult {
     pub fn new(contents: impl IntoIterator<Item = ResourceContents>) -> Self {
         Self::default().with_contents(contents)
     }
+
+    /// The contents that were asked for. A server may spell the URI of its only one otherwise.
+    #[cfg(feature = "http")]
+    pub(crate) fn contents_of(&self, uri: &str) -> Option<&ResourceContents> {
+        match self.contents() {
+            [only] => Some(only),
+            several => several.iter().find(|contents| contents.uri() == uri),
+        }
+    }
 }

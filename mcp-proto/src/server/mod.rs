@@ -30,6 +30,8 @@ mod watch;
 
 #[cfg(all(feature = "router-alloc", feature = "dpop"))]
 pub use self::http::Dpop;
+#[cfg(all(feature = "router-alloc", feature = "skills"))]
+pub use self::router::Skills;
 #[cfg(feature = "schemars-alloc")]
 pub use self::router::{DescribedOutput, FormAnswer, schema_for};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
@@ -55,6 +57,8 @@ pub mod prelude {
     pub use super::Counters;
     #[cfg(feature = "dpop")]
     pub use super::Dpop;
+    #[cfg(feature = "skills")]
+    pub use super::Skills;
     pub use super::{
         AnyReply, CallId, Context, Failure, HttpResponse, Invocation, Limits, LiveRouter, Middleware, Next,
         NotificationContext, Notifier, Outcome, Principal, PromptOutput, ProtectedResource, RateLimit,

@@ -19,6 +19,8 @@ mod resending;
 mod scene;
 mod schema;
 mod secrets;
+#[cfg(feature = "skills")]
+mod skills;
 mod stateless;
 mod tasks;
 #[cfg(feature = "config")]

@@ -20,6 +20,8 @@ mod revisions;
 mod rounds;
 mod router;
 mod sessions;
+#[cfg(feature = "skills")]
+mod skills;
 mod stateless;
 #[cfg(feature = "tasks")]
 mod tasks;

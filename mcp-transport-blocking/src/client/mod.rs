@@ -4,6 +4,8 @@ mod builder;
 mod call;
 #[cfg(feature = "config")]
 mod config;
+#[cfg(feature = "skills")]
+mod skills;
 mod tool_session;
 
 use std::io::{Read, Write};

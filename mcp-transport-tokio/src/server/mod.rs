@@ -29,6 +29,8 @@ pub use exchange::ResponseBody;
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
+#[cfg(feature = "skills-folder")]
+pub use mcp_driver::server::read_skills;
 pub use mcp_driver::server::{Forwarder, SessionClients, TestCaller};
 use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::Error;

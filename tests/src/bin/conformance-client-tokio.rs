@@ -27,7 +27,13 @@ async fn main() -> Result<(), Cause> {
         client.call_tool(&call.name, call.arguments).await?;
     }
     let server = client.server().ok_or("the client is not connected")?;
-    if server.capabilities().resources().is_some() {
+    if server.capabilities().has_extension("io.modelcontextprotocol/skills") {
+        for skill in client.list_skills().await? {
+            for path in scenario.skill_files(&skill) {
+                client.read_skill_file(&skill, &path).await?;
+            }
+        }
+    } else if server.capabilities().resources().is_some() {
         for resource in client.list_resources().await? {
             client.read_resource(resource.uri()).await?;
         }

@@ -10,5 +10,6 @@ mod matrix;
 #[cfg(feature = "smol")]
 mod on_smol;
 mod raw;
+mod skills;
 mod sockets;
 mod tasks;

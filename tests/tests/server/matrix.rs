@@ -115,7 +115,7 @@ fn tools(client: &Client, version: &Version) {
 }
 
 fn resources_and_prompts(client: &Client) {
-    assert_eq!(client.send(Request::list_resources()).unwrap().resources().len(), 3);
+    assert_eq!(client.send(Request::list_resources()).unwrap().resources().len(), 8);
     let record = client.send(Request::read_resource("test://template/7/data")).unwrap();
     assert!(record.contents()[0].text().unwrap().contains("Data for ID: 7"));
     let prompt =

@@ -92,6 +92,8 @@ impl Call {
         Self {
             owner,
             stage: match action {
+                #[cfg(feature = "skills")]
+                Action::Send(..) if options.is_of_skills => Stage::Parked,
                 Action::Send(..) => Stage::Queued,
                 #[cfg(feature = "auth")]
                 Action::LogOut => Stage::Waiting,

@@ -15,6 +15,8 @@ mod link;
 mod paging;
 mod receive;
 mod send;
+#[cfg(feature = "skills")]
+mod skills;
 mod stderr_tail;
 mod subscriptions;
 mod tasks;

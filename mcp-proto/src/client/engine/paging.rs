@@ -49,9 +49,17 @@ fn shape_of(method: &str) -> Option<(&'static str, &'static str)> {
 
 impl Engine {
     pub(super) fn on_complete(&mut self, id: CallId, result: Object) {
+        #[cfg(feature = "skills")]
+        if self.calls.get(id).is_some_and(|call| call.options.is_of_skills) {
+            return self.on_skills_result(id, result);
+        }
         let Some((list, identity)) = self.calls.get(id).and_then(|call| shape_of(call.action.name())) else {
             return self.finish(id, Ok(result));
         };
+        self.on_page(id, result, list, identity);
+    }
+
+    pub(super) fn on_page(&mut self, id: CallId, result: Object, list: &'static str, identity: &str) {
         match self.add_page(id, result, list, identity) {
             Ok(None) => self.send_again(id),
             Ok(Some(whole)) => self.finish(id, Ok(whole)),
@@ -135,6 +143,10 @@ impl Engine {
         if list == "tools" {
             self.learn_header_parameters(&name, &members)
                 .map_err(|why| format!("{}: {why}", excerpt(name.as_bytes())))?;
+        }
+        #[cfg(feature = "skills")]
+        if list == "skills" {
+            super::skills::check(&members.into())?;
         }
         Ok(name)
     }

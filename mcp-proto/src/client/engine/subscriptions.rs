@@ -145,6 +145,8 @@ impl Engine {
         let is_stateless = self.is_stateless();
         let Some(call) = self.calls.get_mut(id).filter(|call| call.stage == Stage::Parked) else { return };
         match call.action.clone() {
+            #[cfg(feature = "skills")]
+            Action::Send(..) if call.options.is_of_skills => self.dispatch_skills(id),
             Action::Send(..) => {}
             #[cfg(feature = "auth")]
             Action::LogOut => {}

@@ -49,6 +49,12 @@ fields! {
     ResourceTemplate { title if Titles, icons if Icons, ..annotations, }
 }
 
+#[cfg(feature = "skills")]
+fields! {
+    GetSkillResult {}
+    ListSkillsResult {}
+}
+
 impl<T: Downgrade> Downgrade for Vec<T> {
     fn downgrade(&mut self, version: &Version) {
         self.iter_mut().for_each(|item| item.downgrade(version));

@@ -15,6 +15,8 @@ use crate::model::{
     CacheScope, CallToolResult, CompleteResult, GetPromptResult, InputRequest, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, ReadResourceResult, Record,
 };
+#[cfg(feature = "skills")]
+use crate::model::{GetSkillResult, ListSkillsResult};
 use crate::{ErrorCode, Object, RpcError};
 
 /// The HTTP statuses that go with JSON-RPC responses.
@@ -71,6 +73,12 @@ replies! {
     ListResourcesResult with ttl_ms, cache_scope;
     ListToolsResult with ttl_ms, cache_scope;
     ReadResourceResult with ttl_ms, cache_scope;
+}
+
+#[cfg(feature = "skills")]
+replies! {
+    GetSkillResult;
+    ListSkillsResult;
 }
 
 impl Reply for Object {}

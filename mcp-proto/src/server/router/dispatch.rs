@@ -33,6 +33,8 @@ pub(super) async fn dispatch(cx: &Context) -> Handled {
         method::READ_RESOURCE => forward(cx, Subject::Resource(&request.uri())).await,
         method::COMPLETE => complete(cx).await,
         name if SESSION_METHODS.contains(&name) => approve(cx).await,
+        #[cfg(feature = "skills")]
+        name if cx.router().serves_skills(name) => super::skills::serve(cx).await,
         name => forward(cx, Subject::Method(name)).await,
     }
 }

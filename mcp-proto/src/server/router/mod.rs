@@ -10,6 +10,8 @@ mod middleware;
 mod outcome;
 mod prompts;
 mod resources;
+#[cfg(feature = "skills")]
+mod skills;
 mod strings;
 #[cfg(feature = "tasks")]
 mod tasks;
@@ -33,6 +35,8 @@ use core::time::Duration;
 pub use compose::LiveRouter;
 pub use middleware::{AnyReply, Middleware, Next, RateLimit, Timeout};
 pub use outcome::{Outcome, PromptOutput, ResourceOutput, Structured, ToolOutput};
+#[cfg(feature = "skills")]
+pub use skills::Skills;
 #[cfg(feature = "schemars-alloc")]
 pub use typed::{DescribedOutput, FormAnswer, schema_for};
 

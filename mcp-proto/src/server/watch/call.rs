@@ -44,6 +44,12 @@ const BUILT_IN: &[&str] = &[
     method::CANCEL_TASK,
     method::GET_TASK,
     method::UPDATE_TASK,
+    #[cfg(feature = "skills")]
+    method::GET_SKILL,
+    #[cfg(feature = "skills")]
+    method::LIST_SKILLS,
+    #[cfg(feature = "skills")]
+    method::READ_DIRECTORY,
     method::PROGRESS,
     method::ROOTS_CHANGED,
 ];

@@ -36,6 +36,8 @@ struct Surroundings {
 }
 
 pub(in crate::server::router) fn check(root: &Router) -> Result<(), String> {
+    #[cfg(feature = "skills")]
+    root.check_skills(root)?;
     check_with(root, None)
 }
 

@@ -45,13 +45,17 @@ impl LiveRouter {
     /// Serves `router` from now on, in place of the one that had this key. Clients never see the key.
     ///
     /// It fails, and changes nothing, if the router holds a mistake or clashes with the rest of a running server. It
-    /// also fails if the router has what only a server's start can set up: tasks, an extension, a notifier, a
-    /// notification handler, a handler for subscriptions or pings, or another live router.
+    /// also fails if the router has what only a server's start can set up: tasks, an extension other than skills,
+    /// a notifier, a notification handler, a handler for subscriptions or pings, or another live router.
     #[track_caller]
     pub fn insert(&self, key: impl Into<String>, router: Router) -> Result<(), Error> {
         let invalid = |why| Error::new(ErrorKind::Invalid, why);
         if let Some(mistake) = router.mistake.clone().or_else(|| fixed_at_start(&router)) {
             return Err(invalid(mistake));
+        }
+        #[cfg(feature = "skills")]
+        for service in self.notifier.services() {
+            service.0.router.check_skills(&router).map_err(invalid)?;
         }
         let new = Mount::new(String::new(), Some(key.into()), router);
         let replaced = self.change(|mounts| {
@@ -130,9 +134,15 @@ impl LiveRouter {
 
 /// Names what the router has that a running server cannot take on.
 fn fixed_at_start(router: &Router) -> Option<String> {
+    let is_fixed = |(_identifier, _): (&str, _)| {
+        #[cfg(feature = "skills")]
+        return !router.has_extension_for_skills(_identifier);
+        #[cfg(not(feature = "skills"))]
+        true
+    };
     let what = if router.any_router(&|router| router.live.is_some()) {
         "another live router"
-    } else if !router.extensions.is_empty() {
+    } else if router.extensions.iter().any(is_fixed) {
         "tasks or an extension"
     } else if !router.notifiers.is_empty() || !router.on_notification.is_empty() {
         "a notifier or a notification handler"

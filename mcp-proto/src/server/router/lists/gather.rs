@@ -11,7 +11,7 @@ use crate::server::router::{Handled, dispatch};
 use crate::server::{Context, Failure};
 
 /// How far a list with cursors of its own is followed, as it may go round in a circle.
-const MAX_PAGES: usize = 10_000;
+pub(in crate::server::router) const MAX_PAGES: usize = 10_000;
 
 /// Answers a request for a list.
 pub(in crate::server::router) async fn serve<T: Listed>(cx: &Context) -> Handled {

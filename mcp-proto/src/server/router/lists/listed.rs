@@ -1,4 +1,4 @@
-//! What the four kinds of list have in common.
+//! What the kinds of list have in common.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,6 +9,8 @@ use crate::model::{
     CacheScope, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, Prompt,
     Resource, ResourceTemplate, Tool,
 };
+#[cfg(feature = "skills")]
+use crate::model::{ListSkillsResult, Skill};
 use crate::server::router::compose::Subject;
 use crate::server::{Context, Reply, Router};
 
@@ -105,5 +107,18 @@ impl Listed for ResourceTemplate {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Template(self.uri_template())
+    }
+}
+
+#[cfg(feature = "skills")]
+impl Listed for Skill {
+    pages!(LIST_SKILLS, ListSkillsResult.skills);
+
+    fn added(router: &Router) -> impl Iterator<Item = &Self> {
+        router.own_skills()
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject::Resource(self.uri())
     }
 }

@@ -9,6 +9,8 @@ use core::convert::identity;
 use core::future::ready;
 use core::time::Duration;
 
+#[cfg(feature = "skills")]
+pub(super) use gather::MAX_PAGES;
 pub(super) use gather::{find_mounted, find_own, serve};
 use listed::Listed;
 
@@ -118,7 +120,7 @@ impl Router {
     }
 
     /// A cursor is the position of its page's first item, so any replica can serve it.
-    fn page<I, T: Listed>(
+    pub(super) fn page<I, T: Listed>(
         &self,
         mut all: impl Iterator<Item = I>,
         own: impl Fn(I) -> T,
