@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     Readme: "README.md",
     Agents: "docs/agents.md",
+    Apps: "docs/apps.md",
     Authorization: "docs/authorization.md",
     Bridge: "docs/bridge.md",
     Client: "docs/client.md",

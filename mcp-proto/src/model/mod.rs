@@ -4,6 +4,7 @@
 //! and written out again. Every record converts from an [`Object`](crate::Object) and into
 //! [`Json`](crate::Json), and implements serde's traits for serde_json.
 
+pub(crate) mod app;
 mod completion;
 mod content;
 mod elicitation;
@@ -21,6 +22,7 @@ pub(crate) mod task;
 mod tool;
 mod version;
 
+pub use app::{App, AppOrigins, AppPermission};
 pub use completion::{CompleteRequest, CompleteResult, Completion, CompletionArgument, Reference};
 pub use content::{
     Annotations, Content, EmbeddedResource, MediaContent, Role, TextContent, ToolResultContent,

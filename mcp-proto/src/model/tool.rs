@@ -3,7 +3,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::{CacheScope, Content, Icon, record};
-use crate::{Json, Object};
+use crate::Json;
 
 static NO_ARGUMENTS: Json = Json::literal(r#"{"type":"object","properties":{}}"#);
 
@@ -97,10 +97,7 @@ impl Tool {
     /// Whether a model may see and call it. It may not if `_meta.ui.visibility` lacks `"model"`, which marks a tool
     /// for the server's own user interface (MCP Apps, "Visibility").
     pub fn is_visible_to_model(&self) -> bool {
-        let ui = self.meta().and_then(|meta| meta.read::<Object>("ui")).unwrap_or_default();
-        let Some(visibility) = ui.get("visibility").filter(|it| !it.is_null()) else { return true };
-        let is_model = |audience: &Json| audience.to_str().as_deref() == Some("model");
-        visibility.to_array().map_or_else(|| is_model(visibility), |audiences| audiences.iter().any(is_model))
+        self.is_visible_to("model")
     }
 }
 

@@ -1,5 +1,6 @@
 //! The servers of both drivers, over real sockets and pipes.
 
+mod apps;
 mod drivers;
 mod entrances;
 mod forwarding;

@@ -3,6 +3,7 @@
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
+use core::future::ready;
 
 use serde::de::DeserializeOwned;
 
@@ -11,7 +12,7 @@ use super::outcome::IntoContents;
 use super::template::Template;
 use super::{HandlerId, Outcome, ResourceOutput, Router, strings};
 use crate::Json;
-use crate::model::{Resource, ResourceTemplate};
+use crate::model::{App, Resource, ResourceContents, ResourceTemplate, app};
 use crate::server::{Context, Failure};
 
 impl Router {
@@ -31,6 +32,20 @@ impl Router {
             Some(first) => self.with_clash(&format!("the resource {uri:?}"), first, id),
             None => self.offer_resources(),
         }
+    }
+
+    /// Adds an app as a resource of this name, for the tools that [name it](crate::model::Tool::with_app).
+    ///
+    /// A URI that does not begin with `ui://` is a mistake, and so is an origin that is none.
+    #[track_caller]
+    pub fn app(self, name: impl Into<String>, app: App) -> Self {
+        if let Err(error) = app.check() {
+            return self.with_mistake(format!("{error}"));
+        }
+        let contents = ResourceContents::from(app);
+        // A host can review the settings in the list.
+        let resource = Resource { extra: contents.extra.clone(), ..Resource::new(contents.uri(), name) };
+        self.resource(resource.with_mime_type(app::MIME_TYPE), move |_| ready(Ok(contents.clone())))
     }
 
     /// Adds a family of resources. The first template that matches a URI serves it.
