@@ -35,6 +35,7 @@ fn client(transport: u8) -> Client {
         Limits::new().with_message_size(1024).with_depth(12).with_calls(4).with_inputs(2).with_pages(3);
     let offers = Capabilities::default().with_elicitation(Object::new()).with_sampling(Object::new());
     let config = Config::new().with_timeout(TIMEOUT).with_limits(limits).with_capabilities(offers);
+    let config = config.with_task_notifications(transport & 4 != 0);
     let endpoint = Endpoint::new("https://example.com/mcp");
     match transport % 4 {
         0 => Client::over_stream(config),

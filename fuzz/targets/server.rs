@@ -102,6 +102,12 @@ impl Scene {
                     false => self.task = task.into(),
                 }
             }
+            if let Message::Notification(notification) = &message {
+                let is_of_task = notification.method() == "notifications/tasks";
+                let task = notification.params().get("taskId").and_then(|id| id.to_str());
+                let is_theft = self.is_stranger && is_of_task && task.as_deref() == Some(&*self.task);
+                assert!(!is_theft, "a task was reported to another caller");
+            }
             if let (Message::Response(Some(id), _), "POST") = (message, method) {
                 let id = id.as_json().as_text();
                 assert!(body.contains(id) || id.contains(['\\', ' ']), "{id} was not asked");

@@ -31,7 +31,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let sent = Json::parse(bytes.to_vec()).and_then(|json| json.decode::<Skill>());
     for skill in sent.into_iter().chain(Json::from(dynamic).decode()) {
         let listed = skill.files();
-        for uri in listed.iter().map(|file| file.uri()).chain([&*text]).filter_map(|it| skill.locate(it).ok()) {
+        for uri in listed.iter().map(|file| file.uri()).chain([&*text]).filter_map(|it| skill.locate(it).ok())
+        {
             let path = uri.strip_prefix(skill.root()).unwrap().to_ascii_lowercase().replace("%2e", ".");
             assert!(path.starts_with('/') && !path.replace("%2f", "/").split('/').any(|part| part == ".."));
         }

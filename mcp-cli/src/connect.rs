@@ -43,7 +43,8 @@ pub fn config(options: &Options, entry_timeout: Option<Duration>) -> Config {
     let config = Config::new()
         .with_implementation(Implementation::new("mcpctl", env!("CARGO_PKG_VERSION")))
         .with_timeout(timeout)
-        .with_connect_timeout(timeout);
+        .with_connect_timeout(timeout)
+        .with_task_notifications(true);
     options.protocol.iter().cloned().fold(config, Config::with_protocol_version)
 }
 

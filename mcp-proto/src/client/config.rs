@@ -15,6 +15,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) seed: Option<u64>,
     pub(crate) follows_tasks: bool,
+    #[cfg(feature = "tasks")]
+    pub(crate) hears_of_tasks: bool,
     #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
     pub(crate) tracing: crate::watch::Tracing,
 }
@@ -48,6 +50,8 @@ impl Default for Config {
             limits: Limits::default(),
             seed: None,
             follows_tasks: true,
+            #[cfg(feature = "tasks")]
+            hears_of_tasks: false,
             #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
             tracing: Default::default(),
         }
@@ -114,6 +118,14 @@ impl Config {
         with_seed => seed: u64,
         /// Whether a server that has the tasks extension may turn calls into tasks. The default is yes.
         with_tasks => follows_tasks: bool,
+    }
+
+    /// Whether a call that follows a task asks the server to report its changes, and so need not poll. That holds a
+    /// stream open for each task. The default is no.
+    #[cfg(feature = "tasks")]
+    #[must_use]
+    pub fn with_task_notifications(self, hears_of_tasks: bool) -> Self {
+        Self { hears_of_tasks, ..self }
     }
 
     /// What the spans of calls hold, and how they join a distributed trace.

@@ -63,6 +63,9 @@ pub(super) struct Options {
     /// For a forwarded request, what a stateless `_meta` says of its caller.
     pub(super) caller: Option<alloc::boxed::Box<Object>>,
     pub(super) following: super::tasks::Following,
+    /// For a listen, the call whose task it is for.
+    #[cfg(feature = "tasks")]
+    pub(super) task_call: Option<super::CallId>,
     #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
     pub(super) trace: super::watch::Trace,
     #[cfg(feature = "http")]

@@ -20,6 +20,8 @@ pub(crate) mod method {
     pub(crate) const CANCEL_TASK: &str = "tasks/cancel";
     pub(crate) const GET_TASK: &str = "tasks/get";
     pub(crate) const UPDATE_TASK: &str = "tasks/update";
+    #[cfg(feature = "tasks")]
+    pub(crate) const TASK_CHANGED: &str = "notifications/tasks";
 
     #[cfg(feature = "skills")]
     pub(crate) const GET_SKILL: &str = "skills/get";

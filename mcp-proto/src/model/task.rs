@@ -1,11 +1,18 @@
 //! The tasks extension, `io.modelcontextprotocol/tasks`.
 
 use alloc::string::String;
+use core::time::Duration;
 
 use super::{CallToolResult, open_enum, record};
 use crate::{Object, RpcError};
 
 pub(crate) const EXTENSION: &str = "io.modelcontextprotocol/tasks";
+/// The member of a subscription that names tasks.
+#[cfg(feature = "tasks")]
+pub(crate) const FILTER: &str = "taskIds";
+
+const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 
 record! {
     /// A tool call that goes on at the server after its request has been answered.
@@ -75,4 +82,8 @@ impl From<Object> for ToolOutcome {
 
 pub(crate) fn is_task(result: &Object) -> bool {
     result.get("resultType").is_some_and(|kind| kind.to_str().as_deref() == Some("task"))
+}
+
+pub(crate) fn pause_between_polls(poll_interval_ms: Option<u64>) -> Duration {
+    poll_interval_ms.map_or(DEFAULT_PAUSE, Duration::from_millis).max(SHORTEST_PAUSE)
 }

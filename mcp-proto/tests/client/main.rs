@@ -22,6 +22,8 @@ mod secrets;
 #[cfg(feature = "skills")]
 mod skills;
 mod stateless;
+#[cfg(feature = "tasks")]
+mod task_listens;
 mod tasks;
 #[cfg(feature = "config")]
 mod tracker;

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use crate::scene::{Scene, discovered, ms, text};
 
-const EXTENSION: &str = "io.modelcontextprotocol/tasks";
+pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
-fn task(status: &str) -> Value {
+pub fn task(status: &str) -> Value {
     json!({ "taskId": "t1", "status": status, "pollIntervalMs": 2000 })
 }
 
-fn with(mut object: Value, member: &str, value: Value) -> Value {
+pub fn with(mut object: Value, member: &str, value: Value) -> Value {
     object[member] = value;
     object
 }

@@ -24,5 +24,7 @@ mod sessions;
 mod skills;
 mod stateless;
 #[cfg(feature = "tasks")]
+mod task_listeners;
+#[cfg(feature = "tasks")]
 mod tasks;
 mod typed;

@@ -26,7 +26,7 @@ fn server(options: ServerOptions) -> Harness {
     })
 }
 
-fn with_extension(http: Http) -> Http {
+pub fn with_extension(http: Http) -> Http {
     let capabilities = r#""extensions":{"io.modelcontextprotocol/tasks":{}},"elicitation""#;
     http.map_body(|body| body.replace(r#""elicitation""#, capabilities))
 }

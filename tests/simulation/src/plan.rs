@@ -30,6 +30,8 @@ pub struct Setup {
     pub capacity: usize,
     /// Whether the tools are in a live router, behind middleware.
     pub has_layers: bool,
+    /// Whether the clients ask to hear of their tasks.
+    pub hears_of_tasks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -142,15 +144,18 @@ fn setup() -> impl Strategy<Value = Setup> {
         replies,
         prop::bool::weighted(0.25),
         select(&[64, 64, 64, 2][..]),
-        any::<bool>(),
+        any::<[bool; 2]>(),
     )
-        .prop_map(|(carrier, version, replies, has_oauth, capacity, has_layers)| Setup {
-            carrier,
-            version: Version::KNOWN.get(version).filter(|_| version > 0 || !carrier.is_legacy()).cloned(),
-            replies,
-            has_oauth: has_oauth && carrier.is_http(),
-            capacity,
-            has_layers,
+        .prop_map(|(carrier, version, replies, has_oauth, capacity, [has_layers, hears_of_tasks])| {
+            Setup {
+                carrier,
+                version: Version::KNOWN.get(version).filter(|_| version > 0 || !carrier.is_legacy()).cloned(),
+                replies,
+                has_oauth: has_oauth && carrier.is_http(),
+                capacity,
+                has_layers,
+                hears_of_tasks,
+            }
         })
 }
 

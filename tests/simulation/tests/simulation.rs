@@ -25,6 +25,7 @@ fn plan(version: Version, steps: &[(u64, Step)], faults: &[Fault]) -> Plan {
         has_oauth: false,
         capacity: 2,
         has_layers: false,
+        hears_of_tasks: false,
     };
     Plan { setup, steps: steps.into(), faults: faults.into(), store_faults: Vec::new(), seed: 0 }
 }
@@ -104,4 +105,16 @@ fn a_plain_task_gets_a_job_of_its_own_after_the_store_has_waited() {
     let call = Call { rounds: 1, is_plain: true, as_task: AsTask::BeforeInput, ..CALL };
     let plan = plan(Version::V2026_07_28, &[(0, Step::Call(0, call))], &[]);
     assert_eq!(play(&Plan { store_faults: vec![StoreFault::SlowReply(5); 12], ..plan }).answered_by_task, 1);
+}
+
+/// Each call times out before its first poll, so only notifications can end it well.
+#[test]
+fn a_task_is_heard_of_on_every_carrier_that_has_tasks() {
+    let call = Call { timeout: 400, rounds: 2, work: 100, as_task: AsTask::BeforeInput, ..CALL };
+    for (carrier, hears_of_tasks) in [(Carrier::Http, false), (Carrier::Http, true), (Carrier::Stream, true)]
+    {
+        let mut plan = plan(Version::V2026_07_28, &[(0, Step::Call(0, call))], &[]);
+        plan.setup = Setup { carrier, hears_of_tasks, capacity: 64, ..plan.setup };
+        assert_eq!(play(&plan).answered_by_task, u64::from(hears_of_tasks), "{carrier:?}");
+    }
 }

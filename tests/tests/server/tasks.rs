@@ -4,16 +4,18 @@ use std::future::poll_fn;
 use std::sync::{Mutex, mpsc};
 use std::task::Poll;
 
-use mcp_proto::Object;
 use mcp_proto::client::Request;
-use mcp_proto::model::{ElicitRequest, Tool};
+use mcp_proto::model::{ElicitRequest, Notification, Subscription, Tool, ToolOutcome};
 use mcp_proto::server::{Failure, MemoryTaskStore, Router, ServerOptions, StoredTask, TaskStore, Tasks};
+use mcp_proto::{Object, json};
 use mcp_transport_blocking::Client;
+use mcp_transport_blocking::server::Forwarder;
 
 use crate::drivers::{Driver, PATIENCE, on_both_drivers};
 
 on_both_drivers! {
     a_plain_task_holds_up_nobody_when_the_store_waits,
+    a_gateway_reports_the_tasks_of_the_server_behind_it,
 }
 
 /// Yields once before each write, as a database would.
@@ -71,4 +73,29 @@ fn a_plain_task_holds_up_nobody_when_the_store_waits(driver: Driver) {
         release.send(()).unwrap();
     }
     assert_eq!(call.join().unwrap().unwrap().text(), "done");
+}
+
+fn a_gateway_reports_the_tasks_of_the_server_behind_it(driver: Driver) {
+    let behind = driver.serve(mcp_tests::fixture::router(), ServerOptions::new());
+    let backend = Client::builder().for_forwarding().connect(&*format!("http://{}/mcp", behind.address()));
+    let gateway = driver.serve(Forwarder::new(backend.unwrap()).into(), ServerOptions::new());
+    let builder = Client::builder().on_elicitation(|question, _| Ok(question.accept(Object::new())));
+    let client = builder.connect(&*format!("http://{}/mcp", gateway.address())).unwrap();
+
+    let request = Request::call_tool("confirm_delete", json!({ "filename": "f" })).detached();
+    let ToolOutcome::Task(task) = client.send(request).unwrap() else { panic!("no task") };
+    let mut notifications = client.notifications();
+    client
+        .send(Request::subscribe(Subscription::default().with_extra("taskIds", json!([task.id()]))))
+        .unwrap();
+    let mut await_status = |status: &str| loop {
+        if let Notification::Custom(method, params) = notifications.next_within(PATIENCE).unwrap().unwrap()
+            && params.get("status").unwrap().to_str().unwrap() == status
+        {
+            return assert_eq!(method, "notifications/tasks");
+        }
+    };
+    await_status("input_required");
+    client.send(Request::cancel_task(task.id())).unwrap();
+    await_status("cancelled");
 }

@@ -19,6 +19,8 @@ mod send;
 mod skills;
 mod stderr_tail;
 mod subscriptions;
+#[cfg(feature = "tasks")]
+mod task_listens;
 mod tasks;
 #[cfg(not(all(feature = "tracing", target_has_atomic = "ptr")))]
 mod unwatched;
@@ -89,6 +91,9 @@ pub(super) struct Engine {
     inputs: Inputs,
     history: link::History,
     subscriptions: Subscriptions,
+    /// The listens for tasks, some of which may have ended.
+    #[cfg(feature = "tasks")]
+    task_listens: Vec<CallId>,
     /// When to give up on a shared stream that an oversized message blocks.
     blocked_until: Option<Instant>,
     /// Until when a log message may be of a call that was cancelled.
@@ -160,6 +165,8 @@ impl Engine {
             inputs: Inputs::default(),
             history: link::History::default(),
             subscriptions: Subscriptions::new(config.log_level.clone()),
+            #[cfg(feature = "tasks")]
+            task_listens: Vec::new(),
             blocked_until: None,
             late_logs_until: Instant::ZERO,
             #[cfg(feature = "http")]
@@ -275,6 +282,10 @@ impl Engine {
     /// Ends a call and tells its owner. Every call of the application ends here, exactly once.
     fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         let Some(mut call) = self.calls.remove(id) else { return };
+        #[cfg(feature = "tasks")]
+        if let Some(served) = call.options.task_call {
+            return self.on_task_listen_finished(id, served);
+        }
         self.drop_task(&call);
         for &child in &call.children {
             self.discard(child);

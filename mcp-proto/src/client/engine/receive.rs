@@ -188,6 +188,13 @@ impl Engine {
 
     fn on_notification(&mut self, Invocation { method, mut params }: Invocation, origin: Option<WireId>) {
         let call_of = |id: Option<RequestId>| self.calls.on_wire(id?.to_u64()?);
+        #[cfg(feature = "tasks")]
+        if method.as_str() == method::TASK_CHANGED
+            && let Some(listen) = call_of(subscription_id(&params)).or_else(|| self.calls.on_wire(origin?))
+            && let Some(id) = self.call_served_by(listen)
+        {
+            return self.on_task_changed(id, params.into());
+        }
         match method.as_str() {
             method::PROGRESS => {
                 if let Some(id) = call_of(params.take(meta::PROGRESS_TOKEN)) {

@@ -227,6 +227,10 @@ impl Engine {
     }
 
     pub(super) fn on_acknowledged(&mut self, id: CallId, honoured: Object) {
+        #[cfg(feature = "tasks")]
+        if let Some(served) = self.call_served_by(id) {
+            return self.on_task_acknowledged(id, served, &honoured);
+        }
         if self.subscriptions.opening.take_if(|opening| *opening == id).is_some() {
             self.calls.set_deadline(id, self.now + Duration::MAX);
             self.subscriptions.acknowledged = Topics::from(&Subscription::from(honoured.clone())).lists;

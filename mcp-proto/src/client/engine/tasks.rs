@@ -18,14 +18,12 @@ use crate::model::names::{meta, method};
 use crate::model::{Capabilities, InputRequired, Task, TaskStatus, task};
 use crate::{Error, ErrorKind, Object};
 
-const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// Polls in a row that may fail for a transient reason. With their pauses they span about 15 s.
 const FAILED_POLLS: u32 = 6;
 
 #[derive(Default)]
 pub(super) struct Followed {
-    id: String,
+    pub(super) id: String,
     /// What the caller asked for, for error messages.
     pub(super) subject: String,
     /// The keys of the inputs that were asked for. A poll may show them again.
@@ -33,8 +31,10 @@ pub(super) struct Followed {
     rounds: usize,
     message: Option<String>,
     reports: u64,
-    pause: Duration,
+    pub(super) pause: Duration,
     backoff: Backoff,
+    #[cfg(feature = "tasks")]
+    pub(super) hearing: super::task_listens::Hearing,
 }
 
 impl Engine {
@@ -69,10 +69,12 @@ impl Engine {
             _ if is_first => self.on_status(id, result.into(), true),
             _ => return Some(result),
         }
+        #[cfg(feature = "tasks")]
+        self.read_task_news(id);
         None
     }
 
-    fn on_status(&mut self, id: CallId, task: Task, is_new: bool) {
+    pub(super) fn on_status(&mut self, id: CallId, task: Task, is_new: bool) {
         let Some(call) = self.calls.get_mut(id) else { return };
         (call.may_have_run, call.retried) = (true, Retried::default());
         let subject = call.describe();
@@ -80,8 +82,7 @@ impl Engine {
             Box::new(Followed { id: task.id().into(), subject: subject.clone(), ..Followed::default() })
         });
         followed.backoff = Backoff::default();
-        followed.pause =
-            task.poll_interval_ms().map_or(DEFAULT_PAUSE, Duration::from_millis).max(SHORTEST_PAUSE);
+        followed.pause = task::pause_between_polls(task.poll_interval_ms());
 
         let broken = |what| Err(Error::new(ErrorKind::Protocol, format!("the task of {subject} {what}")));
         let outcome = match (task.status(), task.result(), task.error()) {
@@ -137,8 +138,10 @@ impl Engine {
         let Some(call) = self.calls.get_mut(id) else { return };
         let Some(followed) = &call.task else { return };
         (call.action, call.round) = (about(method::GET_TASK, &followed.id), Round::default());
-        let at = self.now + followed.pause;
-        self.calls.set_stage(id, Stage::Sleeping(at));
+        let pause = followed.pause;
+        #[cfg(feature = "tasks")]
+        let pause = if pause.is_zero() { pause } else { self.listen_to_task(id, pause) };
+        self.calls.set_stage(id, Stage::Sleeping(self.now + pause));
     }
 
     /// Schedules another poll after a transient failure, as a task outlives a connection. Returns whether it did.

@@ -65,6 +65,10 @@ impl Engine {
             Owner::Application | Owner::Background => None,
             Owner::Parent(parent) => self.calls.get(parent),
             Owner::Probe | Owner::Initialize => self.oldest_call(),
+            #[cfg(feature = "tasks")]
+            Owner::Listen if options.task_call.is_some() => {
+                options.task_call.and_then(|id| self.calls.get(id))
+            }
             Owner::Listen => self.calls.iter().find(|call| matches!(call.action, Action::Subscribe(_))),
         };
         if let Some(served) = served {

@@ -85,6 +85,8 @@ impl Session {
             self.abandon(call, None);
         }
         self.uris.clear();
+        #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+        self.stop_following(|_| true);
         self.listeners.clear();
 
         // An unknown revision gets our latest that has sessions (2025-11-25, Lifecycle, "Version
@@ -120,6 +122,10 @@ impl Session {
         else {
             return;
         };
+        #[cfg(feature = "tasks")]
+        let narrowed = identity.follows_tasks_of(request).then(|| request.with_tasks_of(members)).flatten();
+        #[cfg(feature = "tasks")]
+        let request = narrowed.as_ref().unwrap_or(request);
         let own = match request.method() {
             method::DISCOVER => Ok(identity.introduction(request.protocol_version(), true)),
             method::SET_LOG_LEVEL => self.set_log_level(request),

@@ -17,6 +17,9 @@ pub struct Identity {
     /// The session's own methods that the application has a handler for.
     #[cfg(feature = "router-alloc")]
     pub(crate) handled: alloc::vec::Vec<&'static str>,
+    /// Whether a service stands behind the session, to follow tasks for its listeners.
+    #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+    pub(crate) has_service: bool,
 }
 
 impl Identity {
@@ -32,6 +35,8 @@ impl Identity {
             watch: Default::default(),
             #[cfg(feature = "router-alloc")]
             handled: alloc::vec::Vec::new(),
+            #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+            has_service: false,
         }
     }
 
@@ -46,6 +51,12 @@ impl Identity {
         #[cfg(feature = "router-alloc")]
         return self.handled.contains(&_method);
         #[cfg(not(feature = "router-alloc"))]
+        false
+    }
+
+    /// Only a service with tasks follows any for a listener.
+    #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
+    pub(crate) fn follows_tasks_of(&self, _: &super::Request) -> bool {
         false
     }
 

@@ -14,6 +14,8 @@ mod rounds;
 mod session;
 mod small_queue;
 mod subscriptions;
+#[cfg(all(feature = "router-alloc", feature = "tasks"))]
+mod task_listeners;
 
 pub use connection::{Connection, Event};
 pub use failure::Failure;

@@ -210,7 +210,11 @@ impl Session {
         request.call = CallId(self.next_serial());
         identity.watch.count_call();
         let outcome = match self.admit(identity, limits, &mut request, can_stream) {
-            Ok(None) if request.method() == method::LISTEN && !identity.has_handler(method::LISTEN) => {
+            Ok(None)
+                if request.method() == method::LISTEN
+                    && !identity.has_handler(method::LISTEN)
+                    && !identity.follows_tasks_of(&request) =>
+            {
                 match self.listen(identity, limits, stream_id, &request) {
                     Ok(()) => return self.note_answer(identity, &request, None),
                     Err(failure) => Err(failure),

@@ -17,9 +17,11 @@ use crate::{Json, Object};
 /// One `subscriptions/listen` request.
 #[derive(Debug)]
 pub(super) struct Listener {
-    id: RequestId,
-    stream_id: StreamId,
-    wants: Subscription,
+    pub(super) id: RequestId,
+    pub(super) stream_id: StreamId,
+    pub(super) wants: Subscription,
+    #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+    pub(super) call: super::CallId,
 }
 
 impl Session {
@@ -34,9 +36,9 @@ impl Session {
         let asked = asked.ok_or_else(|| Failure::invalid_params("params.notifications must be an object"))?;
         #[cfg(feature = "tasks")]
         {
-            use crate::model::task::EXTENSION;
+            use crate::model::task::{EXTENSION, FILTER};
             // Only a client with the extension may ask (Tasks extension, "Task Status Notifications").
-            let wants_tasks = asked.extra.has("taskIds") && identity.capabilities.has_extension(EXTENSION);
+            let wants_tasks = asked.extra.has(FILTER) && identity.capabilities.has_extension(EXTENSION);
             if wants_tasks && !request.client_capabilities().has_extension(EXTENSION) {
                 return Err(Failure::needs_extension(EXTENSION));
             }
@@ -49,6 +51,13 @@ impl Session {
             uris: asked.uris.filter(|_| offers(resources, "subscribe")),
             extra: Object::new(),
         };
+        #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+        let wants = match asked.extra.get(crate::model::task::FILTER) {
+            Some(ids) if identity.follows_tasks_of(request) => {
+                wants.with_extra(crate::model::task::FILTER, Json::of(ids))
+            }
+            _ => wants,
+        };
         self.check_room(limits, request.id.as_json().as_bytes().len() + stored_size(wants.uris()))?;
         // A copy, so that an idle stream does not hold on to the buffer that its request came in.
         let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
@@ -60,7 +69,13 @@ impl Session {
         });
         self.output.push((stream_id, Output::Essential(acknowledgement)));
         self.listeners.reserve_exact(1);
-        self.listeners.push(Listener { id, stream_id, wants });
+        self.listeners.push(Listener {
+            id,
+            stream_id,
+            wants,
+            #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+            call: request.call,
+        });
         Ok(())
     }
 
@@ -102,6 +117,8 @@ impl Session {
     }
 
     pub(super) fn stop_listening(&mut self, id: &RequestId) {
+        #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+        self.stop_following(|listener| listener.id == *id);
         if let Some(index) = self.listeners.iter().position(|listener| listener.id == *id) {
             let listener = self.listeners.remove(index);
             self.end_stream(listener.stream_id, None);
@@ -110,6 +127,8 @@ impl Session {
 
     /// A response tells the client that the end was meant (2026-07-28, Subscriptions, "Graceful Closure").
     pub(super) fn end_subscriptions(&mut self, identity: &Identity) {
+        #[cfg(all(feature = "router-alloc", feature = "tasks"))]
+        self.stop_following(|_| true);
         for Listener { id, stream_id, .. } in mem::take(&mut self.listeners) {
             self.end_stream(stream_id, Some(end_of_subscription(&id, identity)));
             // Only a byte stream carries this. An HTTP stream has ended with the response.
@@ -136,7 +155,7 @@ impl Session {
             self.notice(StreamId::MAIN, name, |params| notification.write_members(params, &|_| true));
         }
         let listeners = mem::take(&mut self.listeners);
-        for Listener { id, stream_id, wants } in &listeners {
+        for Listener { id, stream_id, wants, .. } in &listeners {
             let (is_wanted, extra) = match notification {
                 Notification::ToolsChanged(list) => (wants.tools.is_some(), &list.extra),
                 Notification::PromptsChanged(list) => (wants.prompts.is_some(), &list.extra),
@@ -163,7 +182,11 @@ fn offers(settings: &Option<Object>, what: &str) -> bool {
 
 /// Subscriptions can share a byte stream, so each notification names its own (2026-07-28, Subscriptions,
 /// "Receiving Notifications").
-fn write_subscription_id(params: &mut ObjectWriter<'_>, subscription: &RequestId, others: &Object) {
+pub(super) fn write_subscription_id(
+    params: &mut ObjectWriter<'_>,
+    subscription: &RequestId,
+    others: &Object,
+) {
     params.object("_meta", |object| {
         object.member(meta::SUBSCRIPTION_ID, subscription);
         object.extend(others, |name| name != meta::SUBSCRIPTION_ID);

@@ -306,7 +306,9 @@ impl Context {
         }
         let identity = &service.0.identity;
         match outcome {
-            Ok(reply) if identity.has_handler(request.method()) => request.approve(reply.parts()),
+            Ok(reply) if identity.has_handler(request.method()) || identity.follows_tasks_of(&request) => {
+                request.approve(reply.parts())
+            }
             Ok(mut reply) => HandlerResult::Respond(request.succeed(identity, reply.parts_mut())),
             Err(failure) => request.fail(identity, failure),
         }

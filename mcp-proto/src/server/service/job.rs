@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! handler ─┬─► response
-//!          └─► create the task ─► response ─► handler ─► save the outcome
+//!          ├─► create the task ─► response ─► handler ─► save the outcome
+//!          └─► acknowledge a listen ─► report its tasks
 //! ```
 //!
 //! Each step is a job of its own, so that the driver can put the ones that may block on a thread for that,
@@ -15,7 +16,7 @@ use core::task::{self, Poll, ready};
 use core::{fmt, mem};
 
 #[cfg(feature = "tasks")]
-use super::tasks::TaskRun;
+use super::tasks::{TaskRun, listen};
 use super::{Context, Permit};
 use crate::server::Failure;
 use crate::server::machine::HandlerResult;
@@ -113,6 +114,15 @@ impl Job {
         }
     }
 
+    /// The work for a listen that names tasks. It takes no place among the calls in flight, as listeners have a limit.
+    #[cfg(feature = "tasks")]
+    fn start_reporting(&self) -> Option<Self> {
+        let inner = Some(&self.cx.0).filter(|it| it.service.0.identity.follows_tasks_of(&it.request))?;
+        let tasks = inner.session.with(|state| state.follow_tasks(inner.request.call, &inner.caller))?;
+        let step = Step::Layers { future: listen::report(self.cx.clone(), tasks), may_block: false };
+        Some(Self { cx: self.cx.clone(), span: CallSpan::default(), step, recipient: None })
+    }
+
     #[cfg(feature = "tasks")]
     fn save_outcome(
         span: &CallSpan,
@@ -140,7 +150,7 @@ impl Job {
                     state.finish(&inner.service, call, handler_result, permit)
                 });
                 #[cfg(feature = "tasks")]
-                return self.start_task();
+                return self.start_task().or_else(|| self.start_reporting());
                 #[cfg(not(feature = "tasks"))]
                 None
             }

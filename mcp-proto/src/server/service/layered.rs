@@ -49,9 +49,14 @@ struct OnTimer(Arc<LayeredCall>);
 
 /// The first stage of the call.
 pub(in crate::server) fn start(cx: Context) -> BoxFuture<Stage> {
+    start_with(cx, |cx| Next::FIRST.start(cx))
+}
+
+/// The same for work that goes through the router as often as it likes.
+pub(super) fn start_with(cx: Context, work: impl FnOnce(Context) -> BoxFuture<Handled>) -> BoxFuture<Stage> {
     cx.0.watch.set_short_of_handler(true);
     let call = Arc::new(LayeredCall { cx, state: Mutex::default() });
-    let future = Next::FIRST.start(call.cx.clone().with_state(Arc::clone(&call)));
+    let future = work(call.cx.clone().with_state(Arc::clone(&call)));
     call.state.with(|state| state.future = Some(future));
     Owner(call).into_stage()
 }

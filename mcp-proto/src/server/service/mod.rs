@@ -88,8 +88,10 @@ use self::registry::Registry;
 use self::secret::Secret;
 use self::session::{SessionKind, SharedSession};
 pub use super::http::{EventStream, HttpExchange, HttpStep};
+use super::router::Route;
 use super::watch::Watch;
-use super::{Failure, Identity, Limits, Router, ServerOptions};
+use super::{Failure, Identity, Limits, Request, Router, ServerOptions};
+use crate::codec::Headers;
 use crate::model::Implementation;
 use crate::{Error, ErrorKind, Instant};
 
@@ -129,6 +131,10 @@ impl Service {
         }
         let calls = Arc::new(Calls::new(options.limits.calls));
         identity.watch = Watch::of_service(&options, &calls);
+        #[cfg(feature = "tasks")]
+        {
+            identity.has_service = true;
+        }
         let Environment { seed, unix_time } = environment;
         let core = Arc::new(Core {
             state_secret: Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?,
@@ -212,6 +218,14 @@ impl Service {
                 format!("the shutdown cancelled calls in flight: {calls}"),
             )),
         }
+    }
+
+    fn route(&self, request: &Request, mcp_headers: Option<&Headers>) -> Result<Route, Failure> {
+        #[cfg(feature = "tasks")]
+        if self.0.identity.follows_tasks_of(request) {
+            return Ok(Route::Layers(tasks::listen::approve));
+        }
+        self.0.router.route(request, mcp_headers)
     }
 
     fn permit(&self) -> Result<Permit, Failure> {

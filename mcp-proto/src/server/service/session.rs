@@ -191,7 +191,7 @@ impl SharedSession {
     fn start(self: &Arc<Self>, service: &Service, now: Instant, accepted: Accepted) -> Option<Job> {
         let Accepted { mut request, caller, permit } = accepted;
         let mcp_headers = self.mcp_headers(&request, &caller);
-        let admitted = service.0.router.route(&request, mcp_headers).and_then(|route| {
+        let admitted = service.route(&request, mcp_headers).and_then(|route| {
             if request.is_stateless {
                 service.unseal(&caller, &mut request)?;
             }
@@ -316,6 +316,15 @@ impl State {
         {
             self.outbox.release(stream_id);
         }
+    }
+
+    /// Gives the tasks of a listen that is open, and counts its call as awaited again until the listen ends.
+    #[cfg(feature = "tasks")]
+    pub(super) fn follow_tasks(&mut self, id: CallId, caller: &Arc<Caller>) -> Option<Vec<String>> {
+        let tasks = self.machine.tasks_of(id)?;
+        let (caller, (answerers, permit, on_end)) = (Arc::clone(caller), Default::default());
+        self.calls.push(ActiveCall { id, caller, answerers, permit, on_end });
+        Some(tasks)
     }
 
     fn accept(&mut self, request: Request, sender: &Arc<Caller>) -> Accepted {

@@ -33,9 +33,9 @@ impl World<'_> {
             [user.client.poll_timeout(), user.duct.as_ref().and_then(Duct::wake), thought]
         });
         let alarm = self.ledger.book().alarms.iter().map(|&(at, _)| at).min();
-        // The timer's ticks matter only to a server that has calls.
-        let tick =
-            self.host.services.iter().any(|it| !it.is_idle()).then(|| self.now + Duration::from_secs(1));
+        // The timer's ticks matter only to a server that has calls, or reports on tasks.
+        let is_busy = !self.host.jobs.is_empty() || self.host.services.iter().any(|it| !it.is_idle());
+        let tick = is_busy.then(|| self.now + Duration::from_secs(1));
         users.chain(self.wires.iter().map(Wire::wake)).chain([alarm, tick]).flatten().min()
     }
 

@@ -71,6 +71,7 @@ struct User {
 impl User {
     fn new(who: usize, setup: &Setup, host: &Host) -> Self {
         let config = Config::new().with_timeout(TIMEOUT).with_connect_timeout(TIMEOUT);
+        let config = config.with_task_notifications(setup.hears_of_tasks);
         let config = config.with_capabilities(Capabilities::default().with_sampling(Object::new()));
         let config = setup.version.iter().cloned().fold(config, Config::with_protocol_version);
         let client = match setup.carrier {

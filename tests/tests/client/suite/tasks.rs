@@ -143,3 +143,14 @@ fn limits_and_panics_fail_one_task_and_name_the_cause() {
     wait(client.send(Request::cancel_task(task.id()))).unwrap();
     assert_eq!(wait(client.send(Request::get_task(task.id()))).unwrap().status(), &TaskStatus::Cancelled);
 }
+
+/// No poll is due before the call's timeout.
+#[test]
+fn a_client_that_listens_need_not_poll() {
+    let router = router(Tasks::new()).0.with_tasks(Tasks::new().with_poll_interval(PATIENCE * 2));
+    let (url, _server) = serve(router);
+    let client = connect(&url, "a", Config::new().with_task_notifications(true).with_timeout(PATIENCE));
+    assert!(wait(client.call_tool("ask", ())).unwrap().text().contains("Ada"));
+    assert_eq!(wait(client.call_tool("large", ())).unwrap().text().len(), 100_000);
+    assert!(wait(client.call_tool("panic", ())).unwrap_err().to_string().contains("panicked"));
+}

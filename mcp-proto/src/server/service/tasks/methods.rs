@@ -34,7 +34,7 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
     let stored = StoredTask {
         task,
         owner: cx.owner(),
-        scopes: scopes_of_call(cx),
+        scopes: scopes_of(cx, method::CALL_TOOL),
         version: 0,
         created_at: now,
         call,
@@ -119,18 +119,23 @@ async fn find(cx: &Context) -> Result<StoredTask, Failure> {
     let stored = stored
         .filter(|stored| stored.owner == cx.owner() && cx.unix_time() < stored.expires_at())
         .ok_or_else(|| Failure::invalid_params("the task is unknown or has expired"))?;
-    if let Some(Err(challenge)) = protection(cx).map(|it| it.require(cx.principal(), &stored.scopes)) {
-        cx.0.session.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)).into());
-        // For a reply that is a stream already.
-        let why = format!("the task needs the scopes {}", stored.scopes.join(" "));
-        return Err(Failure::refusal(403, ErrorCode::INVALID_REQUEST, why));
-    }
-    Ok(stored)
+    require_scopes(cx, &stored.scopes).map(|()| stored)
 }
 
-fn scopes_of_call(cx: &Context) -> Vec<String> {
+pub(super) fn require_scopes(cx: &Context, scopes: &[String]) -> Result<(), Failure> {
+    if let Some(Err(challenge)) = protection(cx).map(|it| it.require(cx.principal(), scopes)) {
+        cx.0.session.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)).into());
+        // For a reply that is a stream already.
+        let why = format!("the task needs the scopes {}", scopes.join(" "));
+        return Err(Failure::refusal(403, ErrorCode::INVALID_REQUEST, why));
+    }
+    Ok(())
+}
+
+/// What a request with this method and the parameters of `cx` needs.
+pub(super) fn scopes_of(cx: &Context, method: &'static str) -> Vec<String> {
     let Some(resource) = protection(cx) else { return Vec::new() };
-    resource.scopes_for(&Invocation::new(method::CALL_TOOL, cx.request().params().clone())).collect()
+    resource.scopes_for(&Invocation::new(method, cx.request().params().clone())).collect()
 }
 
 /// A byte stream has no principal, and is not protected.
@@ -152,6 +157,7 @@ impl Tasks {
             }
             (stored.version, stored.task.last_updated_at) = (stored.version + 1, timestamp(cx.unix_time()));
             if self.store.swap(&stored).await.map_err(store_failure)? {
+                self.listeners.wake(stored.id());
                 return Ok(Some(stored));
             }
             let Some(latest) = self.store.get(stored.id()).await.map_err(store_failure)? else {

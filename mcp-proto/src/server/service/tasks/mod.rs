@@ -3,6 +3,7 @@
 //! All that a task is lies in the [`TaskStore`]: its call, the answers so far and how it stands. A process
 //! keeps only the handlers that it is running, so any replica can report on a task or resume it.
 
+pub(super) mod listen;
 mod methods;
 mod run;
 mod store;
@@ -37,6 +38,7 @@ pub struct Tasks {
     poll_interval: Duration,
     running_limit: usize,
     running: Mutex<BTreeMap<u128, Arc<Running>>>,
+    listeners: listen::Listeners,
 }
 
 impl Default for Tasks {
@@ -47,6 +49,7 @@ impl Default for Tasks {
             poll_interval: Duration::from_millis(500),
             running_limit: 256,
             running: Mutex::default(),
+            listeners: listen::Listeners::default(),
         }
     }
 }

@@ -1,0 +1,145 @@
+//! Hearing of a followed task's changes in place of polling (Tasks extension, "Task Status Notifications").
+//!
+//! Each task has a `subscriptions/listen` of its own, as that has to carry its call's headers. Whatever becomes of the
+//! listen, the call goes on: it polls whenever it does not hear.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::Engine;
+use super::call::{Owner, Stage};
+use super::tasks::Followed;
+use crate::client::CallId;
+use crate::client::request::{Action, Options};
+use crate::model::Task;
+use crate::model::names::method;
+use crate::model::task::FILTER;
+use crate::{Json, Object};
+
+/// Each holds a connection, or one of the server's places for calls. Further tasks are polled.
+const MAX_LISTENS: usize = 32;
+/// A stream can die without a sign, and a task expires without one.
+const PAUSE_WHILE_HEARING: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub(super) struct Hearing {
+    state: State,
+    /// A state that came while the call was busy with a request or with input.
+    news: Option<Task>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Closed,
+    Opening,
+    /// The task may have changed just before, so one more poll is due unless the server says how it stands.
+    Acknowledged,
+    Open,
+    /// The server did not agree, and is not asked again.
+    Declined,
+}
+
+impl Engine {
+    /// Opens the task's listen if it has none, and gives the pause before its next poll.
+    pub(super) fn listen_to_task(&mut self, id: CallId, pause: Duration) -> Duration {
+        let Some(Followed { hearing, .. }) = self.followed(id) else { return pause };
+        match hearing.state {
+            State::Open => return pause.max(PAUSE_WHILE_HEARING),
+            State::Acknowledged => hearing.state = State::Open,
+            State::Closed => self.open_task_listen(id),
+            State::Opening | State::Declined => {}
+        }
+        pause
+    }
+
+    fn open_task_listen(&mut self, id: CallId) {
+        self.task_listens.retain(|&listen| self.calls.get(listen).is_some());
+        if !self.config.hears_of_tasks || !self.is_stateless() || self.task_listens.len() >= MAX_LISTENS {
+            return;
+        }
+        let Some(call) = self.calls.get_mut(id) else { return };
+        let Some(followed) = &mut call.task else { return };
+        followed.hearing.state = State::Opening;
+        let filter = Object::new().with(FILTER, Vec::from([Json::from(&*followed.id)]));
+        let action = Action::Send(method::LISTEN.into(), Object::new().with("notifications", filter));
+        let options = Options {
+            task_call: Some(id),
+            #[cfg(feature = "http")]
+            headers: call.options.headers.clone(),
+            ..Options::default()
+        };
+        let listen = self.add_call(Owner::Listen, action, options);
+        self.task_listens.push(listen);
+        // So it ends with the call.
+        self.calls.get_mut(id).map(|call| call.children.insert(listen));
+    }
+
+    /// The call whose task this listen is for.
+    pub(super) fn call_served_by(&self, listen: CallId) -> Option<CallId> {
+        self.calls.get(listen)?.options.task_call
+    }
+
+    pub(super) fn on_task_acknowledged(&mut self, listen: CallId, id: CallId, honoured: &Object) {
+        let is_next_poll_later = self.waits_to_poll(id);
+        let Some(followed) = self.followed(id).filter(|it| it.hearing.state == State::Opening) else {
+            return;
+        };
+        if honoured.read::<Vec<String>>(FILTER).is_some_and(|ids| ids.contains(&followed.id)) {
+            followed.hearing.state = if is_next_poll_later { State::Open } else { State::Acknowledged };
+            self.calls.set_deadline(listen, self.now + Duration::MAX);
+        } else {
+            self.discard(listen);
+            self.on_task_listen_finished(listen, id);
+        }
+    }
+
+    pub(super) fn on_task_changed(&mut self, id: CallId, task: Task) {
+        let Some(followed) = self.followed(id).filter(|followed| followed.id == task.id()) else { return };
+        if task.status().is_final() {
+            self.withdraw(id, "is no longer needed");
+            return self.on_status(id, task, false);
+        }
+        if followed.hearing.state == State::Acknowledged {
+            followed.hearing.state = State::Open;
+        }
+        followed.hearing.news = Some(task);
+        self.read_task_news(id);
+    }
+
+    /// Takes up what was heard, once the call has nothing else to do.
+    pub(super) fn read_task_news(&mut self, id: CallId) {
+        if self.waits_to_poll(id)
+            && let Some(task) = self.followed(id).and_then(|followed| followed.hearing.news.take())
+        {
+            self.calls.set_stage(id, Stage::Waiting);
+            self.on_status(id, task, false);
+        }
+    }
+
+    /// Goes back to polling. The next poll opens another listen, if the server had agreed to this one.
+    pub(super) fn on_task_listen_finished(&mut self, listen: CallId, id: CallId) {
+        let waits_to_poll = self.waits_to_poll(id);
+        let Some(call) = self.calls.get_mut(id) else { return };
+        call.children.remove(&listen);
+        let Some(followed) = &mut call.task else { return };
+        let was_agreed = followed.hearing.state != State::Opening;
+        followed.hearing.state = if was_agreed { State::Closed } else { State::Declined };
+        if let (true, Stage::Sleeping(at)) = (waits_to_poll && was_agreed, call.stage) {
+            let at = at.min(self.now + followed.pause);
+            self.calls.set_stage(id, Stage::Sleeping(at));
+        }
+    }
+
+    fn waits_to_poll(&self, id: CallId) -> bool {
+        let call = self.calls.get(id);
+        call.is_some_and(|call| {
+            matches!(call.stage, Stage::Sleeping(_)) && call.action.name() == method::GET_TASK
+        })
+    }
+
+    fn followed(&mut self, id: CallId) -> Option<&mut Followed> {
+        self.calls.get_mut(id)?.task.as_deref_mut()
+    }
+}
