@@ -165,6 +165,7 @@ fn a_listen_is_held_to_its_form_and_its_limits() {
     assert_eq!(server.send(Http::stateless(undeclared)).last()["error"]["code"], -32021);
     server.send(listen(json!({ "taskIds": [1] }))).refusal("must be strings");
     server.send(listen(json!({ "taskIds": ["a".repeat(65_536)] }))).refusal("65536 bytes");
+    server.send(listen(json!({ "taskIds": ["a".repeat(16_384)] }))).refusal("16384 bytes");
     let ids: Vec<_> = (0..65).map(|_| begin(&mut server, "erase", "ann")).collect();
     let mut stream = server.send(listen(json!({ "taskIds": ids })));
     assert_eq!(stream.messages()[0]["params"]["notifications"]["taskIds"], json!(ids[..64]));
@@ -175,6 +176,19 @@ fn a_listen_is_held_to_its_form_and_its_limits() {
         without_tasks.send(listen(json!({ "taskIds": ids }))).last()["params"]["notifications"],
         json!({})
     );
+}
+
+#[test]
+fn all_listeners_together_follow_no_more_tasks_than_there_may_be_calls() {
+    let mut server = server(ServerOptions::new().with_limits(Limits::default().with_calls(3)));
+    let ids = [(); 2].map(|()| begin(&mut server, "erase", "ann"));
+    let agreed = |stream: &Received| stream.messages()[0]["params"]["notifications"]["taskIds"].clone();
+    let streams = [(); 3].map(|()| server.send(listen(json!({ "taskIds": ids }))));
+    assert_eq!(streams.each_ref().map(agreed), [json!(ids), json!(ids[..1]), json!([])]);
+
+    drop(streams);
+    server.run_jobs();
+    assert_eq!(agreed(&server.send(listen(json!({ "taskIds": ids })))), json!(ids));
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::{Bytes, ErrorCode, RpcError};
 
 /// A message of up to this many bytes is not counted, so a ping or a cancellation never waits, and a plain call
 /// takes no shared lock. The limits on connections and calls bound these, as they bound heads.
-const UNCOUNTED_SIZE: usize = 16 << 10;
+pub(super) const UNCOUNTED_SIZE: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(in crate::server) struct Budget {

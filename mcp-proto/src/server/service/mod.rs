@@ -109,6 +109,9 @@ pub(super) struct Core {
     pub(super) registry: Registry,
     pub(super) budget: Arc<Budget>,
     pub(super) calls: Arc<Calls>,
+    /// How many tasks are read for listeners, in all. `Limits::calls` bounds these too.
+    #[cfg(feature = "tasks")]
+    followed_tasks: super::sync::Mutex<usize>,
     alarms: Alarms,
     state_secret: Secret,
     unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
@@ -141,6 +144,8 @@ impl Service {
             registry: Registry::new(Secret::new(&seed)?),
             budget: Arc::new(Budget::new(&options.limits)),
             calls,
+            #[cfg(feature = "tasks")]
+            followed_tasks: Default::default(),
             alarms: Alarms::default(),
             identity,
             options,

@@ -22,6 +22,7 @@ use crate::model::TaskStatus;
 use crate::model::names::method;
 use crate::model::task::{FILTER, pause_between_polls};
 use crate::server::router::{BoxFuture, Handled};
+use crate::server::service::budget::UNCOUNTED_SIZE;
 use crate::server::service::job::Stage;
 use crate::server::service::layered;
 use crate::server::service::wakers::Waiters;
@@ -69,14 +70,22 @@ async fn find_tasks(cx: Context) -> Handled {
     if params.iter().map(|(name, value)| name.len() + value.as_bytes().len()).sum::<usize>() > limit {
         return Err(Failure::invalid_params(format!("subscriptions are past the limit of {limit} bytes")));
     }
+    // So is its share of the body budget, which a few long listens would otherwise keep from everyone else.
+    if !cx.0.caller.reservation.is_empty() {
+        return Err(Failure::invalid_params(format!(
+            "a listen for tasks is past the limit of {UNCOUNTED_SIZE} bytes"
+        )));
+    }
     let asked =
         params.read::<Object>("notifications").and_then(|it| it.get(FILTER)?.decode::<Vec<String>>().ok());
     let asked =
         asked.ok_or_else(|| Failure::invalid_params("params.notifications.taskIds must be strings"))?;
     Next::FIRST.start(cx.clone()).await?;
 
+    let service = &cx.0.service;
+    let room = service.limits().calls.saturating_sub(service.0.followed_tasks.with(|count| *count));
     let (mut seen, mut known) = (BTreeSet::new(), Vec::new());
-    for id in asked.iter().filter(|&id| seen.insert(id)).take(MAX_TASKS) {
+    for id in asked.iter().filter(|&id| seen.insert(id)).take(room.min(MAX_TASKS)) {
         match get(&cx, id).await {
             Ok(_) => known.push(Json::from(&**id)),
             Err(failure) if failure.is_about_unknown_subject() => {}
@@ -122,6 +131,7 @@ impl<'a> Followed<'a> {
     fn new(cx: &'a Context, id: String) -> Self {
         let signal = Arc::new(Signal { has_changed: true.into(), ..Signal::default() });
         let followed = Self { cx, id, signal, due: cx.latest_time(), told: Object::new() };
+        cx.0.service.0.followed_tasks.with(|count| *count += 1);
         if let Some(Listeners(all)) = followed.listeners() {
             all.with(|all| all.insert(followed.key(), Arc::clone(&followed.signal)));
         }
@@ -173,6 +183,7 @@ impl<'a> Followed<'a> {
 
 impl Drop for Followed<'_> {
     fn drop(&mut self) {
+        self.cx.0.service.0.followed_tasks.with(|count| *count -= 1);
         if let Some(Listeners(all)) = self.listeners() {
             all.with(|all| all.remove(&self.key()));
         }
