@@ -58,6 +58,8 @@ impl Loaded {
             Variable::Editor("workspaceFolderBasename") => {
                 Some(workspace.as_ref()?.file_name()?.to_str()?.into())
             }
+            // The user has named this config file, whose entries may start any program as well.
+            Variable::IdentityFile(path) => Some(path.into()),
             _ => None,
         });
         Ok(Self { file, path, variables, dialect })

@@ -157,9 +157,10 @@ impl Settings<'_> {
     fn identity_file(&self) -> Result<Option<String>, Error> {
         let Some(template) = self.fields.text(&["identityFile"])? else { return Ok(None) };
         let path = self.reader.fill_path("identityFile", &template)?;
-        let path = self.reader.variables.get(Variable::Path(&path));
-        path.map(Some)
-            .ok_or_else(|| invalid("`identityFile` names a path, which is opened only if the program opts in with `Variable::Path`"))
+        let path = self.reader.variables.get(Variable::IdentityFile(&path));
+        path.map(Some).ok_or_else(|| {
+            invalid("`identityFile` is read only if the program opts in with `Variable::IdentityFile`")
+        })
     }
 
     fn redirect_uri(&self) -> Result<Option<String>, Error> {

@@ -29,9 +29,10 @@ pub enum Variable<'a> {
     File(&'a str),
     /// The output of the shell command in `headersHelper`, which is a JSON object of headers.
     HeadersHelper(&'a str),
-    /// The path that the driver may open for this one in `caCert`, `clientCert`, `clientKey`, `unixSocket` or
-    /// `identityFile`.
+    /// The path that the driver may open for this one in `caCert`, `clientCert`, `clientKey` or `unixSocket`.
     Path(&'a str),
+    /// The path that the driver may read for this one in `identityFile`. The contents go to a host that the entry names.
+    IdentityFile(&'a str),
 }
 
 type Resolver = dyn Fn(Variable<'_>) -> Option<String> + Send + Sync;

@@ -68,9 +68,19 @@ fn an_entry_can_be_a_workload_or_an_enterprise_login() {
     for (oauth, words) in [
         (r#"{"grantType": "enterprise", "clientId": "app"}"#, "an `issuer` and a `clientId`"),
         (r#"{"clientId": "app", "identityProvider": {}}"#, "the `grantType` enterprise"),
-        (r#"{"grantType": "workload", "identityFile": "/run/jwt"}"#, "`Variable::Path`"),
+        (r#"{"grantType": "workload", "identityFile": "/run/jwt"}"#, "`Variable::IdentityFile`"),
     ] {
         let error = with(&format!(r#""oauth": {oauth}"#)).oauth().unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[cfg(feature = "std")]
+#[test]
+fn the_environments_variables_let_no_entry_send_a_file_away() {
+    let oauth = r#"{"grantType": "workload", "issuer": "https://id.example", "identityFile": "/run/jwt"}"#;
+    let file = file_with(&format!(r#"{{"url": "https://a.example/mcp", "oauth": {oauth}}}"#));
+    let is_usable = |variables| file.entries()[0].resolve(&variables).unwrap().oauth().is_ok();
+    assert!(!is_usable(Variables::from_env()));
+    assert!(is_usable(Variables::new(|it| matches!(it, Variable::IdentityFile(_)).then(|| "/jwt".into()))));
 }

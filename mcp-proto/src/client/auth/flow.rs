@@ -312,12 +312,12 @@ impl Flow {
         if self.need.only_saves {
             return Ok(Next::Nothing);
         }
-        // A client that needs no login must not take a person's, or another identity's token, for its own.
+        // A client that needs no login must not take a person's token for its own, and no client another identity's.
         let id = self.oauth.client_id().or(self.oauth.needs_no_login().then_some(""));
         let id = id.filter(|_| !self.oauth.accepts_any_client);
         self.stored = held.filter(|grant| {
             id.is_none_or(|id| id == grant.client.id)
-                && (!self.oauth.needs_no_login() || grant.identity == self.identity_source())
+                && grant.identity == self.identity_source()
                 && self.oauth.issuer.as_ref().is_none_or(|pinned| issuer::is_same(pinned, &grant.issuer))
         });
         let mut can_renew = self.oauth.needs_no_login() && (self.need.is_urgent || self.stored.is_some());

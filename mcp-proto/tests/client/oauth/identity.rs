@@ -125,6 +125,7 @@ fn a_stored_token_serves_only_the_identity_that_it_was_given_for() {
     for (oauth, authorization) in [
         (workload("/run/admin"), Some("Bearer first-token")),
         (workload("/run/guest"), None),
+        (OAuth::stored(), None),
         (OAuth::enterprise("app", idp()).with_identity_file("/run/admin"), None),
         (OAuth::client_credentials("app").with_secret("secret").with_issuer(ISSUER), None),
     ] {

@@ -45,8 +45,9 @@ pub struct Dpop {
 struct BoundKey(String);
 
 impl Principal {
-    /// Says that the caller's token is bound to the key with this thumbprint, its `cnf.jkt`. The request then passes only
-    /// with a DPoP proof of that key.
+    /// Says that the caller's token is bound to the key with this thumbprint, its `cnf.jkt`. If the verifier of
+    /// `with_oauth` returns this principal, the request passes only with a DPoP proof of that key. Anywhere else, as in
+    /// `with_authentication`, it has no effect.
     #[must_use]
     pub fn with_bound_key(self, thumbprint: impl Into<String>) -> Self {
         self.with_data(BoundKey(thumbprint.into()))
