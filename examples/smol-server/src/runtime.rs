@@ -27,6 +27,9 @@ pub fn spawn_job(job: Job) {
 
 pub async fn run_timer(timer: service::Timer) {
     while let Some(next) = timer.handle_timeout(now()) {
+        while let Some(job) = timer.take_job() {
+            spawn_job(job);
+        }
         before(next, poll_fn(|task| timer.poll_early(task))).await;
     }
 }

@@ -82,6 +82,9 @@ limits! {
     /// How long an HTTP peer may keep the server waiting: for a request's head, for more of its body, or to
     /// read the reply. A body must also average 16 KiB a second after this long. The default is 30 seconds.
     @"router-alloc" io_timeout / with_io_timeout: Duration = Duration::from_secs(30),
+    /// How long a replica waits for its [shared store](crate::server::ServerOptions::with_shared_store), and half of
+    /// how long it waits for another replica. Either wait may take a second more. The default is 1 second.
+    @"replicas" store_timeout / with_store_timeout: Duration = Duration::from_secs(1),
 }
 
 #[cfg(feature = "router-alloc")]

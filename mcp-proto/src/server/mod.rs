@@ -34,6 +34,8 @@ pub use self::http::Dpop;
 pub use self::router::Skills;
 #[cfg(feature = "schemars-alloc")]
 pub use self::router::{DescribedOutput, FormAnswer, schema_for};
+#[cfg(feature = "replicas")]
+pub use self::service::replica::{Inbox, MessageBus, RecordStore};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
 pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 #[cfg(all(feature = "router-alloc", feature = "tracing"))]
@@ -67,6 +69,8 @@ pub mod prelude {
     };
     #[cfg(feature = "schemars-alloc")]
     pub use super::{DescribedOutput, FormAnswer, schema_for};
+    #[cfg(feature = "replicas")]
+    pub use super::{Inbox, MessageBus, RecordStore};
     #[cfg(feature = "tasks")]
     pub use super::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
 }

@@ -17,7 +17,7 @@ type Hook<T> = Box<dyn Fn(&RequestHead) -> T + Send + Sync>;
 
 /// How a server presents and protects itself. The defaults suit one process on loopback.
 ///
-/// Hosts, origins, routes and authentication hooks add up. Any other setting keeps its last value.
+/// Hosts, origins, routes, accepted state keys and authentication hooks add up. Any other setting keeps its last value.
 #[must_use]
 pub struct ServerOptions {
     pub(super) implementation: Option<Implementation>,
@@ -32,6 +32,10 @@ pub struct ServerOptions {
     pub(super) hosts: Vec<String>,
     pub(super) origins: Vec<String>,
     pub(super) state_key: Option<Vec<u8>>,
+    #[cfg(feature = "router")]
+    pub(super) accepted_state_keys: Vec<Vec<u8>>,
+    #[cfg(feature = "replicas")]
+    pub(super) stores: Option<Arc<dyn super::service::replica::AnyStores>>,
     pub(super) authenticate: Option<Hook<Authentication>>,
     pub(super) protection: Option<Arc<super::ProtectedResource>>,
     pub(super) has_oauth_twice: bool,
@@ -69,6 +73,10 @@ impl Default for ServerOptions {
             hosts: Vec::new(),
             origins: Vec::new(),
             state_key: None,
+            #[cfg(feature = "router")]
+            accepted_state_keys: Vec::new(),
+            #[cfg(feature = "replicas")]
+            stores: None,
             authenticate: None,
             protection: None,
             has_oauth_twice: false,
@@ -165,9 +173,18 @@ impl ServerOptions {
 
     /// The secret that signs a call's earlier answers while the client holds them: 32 random bytes or more.
     ///
-    /// Replicas must share it. By default each process makes its own.
+    /// Replicas must share it. By default each process makes its own, or gets it from a shared store.
     pub fn with_state_key(self, key: impl Into<Vec<u8>>) -> Self {
         Self { state_key: Some(key.into()), ..self }
+    }
+
+    /// Also accepts request state that this key has signed, so that the [state key](Self::with_state_key) can change
+    /// while rounds are under way. First have every replica accept the new key. Then have them sign with it and accept
+    /// the old one, which can go after the [`input_timeout`](Limits::with_input_timeout).
+    #[cfg(feature = "router")]
+    pub fn with_accepted_state_key(mut self, key: impl Into<Vec<u8>>) -> Self {
+        self.accepted_state_keys.push(key.into());
+        self
     }
 
     /// Decides who is calling, on every MCP request over HTTP and before its body is read.
@@ -254,6 +271,10 @@ impl ServerOptions {
         }
         if self.state_key.as_ref().is_some_and(|key| key.len() < 32) {
             return invalid("the state key must have at least 32 bytes".into());
+        }
+        #[cfg(feature = "router")]
+        if self.accepted_state_keys.iter().any(|key| key.len() < 32) {
+            return invalid("an accepted state key must have at least 32 bytes".into());
         }
         if self.heartbeat.is_zero() {
             return invalid("the heartbeat interval must be above zero".into());

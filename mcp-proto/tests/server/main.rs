@@ -16,6 +16,8 @@ mod legacy;
 mod live;
 mod middleware;
 mod pipe;
+#[cfg(feature = "replicas")]
+mod replicas;
 mod revisions;
 mod rounds;
 mod router;

@@ -146,6 +146,9 @@ impl Connections {
             let is_early = || super::poll_here(|task| timer.poll_early(task)).is_ready();
             if now() >= next_timeout || is_early() {
                 next_timeout = timer.handle_timeout(now()).unwrap_or(next_timeout);
+                while let Some(job) = timer.take_job() {
+                    self.pool.spawn(|| super::run_job(job));
+                }
             }
             // Cleared before the check, so that a connection which the check misses sets it again.
             let was_monitored = self.is_monitored.swap(false, Ordering::SeqCst);

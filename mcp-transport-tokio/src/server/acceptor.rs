@@ -58,12 +58,15 @@ pub(super) struct Acceptor {
     drain: watch::Sender<()>,
     /// Owns the tasks of the connections, and ends after the last of them.
     task: JoinHandle<()>,
+    /// It goes on through a shutdown, as the calls that are finishing need it.
+    timer: JoinHandle<()>,
 }
 
 impl Acceptor {
     pub(super) fn start(service: Service, socket: impl Accept, peer: Peer) -> Self {
         let (drain, draining) = watch::channel(());
-        Self { task: tokio::spawn(accept(socket, service.clone(), peer, draining)), service, drain }
+        let timer = tokio::spawn(runtime::run_timer(service.timer()));
+        Self { task: tokio::spawn(accept(socket, service.clone(), peer, draining)), timer, service, drain }
     }
 
     pub(super) async fn wait(mut self) -> Result<(), Error> {
@@ -80,6 +83,7 @@ impl Acceptor {
 impl Drop for Acceptor {
     fn drop(&mut self) {
         self.task.abort();
+        self.timer.abort();
         let _nobody_to_tell = self.service.abort();
     }
 }
@@ -92,14 +96,12 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
     http.http2().max_header_list_size(limits.head_size().try_into().unwrap_or(u32::MAX));
     let http = Arc::new(http);
 
-    let mut timer = pin!(runtime::run_timer(service.timer()));
     let (mut tasks, mut open) = (JoinSet::new(), HashMap::new());
     loop {
         tokio::select! {
             // Connections that have ended come first, so that their descriptors are free before the next try.
             biased;
             _ = draining.changed() => break,
-            () = &mut timer => break,
             Some(ended) = tasks.join_next_with_id() => {
                 open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }

@@ -49,6 +49,9 @@ pub(super) fn yield_if(mut is_contended: bool) -> impl Future<Output = ()> {
 /// Ends when the service is gone.
 pub(super) async fn run_timer(timer: Timer) {
     while let Some(next) = timer.handle_timeout(now()) {
+        while let Some(job) = timer.take_job() {
+            start_job(job);
+        }
         let _either_way = timeout(next - now(), poll_fn(|task| timer.poll_early(task))).await;
     }
 }

@@ -1,5 +1,8 @@
 //! Which transport and which session a request belongs to.
 
+#[cfg(feature = "replicas")]
+mod shared;
+
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::sync::Arc;
@@ -24,6 +27,9 @@ use crate::server::watch::ClientAddress;
 use crate::server::{Failure, Principal, Replies, Request};
 use crate::{Bytes, ErrorCode, Instant, RpcError};
 
+const NO_SESSION_ID: &str = "the Mcp-Session-Id header is missing; send initialize first";
+const UNKNOWN_SESSION: &str = "the session is unknown or has expired; start a new one";
+
 /// A request whose head has passed the checks.
 pub(super) struct Admitted {
     pub(super) head: RequestHead,
@@ -37,6 +43,9 @@ pub(super) enum Answer {
     /// The first output decides between the two others. The id is of a request that may yet be cancelled.
     Undecided(Reader, Replies, Option<RequestId>),
     Stream(EventStream),
+    /// A replica waits for its store or for another replica, which have time limits of their own.
+    #[cfg(feature = "replicas")]
+    Waiting(shared::Waiting),
 }
 
 impl Answer {
@@ -44,6 +53,8 @@ impl Answer {
     pub(super) fn head_timeout(&self) -> Duration {
         match self {
             Self::Undecided(_, Replies::Json, _) => Duration::MAX,
+            #[cfg(feature = "replicas")]
+            Self::Waiting(_) => Duration::MAX,
             // Until it has an event id, a client that loses its connection cannot resume.
             Self::Undecided(reader, ..) if reader.session.kind == SessionKind::Http => {
                 Duration::from_millis(100)
@@ -87,21 +98,18 @@ impl Posted {
 }
 
 impl Dispatcher<'_> {
-    pub(super) fn dispatch(
-        self,
-        Admitted { mut head, route, principal, address }: Admitted,
-        body: Bytes,
-        reservation: Reservation,
-    ) -> Answer {
+    pub(super) fn dispatch(self, request: Admitted, body: Bytes, reservation: Reservation) -> Answer {
+        #[cfg(feature = "replicas")]
+        if let Some(replica) = self.starting_replica() {
+            return shared::after_start(replica, request, body, reservation);
+        }
+        let Admitted { mut head, route, principal, address } = request;
         let (service, headers) = (self.service, core::mem::take(&mut head.headers));
         let caller = Arc::new(Caller { principal, headers, address, reservation });
         let answer = match route {
             Route::Post => self.post(&caller, body),
             Route::Get => self.get(&caller),
-            Route::Delete => self.session_to_manage(&caller).map(|session| {
-                session.close(service, "the client ended the session");
-                Answer::Whole(HttpResponse::new(200))
-            }),
+            Route::Delete => self.delete(&caller),
             Route::LegacyStream => self.legacy_stream(&caller, head.path()),
             Route::LegacyMessage => self.legacy_message(&caller, head.query(), body),
         };
@@ -151,12 +159,25 @@ impl Dispatcher<'_> {
                     self.service.0.registry.insert(&session, &options.limits).map_err(refusal)?;
                     form = Replies::Sse;
                 }
+                // These report nothing, and a stream could not say with its status that the store is slow.
+                #[cfg(feature = "replicas")]
+                if form == Replies::Auto
+                    && self.service.0.has_store()
+                    && request.method().starts_with("tasks/")
+                {
+                    form = Replies::Json;
+                }
                 session
             }
             _ if !is_older => check_version(headers).map(|()| per_request(None))?,
-            _ if has_sessions => self
-                .find_session(caller, SessionKind::Http, headers.get(header::SESSION_ID))
-                .map_err(answering)?,
+            _ if has_sessions => {
+                #[cfg(feature = "replicas")]
+                if let Some(replica) = self.service.replica() {
+                    return Ok(Self::post_shared(replica, caller, posted, form));
+                }
+                self.find_session(caller, SessionKind::Http, headers.get(header::SESSION_ID))
+                    .map_err(answering)?
+            }
             // A request without the header speaks 2025-03-26 (2025-11-25, Transports, "Protocol Version Header").
             _ => per_request(Some(version.unwrap_or(Version::V2025_03_26))),
         };
@@ -178,6 +199,10 @@ impl Dispatcher<'_> {
             let key = self.service.0.registry.insert(&reader.session, self.service.limits());
             let key = key.map_err(|failure| HttpResponse::refusal_of(id.as_ref(), failure))?;
             self.service.watch_session_start(&reader.session, caller);
+            #[cfg(feature = "replicas")]
+            if let Some(replica) = self.service.replica() {
+                return Ok(Self::share(replica, caller, id, (reader, form)));
+            }
             self.reply_headers.push(header::SESSION_ID, format!("{key:032x}"));
         }
         Ok(Answer::Undecided(reader, form, None))
@@ -205,7 +230,11 @@ impl Dispatcher<'_> {
     }
 
     /// Opens the main stream or resumes one (2025-11-25, Transports, "Listening for Messages from the Server").
-    fn get(self, caller: &Caller) -> Result<Answer, HttpResponse> {
+    fn get(self, caller: &Arc<Caller>) -> Result<Answer, HttpResponse> {
+        #[cfg(feature = "replicas")]
+        if let Some(replica) = self.service.replica() {
+            return Self::get_shared(replica, caller);
+        }
         let session = self.session_to_manage(caller)?;
         admission::require_stream(&caller.headers)?;
         let service = self.service.clone();
@@ -217,6 +246,15 @@ impl Dispatcher<'_> {
         events
             .map(Answer::Stream)
             .ok_or_else(|| HttpResponse::refusal(410, "nothing is kept after this Last-Event-ID"))
+    }
+
+    fn delete(self, caller: &Arc<Caller>) -> Result<Answer, HttpResponse> {
+        #[cfg(feature = "replicas")]
+        if let Some(replica) = self.service.replica() {
+            return Self::delete_shared(replica, caller);
+        }
+        self.session_to_manage(caller)?.close(self.service, "the client ended the session");
+        Ok(Answer::Whole(HttpResponse::new(200)))
     }
 
     /// Opens a session of 2024-11-05, Transports, "HTTP with SSE".
@@ -235,11 +273,13 @@ impl Dispatcher<'_> {
             Some(prefix) => format!("{}{messages}", prefix.trim_end_matches('/')),
             None => relative(path, messages),
         };
-        Ok(Answer::Stream(EventStream::legacy(
-            reader,
-            &format!("{endpoint}?session_id={key:032x}"),
-            self.now,
-        )))
+        let endpoint = format!("{endpoint}?session_id={key:032x}");
+        #[cfg(feature = "replicas")]
+        let endpoint = self.service.replica().into_iter().fold(endpoint, |endpoint, replica| {
+            reader.session.accept_relayed(caller);
+            endpoint + replica.name()
+        });
+        Ok(Answer::Stream(EventStream::legacy(reader, &endpoint, self.now)))
     }
 
     fn legacy_message(
@@ -249,6 +289,12 @@ impl Dispatcher<'_> {
         body: Bytes,
     ) -> Result<Answer, HttpResponse> {
         let id = query.unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("session_id="));
+        #[cfg(feature = "replicas")]
+        let mut id = id;
+        #[cfg(feature = "replicas")]
+        if let Some(answer) = self.relay_legacy(caller, &mut id, &body)? {
+            return Ok(answer);
+        }
         let session = self.find_session(caller, SessionKind::Legacy, id)?;
         if session.with(|state| state.is_backlogged(self.service)) {
             return Err(HttpResponse::refusal(
@@ -280,12 +326,8 @@ impl Dispatcher<'_> {
         Ok(packet)
     }
 
-    /// The session of a `GET` or a `DELETE`, methods that the stateless revisions do not have.
     fn session_to_manage(&self, caller: &Caller) -> Result<Arc<SharedSession>, HttpResponse> {
-        check_version(&caller.headers)?;
-        if caller.headers.get(header::VERSION).is_some_and(|version| !is_session_version(&version.into())) {
-            return Err(admission::not_allowed("POST"));
-        }
+        check_has_sessions(caller)?;
         self.find_session(caller, SessionKind::Http, caller.headers.get(header::SESSION_ID))
     }
 
@@ -299,15 +341,26 @@ impl Dispatcher<'_> {
     ) -> Result<Arc<SharedSession>, HttpResponse> {
         let id = id.ok_or_else(|| match kind {
             SessionKind::Legacy => HttpResponse::refusal(400, "the URL lacks its session_id"),
-            _ => HttpResponse::refusal(400, "the Mcp-Session-Id header is missing; send initialize first"),
+            _ => HttpResponse::refusal(400, NO_SESSION_ID),
         })?;
-        let key = u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32);
-        key.and_then(|key| self.service.0.registry.get(key))
+        session_key(id)
+            .and_then(|key| self.service.0.registry.get(key))
             .filter(|session| session.kind == kind && session.owner.as_deref() == caller.id())
-            .ok_or_else(|| {
-                HttpResponse::refusal(404, "the session is unknown or has expired; start a new one")
-            })
+            .ok_or_else(|| HttpResponse::refusal(404, UNKNOWN_SESSION))
     }
+}
+
+/// The stateless revisions have no `GET` and no `DELETE`.
+fn check_has_sessions(caller: &Caller) -> Result<(), HttpResponse> {
+    check_version(&caller.headers)?;
+    if caller.headers.get(header::VERSION).is_some_and(|version| !is_session_version(&version.into())) {
+        return Err(admission::not_allowed("POST"));
+    }
+    Ok(())
+}
+
+fn session_key(id: &str) -> Option<u128> {
+    u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32)
 }
 
 /// A reference that leads from one path to another under whatever prefix a proxy puts before both.

@@ -2,7 +2,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::task::{self, Poll};
+use core::task::{self, Poll, Waker};
 use core::time::Duration;
 
 use crate::codec::sse;
@@ -10,6 +10,8 @@ use crate::model::Feature;
 use crate::server::machine::StreamId;
 use crate::server::service::Service;
 use crate::server::service::outbox::Reader;
+#[cfg(feature = "replicas")]
+use crate::server::service::replica::RemoteStream;
 use crate::server::service::session::{SessionKind, SharedSession};
 use crate::{Bytes, Instant};
 
@@ -30,6 +32,9 @@ pub struct EventStream {
     opening: Option<Bytes>,
     /// When a heartbeat is due. The first is due at once, so that a quiet stream still makes proxies pass its head on.
     deadline: Instant,
+    /// Where the events come from instead, if the call is on another replica.
+    #[cfg(feature = "replicas")]
+    remote: Option<alloc::boxed::Box<RemoteStream>>,
 }
 
 impl EventStream {
@@ -43,7 +48,7 @@ impl EventStream {
         let opening = start.filter(|_| is_primed).map(|number| {
             let mut out = Vec::new();
             sse::write_retry(&mut out, RETRY);
-            sse::write_event(&mut out, None, Some(&event_id(reader.stream_id, number)), b"");
+            sse::write_event(&mut out, None, Some(&reader.event_ids()(number)), b"");
             out.into()
         });
         Self::open(reader, opening, now)
@@ -67,25 +72,28 @@ impl EventStream {
         Self::open(reader, Some(out.into()), now)
     }
 
-    fn open(reader: Reader, opening: Option<Bytes>, now: Instant) -> Self {
+    pub(super) fn open(reader: Reader, opening: Option<Bytes>, now: Instant) -> Self {
         reader.service.0.identity.watch.count_open_stream();
-        Self { reader, opening, deadline: now }
+        Self {
+            reader,
+            opening,
+            deadline: now,
+            #[cfg(feature = "replicas")]
+            remote: None,
+        }
+    }
+
+    #[cfg(feature = "replicas")]
+    pub(super) fn relaying(mut self, remote: RemoteStream) -> Self {
+        self.remote = Some(remote.into());
+        self
     }
 
     /// The next bytes to send at once, or `None` at the end of the body.
     pub fn poll_next(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<Option<Bytes>> {
-        let (stream_id, has_ids) = (self.reader.stream_id, self.reader.session.kind == SessionKind::Http);
-        let frame = |out: &mut Vec<u8>, number, message: &[u8]| {
-            sse::write_event(
-                out,
-                Some("message"),
-                has_ids.then(|| event_id(stream_id, number)).as_deref(),
-                message,
-            );
-        };
         let next = match self.opening.take() {
             Some(opening) => Some(opening),
-            None => match self.reader.poll_framed(task.waker(), frame) {
+            None => match self.poll_events(task.waker()) {
                 Poll::Ready(events) => events,
                 Poll::Pending if now >= self.deadline => Some(HEARTBEAT.into()),
                 Poll::Pending => return Poll::Pending,
@@ -99,6 +107,14 @@ impl EventStream {
     pub fn deadline(&self) -> Instant {
         self.deadline
     }
+
+    fn poll_events(&mut self, waker: &Waker) -> Poll<Option<Bytes>> {
+        #[cfg(feature = "replicas")]
+        if let Some(remote) = &mut self.remote {
+            return remote.poll(waker);
+        }
+        self.reader.poll_events(waker)
+    }
 }
 
 #[cfg(feature = "tracing")]
@@ -108,8 +124,26 @@ impl Drop for EventStream {
     }
 }
 
-/// Names the stream too, so that resuming never replays another's events (2025-11-25, Transports,
-/// "Resumability and Redelivery").
-fn event_id(stream_id: StreamId, number: u64) -> String {
-    format!("{}-{number}", stream_id.0)
+impl Reader {
+    /// Gives the next messages as events, or `None` at the stream's end.
+    pub(in crate::server) fn poll_events(&self, waker: &Waker) -> Poll<Option<Bytes>> {
+        let ids = (self.session.kind == SessionKind::Http).then(|| self.event_ids());
+        self.poll_framed(waker, |out, number, message| {
+            sse::write_event(out, Some("message"), ids.as_ref().map(|id| id(number)).as_deref(), message);
+        })
+    }
+
+    /// An id names the stream too, so that resuming never replays another's events (2025-11-25, Transports,
+    /// "Resumability and Redelivery"). On a replica it also names the copy of the session that has the stream.
+    fn event_ids(&self) -> impl Fn(u64) -> String {
+        #[cfg(feature = "replicas")]
+        let tag = self.session.tag();
+        move |number| {
+            #[cfg(feature = "replicas")]
+            if let Some(tag) = &tag {
+                return format!("{}-{number}-{tag}", self.stream_id.0);
+            }
+            format!("{}-{number}", self.stream_id.0)
+        }
+    }
 }

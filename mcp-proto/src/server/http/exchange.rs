@@ -153,6 +153,14 @@ impl HttpExchange {
                         _ => Stage::Answering(Answer::Stream(EventStream::new(reader, now))),
                     }
                 }
+                #[cfg(feature = "replicas")]
+                Stage::Answering(Answer::Waiting(mut waiting)) => match waiting.as_mut().poll(task) {
+                    Poll::Ready(rest) => self.answer(now, rest),
+                    Poll::Pending => {
+                        self.stage = Stage::Answering(Answer::Waiting(waiting));
+                        return Poll::Pending;
+                    }
+                },
                 Stage::Answering(Answer::Whole(mut response)) => {
                     response.head.headers.extend(&self.headers);
                     response.body = self.service.0.budget.count(response.body);
@@ -246,9 +254,12 @@ impl HttpExchange {
     }
 
     fn dispatch(&mut self, now: Instant, request: Admitted, body: Bytes, reservation: Reservation) -> Stage {
+        self.answer(now, |dispatcher| dispatcher.dispatch(request, body, reservation))
+    }
+
+    fn answer(&mut self, now: Instant, dispatch: impl FnOnce(Dispatcher<'_>) -> Answer) -> Stage {
         let Self { service, mode, jobs, headers, .. } = self;
-        let dispatcher = Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers };
-        let answer = dispatcher.dispatch(request, body, reservation);
+        let answer = dispatch(Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers });
         self.deadline = now + answer.head_timeout();
         Stage::Answering(answer)
     }
@@ -256,7 +267,7 @@ impl HttpExchange {
 
 /// Only notifications and responses get 202 (2026-07-28, Streamable HTTP, "Sending Messages"). A request that
 /// ends without a response was cancelled.
-fn unanswered(request: Option<RequestId>, form: Replies) -> HttpResponse {
+pub(super) fn unanswered(request: Option<RequestId>, form: Replies) -> HttpResponse {
     match (request, form) {
         (None, _) => HttpResponse::new(202),
         (id, Replies::Json) => {

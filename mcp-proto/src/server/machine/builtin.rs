@@ -100,7 +100,7 @@ impl Session {
         Ok(result)
     }
 
-    fn set_log_level(&mut self, request: &Request) -> Result<Object, Failure> {
+    pub(super) fn set_log_level(&mut self, request: &Request) -> Result<Object, Failure> {
         let level = request.params().read("level").as_ref().and_then(LogLevel::severity);
         let level = level.ok_or_else(|| Failure::invalid_params("params.level is no known level"))?;
         if let Some(client) = &mut self.client {

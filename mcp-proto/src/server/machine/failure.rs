@@ -163,7 +163,9 @@ impl Failure {
         Self::of(Kind::MissingCapability(Object::new().with("extensions", extensions)))
     }
 
-    pub(crate) fn busy(what: &str, limit: usize) -> Self {
+    /// The server has `limit` of `what` already, such as "tasks", and the request may be sent again later. Over HTTP
+    /// it gets the status 429.
+    pub fn busy(what: &str, limit: usize) -> Self {
         let message = format!("the server is at its limit of {limit} {what}; try again later");
         Self::refusal(super::status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
     }

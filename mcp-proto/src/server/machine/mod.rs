@@ -8,6 +8,8 @@ mod identity;
 mod notices;
 #[cfg(feature = "router-alloc")]
 mod outside_calls;
+#[cfg(feature = "replicas")]
+mod record;
 mod reply;
 mod request;
 mod rounds;

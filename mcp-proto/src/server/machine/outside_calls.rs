@@ -29,6 +29,7 @@ impl Session {
     pub(crate) fn end_question(&mut self, id: u64) -> Option<Question> {
         let question = self.questions.swap_remove(self.questions.iter().position(|it| it.id == id)?);
         if question.answer.is_none() {
+            let id = self.question_id(id);
             self.notice(StreamId::MAIN, method::CANCELLED, |params| params.member("requestId", &id));
         }
         Some(question)

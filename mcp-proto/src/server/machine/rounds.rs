@@ -72,7 +72,7 @@ impl Session {
             _ => {}
         }
         let text = encode::message(0, |message| {
-            message.member("id", &id);
+            message.member("id", &self.question_id(id));
             question.write_members(message);
         });
         self.output.push((stream_id, Output::Essential(text)));
@@ -85,7 +85,7 @@ impl Session {
         id: Option<&RequestId>,
         answer: Result<Object, RpcError>,
     ) {
-        let Some(id) = id.and_then(RequestId::to_u64) else { return };
+        let Some(id) = id.and_then(|id| self.question_number(id)) else { return };
         #[cfg(feature = "router-alloc")]
         if let Some(question) = self.questions.iter_mut().find(|question| question.id == id) {
             question.answer.get_or_insert(answer);
@@ -150,7 +150,20 @@ impl Session {
     pub(super) fn withdraw_questions(&mut self, call: &mut Call) {
         let Some(round) = call.round.take() else { return };
         for (id, _) in round.open {
+            let id = self.question_id(id);
             self.notice(call.stream_id, method::CANCELLED, |params| params.member("requestId", &id));
         }
+    }
+}
+
+/// Without replicas, a question's id on the wire is its number.
+#[cfg(not(feature = "replicas"))]
+impl Session {
+    pub(super) fn question_id(&self, number: u64) -> u64 {
+        number
+    }
+
+    fn question_number(&self, id: &RequestId) -> Option<u64> {
+        id.to_u64()
     }
 }

@@ -60,6 +60,9 @@ pub(crate) struct Session {
     pub(super) uris: Vec<String>,
     #[cfg(feature = "router-alloc")]
     pub(crate) questions: Vec<super::outside_calls::Question>,
+    /// Tells this copy of a session from those on other replicas.
+    #[cfg(feature = "replicas")]
+    pub(crate) tag: Option<Box<str>>,
 }
 
 #[derive(Debug)]

@@ -28,6 +28,11 @@ impl Router {
             .serve_by_default(method::UPDATE_TASK, update)
     }
 
+    #[cfg(feature = "replicas")]
+    pub(in crate::server) fn tasks_mut(&mut self) -> Option<&mut Tasks> {
+        self.state.iter_mut().rev().find_map(|state| state.downcast_mut())
+    }
+
     /// Takes out what [`with_tasks`](Self::with_tasks) was last given.
     pub(super) fn take_tasks(&mut self) -> Option<Tasks> {
         let index = self.state.iter().rposition(|state| state.is::<Tasks>())?;

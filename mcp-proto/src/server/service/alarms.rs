@@ -66,6 +66,12 @@ impl Alarms {
         self.0.with(|state| state.now)
     }
 
+    /// When the timer runs again at the latest, which is after its last run.
+    #[cfg(feature = "replicas")]
+    pub(super) fn next_run(&self) -> Instant {
+        self.0.with(|state| state.next_run.max(state.now + Duration::from_nanos(1)))
+    }
+
     pub(super) fn poll_early(&self, waker: &Waker) -> Poll<()> {
         // Cloning and dropping a waker run the executor's code, so both happen outside the lock.
         let mut waker = Some(waker.clone());

@@ -57,10 +57,6 @@ impl Calls {
         self.in_flight.load(Ordering::SeqCst)
     }
 
-    pub(super) fn poll_idle(&self, waker: &Waker) -> Poll<()> {
-        self.waiters.poll(waker, || self.in_flight() == 0)
-    }
-
     /// Ready when there is room for another call.
     pub(super) fn poll_room(&self, waker: &Waker) -> Poll<()> {
         self.waiters.poll(waker, || self.in_flight() < self.limit)

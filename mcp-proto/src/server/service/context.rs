@@ -29,7 +29,7 @@ use crate::{Instant, Object};
 #[derive(Clone)]
 pub struct Principal {
     id: String,
-    scopes: Vec<String>,
+    pub(super) scopes: Vec<String>,
     data: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -283,6 +283,14 @@ impl Context {
     pub(in crate::server) fn conclude(&self, mut outcome: Handled) -> HandlerResult {
         let Inner { service, caller, request, .. } = &*self.0;
         let mut request = Cow::Borrowed(request);
+        #[cfg(feature = "replicas")]
+        if request.is_stateless
+            && outcome.as_ref().is_err_and(Failure::is_input_required)
+            && !self.is_task()
+            && let Err(failure) = service.shared_secrets()
+        {
+            outcome = Err(failure);
+        }
         if let Err(Failure(kind)) = &mut outcome
             && let FailureKind::Input { questions, state, memo } = &mut **kind
         {

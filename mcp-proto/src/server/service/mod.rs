@@ -58,6 +58,8 @@ pub(super) mod notifier;
 pub(super) mod outbox;
 pub(super) mod peer;
 mod registry;
+#[cfg(feature = "replicas")]
+pub(super) mod replica;
 mod secret;
 pub(super) mod session;
 mod stream;
@@ -114,6 +116,8 @@ pub(super) struct Core {
     followed_tasks: super::sync::Mutex<usize>,
     alarms: Alarms,
     state_secret: Secret,
+    #[cfg(feature = "replicas")]
+    replica: Option<Arc<replica::State>>,
     unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
 }
 
@@ -140,6 +144,8 @@ impl Service {
         }
         let Environment { seed, unix_time } = environment;
         let core = Arc::new(Core {
+            #[cfg(feature = "replicas")]
+            replica: replica::State::new(&mut options, &mut router, Secret::new(&seed)?.id(0)),
             state_secret: Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?,
             registry: Registry::new(Secret::new(&seed)?),
             budget: Arc::new(Budget::new(&options.limits)),
@@ -161,6 +167,8 @@ impl Service {
         }
         // From here on, a live router checks its own changes against this service.
         core.router.check()?;
+        #[cfg(feature = "replicas")]
+        Self(Arc::clone(&core)).replica().map_or(Ok(()), |replica| replica.start())?;
         Ok(Self(core))
     }
 
@@ -194,14 +202,18 @@ impl Service {
         }
     }
 
-    /// Whether no handler runs and no call waits for input. Responses may still wait to be sent.
+    /// Whether no handler runs, no call waits for input, and nothing waits to be told to other replicas. Responses may still wait to be sent.
     pub fn is_idle(&self) -> bool {
+        #[cfg(feature = "replicas")]
+        if self.replica().is_some_and(|replica| replica.is_sending()) {
+            return false;
+        }
         self.0.calls.in_flight() == 0
     }
 
     /// Ready when the service [is idle](Self::is_idle).
     pub fn poll_idle(&self, task: &mut task::Context<'_>) -> Poll<()> {
-        self.0.calls.poll_idle(task.waker())
+        self.0.calls.waiters.poll(task.waker(), || self.is_idle())
     }
 
     /// Ends every session and stream, and cancels their calls and the tasks. A stateless HTTP call ends when
@@ -216,6 +228,8 @@ impl Service {
         }
         #[cfg(feature = "tasks")]
         self.stop_tasks(true);
+        #[cfg(feature = "replicas")]
+        self.replica().inspect(|replica| replica.close());
         match calls {
             0 => Ok(()),
             _ => Err(Error::new(
@@ -252,9 +266,12 @@ impl fmt::Debug for Service {
 ///
 /// ```
 /// # use core::{future::poll_fn, pin::pin, task::Poll};
-/// # use mcp_proto::{Instant, server::service::Timer};
-/// # async fn run(timer: Timer, now: fn() -> Instant, sleep_until: impl AsyncFn(Instant)) {
+/// # use mcp_proto::{Instant, server::service::{Job, Timer}};
+/// # async fn run(timer: Timer, now: fn() -> Instant, sleep_until: impl AsyncFn(Instant), spawn: fn(Job)) {
 /// while let Some(next) = timer.handle_timeout(now()) {
+///     while let Some(job) = timer.take_job() {
+///         spawn(job);
+///     }
 ///     let mut sleep = pin!(sleep_until(next));
 ///     poll_fn(|task| if timer.poll_early(task).is_ready() { Poll::Ready(()) } else { sleep.as_mut().poll(task) }).await;
 /// }
@@ -276,10 +293,21 @@ impl Timer {
         }
         #[cfg(feature = "tasks")]
         service.stop_tasks(false);
+        #[cfg(feature = "replicas")]
+        service.replica().inspect(|replica| replica.sweep());
         // Those that still wait register again, so this drops the wakers of requests that are gone.
         service.0.budget.waiters.wake_all();
         service.0.calls.waiters.wake_all();
         Some(next)
+    }
+
+    /// A job that a message from another replica has started. After each [`handle_timeout`](Self::handle_timeout),
+    /// take and start them all. A service without a shared store has none.
+    pub fn take_job(&self) -> Option<Job> {
+        #[cfg(feature = "replicas")]
+        return Service(self.0.upgrade()?).replica()?.take_job();
+        #[cfg(not(feature = "replicas"))]
+        None
     }
 
     /// Ready when something is due before the time that [`handle_timeout`](Self::handle_timeout) named, so that

@@ -10,7 +10,7 @@ use crate::server::sync::Mutex;
 /// Tells clients of changes, from anywhere in the program. Clones share it.
 ///
 /// Give a clone to [`Router::with_notifier`](crate::server::Router::with_notifier). Each client hears only
-/// what it has subscribed to, and only from the process that it is connected to.
+/// what it has subscribed to, and unless replicas share a store, only from the process that it is connected to.
 #[derive(Clone, Debug, Default)]
 pub struct Notifier(Arc<Mutex<Vec<Weak<Core>>>>);
 
@@ -22,15 +22,15 @@ impl Notifier {
 
     /// Tells every client. It never waits for one.
     pub fn notify(&self, notification: Notification) {
-        self.send(&notification, |_| true);
+        self.send(&notification, None);
     }
 
     /// Tells the clients whose [`Principal`](super::Principal) has this id.
     pub fn notify_caller(&self, principal_id: &str, notification: Notification) {
-        self.send(&notification, |session| session.owner.as_deref() == Some(principal_id));
+        self.send(&notification, Some(principal_id));
     }
 
-    /// The resources that some client is subscribed to, so that you need watch no others.
+    /// The resources that some client of this process is subscribed to, so that you need watch no others.
     pub fn subscribed_resources(&self) -> BTreeSet<String> {
         let mut all = BTreeSet::new();
         for session in self.services().iter().flat_map(|service| service.0.registry.all()) {
@@ -54,11 +54,19 @@ impl Notifier {
         self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect())
     }
 
-    fn send(&self, notification: &Notification, is_for: impl Fn(&SharedSession) -> bool) {
+    fn send(&self, notification: &Notification, caller: Option<&str>) {
         for service in self.services() {
-            for session in service.0.registry.all().into_iter().filter(|session| is_for(session)) {
-                session.update(&service, |state| state.machine.notify(&service.0.identity, notification));
-            }
+            service.notify(notification, |session| caller.is_none() || session.owner.as_deref() == caller);
+            #[cfg(feature = "replicas")]
+            service.replica().inspect(|replica| replica.pass_on(notification, caller));
+        }
+    }
+}
+
+impl Service {
+    pub(super) fn notify(&self, notification: &Notification, is_for: impl Fn(&SharedSession) -> bool) {
+        for session in self.0.registry.all().into_iter().filter(|session| is_for(session)) {
+            session.update(self, |state| state.notify(self, notification));
         }
     }
 }

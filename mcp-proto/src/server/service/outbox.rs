@@ -172,6 +172,35 @@ impl Outbox {
     }
 }
 
+/// For a session whose copies are on several replicas.
+#[cfg(feature = "replicas")]
+impl Outbox {
+    pub(super) fn end_main_reader(&mut self) {
+        if let Some(stream) = self.all.find(|stream| stream.stream_id == StreamId::MAIN) {
+            stream.reader = None;
+            self.deferred.wake(&mut stream.waker);
+        }
+    }
+
+    /// Has what followed the event `last` wait again. Says whether the stream has missed nothing since.
+    pub(super) fn rewind_main(&mut self, last: Option<u64>) -> bool {
+        let Some(stream) = self.all.find(|stream| stream.stream_id == StreamId::MAIN) else { return false };
+        let last = last.unwrap_or(stream.sent);
+        stream.rewind(last);
+        stream.sent == last && stream.ended.is_none()
+    }
+
+    pub(super) fn take_main_output(&mut self) -> Vec<Vec<u8>> {
+        let mut stream = self.all.find(|stream| stream.stream_id == StreamId::MAIN);
+        iter::from_fn(|| stream.as_mut()?.next()).collect()
+    }
+
+    /// Whether nobody has read the stream past this event, and nobody is reading it.
+    pub(super) fn is_left_at(&self, stream_id: StreamId, last: u64) -> bool {
+        self.all.iter().any(|it| it.stream_id == stream_id && it.reader.is_none() && it.sent == last)
+    }
+}
+
 impl Stream {
     fn new(stream_id: StreamId, can_stream: bool) -> Self {
         Self {
@@ -313,6 +342,13 @@ impl Reader {
             }
             out
         })
+    }
+
+    /// The number of the last event that was handed out.
+    #[cfg(feature = "replicas")]
+    pub(super) fn sent(&self) -> u64 {
+        self.session
+            .with(|state| state.outbox.all.find(|it| it.stream_id == self.stream_id).map_or(0, |it| it.sent))
     }
 
     /// Gives the next message of a stream that keeps no history, or `None` at its end.

@@ -34,10 +34,13 @@ impl Registry {
         limits: &Limits,
     ) -> Result<u128, Failure> {
         let key = self.unique_key();
-        session.key.get_or_init(|| key);
+        let key = session.key.get_or_init(|| key);
         self.table.write(|table| {
             match session.kind {
                 _ if table.is_closed => return Err(Failure::shutting_down()),
+                // Two requests have each made a copy of a shared session. The first stays.
+                #[cfg(feature = "replicas")]
+                _ if table.all.contains_key(&key) => return Ok(key),
                 SessionKind::Http | SessionKind::Legacy if table.sessions >= limits.sessions => {
                     return Err(Failure::busy("sessions", limits.sessions));
                 }
@@ -67,6 +70,11 @@ impl Registry {
     pub(super) fn remove(&self, session: &SharedSession) -> bool {
         let Some(key) = session.key.get() else { return false };
         self.table.write(|table| {
+            // A later copy of a shared session has the same key.
+            #[cfg(feature = "replicas")]
+            if table.all.get(&key).is_some_and(|kept| !core::ptr::eq(&**kept, session)) {
+                return false;
+            }
             let was_there = table.all.remove(&key).is_some();
             if was_there && let Some(count) = table.count(session.kind) {
                 *count -= 1;

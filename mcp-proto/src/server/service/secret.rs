@@ -51,6 +51,12 @@ impl Secret {
 }
 
 impl Service {
+    /// The keys from a shared store, of which the first signs. It fails while they are awaited.
+    #[cfg(feature = "replicas")]
+    pub(super) fn shared_secrets(&self) -> Result<Vec<Secret>, Failure> {
+        self.replica().map_or(Ok(Vec::new()), |replica| replica.shared_secrets())
+    }
+
     /// The `requestState` that carries a call's answers to its next round: expiry, answers and a tag.
     ///
     /// It is signed and not encrypted, as it holds only what the client itself has said. The tag and the expiry
@@ -59,7 +65,12 @@ impl Service {
         let expiry = (self.0.unix_time)().saturating_add(self.limits().input_timeout);
         let mut state = Vec::from(expiry.as_secs().to_be_bytes());
         request.answers.write(&mut state);
-        let tag = self.0.state_secret.state_mac(&state, caller, request).finalize().into_bytes();
+        let secret = &self.0.state_secret;
+        #[cfg(feature = "replicas")]
+        let shared = self.shared_secrets().unwrap_or_default();
+        #[cfg(feature = "replicas")]
+        let secret = shared.first().unwrap_or(secret);
+        let tag = secret.state_mac(&state, caller, request).finalize().into_bytes();
         state.extend_from_slice(&tag);
         URL_SAFE_NO_PAD.encode(state)
     }
@@ -77,7 +88,23 @@ impl Service {
         let state =
             state.to_str().and_then(|text| URL_SAFE_NO_PAD.decode(&*text).ok()).ok_or_else(invalid)?;
         let (payload, tag) = state.split_last_chunk::<TAG_LENGTH>().ok_or_else(invalid)?;
-        self.0.state_secret.state_mac(payload, caller, request).verify_slice(tag).map_err(|_| invalid())?;
+        let has_signed =
+            |secret: &Secret| secret.state_mac(payload, caller, request).verify_slice(tag).is_ok();
+        let is_signed = has_signed(&self.0.state_secret);
+        #[cfg(feature = "router")]
+        let is_signed = is_signed
+            || self
+                .0
+                .options
+                .accepted_state_keys
+                .iter()
+                .flat_map(|key| Secret::new(key))
+                .any(|it| has_signed(&it));
+        #[cfg(feature = "replicas")]
+        let is_signed = is_signed || self.shared_secrets()?.iter().any(has_signed);
+        if !is_signed {
+            return Err(invalid());
+        }
         let (expiry, answers) = payload.split_first_chunk().ok_or_else(invalid)?;
         if (self.0.unix_time)().as_secs() > u64::from_be_bytes(*expiry) {
             return Err(Failure::invalid_params("requestState has expired; start the call again"));

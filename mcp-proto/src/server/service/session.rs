@@ -12,7 +12,7 @@ use super::outbox::Outbox;
 use super::{Caller, Context, Job, Permit, Service};
 use crate::Instant;
 use crate::codec::Headers;
-use crate::model::Feature;
+use crate::model::{Feature, Notification};
 use crate::server::machine::{HandlerResult, Output, Session, SmallQueue, StreamId};
 use crate::server::sync::{Mutex, OnceLock, catch_panic};
 use crate::server::watch::{CallSpan, Notes};
@@ -58,6 +58,8 @@ pub(in crate::server) struct State {
     pub(in crate::server) closes_at: Option<Instant>,
     is_winding_down: bool,
     pub(super) is_closed: bool,
+    #[cfg(feature = "replicas")]
+    pub(super) sharing: Option<Box<super::replica::Sharing>>,
 }
 
 /// A call that someone waits for.
@@ -96,6 +98,8 @@ impl SharedSession {
             closes_at: None,
             is_winding_down: false,
             is_closed: false,
+            #[cfg(feature = "replicas")]
+            sharing: None,
         };
         Arc::new(Self {
             kind,
@@ -184,6 +188,10 @@ impl SharedSession {
             (value, notes)
         });
         notes.report(service, self, None);
+        #[cfg(feature = "replicas")]
+        if self.kind == SessionKind::Http {
+            service.replica().inspect(|replica| replica.forward_output(self));
+        }
         value
     }
 
@@ -276,6 +284,15 @@ impl State {
     /// Whether more output waits for the client than it may leave unread.
     pub(in crate::server) fn is_backlogged(&self, service: &Service) -> bool {
         self.outbox.backlog() > service.limits().backlog
+    }
+
+    /// Takes a notification that all replicas get.
+    pub(super) fn notify(&mut self, service: &Service, notification: &Notification) {
+        #[cfg(feature = "replicas")]
+        if self.is_held_elsewhere() {
+            return;
+        }
+        self.machine.notify(&service.0.identity, notification);
     }
 
     pub(super) fn wind_down(&mut self, identity: &Identity) {

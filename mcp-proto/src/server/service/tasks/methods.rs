@@ -43,6 +43,10 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
         extra: Object::new(),
     };
     let permit = TaskPermit::acquire(cx, tasks, &stored)?;
+    #[cfg(feature = "replicas")]
+    let mut stored = stored;
+    #[cfg(feature = "replicas")]
+    permit.take_lease(cx, tasks, &mut stored);
     // The handle goes out only once any replica can load the task (Tasks extension, "Task Creation").
     tasks.store.add(&stored).await.map_err(store_failure)?;
     let result = members(&stored.task).with("resultType", "task");
@@ -51,7 +55,13 @@ pub(super) async fn create(cx: &Context) -> Result<Object, Failure> {
 }
 
 pub(in crate::server) async fn get((): (), cx: Context) -> Result<Object, Failure> {
-    let mut task = find(&cx).await?.task;
+    let stored = find(&cx).await?;
+    #[cfg(feature = "replicas")]
+    let stored = match super::lease::recover(&cx, stored).await? {
+        Some(stored) => stored,
+        None => find(&cx).await?,
+    };
+    let mut task = stored.task;
     match cx.tasks()?.local(task.id()) {
         // Another replica has cancelled it.
         Some(running) if task.status.is_final() => running.stop(Stop::Unwanted),
@@ -69,7 +79,9 @@ pub(in crate::server) async fn cancel((): (), cx: Context) -> Result<Object, Fai
         stored.end(TaskStatus::Cancelled);
         Ok(is_open)
     };
-    tasks.change(&cx, stored, cancel).await?;
+    let _cancelled = tasks.change(&cx, stored, cancel).await?;
+    #[cfg(feature = "replicas")]
+    _cancelled.inspect(|stored| super::lease::stop_run(&cx, stored));
     if let Some(running) = tasks.local(&id) {
         running.stop(Stop::Unwanted);
     }
@@ -99,6 +111,8 @@ pub(in crate::server) async fn update((): (), cx: Context) -> Result<Object, Fai
         } else if has_answers {
             stored.task.status = TaskStatus::Working;
             permit = Some(permit.take().map_or_else(|| TaskPermit::acquire(&cx, tasks, stored), Ok)?);
+            #[cfg(feature = "replicas")]
+            permit.iter().for_each(|permit| permit.take_lease(&cx, tasks, stored));
         }
         Ok(has_answers)
     };
@@ -155,7 +169,8 @@ impl Tasks {
             if !edit(&mut stored)? {
                 return Ok(None);
             }
-            (stored.version, stored.task.last_updated_at) = (stored.version + 1, timestamp(cx.unix_time()));
+            (stored.version, stored.task.last_updated_at) =
+                (stored.version.saturating_add(1), timestamp(cx.unix_time()));
             if self.store.swap(&stored).await.map_err(store_failure)? {
                 self.listeners.wake(stored.id());
                 return Ok(Some(stored));

@@ -3,6 +3,8 @@
 //! All that a task is lies in the [`TaskStore`]: its call, the answers so far and how it stands. A process
 //! keeps only the handlers that it is running, so any replica can report on a task or resume it.
 
+#[cfg(feature = "replicas")]
+mod lease;
 pub(super) mod listen;
 mod methods;
 mod run;
@@ -20,7 +22,9 @@ use core::time::Duration;
 pub(in crate::server) use methods::{cancel, get, update};
 use run::{Running, Stop};
 pub(super) use run::{TaskRun, TaskState};
-use store::AnyStore;
+pub(super) use store::AnyStore;
+#[cfg(feature = "replicas")]
+pub(super) use store::Reply;
 pub use store::{MemoryTaskStore, StoredTask, TaskStore};
 
 use super::{Context, Service, SessionKind};
@@ -34,6 +38,8 @@ use crate::server::sync::Mutex;
 #[must_use]
 pub struct Tasks {
     store: Box<dyn AnyStore>,
+    #[cfg(feature = "replicas")]
+    replicas: lease::Leases,
     ttl: Duration,
     poll_interval: Duration,
     running_limit: usize,
@@ -45,6 +51,8 @@ impl Default for Tasks {
     fn default() -> Self {
         Self {
             store: Box::new(MemoryTaskStore::new()),
+            #[cfg(feature = "replicas")]
+            replicas: Default::default(),
             ttl: Duration::from_secs(3600),
             poll_interval: Duration::from_millis(500),
             running_limit: 256,
@@ -55,14 +63,19 @@ impl Default for Tasks {
 }
 
 impl Tasks {
-    /// Tasks in this process's memory.
+    /// Tasks in the server's shared store if it has one, and otherwise in this process's memory.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Keeps them in a store that replicas can share.
-    pub fn with_store(self, store: impl TaskStore) -> Self {
-        Self { store: Box::new(store), ..self }
+    /// Keeps them in this store, also if the server has a shared store for the rest.
+    pub fn with_store(mut self, store: impl TaskStore) -> Self {
+        self.store = Box::new(store);
+        #[cfg(feature = "replicas")]
+        {
+            self.replicas.has_own_store = true;
+        }
+        self
     }
 
     /// How long after its beginning a task is cancelled and forgotten. The default is an hour.
@@ -144,19 +157,21 @@ impl Context {
         if self.takes_tasks() { Ok(tasks) } else { Err(Failure::needs_extension(EXTENSION)) }
     }
 
-    /// Who a task of this caller belongs to. A principal's id may be a key, so the store gets its hash.
+    /// Who a task of this caller belongs to.
     fn owner(&self) -> Option<String> {
-        use base64::Engine;
-        use sha2::Digest;
-        Some(
-            base64::engine::general_purpose::URL_SAFE_NO_PAD
-                .encode(sha2::Sha256::digest(self.principal()?.id())),
-        )
+        Some(hash_of_id(self.principal()?.id()))
     }
 
     fn unix_time(&self) -> Duration {
         (self.0.service.0.unix_time)()
     }
+}
+
+/// A principal's id may be a key, so a store gets only its hash.
+pub(super) fn hash_of_id(id: &str) -> String {
+    use base64::Engine;
+    use sha2::Digest;
+    base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(sha2::Sha256::digest(id))
 }
 
 impl fmt::Debug for Tasks {

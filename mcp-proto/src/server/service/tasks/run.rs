@@ -36,6 +36,9 @@ pub(in crate::server::service) struct Running {
     pub(super) id: String,
     pub(super) expires_at: Duration,
     state: Mutex<State>,
+    /// The task as this run has last stored it.
+    #[cfg(feature = "replicas")]
+    pub(super) latest: Mutex<Option<StoredTask>>,
 }
 
 #[derive(Default)]
@@ -54,16 +57,16 @@ pub(super) enum Stop {
 
 /// One place among the running tasks.
 pub(super) struct TaskPermit {
-    service: Service,
-    key: u128,
-    running: Arc<Running>,
+    pub(super) service: Service,
+    pub(super) key: u128,
+    pub(super) running: Arc<Running>,
     _call: Permit,
 }
 
 /// One run of a task's handler, up to its result or its next question.
 pub(in crate::server::service) struct TaskRun {
-    permit: TaskPermit,
-    stored: StoredTask,
+    pub(super) permit: TaskPermit,
+    pub(super) stored: StoredTask,
 }
 
 impl TaskState {
@@ -91,6 +94,8 @@ impl Context {
     /// The task that this request has begun or resumed, with the context for its handler.
     pub(in crate::server::service) fn take_task(&self) -> Option<(Self, Box<TaskRun>)> {
         let run = self.0.task.next.with(Option::take)?;
+        #[cfg(feature = "replicas")]
+        run.keep_lease(self);
         let request =
             self.request().as_method(method::CALL_TOOL, run.stored.call.clone(), run.stored.answers.clone());
         Some((self.for_task(request, TaskState::new(Some(run.permit.running.clone()))), run))
@@ -124,6 +129,11 @@ impl Running {
         self.state.with(|state| state.message = message);
     }
 
+    #[cfg(feature = "replicas")]
+    pub(super) fn is_shut_down(&self) -> bool {
+        self.state.with(|state| matches!(state.stop, Some(Stop::Shutdown)))
+    }
+
     pub(super) fn message(&self) -> Option<String> {
         self.state.with(|state| state.message.clone())
     }
@@ -134,7 +144,13 @@ impl TaskPermit {
         let service = cx.0.service.clone();
         let (call, key) = (service.permit()?, service.0.registry.unique_key());
         let (id, expires_at) = (stored.id().into(), stored.expires_at());
-        let running = Arc::new(Running { id, expires_at, state: Mutex::default() });
+        let running = Arc::new(Running {
+            id,
+            expires_at,
+            state: Mutex::default(),
+            #[cfg(feature = "replicas")]
+            latest: Mutex::default(),
+        });
         tasks.running.with(|all| {
             if all.len() >= tasks.running_limit {
                 return Err(Failure::busy("running tasks", tasks.running_limit));
@@ -156,6 +172,8 @@ impl Drop for TaskPermit {
     fn drop(&mut self) {
         self.running.stop(Stop::Unwanted);
         if let Some(tasks) = self.service.0.router.state::<Tasks>() {
+            #[cfg(feature = "replicas")]
+            self.note_if_unused(tasks);
             tasks.running.with(|all| all.remove(&self.key));
         }
     }
@@ -172,6 +190,10 @@ impl TaskRun {
         let rounds = cx.0.service.limits().input_rounds;
         let save = async |response: Result<Object, RpcError>| {
             let edit = |stored: &mut StoredTask| Ok(apply_response(stored, response.clone(), rounds));
+            #[cfg(feature = "replicas")]
+            if let Some(replica) = cx.0.service.replica() {
+                return self.change_if_leased(&replica, &cx, edit).await;
+            }
             tasks.change(&cx, self.stored.clone(), edit).await
         };
         if let Err(failure) = save(response).await {
@@ -207,7 +229,11 @@ impl TaskRun {
 }
 
 /// Says whether the task still waited for this response.
-fn apply_response(stored: &mut StoredTask, response: Result<Object, RpcError>, round_limit: usize) -> bool {
+pub(super) fn apply_response(
+    stored: &mut StoredTask,
+    response: Result<Object, RpcError>,
+    round_limit: usize,
+) -> bool {
     if stored.task.status != TaskStatus::Working {
         return false;
     }
@@ -226,7 +252,7 @@ fn apply_response(stored: &mut StoredTask, response: Result<Object, RpcError>, r
         }
         Ok(result) => {
             (stored.task.status, stored.rounds) = (TaskStatus::InputRequired, stored.rounds + 1);
-            stored.task.input_requests = result.read("inputRequests");
+            (stored.task.input_requests, stored.task.status_message) = (result.read("inputRequests"), None);
         }
         Err(error) => {
             stored.end(TaskStatus::Failed);
@@ -237,6 +263,6 @@ fn apply_response(stored: &mut StoredTask, response: Result<Object, RpcError>, r
     true
 }
 
-fn internal(why: impl Into<String>) -> RpcError {
+pub(super) fn internal(why: impl Into<String>) -> RpcError {
     RpcError::new(ErrorCode::INTERNAL_ERROR, why)
 }

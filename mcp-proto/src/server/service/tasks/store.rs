@@ -32,10 +32,10 @@ pub trait TaskStore: Send + Sync + 'static {
     fn replace(&self, task: &StoredTask) -> impl Future<Output = Result<bool, Failure>> + Send;
 }
 
-type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + Send + 'a>>;
+pub(in crate::server) type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + Send + 'a>>;
 
 /// A [`TaskStore`] without its type.
-pub(super) trait AnyStore: Send + Sync {
+pub(in crate::server) trait AnyStore: Send + Sync {
     fn add<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, ()>;
     fn get<'a>(&'a self, id: &'a str) -> Reply<'a, Option<StoredTask>>;
     fn swap<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, bool>;
@@ -132,7 +132,7 @@ impl StoredTask {
     }
 
     pub(super) fn end(&mut self, status: TaskStatus) {
-        (self.task.status, self.task.input_requests) = (status, None);
+        (self.task.status, self.task.status_message, self.task.input_requests) = (status, None, None);
         (self.call, self.answers) = (Object::new(), Object::new());
     }
 }

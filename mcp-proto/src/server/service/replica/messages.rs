@@ -1,0 +1,295 @@
+//! Messages between replicas. What is published is a JSON array of objects, each with its `kind` and its sender.
+//!
+//! The bus may lose any. So a sender either waits for a reply, or has everyone told that something was lost.
+
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::future::poll_fn;
+use core::mem;
+use core::task::{Poll, Waker};
+use core::time::Duration;
+
+use super::guard::unavailable;
+use super::{Replica, replica_of};
+use crate::server::Failure;
+use crate::{Instant, Json, Object};
+
+/// The channel that all replicas listen on. Each also has one by its own name.
+pub(in crate::server::service) const EVERYONE: &str = "all";
+/// Small messages are published together, up to about this many bytes.
+const BATCH_SIZE: usize = 256 << 10;
+/// How long after the bus has come back the other replicas may still be connecting.
+const RECONNECTION_TIME: Duration = Duration::from_secs(3);
+
+/// A kind that this release does not know is ignored.
+pub(in crate::server::service) mod kind {
+    pub(in crate::server::service) const REPLY: &str = "reply";
+    /// The sender could not publish something.
+    pub(in crate::server::service) const LOST: &str = "lost";
+    pub(in crate::server::service) const NEW_KEY: &str = "newKey";
+    pub(in crate::server::service) const NOTIFICATION: &str = "notification";
+    pub(in crate::server::service) const SESSION_CHANGED: &str = "sessionChanged";
+    pub(in crate::server::service) const SESSION_ENDED: &str = "sessionEnded";
+    /// Output for a session's main stream.
+    pub(in crate::server::service) const OUTPUT: &str = "output";
+    /// A client's message, which came to the wrong replica.
+    pub(in crate::server::service) const POST: &str = "post";
+    pub(in crate::server::service) const READ_STREAM: &str = "readStream";
+    pub(in crate::server::service) const IS_RUNNING: &str = "isRunning";
+    pub(in crate::server::service) const STOP_RUN: &str = "stopRun";
+}
+
+pub(in crate::server::service) fn message(kind: &'static str) -> Object {
+    Object::new().with("kind", kind)
+}
+
+#[derive(Default)]
+pub(super) struct Post {
+    /// `None` until the bus has first reported.
+    is_listening: Option<bool>,
+    listening_since: Instant,
+    /// What the bus has last said, and whether that was its first word, until the timer runs.
+    report: Option<(bool, bool)>,
+    /// The bytes that have arrived and wait for the timer, and whether some found no room.
+    incoming: usize,
+    has_missed: bool,
+    /// By channel.
+    outgoing: VecDeque<(String, VecDeque<Json>)>,
+    outgoing_size: usize,
+    is_sending: bool,
+    has_lost: bool,
+    serial: u64,
+    awaited: BTreeMap<u64, (Option<Object>, Option<Waker>)>,
+}
+
+/// A message that waits for its reply.
+struct Awaited<'a>(&'a Replica, u64);
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        let _dropped_after_unlocking = self.0.state.post.with(|post| post.awaited.remove(&self.1));
+    }
+}
+
+impl Replica {
+    /// Publishes a message now.
+    pub(super) async fn publish(&self, channel: &str, message: Object) -> Result<(), Failure> {
+        let batch = Json::from(Vec::from([self.sign(message)]));
+        self.request(|stores| stores.send(channel, batch.as_bytes())).await
+    }
+
+    /// Publishes a message soon, after those that were told to its channel before. `to` is [`EVERYONE`] or a tag.
+    pub(in crate::server::service) fn tell(&self, to: &str, message: Object) {
+        let (channel, message) = (replica_of(to).unwrap_or(EVERYONE), self.sign(message));
+        let is_first = self.state.post.with(|post| {
+            if post.outgoing_size > self.service.limits().body_budget {
+                post.has_lost = true;
+                return false;
+            }
+            post.outgoing_size += message.as_bytes().len();
+            match post.outgoing.iter_mut().find(|(known, _)| known == channel) {
+                Some((_, messages)) => messages.push_back(message),
+                None => post.outgoing.push_back((channel.into(), [message].into())),
+            }
+            !mem::replace(&mut post.is_sending, true)
+        });
+        if is_first {
+            self.spawn(|replica| async move {
+                while let Some((channel, batch)) = replica.state.post.with(Post::next_batch) {
+                    let batch = Json::from(batch);
+                    if replica.request(|stores| stores.send(&channel, batch.as_bytes())).await.is_err() {
+                        replica.note_lost_message();
+                    }
+                }
+                replica.service.0.calls.waiters.wake_all();
+            });
+        }
+    }
+
+    /// Gives the reply of the replica that has made `tag`, or `None` if none comes. That replica may take `delay`.
+    pub(in crate::server::service) async fn ask(
+        &self,
+        tag: &str,
+        message: Object,
+        delay: Duration,
+    ) -> Result<Option<Object>, Failure> {
+        let Some(channel) = replica_of(tag) else { return Ok(None) };
+        self.require_listening()?;
+        let awaited = self.state.post.with(|post| {
+            post.serial += 1;
+            post.awaited.insert(post.serial, (None, None));
+            Awaited(self, post.serial)
+        });
+        self.publish(channel, message.with("ask", awaited.1)).await?;
+        let reply = poll_fn(|task| {
+            let mut waker = Some(task.waker().clone());
+            self.state.post.with(|post| {
+                let Some((reply, waiting)) = post.awaited.get_mut(&awaited.1) else { return Poll::Pending };
+                mem::swap(waiting, &mut waker);
+                reply.take().map_or(Poll::Pending, Poll::Ready)
+            })
+        });
+        let patience = self.service.limits().store_timeout.saturating_mul(2).saturating_add(delay);
+        match self.within(patience, reply).await {
+            // The silence may be our own.
+            None if !self.is_steady() => Err(unavailable("the replicas are connecting to it")),
+            reply => Ok(reply),
+        }
+    }
+
+    pub(in crate::server::service) fn reply(&self, asked: &Object, members: Object) {
+        let from = asked.read::<String>("from").filter(|from| replica_of(from).is_some());
+        if let Some((from, number)) = from.zip(asked.read::<u64>("ask")) {
+            self.tell(&from, members.with("kind", kind::REPLY).with("reply", number));
+        }
+    }
+
+    pub(super) fn require_listening(&self) -> Result<(), Failure> {
+        match self.state.post.with(|post| post.is_listening) {
+            Some(true) => Ok(()),
+            _ => Err(unavailable("this replica is not connected to it")),
+        }
+    }
+
+    /// Whether the bus has worked for so long that a replica which does not answer is gone.
+    fn is_steady(&self) -> bool {
+        let now = self.now();
+        let is_steady = |post: &mut Post| {
+            post.is_listening == Some(true) && now - post.listening_since >= RECONNECTION_TIME
+        };
+        self.state.post.with(is_steady)
+    }
+
+    pub(super) fn note_lost_message(&self) {
+        self.state.post.with(|post| post.has_lost = true);
+    }
+
+    pub(super) fn report_lost_messages(&self) {
+        let (has_lost, has_missed) = self.state.post.with(|post| {
+            let can_send = post.is_listening == Some(true) && !post.is_sending;
+            (can_send && mem::take(&mut post.has_lost), mem::take(&mut post.has_missed))
+        });
+        if has_lost {
+            self.tell(EVERYONE, message(kind::LOST));
+        }
+        if has_missed {
+            self.catch_up();
+        }
+    }
+
+    /// The reports that come before the timer's next run are dealt with together.
+    pub(super) fn set_listening(&self, is_listening: bool) {
+        let is_waiting = self.state.post.with(|post| {
+            let is_first = post.is_listening.is_none() && post.report.is_none();
+            post.report.replace((is_listening, is_first)).is_some()
+        });
+        if is_waiting {
+            return;
+        }
+        self.spawn(|replica| async move {
+            let now = replica.now();
+            let report = replica.state.post.with(|post| {
+                (post.is_listening, post.listening_since) = (post.report.map(|report| report.0), now);
+                post.report.take()
+            });
+            // Before the start is over, there is no client that could have missed anything.
+            let is_starting = replica.service.starting_replica().is_some();
+            if report.is_some_and(|(is_listening, is_first)| is_listening && !(is_first && is_starting)) {
+                replica.catch_up();
+            }
+            replica.end_start_if_ready();
+        });
+    }
+
+    /// Whether messages wait to be published.
+    pub(in crate::server::service) fn is_sending(&self) -> bool {
+        !self.state.background.is_closed() && self.state.post.with(|post| post.is_sending)
+    }
+
+    pub(super) fn end_start_if_ready(&self) {
+        if self.state.post.with(|post| post.is_listening.is_some()) && self.has_tried_keys() {
+            self.end_start();
+        }
+    }
+
+    /// Does what any message that was missed could have asked for. Running tasks find out at their next renewal.
+    fn catch_up(&self) {
+        self.update_keys();
+        self.doubt_sessions();
+        self.announce_every_change();
+    }
+
+    /// Leaves a publication for the timer, where the application's code may run.
+    pub(super) fn receive(&self, bytes: Vec<u8>) {
+        let size = bytes.len();
+        let has_room = self.state.post.with(|post| {
+            let has_room = post.incoming <= self.service.limits().body_budget;
+            post.has_missed |= !has_room;
+            post.incoming += if has_room { size } else { 0 };
+            has_room
+        });
+        if has_room {
+            self.spawn(|replica| async move {
+                replica.state.post.with(|post| post.incoming -= size);
+                let batch = Json::parse(bytes).ok().and_then(|json| json.to_array()).unwrap_or_default();
+                batch.iter().filter_map(Json::to_object).for_each(|message| _ = replica.handle(message));
+            });
+        }
+    }
+
+    /// Gives `None` for a message that means nothing here.
+    fn handle(&self, message: Object) -> Option<()> {
+        // What this replica tells everyone it has done already.
+        if self.owns(&message.read::<String>("from")?) && !message.has("ask") && !message.has("reply") {
+            return None;
+        }
+        match &*message.read::<String>("kind")? {
+            kind::REPLY => {
+                let number = message.read("reply")?;
+                let waker = self.state.post.with(|post| {
+                    let (reply, waker) = post.awaited.get_mut(&number)?;
+                    *reply = Some(message);
+                    waker.take()
+                });
+                waker?.wake();
+            }
+            // At most one a second, however many replicas say so.
+            kind::LOST => self.state.post.with(|post| post.has_missed = true),
+            kind::NEW_KEY => self.update_keys(),
+            kind::NOTIFICATION => self.handle_notification(&message)?,
+            kind::SESSION_CHANGED => self.reply(&message, self.handle_session_change(&message)),
+            kind::SESSION_ENDED => self.handle_session_end(&message)?,
+            kind::OUTPUT => self.handle_output(&message)?,
+            kind::POST => self.reply(&message, self.handle_post(&message)),
+            kind::READ_STREAM => self.handle_read(message),
+            kind::IS_RUNNING | kind::STOP_RUN => self.handle_run_message(&message)?,
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn sign(&self, message: Object) -> Json {
+        message.with("from", self.name()).into()
+    }
+}
+
+impl Post {
+    /// The channels take turns.
+    fn next_batch(&mut self) -> Option<(String, Vec<Json>)> {
+        self.is_sending = !self.outgoing.is_empty();
+        let (channel, mut messages) = self.outgoing.pop_front()?;
+        let (mut batch, mut size) = (Vec::new(), 0);
+        while size < BATCH_SIZE
+            && let Some(message) = messages.pop_front()
+        {
+            size += message.as_bytes().len();
+            batch.push(message);
+        }
+        self.outgoing_size -= size;
+        if !messages.is_empty() {
+            self.outgoing.push_back((channel.clone(), messages));
+        }
+        Some((channel, batch))
+    }
+}
