@@ -3,7 +3,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 target=${CARGO_TARGET_DIR:-$PWD/target}
 tools=${MCP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/mcp-rust-tools}
-published=(mcp-proto mcp-llm mcp-driver mcp-transport-blocking mcp-transport-tokio mcp-openai mcp-cli mcp-ragflow)
+published=(mcp-proto mcp-llm mcp-driver mcp-transport-blocking mcp-transport-tokio mcp-openai mcp-redis mcp-cli mcp-ragflow)
 scratch=$(mktemp -d)
 started=()
 mkdir -p "$tools"
@@ -72,6 +72,12 @@ need_nginx() {
     PATH=$PATH:/usr/sbin:$tools/nginx/usr/sbin
     command -v nginx >/dev/null && return
     need_debian nginx nginx
+}
+
+# need_valkey: puts valkey-server and valkey-cli on the PATH.
+need_valkey() {
+    need_conda valkey valkey-server=9.1.0
+    export PATH=$PATH:$tools/valkey/bin
 }
 
 # need_debian NAME PACKAGE...: unpacks Debian's packages in $tools/NAME, which needs no root and starts no service.

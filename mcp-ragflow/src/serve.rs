@@ -34,14 +34,19 @@ pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
     }
     let server = Server::new("ragflow-mcp-server", env!("CARGO_PKG_VERSION"), router);
 
-    let Some(http) = http else {
+    let Some(mut http) = http else {
         tracing::info!("serving RAGFlow at {base_url} on stdio");
         return tokio::select! {
             ended = server.serve_stdio() => Ok(ended.map_err(|error| causes(&error))?),
             () = stop => Ok(()),
         };
     };
-    let bound = server.with_options(options(&http, is_self_host)).bind((http.host.as_str(), http.port)).await;
+    let mut options = options(&http, is_self_host);
+    if let Some(store) = http.store.take() {
+        tracing::info!("sharing /sse sessions with the replicas on {store:?}");
+        options = options.with_shared_store(store);
+    }
+    let bound = server.with_options(options).bind((http.host.as_str(), http.port)).await;
     let listener =
         bound.map_err(|error| format!("cannot serve at {}:{}: {}", http.host, http.port, causes(&error)))?;
     if let Some(warning) = exposure(listener.local_addr(), is_self_host) {

@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
+use mcp_redis::Redis;
+
 use self::flags::Flags;
 use self::names::PREFIX;
 use crate::backend::{BaseUrl, Key, Proxy};
@@ -40,6 +42,8 @@ pub struct Http {
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub public_prefix: String,
+    /// Carries the messages of `/sse` sessions between replicas, which share nothing else.
+    pub store: Option<Redis>,
 }
 
 impl Settings {
@@ -142,6 +146,7 @@ impl Settings {
             allowed_hosts: list("ALLOWED_HOSTS", &flags.allowed_host),
             allowed_origins: list("ALLOWED_ORIGINS", &flags.allowed_origin),
             public_prefix: text("PUBLIC_PREFIX", flags.public_prefix.as_deref().unwrap_or_default()),
+            store: store(variables)?.filter(|_| has_sse),
         };
         let proxy = Proxy::choose(&base_url, variables)?;
         Ok(Self {
@@ -154,6 +159,22 @@ impl Settings {
             key,
             http: (!flags.stdio).then_some(http),
         })
+    }
+}
+
+/// Other programs read `REDIS_URL` too, so one that this program cannot use does not stop it.
+fn store(variables: &Variables) -> Result<Option<Redis>, String> {
+    let own = variables.get(&format!("{PREFIX}REDIS_URL"));
+    let Some(url) = own.or(variables.get("REDIS_URL")).filter(|url| !url.trim().is_empty()) else {
+        return Ok(None);
+    };
+    match Redis::new(url) {
+        Ok(store) => Ok(Some(store.with_prefix("ragflow-mcp"))),
+        Err(error) if own.is_some() => Err(format!("{PREFIX}REDIS_URL: {error}")),
+        Err(error) => {
+            tracing::warn!("REDIS_URL is ignored, so /sse needs sticky routing: {error}");
+            Ok(None)
+        }
     }
 }
 
@@ -211,6 +232,21 @@ mod tests {
             let why = merge("--api-key k", &[(name, value)]).err().unwrap();
             assert!(why.starts_with(&format!("{PREFIX}{name} must")), "{why}");
         }
+    }
+
+    #[test]
+    fn our_own_url_of_the_store_beats_the_common_one() {
+        let found = |variables: &[(&str, &str)]| {
+            let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+            store(&variables.collect()).map(|store| format!("{store:?}"))
+        };
+        let (common, own) = (("REDIS_URL", "redis://:secret@common"), "RAGFLOW_MCP_REDIS_URL");
+        assert!(found(&[common]).is_ok_and(|it| it.contains("common:6379") && !it.contains("secret")));
+        assert!(found(&[common, (own, "redis://own")]).unwrap().contains("own:6379"));
+        assert_eq!(found(&[common, (own, "")]).unwrap(), "None");
+        assert_eq!(found(&[("REDIS_URL", "sentinel://x")]).unwrap(), "None");
+        let why = found(&[(own, "http://:secret@x")]).unwrap_err();
+        assert!(why.starts_with(own) && !why.contains("secret"), "{why}");
     }
 
     #[test]
