@@ -25,6 +25,7 @@ pages! {
     Dpop: "docs/dpop.md",
     Identities: "docs/identities.md",
     Models: "docs/models.md",
+    Replicas: "docs/replicas.md",
     Schemas: "docs/schemas.md",
     Server: "docs/server.md",
     Serving: "docs/serving.md",
