@@ -98,12 +98,21 @@ impl Posted {
 }
 
 impl Dispatcher<'_> {
-    pub(super) fn dispatch(self, request: Admitted, body: Bytes, reservation: Reservation) -> Answer {
+    pub(super) fn dispatch(
+        self,
+        Admitted { mut head, route, principal, address }: Admitted,
+        body: Bytes,
+        reservation: Reservation,
+    ) -> Answer {
         #[cfg(feature = "replicas")]
         if let Some(replica) = self.starting_replica() {
-            return shared::after_start(replica, request, body, reservation);
+            return shared::after_start(
+                replica,
+                Admitted { head, route, principal, address },
+                body,
+                reservation,
+            );
         }
-        let Admitted { mut head, route, principal, address } = request;
         let (service, headers) = (self.service, core::mem::take(&mut head.headers));
         let caller = Arc::new(Caller { principal, headers, address, reservation });
         let answer = match route {

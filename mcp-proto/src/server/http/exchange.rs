@@ -155,7 +155,11 @@ impl HttpExchange {
                 }
                 #[cfg(feature = "replicas")]
                 Stage::Answering(Answer::Waiting(mut waiting)) => match waiting.as_mut().poll(task) {
-                    Poll::Ready(rest) => self.answer(now, rest),
+                    Poll::Ready(rest) => {
+                        let answer = rest(self.dispatcher(now));
+                        self.deadline = now + answer.head_timeout();
+                        Stage::Answering(answer)
+                    }
                     Poll::Pending => {
                         self.stage = Stage::Answering(Answer::Waiting(waiting));
                         return Poll::Pending;
@@ -254,14 +258,14 @@ impl HttpExchange {
     }
 
     fn dispatch(&mut self, now: Instant, request: Admitted, body: Bytes, reservation: Reservation) -> Stage {
-        self.answer(now, |dispatcher| dispatcher.dispatch(request, body, reservation))
-    }
-
-    fn answer(&mut self, now: Instant, dispatch: impl FnOnce(Dispatcher<'_>) -> Answer) -> Stage {
-        let Self { service, mode, jobs, headers, .. } = self;
-        let answer = dispatch(Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers });
+        let answer = self.dispatcher(now).dispatch(request, body, reservation);
         self.deadline = now + answer.head_timeout();
         Stage::Answering(answer)
+    }
+
+    fn dispatcher(&mut self, now: Instant) -> Dispatcher<'_> {
+        let Self { service, mode, jobs, headers, .. } = self;
+        Dispatcher { service, mode: *mode, now, jobs, reply_headers: headers }
     }
 }
 

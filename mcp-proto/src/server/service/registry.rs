@@ -34,7 +34,10 @@ impl Registry {
         limits: &Limits,
     ) -> Result<u128, Failure> {
         let key = self.unique_key();
-        let key = session.key.get_or_init(|| key);
+        // The copy of a shared session has its key already.
+        #[cfg(feature = "replicas")]
+        let key = session.key.get().unwrap_or(key);
+        session.key.get_or_init(|| key);
         self.table.write(|table| {
             match session.kind {
                 _ if table.is_closed => return Err(Failure::shutting_down()),

@@ -187,7 +187,7 @@ impl Replica {
 
 /// The name of the replica that a tag leads to. A client may have made the tag up.
 fn replica_of(tag: &str) -> Option<&str> {
-    tag.get(..NAME_LENGTH).filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    tag.get(..NAME_LENGTH).filter(|name| name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
 }
 
 /// Stands for a principal in keys and messages. Nobody is the empty text.
