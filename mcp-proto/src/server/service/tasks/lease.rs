@@ -19,6 +19,7 @@ use super::time::{millis, timestamp};
 use super::{AnyStore, MemoryTaskStore, StoredTask, Tasks};
 use crate::Object;
 use crate::model::TaskStatus;
+use crate::model::names::method;
 use crate::server::service::replica::{Replica, is_outage, kind, message};
 use crate::server::sync::Mutex;
 use crate::server::{Context, Failure};
@@ -203,10 +204,16 @@ pub(super) async fn recover(cx: &Context, stored: StoredTask) -> Result<Option<S
     if says("isRunning") {
         return Ok(Some(stored));
     }
-    // Once the store has the new lease, nobody but this request will run the task.
-    cx.0.task.commit();
     let tasks = cx.tasks()?;
     let may_run = says("neverBegan") || stored.may_run_again(cx);
+    if may_run {
+        // A listener asks in the same way, but no run can follow its response.
+        if cx.0.request.method() != method::GET_TASK {
+            return Ok(Some(stored));
+        }
+        // Once the store has the new lease, nobody but this request will run the task.
+        cx.0.task.commit();
+    }
     let permit = may_run.then(|| TaskPermit::acquire(cx, tasks, &stored)).transpose()?;
     let recover = |stored: &mut StoredTask| {
         if stored.lease().as_ref() != Some(&lapsed) {
