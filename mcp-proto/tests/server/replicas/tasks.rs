@@ -95,6 +95,26 @@ fn an_idempotent_task_runs_again_once_however_many_ask() {
 }
 
 #[test]
+fn a_listener_fails_a_lost_task_and_leaves_its_restart_to_a_poll() {
+    let mut cluster = Cluster::new(2);
+    let (once, again) = (cluster.begin(0, "once"), cluster.begin(0, "again"));
+    let wanted = json!({ "notifications": { "taskIds": [once, again] } });
+    let mut stream = cluster.send(1, with_tasks(request("subscriptions/listen", wanted)));
+    cluster.kill(0);
+    cluster.advance(seconds(20));
+    cluster.read(&mut stream);
+    let heard = |id: &str| {
+        let last = stream.messages().into_iter().rfind(|message| message["params"]["taskId"] == id);
+        last.unwrap()["params"]["status"].take()
+    };
+    assert_eq!((heard(&once), heard(&again), cluster.runs(&again)), (json!("failed"), json!("working"), 1));
+
+    cluster.on(1).open_gate();
+    cluster.task(1, &again);
+    assert_eq!((&cluster.task(1, &again)["status"], cluster.runs(&again)), (&json!("completed"), 2));
+}
+
+#[test]
 fn an_idempotent_task_runs_at_most_three_times() {
     let mut cluster = Cluster::new(4);
     let id = cluster.begin(0, "again");
