@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 
 use serde::Serialize;
 
-use super::{Json, Object};
+use super::{Json, Object, strings};
 
 pub(crate) trait FromJson: Sized {
     fn from_json(json: &Json) -> Option<Self>;
@@ -118,9 +118,7 @@ written_by_serde!(bool, i32, i64, u32, u64, serde_json::Value);
 
 impl ToJson for str {
     fn write(&self, out: &mut Vec<u8>) {
-        // With room for some escapes, a large text is not copied again as the buffer grows.
-        out.reserve(self.len() + self.len() / 16 + 2);
-        write_with_serde(self, out);
+        strings::write(self, out);
     }
 }
 
@@ -142,6 +140,8 @@ impl ToJson for f64 {
 
 impl ToJson for Json {
     fn write(&self, out: &mut Vec<u8>) {
+        // With room for the members that follow, a large value is not copied again as the buffer grows.
+        out.reserve(self.as_bytes().len() + self.as_bytes().len() / 64);
         out.extend_from_slice(self.as_bytes());
     }
 }
@@ -208,10 +208,20 @@ impl ObjectWriter<'_> {
     }
 
     /// Writes a member, unless its value is absent. `name` is one of ours and needs no escapes.
+    #[inline]
     pub(crate) fn member(&mut self, name: &'static str, value: &(impl ToJson + ?Sized)) {
         if !value.is_absent() {
             value.write(self.start(name));
         }
+    }
+
+    /// Writes a member whose value is a string of ours too.
+    #[inline]
+    pub(crate) fn constant(&mut self, name: &'static str, text: &'static str) {
+        let out = self.start(name);
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
     }
 
     /// Writes a member that is an object.
@@ -229,6 +239,7 @@ impl ObjectWriter<'_> {
         }
     }
 
+    #[inline]
     fn start(&mut self, name: &'static str) -> &mut Vec<u8> {
         self.separate();
         self.out.push(b'"');

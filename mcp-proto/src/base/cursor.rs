@@ -1,156 +1,195 @@
-//! Takes apart JSON text that serde_json has already found valid.
-//!
-//! Going through serde_json again would check every byte a second time, and copy a string with escapes
-//! twice.
+//! Takes JSON text apart, and checks it in the same pass (RFC 8259).
 
 use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use bytes::Bytes;
-use memchr::memchr2;
 
-use super::sanitize::end_of_string;
-use super::{Json, Object, Text};
+use super::skip::{Container, Fault, Room, trim};
+use super::{Json, Object, Text, strings};
 
-/// The length from which a string is assumed to fill the rest of its document.
-const LONG: usize = 64 * 1024;
-
-/// A place in a [`Json`], before a value or a closing bracket.
+/// A place in UTF-8 text, before a value.
+///
+/// A method that looks for one kind of value gives `None` for any other, and stays where it is. After a fault the
+/// cursor is at the end of the text, so all reading ends, and what was read must be thrown away.
+#[derive(Clone)]
 pub(crate) struct Cursor<'a> {
     document: &'a Bytes,
-    at: usize,
+    rest: &'a [u8],
+    room: Room,
+    fault: Option<Fault>,
 }
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(json: &'a Json) -> Self {
-        Self { document: json.bytes(), at: 0 }
+        Self::with_limits(json.bytes(), usize::MAX, usize::MAX)
+    }
+
+    /// For text that has not been checked. `items` counts object members and array items, at all levels together.
+    pub(crate) fn with_limits(document: &'a Bytes, levels: usize, items: usize) -> Self {
+        Self { document, rest: document, room: Room { levels, items }, fault: None }
+    }
+
+    /// Says whether all that was read was valid, and nothing follows it.
+    pub(crate) fn finish(self) -> Result<(), Fault> {
+        let is_at_end = trim(self.rest).is_empty();
+        self.fault.or((!is_at_end).then_some(Fault::Syntax)).map_or(Ok(()), Err)
     }
 
     /// Reads the array that is here, each item with `read`.
     pub(crate) fn array<T>(&mut self, mut read: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        self.enter(b'[')?;
-        let mut items = Vec::new();
-        while self.has_next() {
+        let (mut has_next, mut items) = (self.enter(Container::Array)?, Vec::new());
+        while has_next {
             // The decoder's memory limit counts on a long list of large items having no spare room.
             if size_of::<T>() > size_of::<Json>() && items.len() == 4 && items.capacity() == 4 {
-                items.reserve_exact(self.count_rest());
+                items.reserve_exact(self.clone().count_items());
             }
             items.extend(read(self));
+            has_next = self.advance(Container::Array);
         }
         Some(items)
     }
 
-    /// Reads the object that is here. A member is left out if `take` reads its value, and says so.
-    pub(crate) fn object(&mut self, mut take: impl FnMut(&Text, &mut Self) -> bool) -> Option<Object> {
-        self.enter(b'{')?;
-        let mut members = Vec::new();
-        while self.has_next() {
-            let name = Text::within(self.document, self.string()?);
-            if !take(&name, self) {
-                members.push((name, self.value()));
-            }
+    /// Goes through the object that is here. `read` gets each name, and must read the value.
+    pub(crate) fn members(&mut self, mut read: impl FnMut(Cow<'a, [u8]>, &mut Self)) -> Option<()> {
+        let mut has_next = self.enter(Container::Object)?;
+        while has_next {
+            let name = self.string_bytes().unwrap_or_else(|| self.fail(Fault::Syntax));
+            self.expect(b':');
+            read(name, self);
+            has_next = self.advance(Container::Object);
         }
+        Some(())
+    }
+
+    /// Reads the object that is here, and leaves its values unparsed.
+    pub(crate) fn object(&mut self) -> Option<Object> {
+        self.object_with(|_, value| Some(value.value()))
+    }
+
+    /// The same with `read` for each value. A member for which it gives nothing is left out.
+    pub(crate) fn object_with(
+        &mut self,
+        mut read: impl FnMut(&[u8], &mut Self) -> Option<Json>,
+    ) -> Option<Object> {
+        let mut members = Vec::new();
+        self.members(|name, cursor| {
+            if let Some(value) = read(&name, cursor) {
+                members.push((Text::within(cursor.document, name), value));
+            }
+        })?;
         Some(Object::of(members))
     }
 
     /// Reads the string that is here.
     pub(crate) fn string(&mut self) -> Option<Cow<'a, str>> {
-        self.enter(b'"')?;
-        let mut rest = self.document.get(self.at..)?;
-        let mut text = Vec::new();
-        loop {
-            let (plain, special) = rest.split_at(memchr2(b'"', b'\\', rest)?);
-            if let [b'"', after @ ..] = special {
-                self.at = self.document.len() - after.len();
-                if text.is_empty() {
-                    return core::str::from_utf8(plain).ok().map(Cow::Borrowed);
-                }
-                text.extend_from_slice(plain);
-                text.shrink_to_fit();
-                return String::from_utf8(text).ok().map(Cow::Owned);
-            }
-            // A long text is most of its document. Growing in steps would copy it and fragment the heap.
-            if text.len() > LONG {
-                text.reserve(rest.len());
-            }
-            text.extend_from_slice(plain);
-            rest = unescape(special, &mut text)?;
+        match self.string_bytes()? {
+            Cow::Borrowed(bytes) => core::str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(Cow::Owned),
         }
+    }
+
+    /// The same for a short one, which shares the document's bytes.
+    pub(crate) fn text(&mut self) -> Option<Text> {
+        Some(Text::within(self.document, self.string_bytes()?))
     }
 
     /// Reads whatever is here, and leaves it unparsed.
     pub(crate) fn value(&mut self) -> Json {
-        Json::within(self.document, self.skip_value())
+        Json::within(self.document, self.skip())
     }
 
-    /// The number of items from here to the end of the array.
-    fn count_rest(&self) -> usize {
-        let mut ahead = Self { ..*self };
-        core::iter::from_fn(|| ahead.has_next().then(|| ahead.skip_value())).count()
+    /// Reads whatever is here as its members, which only an object has, and gives it unparsed as well.
+    pub(crate) fn value_and_members(&mut self) -> (Json, Option<Object>) {
+        let start = trim(self.rest);
+        let members = self.object_or_skip();
+        (Json::within(self.document, &start[..start.len() - self.rest.len()]), members)
     }
 
-    fn skip_value(&mut self) -> &'a [u8] {
-        self.peek();
-        let (text, start, mut depth) = (&**self.document, self.at, 0_usize);
-        while let Some(byte) = text.get(self.at) {
-            self.at += 1;
-            match byte {
-                b'"' => self.at = end_of_string(text, self.at),
-                b'[' | b'{' => depth += 1,
-                b']' | b'}' => depth = depth.saturating_sub(1),
-                _ => {}
+    /// Reads the object that is here, and passes any other value.
+    pub(crate) fn object_or_skip(&mut self) -> Option<Object> {
+        self.object().or_else(|| {
+            self.skip();
+            None
+        })
+    }
+
+    /// Passes whatever is here, and gives its text.
+    pub(crate) fn skip(&mut self) -> &'a [u8] {
+        let start = trim(self.rest);
+        match self.room.skip_value(start) {
+            Ok(rest) => {
+                self.rest = rest;
+                &start[..start.len() - rest.len()]
             }
-            if depth == 0 && text.get(self.at).is_none_or(|next| is_separator(next) || b"]}".contains(next)) {
-                break;
-            }
+            Err(fault) => self.fail(fault),
         }
-        &text[start..self.at]
     }
 
-    fn enter(&mut self, opening: u8) -> Option<()> {
-        (self.peek()? == opening).then(|| self.at += 1)
+    fn count_items(mut self) -> usize {
+        let is_last = |_: &usize| {
+            self.skip();
+            !self.advance(Container::Array)
+        };
+        (1..).find(is_last).unwrap_or(0)
     }
 
-    /// Leaves the array or object if it has no more.
-    fn has_next(&mut self) -> bool {
-        self.enter(b']').or_else(|| self.enter(b'}')).is_none() && self.peek().is_some()
+    #[inline]
+    fn string_bytes(&mut self) -> Option<Cow<'a, [u8]>> {
+        self.take(b'"').then_some(())?;
+        let (text, rest) = strings::read(self.rest).or_else(|| self.fail(Fault::Syntax))?;
+        self.rest = rest;
+        Some(text)
     }
 
-    fn peek(&mut self) -> Option<u8> {
-        while self.document.get(self.at).is_some_and(is_separator) {
-            self.at += 1;
+    /// Enters a container of this kind, and says whether it has an entry. An empty one is left again.
+    #[inline]
+    fn enter(&mut self, container: Container) -> Option<bool> {
+        let start = Some(trim(self.rest)).filter(|start| Container::opened_by(start) == Some(container))?;
+        self.rest = &start[1..];
+        if self.room.levels == 0 {
+            return Some(self.fail(Fault::TooDeep));
         }
-        self.document.get(self.at).copied()
-    }
-}
-
-/// Separators and white space. The text is known to be valid, so they can be skipped unchecked.
-fn is_separator(byte: &u8) -> bool {
-    matches!(byte, b',' | b':' | b' ' | b'\t' | b'\n' | b'\r')
-}
-
-/// Appends what the escape at the start of `text` stands for, and gives the rest.
-fn unescape<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
-    let [_, letter, rest @ ..] = text else { return None };
-    out.push(match letter {
-        b'b' => 0x08,
-        b'f' => 0x0C,
-        b'n' => b'\n',
-        b'r' => b'\r',
-        b't' => b'\t',
-        b'u' => {
-            let units = [0, 6].into_iter().map_while(|at| code_unit(text.get(at..)?));
-            let character = char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
-            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-            return text.get(6 * character.len_utf16()..);
+        if self.take(container.end()) {
+            return Some(false);
         }
-        itself => *itself,
-    });
-    Some(rest)
-}
+        self.room.levels -= 1;
+        Some(self.count_entry())
+    }
 
-fn code_unit(escape: &[u8]) -> Option<u16> {
-    let digits = escape.strip_prefix(b"\\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    /// After an entry, says whether another follows, and leaves the container if not.
+    #[inline]
+    fn advance(&mut self, container: Container) -> bool {
+        if self.take(b',') {
+            return self.count_entry();
+        }
+        self.expect(container.end());
+        self.room.levels = self.room.levels.saturating_add(1);
+        false
+    }
+
+    fn count_entry(&mut self) -> bool {
+        self.room.count_item().map_or_else(|fault| self.fail(fault), |()| true)
+    }
+
+    fn expect(&mut self, byte: u8) {
+        if !self.take(byte) {
+            self.fail(Fault::Syntax)
+        }
+    }
+
+    /// Passes `byte` if it comes next, white space aside.
+    #[inline]
+    fn take(&mut self, byte: u8) -> bool {
+        trim(self.rest).strip_prefix(&[byte]).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Gives an empty value, for the caller to go on with.
+    #[cold]
+    fn fail<T: Default>(&mut self, fault: Fault) -> T {
+        self.fault.get_or_insert(fault);
+        self.rest = &[];
+        T::default()
+    }
 }

@@ -38,8 +38,12 @@ impl Json {
     /// Checks that `text` is JSON. A lone surrogate escape becomes U+FFFD.
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, Error> {
         let text = sanitize::repair_escapes(text.into());
-        let raw: &RawValue = serde_json::from_slice(&text).map_err(|cause| invalid("invalid JSON", cause))?;
-        Ok(Self::within(&text, raw.get()))
+        let mut cursor = Cursor::with_limits(&text, usize::MAX, usize::MAX);
+        let value = cursor.value();
+        if cursor.finish().is_err() || core::str::from_utf8(&text).is_err() {
+            return Err(invalid("invalid JSON", syntax_error(&text)));
+        }
+        Ok(value)
     }
 
     /// Serializes any value.
@@ -72,17 +76,28 @@ impl Json {
 
     /// The string, if this is one.
     pub fn to_str(&self) -> Option<Cow<'_, str>> {
-        Cursor::new(self).string()
+        match self.as_bytes() {
+            // It is known to be valid, so only an escape needs a closer look.
+            [b'"', text @ .., _] if memchr::memchr(b'\\', text).is_none() => {
+                core::str::from_utf8(text).ok().map(Cow::Borrowed)
+            }
+            _ => Cursor::new(self).string(),
+        }
     }
 
     /// The members, if this is an object. Their values stay unparsed.
     pub fn to_object(&self) -> Option<Object> {
-        Cursor::new(self).object(|_, _| false)
+        Cursor::new(self).object()
     }
 
     /// The items, if this is an array. They stay unparsed.
     pub fn to_array(&self) -> Option<Vec<Json>> {
         Cursor::new(self).array(|item| Some(item.value()))
+    }
+
+    /// The objects in this array, or else this object alone.
+    pub(crate) fn to_objects(&self) -> Vec<Object> {
+        Cursor::new(self).array(Cursor::object_or_skip).unwrap_or_else(|| Vec::from_iter(self.to_object()))
     }
 
     /// Whether the two differ at most in white space, escapes and the order of members.
@@ -97,8 +112,8 @@ impl Json {
     }
 
     /// A value that was found in `document`.
-    pub(crate) fn within(document: &Bytes, value: impl AsRef<[u8]>) -> Self {
-        Self(part_of(document, value.as_ref()))
+    pub(super) fn within(document: &Bytes, value: &[u8]) -> Self {
+        Self(part_of(document, value))
     }
 
     pub(crate) fn of(value: &(impl ToJson + ?Sized)) -> Self {
@@ -119,6 +134,13 @@ pub(super) fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
     } else {
         document.slice_ref(part)
     }
+}
+
+/// What serde_json says of text that is not JSON: the fault, with its line and column.
+pub(crate) fn syntax_error(text: &[u8]) -> serde_json::Error {
+    serde_json::from_slice::<&RawValue>(text)
+        .err()
+        .unwrap_or_else(|| serde::de::Error::custom("syntax error"))
 }
 
 pub(super) fn invalid(what: &str, cause: serde_json::Error) -> Error {

@@ -8,6 +8,8 @@ mod object;
 mod remedy;
 mod rpc_error;
 pub(crate) mod sanitize;
+mod skip;
+pub(crate) mod strings;
 mod text;
 mod time;
 
@@ -15,11 +17,12 @@ pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
 pub(crate) use cursor::Cursor;
 pub use error::{Delivery, Error, ErrorKind};
 pub use json::Json;
+pub(crate) use json::syntax_error;
 pub use object::Object;
-pub(crate) use object::{Members, MembersSeed};
 pub use remedy::Remedy;
 pub use rpc_error::{ErrorCode, RpcError};
-pub(crate) use text::{Text, TextSeed, excerpt, start_of};
+pub(crate) use skip::Fault;
+pub(crate) use text::{Text, excerpt, start_of};
 pub use time::Instant;
 
 // Chips without atomics have another `Arc`, so this name never appears in a public signature. That one does

@@ -2,13 +2,11 @@ use alloc::borrow::Cow;
 use alloc::vec::Vec;
 use core::fmt;
 
-use bytes::Bytes;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
 
-use super::{Error, ErrorKind, FromJson, Json, Text, TextSeed};
+use super::{Error, ErrorKind, FromJson, Json, Text};
 
 /// A JSON object whose members keep their order and stay unparsed.
 ///
@@ -166,56 +164,4 @@ impl<'a> MapAccess<'a> for Access<'a> {
     fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value, Self::Error> {
         seed.deserialize(&mut serde_json::Deserializer::from_slice(self.value))
     }
-}
-
-/// What stood where an object was expected.
-pub(crate) enum Members {
-    Object(Object),
-    Null,
-    Other,
-}
-
-/// Splits an object of the given document into its members in the pass that reads its surroundings.
-pub(crate) struct MembersSeed<'a>(pub(crate) &'a Bytes);
-
-impl<'de> DeserializeSeed<'de> for MembersSeed<'de> {
-    type Value = Members;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Members, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! other {
-    ($($visit:ident($type:ty)),*) => {$(
-        fn $visit<E: de::Error>(self, _: $type) -> Result<Members, E> {
-            Ok(Members::Other)
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for MembersSeed<'de> {
-    type Value = Members;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members, A::Error> {
-        let mut members = Vec::new();
-        while let Some(name) = map.next_key_seed(TextSeed(self.0))? {
-            members.push((name, Json::within(self.0, map.next_value::<&RawValue>()?.get())));
-        }
-        Ok(Members::Object(Object(members)))
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Members, E> {
-        Ok(Members::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Members, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Members::Other)
-    }
-
-    other!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 }

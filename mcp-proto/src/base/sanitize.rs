@@ -1,13 +1,10 @@
-//! Repairs and checks a peer's JSON before serde_json sees it.
+//! Repairs a peer's JSON before it is read.
 
-use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use bytes::{Buf, Bytes};
-use memchr::{memchr, memchr2, memmem};
-
-use super::{Error, ErrorKind};
+use memchr::{memchr, memmem};
 
 /// Drops a byte-order mark and turns lone surrogate escapes into U+FFFD.
 ///
@@ -51,61 +48,4 @@ fn surrogate_at(text: &[u8], at: usize) -> Option<Half> {
         b'c'..=b'f' => Some(Half::Low),
         _ => None,
     }
-}
-
-/// Refuses nesting past `limit`, which serde_json does not check in values that stay unparsed.
-///
-/// Gives an upper bound on the number of objects and arrays.
-pub(crate) fn check_depth(text: &[u8], limit: usize) -> Result<usize, Error> {
-    // Most messages have too few brackets to be too deep.
-    if memchr::memchr2_iter(b'[', b'{', text).nth(limit).is_none() {
-        return Ok(limit.min(text.len()));
-    }
-    let (mut depth, mut brackets, mut at) = (0_usize, 0, 0);
-    while let Some(byte) = text.get(at) {
-        at += 1;
-        match byte {
-            b'"' => at = end_of_string(text, at),
-            b'[' | b'{' if depth == limit => {
-                let message = format!("the message is nested deeper than the limit of {limit} levels");
-                return Err(Error::new(ErrorKind::Limit, message));
-            }
-            b'[' | b'{' => (depth, brackets) = (depth + 1, brackets + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    Ok(brackets)
-}
-
-/// Refuses more than `limit` members and array items. Each takes many times its text once it is read.
-pub(crate) fn check_items(text: &[u8], limit: usize) -> Result<(), Error> {
-    let (mut items, mut at) = (0, 0);
-    while text.len() > limit
-        && let Some(byte) = text.get(at)
-    {
-        at += 1;
-        match byte {
-            b'"' => at = end_of_string(text, at),
-            b'[' | b'{' if matches!(text[at..].trim_ascii_start(), [b']' | b'}', ..]) => {}
-            b'[' | b'{' | b',' if items == limit => {
-                let message = format!("the message is past the limit of {limit} members and array items");
-                return Err(Error::new(ErrorKind::Limit, message));
-            }
-            b'[' | b'{' | b',' => items += 1,
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// Gives the position after the closing quote. `at` is the one after the opening quote.
-pub(crate) fn end_of_string(text: &[u8], mut at: usize) -> usize {
-    while let Some(offset) = text.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-        if text[at + offset] == b'"' {
-            return at + offset + 1;
-        }
-        at += offset + 2;
-    }
-    text.len()
 }

@@ -3,40 +3,67 @@ use alloc::string::String;
 use core::fmt;
 
 use bytes::Bytes;
-use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+/// What nearly every call or result holds. As constants, these need no reference count and no check for UTF-8.
+const USUAL: &[&str] = &[
+    "tools/call",
+    "name",
+    "arguments",
+    "_meta",
+    "io.modelcontextprotocol/protocolVersion",
+    "io.modelcontextprotocol/clientInfo",
+    "io.modelcontextprotocol/clientCapabilities",
+    "resultType",
+    "content",
+    "type",
+    "description",
+    "inputSchema",
+];
 
 /// A short string that is cheap to clone, and is often a slice of the message that it came in.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Text(Bytes);
+#[derive(Clone)]
+pub(crate) enum Text {
+    Constant(&'static str),
+    /// Always UTF-8.
+    Shared(Bytes),
+}
 
 impl Text {
     /// A string that was read from `document`, and is a part of it unless it held an escape.
-    pub(crate) fn within(document: &Bytes, text: Cow<'_, str>) -> Self {
-        match text {
-            Cow::Borrowed(part) => Self(super::json::part_of(document, part.as_bytes())),
-            Cow::Owned(text) => text.into(),
+    pub(super) fn within(document: &Bytes, text: Cow<'_, [u8]>) -> Self {
+        match (USUAL.iter().find(|usual| usual.as_bytes() == &*text), text) {
+            (Some(usual), _) => Self::Constant(usual),
+            (None, Cow::Borrowed(part)) => Self::Shared(super::json::part_of(document, part)),
+            (None, Cow::Owned(text)) => Self::Shared(text.into()),
         }
     }
 
+    #[inline]
     pub(crate) fn as_str(&self) -> &str {
-        // Every constructor starts from a `str`.
-        core::str::from_utf8(&self.0).unwrap_or_default()
+        match self {
+            Self::Constant(text) => text,
+            Self::Shared(bytes) => core::str::from_utf8(bytes).unwrap_or_default(),
+        }
     }
 
+    #[inline]
     pub(crate) fn as_bytes(&self) -> &[u8] {
-        &self.0
+        match self {
+            Self::Constant(text) => text.as_bytes(),
+            Self::Shared(bytes) => bytes,
+        }
     }
 }
 
 impl From<&'static str> for Text {
     fn from(text: &'static str) -> Self {
-        Self(Bytes::from_static(text.as_bytes()))
+        Self::Constant(text)
     }
 }
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self(text.into())
+        Self::Shared(text.into())
     }
 }
 
@@ -49,42 +76,24 @@ impl From<Cow<'static, str>> for Text {
     }
 }
 
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for Text {}
+
 impl PartialEq<str> for Text {
+    #[inline]
     fn eq(&self, other: &str) -> bool {
-        self.0 == other.as_bytes()
+        self.as_bytes() == other.as_bytes()
     }
 }
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
-    }
-}
-
-/// Reads a string of the given document, without a copy unless it holds an escape.
-pub(crate) struct TextSeed<'a>(pub(crate) &'a Bytes);
-
-impl<'de> DeserializeSeed<'de> for TextSeed<'de> {
-    type Value = Text;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Text, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl<'de> Visitor<'de> for TextSeed<'de> {
-    type Value = Text;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text, E> {
-        Ok(Text::within(self.0, text.into()))
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Text, E> {
-        Ok(String::from(text).into())
     }
 }
 

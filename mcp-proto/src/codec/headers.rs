@@ -10,6 +10,8 @@ use crate::{Error, ErrorKind};
 /// The names that the protocol uses.
 pub(crate) mod name {
     pub(crate) const ACCEPT: &str = "accept";
+    /// What a client's `POST` must accept (2026-07-28, Streamable HTTP, "Sending Messages").
+    pub(crate) const ACCEPT_BOTH: &str = "application/json, text/event-stream";
     pub(crate) const AUTHORIZATION: &str = "authorization";
     pub(crate) const CONTENT_TYPE: &str = "content-type";
     pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
@@ -78,6 +80,17 @@ impl Headers {
         if is_value(&value) {
             self.0.push((name.into(), value));
         }
+    }
+
+    /// The same for a value that is ours too, and so needs no check.
+    pub(crate) fn push_constant(&mut self, name: &'static str, value: &'static str) {
+        self.0.push((name.into(), value.into()));
+    }
+
+    /// Every value of this lower-case name.
+    #[inline]
+    pub(crate) fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        self.0.iter().filter(move |(other, _)| other == name).map(|(_, value)| &**value)
     }
 
     pub(crate) fn extend(&mut self, other: &Self) {

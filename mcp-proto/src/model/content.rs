@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::{Record, Resource, ResourceContents, open_enum, record};
-use crate::base::{Cursor, FromJson, ObjectWriter, Text, ToJson};
+use crate::base::{Cursor, FromJson, ObjectWriter, ToJson};
 use crate::{Json, Object};
 
 /// One block of content.
@@ -168,13 +168,14 @@ impl Content {
     /// A text can be huge, so it is decoded in the pass that finds its end.
     fn read(cursor: &mut Cursor<'_>) -> Option<Self> {
         let mut text = None;
-        let take_text = |name: &Text, value: &mut Cursor<'_>| {
-            name == "text" && {
-                text = value.string().map(Cow::into_owned);
-                text.is_some()
+        let read_member = |name: &[u8], value: &mut Cursor<'_>| {
+            if name != b"text" {
+                return Some(value.value());
             }
+            text = value.string().map(Cow::into_owned);
+            text.is_none().then(|| value.value())
         };
-        if let Some(members) = cursor.object(take_text) {
+        if let Some(members) = cursor.object_with(read_member) {
             return Some(Self::from_members(members, text));
         }
         cursor
@@ -236,7 +237,7 @@ impl FromJson for Content {
 
 impl ToJson for Content {
     fn write(&self, out: &mut Vec<u8>) {
-        let (kind, block): (&str, &dyn Record) = match self {
+        let (kind, block): (&'static str, &dyn Record) = match self {
             Self::Text(block) => ("text", block),
             Self::Image(block) => ("image", block),
             Self::Audio(block) => ("audio", block),
@@ -247,7 +248,7 @@ impl ToJson for Content {
             Self::Other(json) => return json.write(out),
         };
         ObjectWriter::write(out, |object| {
-            object.member("type", kind);
+            object.constant("type", kind);
             block.write_members(object, &|name| name != "type");
         });
     }

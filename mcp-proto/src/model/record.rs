@@ -74,6 +74,10 @@ macro_rules! record {
             fn from_json(json: &$crate::Json) -> Option<Self> {
                 json.to_object().map(Self::from)
             }
+
+            fn list_from_json(json: &$crate::Json) -> Option<alloc::vec::Vec<Self>> {
+                Some(json.to_objects().into_iter().map(Self::from).collect())
+            }
         }
 
         impl $crate::base::ToJson for $name {

@@ -226,6 +226,32 @@ fn lists_come_in_pages_in_the_order_of_registration() {
 }
 
 #[test]
+fn a_list_that_is_asked_for_again_is_still_fitted_to_each_revision() {
+    let router = || {
+        let tool = |name| Tool::new(name).with_title("Title");
+        let router = ["a", "b", "c"]
+            .into_iter()
+            .fold(Router::new(), |it, name| it.tool_with(tool(name), |(), _| Ok(())));
+        router.with_page_size(2).with_cache_hint(seconds(60), CacheScope::Public)
+    };
+    let list = |server: &mut Harness, version: &str, params: Value| match version {
+        "stateless" => server.ask("tools/list", params),
+        older => {
+            let session = server.open_session(older);
+            server.send(Http::post(request("tools/list", params)).on(&session)).last()
+        }
+    };
+    let mut server = Harness::of(router());
+    for version in ["2024-11-05", "stateless", "2025-11-25"].repeat(2) {
+        for params in [json!({}), json!({ "cursor": "2" })] {
+            let first_answer = list(&mut Harness::of(router()), version, params.clone());
+            assert_eq!(first_answer["result"]["tools"][0]["title"].is_null(), version == "2024-11-05");
+            assert_eq!(list(&mut server, version, params), first_answer);
+        }
+    }
+}
+
+#[test]
 fn each_caller_has_its_own_tools_and_they_are_never_public() {
     let caller = |cx: &Context| cx.principal().unwrap().id().to_owned();
     let router = Router::new()

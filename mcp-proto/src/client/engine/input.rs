@@ -104,7 +104,7 @@ impl Engine {
     pub(super) fn on_request(
         &mut self,
         id: RequestId,
-        Invocation { method, params }: Invocation,
+        Invocation { method, params, .. }: Invocation,
         origin: Option<WireId>,
     ) {
         if self.is_stateless() || id.as_json().as_bytes().len() > ID_LIMIT {

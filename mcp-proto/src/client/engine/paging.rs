@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use super::Engine;
 use super::call::{Call, Retried};
-use crate::base::excerpt;
+use crate::base::{Cursor, excerpt};
 use crate::client::CallId;
 use crate::client::request::Action;
 use crate::codec::jsonrpc::memory;
@@ -82,20 +82,19 @@ impl Engine {
             pages.shortest_ttl = Some(pages.shortest_ttl.map_or(ttl, |shortest: u64| shortest.min(ttl)));
         }
         let known = pages.items.len();
-        let items = page
-            .remove(list)
-            .filter(|items| !items.is_null())
-            .map_or(Some(Vec::new()), |items| items.to_array());
-        for item in items
-            .ok_or_else(|| Error::new(ErrorKind::Protocol, format!("the server's {list} are no list")))?
-        {
-            match self.identify(&item, list, identity) {
-                Ok(name) if pages.identities.insert(name.clone()) => pages.items.push(item),
-                Ok(_repeated) => {}
+        let mut add_item = |cursor: &mut Cursor<'_>| {
+            let (item, members) = cursor.value_and_members();
+            match self.identify(&item, members.unwrap_or_default(), list, identity) {
+                Ok(name) => pages.items.extend(pages.identities.insert(name).then_some(item)),
                 Err(why) => {
                     self.warn(Error::new(ErrorKind::Protocol, format!("skipped one of the {list}: {why}")))
                 }
             }
+            None::<()>
+        };
+        if let Some(items) = page.remove(list).filter(|items| !items.is_null()) {
+            let no_list = || Error::new(ErrorKind::Protocol, format!("the server's {list} are no list"));
+            Cursor::new(&items).array(&mut add_item).ok_or_else(no_list)?;
         }
 
         let limits = &self.config.limits;
@@ -134,8 +133,13 @@ impl Engine {
     }
 
     #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    fn identify(&mut self, item: &Json, list: &str, identity: &str) -> Result<String, String> {
-        let members = item.to_object().unwrap_or_default();
+    fn identify(
+        &mut self,
+        item: &Json,
+        members: Object,
+        list: &str,
+        identity: &str,
+    ) -> Result<String, String> {
         let name: String = members
             .read(identity)
             .ok_or_else(|| format!("{} has no {identity}", excerpt(item.as_bytes())))?;

@@ -186,7 +186,7 @@ impl Engine {
             .then_some(first)
     }
 
-    fn on_notification(&mut self, Invocation { method, mut params }: Invocation, origin: Option<WireId>) {
+    fn on_notification(&mut self, Invocation { method, mut params, .. }: Invocation, origin: Option<WireId>) {
         let call_of = |id: Option<RequestId>| self.calls.on_wire(id?.to_u64()?);
         #[cfg(feature = "tasks")]
         if method.as_str() == method::TASK_CHANGED

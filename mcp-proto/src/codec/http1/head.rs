@@ -1,8 +1,9 @@
 use alloc::borrow::Cow;
 use alloc::format;
+use alloc::string::String;
 use core::fmt;
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 
 use super::refusal;
 use crate::Error;
@@ -36,8 +37,8 @@ pub(super) trait Parse: Sized {
 /// `Debug` shows neither the query nor the headers' values, as they hold secrets.
 #[derive(Clone, PartialEq)]
 pub struct RequestHead {
-    method: Bytes,
-    target: Bytes,
+    method: Cow<'static, str>,
+    target: String,
     pub(crate) headers: Headers,
     pub(crate) is_http_1_0: bool,
 }
@@ -63,9 +64,8 @@ impl RequestHead {
             Some(authority) if name.eq_ignore_ascii_case("host") => (name, authority.as_bytes()),
             _ => (name, value),
         });
-        let mut arena = Arena::new();
-        let (method, target) = (arena.keep(method.as_bytes()), arena.keep(target.as_bytes()));
-        Self { method, target, headers: arena.headers(headers), is_http_1_0: false }
+        let method = if method == "POST" { Cow::Borrowed("POST") } else { Cow::Owned(method.into()) };
+        Self { method, target: target.into(), headers: copy_headers(headers), is_http_1_0: false }
     }
 
     /// Says whether the request came as HTTP/1.0, which may leave out `Host` and has no chunked bodies.
@@ -76,18 +76,18 @@ impl RequestHead {
 
     /// The method, such as `POST`.
     pub fn method(&self) -> &str {
-        core::str::from_utf8(&self.method).unwrap_or_default()
+        &self.method
     }
 
     /// The path, with its escapes as they came.
     pub fn path(&self) -> &str {
-        let path = self.target().split('?').next().unwrap_or_default();
+        let path = self.split_target().0;
         after_scheme(path).map_or(path, |rest| rest.find('/').map_or("/", |start| &rest[start..]))
     }
 
     /// What follows the `?`, with its escapes as they came.
     pub fn query(&self) -> Option<&str> {
-        Some(self.target().split_once('?')?.1)
+        self.split_target().1.strip_prefix('?')
     }
 
     /// The headers.
@@ -122,8 +122,9 @@ impl RequestHead {
         if self.is_http_1_0 { Framing::UntilClose } else { Framing::Chunked }
     }
 
-    fn target(&self) -> &str {
-        core::str::from_utf8(&self.target).unwrap_or_default()
+    /// Splits it before the `?`.
+    fn split_target(&self) -> (&str, &str) {
+        self.target.split_at(self.target.bytes().position(|byte| byte == b'?').unwrap_or(self.target.len()))
     }
 }
 
@@ -176,7 +177,7 @@ impl Parse for ResponseHead {
         let mut fields = [httparse::EMPTY_HEADER; HEADER_COUNT];
         let mut parsed = httparse::Response::new(&mut fields);
         check(parsed.parse(text))?;
-        let headers = Arena::new().headers(parsed.headers.iter().map(|field| (field.name, field.value)));
+        let headers = copy_headers(parsed.headers.iter().map(|field| (field.name, field.value)));
         let head =
             Self { status: parsed.code.unwrap_or_default(), headers, is_http_1_0: parsed.version == Some(0) };
         let framing = match head.status {
@@ -240,45 +241,43 @@ fn keeps_alive(headers: &Headers, is_http_1_0: bool) -> bool {
 
 /// The comma-separated items of every header of this name.
 pub(crate) fn list<'a>(headers: &'a Headers, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
-    let values = headers.iter().filter(move |(other, _)| *other == name);
-    values.flat_map(|(_, value)| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+    headers.values(name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
 }
 
-/// Copies the parts of a head into one buffer, so that a head costs three allocations and not thirty.
-struct Arena(BytesMut);
+/// The names that most requests have, each with the value that most clients give it, if there is one.
+const USUAL_HEADERS: &[(&str, &str)] = &[
+    (header::ACCEPT, header::ACCEPT_BOTH),
+    (header::AUTHORIZATION, ""),
+    (header::CONTENT_TYPE, "application/json"),
+    (header::METHOD, "tools/call"),
+    (header::NAME, ""),
+    (header::SESSION_ID, ""),
+    (header::VERSION, "2026-07-28"),
+    ("accept-encoding", ""),
+    ("connection", "keep-alive"),
+    ("content-length", ""),
+    ("host", ""),
+    ("user-agent", ""),
+];
 
-impl Arena {
-    const USUAL_NAMES: &[&str] = &[
-        header::ACCEPT,
-        header::AUTHORIZATION,
-        header::CONTENT_TYPE,
-        header::METHOD,
-        header::NAME,
-        header::SESSION_ID,
-        header::VERSION,
-        "accept-encoding",
-        "connection",
-        "content-length",
-        "host",
-        "user-agent",
-    ];
-
-    fn new() -> Self {
-        Self(BytesMut::with_capacity(384))
+/// What is usual needs no copy and no check. The other values share one buffer.
+fn copy_headers<'a>(fields: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Headers {
+    let (mut headers, mut buffer) = (Headers::with_capacity(12), BytesMut::with_capacity(256));
+    for (name, value) in fields {
+        let value = value.trim_ascii();
+        let usual = USUAL_HEADERS.iter().find(|usual| usual.0 == name);
+        let name =
+            match usual.or_else(|| USUAL_HEADERS.iter().find(|usual| usual.0.eq_ignore_ascii_case(name))) {
+                Some(&(name, usual)) if usual.as_bytes() == value => {
+                    headers.push_constant(name, usual);
+                    continue;
+                }
+                Some(&(name, _)) => Cow::Borrowed(name),
+                None if crate::codec::is_token(name) => Cow::Owned(name.to_ascii_lowercase()),
+                None => continue,
+            };
+        buffer.extend_from_slice(value);
+        headers.push(name, buffer.split().freeze());
     }
-
-    fn keep(&mut self, part: &[u8]) -> Bytes {
-        self.0.extend_from_slice(part);
-        self.0.split().freeze()
-    }
-
-    fn headers<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Headers {
-        let mut headers = Headers::with_capacity(12);
-        for (name, value) in fields.into_iter().filter(|(name, _)| crate::codec::is_token(name)) {
-            let usual = Self::USUAL_NAMES.iter().find(|usual| usual.eq_ignore_ascii_case(name));
-            let name = usual.map_or_else(|| Cow::Owned(name.to_ascii_lowercase()), |&usual| usual.into());
-            headers.push(name, self.keep(value.trim_ascii()));
-        }
-        headers
-    }
+    headers
 }

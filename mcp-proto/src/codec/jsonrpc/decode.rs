@@ -4,12 +4,10 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use bytes::Bytes;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::memory::{self, Structured};
 use super::{Invocation, Message, RequestId};
-use crate::base::{FromJson, Members, MembersSeed, Text, TextSeed, sanitize};
+use crate::base::{Cursor, Fault, FromJson, Text, sanitize, syntax_error};
 use crate::codec::PartialEnvelope;
 use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
@@ -135,49 +133,79 @@ impl Decoder {
     /// `size` is the length that the frame arrived with. Repairing its encoding may triple it.
     fn decode_sized(&self, frame: Bytes, size: usize) -> Result<Packet, Malformed> {
         let unreadable = |error| Malformed::new(ErrorCode::PARSE_ERROR, error, &frame);
-        let text = match core::str::from_utf8(&frame) {
-            Ok(text) => text,
+        match core::str::from_utf8(&frame) {
+            Ok(_) => {}
             Err(_) if self.strict => return Err(unreadable(protocol_error("the message is not UTF-8"))),
             Err(_) => return self.decode_sized(sanitize::repair_encoding(&frame), size),
-        };
-        let brackets = sanitize::check_depth(&frame, self.depth).map_err(unreadable)?;
-        sanitize::check_items(&frame, self.items).map_err(unreadable)?;
-        if !cfg!(target_os = "none") {
+        }
+        // Most messages have too few items to pass the memory limit in any shape, and need no closer look.
+        let harmless = memory::harmless_items(frame.len(), size, self.memory_allowance);
+        let mut read = self.read(&frame, self.items.min(harmless));
+        if !cfg!(target_os = "none") && harmless < self.items && matches!(read, Err(Fault::TooManyItems)) {
             let structured = if self.strict { Structured::Decoded } else { Structured::KeptAsText };
-            memory::check(&frame, size, brackets, self.memory_allowance, structured).map_err(unreadable)?;
+            memory::check(&frame, size, self.memory_allowance, structured).map_err(unreadable)?;
+            read = self.read(&frame, self.items);
         }
-        if !text.trim_ascii_start().starts_with('[') {
-            return self.message(&frame, text).map(Packet::Single);
+        read.map_err(|fault| unreadable(self.explain(fault, &frame)))?
+    }
+
+    fn read(&self, frame: &Bytes, items: usize) -> Result<Result<Packet, Malformed>, Fault> {
+        let (mut cursor, mut count) = (Cursor::with_limits(frame, self.depth, items), 0);
+        let batch = cursor.array(|member| {
+            count += 1;
+            Some(member.value()).filter(|_| count <= self.batch)
+        });
+        let Some(batch) = batch else {
+            let message = self.message(&mut cursor);
+            cursor.finish()?;
+            return Ok(message
+                .map(Packet::Single)
+                .map_err(|why| invalid_request(protocol_error(why), frame)));
+        };
+        cursor.finish()?;
+        if count > self.batch {
+            let why = format!("a batch is past the limit of {} messages", self.batch);
+            return Ok(Err(invalid_request(Error::new(ErrorKind::Limit, why), frame)));
         }
-        let refused = |error| Err(Malformed::new(ErrorCode::INVALID_REQUEST, error, text.as_bytes()));
-        match read(text, BatchSeed(self.batch))? {
-            None => refused(Error::new(
-                ErrorKind::Limit,
-                format!("a batch is past the limit of {} messages", self.batch),
-            )),
-            Some(items) if items.is_empty() => refused(protocol_error("a batch is empty")),
-            Some(items) => {
-                Ok(Packet::Batch(items.iter().map(|item| self.message(&frame, item.get())).collect()))
+        if batch.is_empty() {
+            return Ok(Err(invalid_request(protocol_error("a batch is empty"), frame)));
+        }
+        let read_member = |member: &Json| {
+            let message = self.message(&mut Cursor::new(member));
+            message.map_err(|why| invalid_request(protocol_error(why), member.as_bytes()))
+        };
+        Ok(Ok(Packet::Batch(batch.iter().map(read_member).collect())))
+    }
+
+    fn message(&self, cursor: &mut Cursor<'_>) -> Result<Message, &'static str> {
+        let mut envelope = Envelope::default();
+        if cursor.members(|name, value| envelope.read_member(&name, value)).is_none() {
+            return Err(match cursor.skip() {
+                [b'"', ..] => "the message is not JSON-RPC: found a string, expected an object",
+                _ => "the message is not JSON-RPC: expected an object",
+            });
+        }
+        envelope.into_message(self.strict)
+    }
+
+    fn explain(&self, fault: Fault, frame: &[u8]) -> Error {
+        let limit = |why| Error::new(ErrorKind::Limit, why);
+        match fault {
+            Fault::Syntax => {
+                protocol_error(format!("the message is not valid JSON: {}", syntax_error(frame)))
+            }
+            Fault::TooDeep => {
+                limit(format!("the message is nested deeper than the limit of {} levels", self.depth))
+            }
+            Fault::TooManyItems => {
+                limit(format!("the message is past the limit of {} members and array items", self.items))
             }
         }
     }
-
-    fn message(&self, document: &Bytes, text: &str) -> Result<Message, Malformed> {
-        read(text, EnvelopeSeed(document))?
-            .into_message(self.strict)
-            .map_err(|why| Malformed::new(ErrorCode::INVALID_REQUEST, protocol_error(why), text.as_bytes()))
-    }
 }
 
-fn read<'de, S: DeserializeSeed<'de>>(text: &'de str, seed: S) -> Result<S::Value, Malformed> {
-    let mut json = serde_json::Deserializer::from_str(text);
-    seed.deserialize(&mut json).and_then(|value| json.end().map(|()| value)).map_err(|cause| {
-        let (code, what) = match serde_json::from_str::<IgnoredAny>(text) {
-            Ok(_) => (ErrorCode::INVALID_REQUEST, "the message is not JSON-RPC"),
-            Err(_) => (ErrorCode::PARSE_ERROR, "the message is not valid JSON"),
-        };
-        Malformed::new(code, protocol_error(format!("{what}: {cause}")), text.as_bytes())
-    })
+fn invalid_request(error: Error, text: &[u8]) -> Malformed {
+    Malformed::new(ErrorCode::INVALID_REQUEST, error, text)
 }
 
 fn protocol_error(why: impl Into<String>) -> Error {
@@ -188,15 +216,51 @@ fn protocol_error(why: impl Into<String>) -> Error {
 struct Envelope {
     has_version: bool,
     id: Option<Json>,
-    method: Option<Json>,
-    params: Option<Members>,
-    result: Option<Members>,
+    method: Member<Text>,
+    params: Member<Object>,
+    meta: Option<Object>,
+    result: Member<Object>,
     error: Option<RpcError>,
 }
 
+/// A member of the envelope that should be a `T`.
+#[derive(Default)]
+enum Member<T> {
+    #[default]
+    Missing,
+    Null,
+    Right(T),
+    Wrong,
+}
+
 impl Envelope {
+    fn read_member(&mut self, name: &[u8], value: &mut Cursor<'_>) {
+        match name {
+            b"jsonrpc" => self.has_version = value.skip() == br#""2.0""#,
+            b"id" => self.id = Some(value.value()),
+            b"method" => self.method = Member::read(value.text(), value),
+            b"params" => self.params = Member::read(self.read_params(value), value),
+            b"result" => self.result = Member::read(value.object(), value),
+            b"error" => self.error = RpcError::from_json(&value.value()),
+            _ => _ = value.skip(),
+        }
+    }
+
+    /// `_meta` is most of a small stateless request, so it is taken apart in the pass that finds its end.
+    fn read_params(&mut self, params: &mut Cursor<'_>) -> Option<Object> {
+        self.meta = None;
+        params.object_with(|name, value| {
+            if name != b"_meta" {
+                return Some(value.value());
+            }
+            let (json, members) = value.value_and_members();
+            self.meta = members;
+            Some(json)
+        })
+    }
+
     fn into_message(self, strict: bool) -> Result<Message, &'static str> {
-        let has_outcome = self.result.is_some() || self.error.is_some();
+        let has_outcome = !matches!(self.result, Member::Missing) || self.error.is_some();
         let id = match self.id {
             Some(id) if !id.is_null() => Some(RequestId::new(id).ok_or("the id is no string or number")?),
             Some(_) if strict && !has_outcome => return Err("a request's id is null"),
@@ -209,19 +273,17 @@ impl Envelope {
         if let Some(error) = self.error {
             return Ok(Message::Response(id, Err(error)));
         }
-        let method = self.method.filter(|method| !method.is_null());
-        let method = match (method, self.result) {
+        let method = match (self.method, self.result) {
             // Serializers that write every field give a request a null result.
-            (Some(method), None | Some(Members::Null)) => method,
-            (_, Some(result)) => {
-                return Ok(Message::Response(id, Ok(object(result).ok_or("the result is no object")?)));
+            (Member::Right(method), Member::Missing | Member::Null) => method,
+            (Member::Wrong, Member::Missing | Member::Null) => return Err("the method is no string"),
+            (_, Member::Missing) => return Err("the message has no method, result or error"),
+            (_, result) => {
+                return Ok(Message::Response(id, Ok(result.or_empty().ok_or("the result is no object")?)));
             }
-            (None, None) => return Err("the message has no method, result or error"),
         };
-        let invocation = Invocation {
-            method: Text::within(method.bytes(), method.to_str().ok_or("the method is no string")?),
-            params: object(self.params.unwrap_or(Members::Null)).ok_or("the params are no object")?,
-        };
+        let params = self.params.or_empty().ok_or("the params are no object")?;
+        let invocation = Invocation { method, params, meta: self.meta.unwrap_or_default() };
         Ok(match id {
             Some(id) => Message::Request(id, invocation),
             None => Message::Notification(invocation),
@@ -229,84 +291,23 @@ impl Envelope {
     }
 }
 
-fn object(members: Members) -> Option<Object> {
-    match members {
-        Members::Object(object) => Some(object),
-        Members::Null => Some(Object::new()),
-        Members::Other => None,
-    }
-}
-
-struct EnvelopeSeed<'a>(&'a Bytes);
-
-impl<'de> DeserializeSeed<'de> for EnvelopeSeed<'de> {
-    type Value = Envelope;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Envelope, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for EnvelopeSeed<'de> {
-    type Value = Envelope;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    /// serde would quote all of the string, at up to six times its size.
-    fn visit_str<E: de::Error>(self, _: &str) -> Result<Envelope, E> {
-        Err(E::invalid_type(de::Unexpected::Other("string"), &self))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Envelope, A::Error> {
-        let mut envelope = Envelope::default();
-        while let Some::<Text>(name) = map.next_key_seed(TextSeed(self.0))? {
-            match name.as_bytes() {
-                b"params" => envelope.params = Some(map.next_value_seed(MembersSeed(self.0))?),
-                b"result" => envelope.result = Some(map.next_value_seed(MembersSeed(self.0))?),
-                name => {
-                    let value = map.next_value::<&RawValue>()?.get();
-                    match name {
-                        b"jsonrpc" => envelope.has_version = value == r#""2.0""#,
-                        b"id" => envelope.id = Some(Json::within(self.0, value)),
-                        b"method" => envelope.method = Some(Json::within(self.0, value)),
-                        b"error" => envelope.error = RpcError::from_json(&Json::within(self.0, value)),
-                        _ => {}
-                    }
-                }
-            }
+impl<T> Member<T> {
+    /// If no `T` was `found`, the cursor is still before the value.
+    fn read(found: Option<T>, cursor: &mut Cursor<'_>) -> Self {
+        match found {
+            Some(value) => Self::Right(value),
+            None if cursor.skip() == b"null" => Self::Null,
+            None => Self::Wrong,
         }
-        Ok(envelope)
     }
 }
 
-/// Gives `None` for more items than the limit, without keeping them.
-struct BatchSeed(usize);
-
-impl<'de> DeserializeSeed<'de> for BatchSeed {
-    type Value = Option<Vec<&'de RawValue>>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_seq(self)
-    }
-}
-
-impl<'de> Visitor<'de> for BatchSeed {
-    type Value = Option<Vec<&'de RawValue>>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a batch")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut kept = Vec::new();
-        while let Some(item) = items.next_element()? {
-            if kept.len() == self.0 {
-                return de::IgnoredAny.visit_seq(items).map(|_| None);
-            }
-            kept.push(item);
+impl Member<Object> {
+    fn or_empty(self) -> Option<Object> {
+        match self {
+            Self::Right(object) => Some(object),
+            Self::Missing | Self::Null => Some(Object::new()),
+            Self::Wrong => None,
         }
-        Ok(Some(kept))
     }
 }

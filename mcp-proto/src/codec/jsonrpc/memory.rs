@@ -7,7 +7,7 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use crate::base::sanitize::end_of_string;
+use crate::base::strings;
 use crate::{Error, ErrorKind};
 
 /// A message may take this many times its text, and the allowance besides.
@@ -35,26 +35,19 @@ pub(super) enum Structured {
     Decoded,
 }
 
+/// How many object members and array items fit in any shape, in `length` bytes that arrived as `size`.
+pub(super) fn harmless_items(length: usize, size: usize, allowance: usize) -> usize {
+    if cfg!(target_os = "none") {
+        return usize::MAX;
+    }
+    // Each may be an entry of the most costly kind, and a container besides, as the message itself is.
+    room(length, size, allowance).saturating_sub(BLOCK_LIST) / (OBJECT + BLOCK_LIST)
+}
+
 /// Refuses `text` if reading it could take more than is allowed for a message that arrived as `size` bytes.
-///
-/// `brackets` is at least the number of its objects and arrays.
-pub(super) fn check(
-    text: &[u8],
-    size: usize,
-    brackets: usize,
-    allowance: usize,
-    structured: Structured,
-) -> Result<(), Error> {
-    let limit = size.saturating_mul(MULTIPLE).saturating_add(allowance);
-    let room = limit.saturating_sub(text.len().saturating_mul(TEXT_COPIES));
-    // Most messages are too short to pass the limit in any shape, and most long ones have too few commas.
-    let surely_fits = |brackets: usize, commas: usize| {
-        brackets.saturating_mul(BLOCK_LIST).saturating_add(commas.saturating_mul(OBJECT)) <= room
-    };
-    if surely_fits(text.len(), 0)
-        || surely_fits(brackets, memchr::memchr_iter(b',', text).count())
-        || fits(text, room, structured).is_some()
-    {
+pub(super) fn check(text: &[u8], size: usize, allowance: usize, structured: Structured) -> Result<(), Error> {
+    let room = room(text.len(), size, allowance);
+    if text.len().saturating_mul(BLOCK_LIST) <= room || fits(text, room, structured).is_some() {
         return Ok(());
     }
     let message = format!(
@@ -70,7 +63,13 @@ pub(crate) fn check_value(text: &[u8], allowance: usize) -> Result<(), Error> {
     if cfg!(target_os = "none") {
         return Ok(());
     }
-    check(text, text.len(), text.len(), allowance, Structured::Decoded)
+    check(text, text.len(), allowance, Structured::Decoded)
+}
+
+/// The bytes that objects and arrays may take.
+fn room(length: usize, size: usize, allowance: usize) -> usize {
+    let limit = size.saturating_mul(MULTIPLE).saturating_add(allowance);
+    limit.saturating_sub(length.saturating_mul(TEXT_COPIES))
 }
 
 /// An object or an array that has begun and not yet ended.
@@ -87,19 +86,14 @@ enum Kind {
     Array,
     /// An array under `content`, where even a number becomes a block.
     Blocks,
-    /// Inside a value that stays text.
-    Unread,
 }
 
 impl Kind {
     /// `name` is the last string before the bracket, with its quotes.
-    fn of(bracket: u8, name: &[u8], parent: Option<Self>, structured: Structured) -> Self {
-        let stays_text = structured == Structured::KeptAsText && name == br#""structuredContent""#;
-        match (bracket, parent) {
-            (_, Some(Self::Unread)) => Self::Unread,
-            (_, Some(Self::Result)) if stays_text => Self::Unread,
-            (b'{', _) if name == br#""result""# => Self::Result,
-            (b'{', _) => Self::Object,
+    fn of(bracket: u8, name: &[u8]) -> Self {
+        match bracket {
+            b'{' if name == br#""result""# => Self::Result,
+            b'{' => Self::Object,
             // A name with an escape could spell `content` too.
             _ if name == br#""content""# || memchr::memmem::find(name, b"\\u00").is_some() => Self::Blocks,
             _ => Self::Array,
@@ -111,7 +105,6 @@ impl Kind {
             Self::Object | Self::Result => OBJECT,
             Self::Array => ARRAY,
             Self::Blocks => BLOCK_LIST,
-            Self::Unread => 0,
         }
     }
 }
@@ -121,7 +114,6 @@ impl Container {
     fn add_entry(&mut self, rest: &[u8]) -> usize {
         self.entries += 1;
         match self.kind {
-            Kind::Unread => 0,
             _ if self.entries <= FIRST_ENTRIES => 0,
             Kind::Object | Kind::Result => MEMBER,
             Kind::Blocks if !rest.trim_ascii_start().starts_with(b"{") => OBJECT,
@@ -130,27 +122,37 @@ impl Container {
     }
 }
 
-/// Gives what is left of `room` after all the objects and arrays of `text`.
-fn fits(text: &[u8], mut room: usize, structured: Structured) -> Option<usize> {
-    let (mut open, mut name, mut at) = (Vec::<Container>::new(), &text[..0], 0);
-    while let Some(&byte) = text.get(at) {
-        at += 1;
+/// Gives what is left of `room` after all the objects and arrays of `text`, as far as it can be read.
+fn fits(mut text: &[u8], mut room: usize, structured: Structured) -> Option<usize> {
+    let (mut open, mut name) = (Vec::<Container>::new(), &text[..0]);
+    // The containers that are open in a value that stays text.
+    let mut unread = 0_usize;
+    while let [byte, rest @ ..] = text {
+        let start = core::mem::replace(&mut text, rest);
         match byte {
             b'"' => {
-                let end = end_of_string(text, at);
-                (name, at) = (&text[at - 1..end], end);
+                text = strings::skip(rest).unwrap_or_default();
+                name = &start[..start.len() - text.len()];
             }
             b'[' | b'{' => {
-                let parent = open.last().map(|parent| parent.kind);
-                let kind = Kind::of(byte, core::mem::take(&mut name), parent, structured);
+                let name = core::mem::take(&mut name);
+                let stays_text = structured == Structured::KeptAsText
+                    && name == br#""structuredContent""#
+                    && open.last().is_some_and(|parent| parent.kind == Kind::Result);
+                if unread > 0 || stays_text {
+                    unread += 1;
+                    continue;
+                }
+                let kind = Kind::of(*byte, name);
                 room = room.checked_sub(kind.cost())?;
                 open.push(Container { kind, entries: 1 });
             }
-            b',' => {
-                name = &[];
-                room = room.checked_sub(open.last_mut().map_or(0, |parent| parent.add_entry(&text[at..])))?;
-            }
+            b']' | b'}' if unread > 0 => unread -= 1,
             b']' | b'}' => drop(open.pop()),
+            b',' if unread == 0 => {
+                name = &[];
+                room = room.checked_sub(open.last_mut().map_or(0, |parent| parent.add_entry(rest)))?;
+            }
             _ => {}
         }
     }

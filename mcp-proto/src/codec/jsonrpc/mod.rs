@@ -153,12 +153,14 @@ pub enum Message {
 pub struct Invocation {
     pub(crate) method: Text,
     pub(crate) params: Object,
+    /// The members of `_meta` in `params`.
+    pub(crate) meta: Object,
 }
 
 impl Invocation {
     /// A call of `method`. Empty parameters are left out on the wire.
     pub fn new(method: impl Into<Cow<'static, str>>, params: Object) -> Self {
-        Self { method: method.into().into(), params }
+        Self { method: method.into().into(), meta: params.read("_meta").unwrap_or_default(), params }
     }
 
     /// The method's name.

@@ -190,7 +190,7 @@ fn preflight(request: &Headers, allowed: &str) -> HttpResponse {
 
 /// Checks what a request says of its body, and gives the announced length.
 pub(super) fn check_body(limits: &Limits, headers: &Headers) -> Result<usize, HttpResponse> {
-    if !headers.get(header::CONTENT_TYPE).is_some_and(|kind| is_media_type(kind.as_bytes(), JSON)) {
+    if !headers.values(header::CONTENT_TYPE).next().is_some_and(|kind| is_media_type(kind, JSON)) {
         return Err(HttpResponse::refusal(415, "the Content-Type must be application/json"));
     }
     if list(headers, "content-encoding").any(|coding| !coding.eq_ignore_ascii_case(b"identity")) {
@@ -209,6 +209,9 @@ pub(super) fn too_large(limits: &Limits) -> HttpResponse {
 
 /// The form of the reply: the `preferred` one, as far as the client accepts it.
 pub(super) fn negotiate(headers: &Headers, preferred: Replies) -> Result<Replies, HttpResponse> {
+    if headers.values(header::ACCEPT).eq([header::ACCEPT_BOTH.as_bytes()]) {
+        return Ok(preferred);
+    }
     match (accepts(headers, JSON), accepts(headers, EVENT_STREAM)) {
         (true, true) => Ok(preferred),
         (true, false) => Ok(Replies::Json),

@@ -110,6 +110,13 @@ impl HttpExchange {
             if let Some(job) = self.jobs.pop() {
                 return Poll::Ready(HttpStep::Run(job));
             }
+            // The stage is large, so it is not moved while it lasts.
+            if let Stage::Reading(..) = self.stage {
+                match self.poll_upload(now, task.waker()) {
+                    Some(step) => return step,
+                    None => continue,
+                }
+            }
             let is_late = now >= self.deadline;
             self.stage = match mem::replace(&mut self.stage, Stage::Over) {
                 Stage::Authenticating(request, mut authentication) => {
@@ -129,13 +136,7 @@ impl HttpExchange {
                         None => request.refuse(&self.service, hook_panicked()),
                     }
                 }
-                reading @ Stage::Reading(..) => {
-                    self.stage = reading;
-                    match self.poll_upload(now, task.waker()) {
-                        Some(step) => return step,
-                        None => continue,
-                    }
-                }
+                reading @ Stage::Reading(..) => reading,
                 Stage::Answering(Answer::Undecided(reader, form, id)) => {
                     match reader.poll_form(task.waker(), form == Replies::Sse) {
                         Poll::Ready(ReplyForm::Whole(Some(response))) => reader

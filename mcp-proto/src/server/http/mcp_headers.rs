@@ -69,7 +69,7 @@ pub(crate) fn check_parameter(
         true => mcp_headers::decode_value(sent).is_some_and(|sent| is_same(&sent, value)),
         false => sent == value.as_bytes(),
     };
-    let mut sent = headers.iter().filter(|(other, _)| *other == name).map(|(_, sent)| sent).peekable();
+    let mut sent = headers.values(name).peekable();
     let fault = match (sent.peek().is_some(), value) {
         (false, None) => return Ok(()),
         (false, Some(_)) => "is missing".into(),

@@ -84,7 +84,8 @@ impl HttpResponse {
     }
 
     pub(super) fn of(Response { text, status, .. }: Response) -> Self {
-        let mut response = Self::new(status).with_body(JSON, text);
+        let mut response = Self { body: text.into(), ..Self::new(status) };
+        response.head.headers.push_constant(header::CONTENT_TYPE, JSON);
         if matches!(status, 429 | 503) {
             response.head.headers.push("retry-after", "1");
         }

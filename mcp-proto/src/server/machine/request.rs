@@ -136,8 +136,7 @@ impl Request {
     }
 
     /// Reads what a request says of itself. A session then fills in the rest.
-    pub(crate) fn new(id: RequestId, Invocation { method, params }: Invocation) -> Self {
-        let meta: Object = params.read("_meta").unwrap_or_default();
+    pub(crate) fn new(id: RequestId, Invocation { method, params, meta }: Invocation) -> Self {
         let version: Option<Version> = meta.read(meta::VERSION);
         let is_stateless = version.as_ref().is_some_and(|version| !is_session_version(version));
         let client = Client::anonymous(version.unwrap_or(Version::V2026_07_28));

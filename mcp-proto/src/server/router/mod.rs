@@ -296,10 +296,21 @@ impl Router {
         handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
         write: impl FnOnce(R::Value, &Context) -> Result<T, Failure> + Clone + Send + Sync + 'static,
     ) -> HandlerId {
+        self.add_any(read, handler, |value, cx| write(value, cx).map(AnyReply::new))
+    }
+
+    /// The same where `write` chooses the type of the result.
+    #[track_caller]
+    fn add_any<A, R: Outcome<M>, M>(
+        &mut self,
+        read: impl Fn(&Context) -> Result<A, Failure> + Send + Sync + 'static,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+        write: impl FnOnce(R::Value, &Context) -> Handled + Clone + Send + Sync + 'static,
+    ) -> HandlerId {
         let start = move |cx: Context| -> BoxFuture<Handled> {
             let running: Result<R, _> = read(&cx).map(|arguments| handler(arguments, cx.clone()));
             let (running, write) = (running.map(R::into_async), write.clone());
-            Box::pin(async move { write(running?.await?, &cx).map(AnyReply::new) })
+            Box::pin(async move { write(running?.await?, &cx) })
         };
         let (role, location) = (Role::Application, Location::caller());
         self.handlers.push(Handler { is_plain: R::IS_PLAIN, role, location, start: Box::new(start) });

@@ -1,20 +1,23 @@
 //! The four lists: what a caller sees of each, in pages, with cache hints.
 
+mod cache;
 mod gather;
 mod listed;
 
 use alloc::string::ToString;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::convert::identity;
 use core::future::ready;
 use core::time::Duration;
 
+use cache::Cache;
 #[cfg(feature = "skills")]
 pub(super) use gather::MAX_PAGES;
 pub(super) use gather::{find_mounted, find_own, serve};
 use listed::Listed;
 
-use super::{Outcome, Router};
+use super::{AnyReply, Outcome, Router};
 use crate::model::names::method;
 use crate::model::{CacheScope, Prompt, Resource, ResourceTemplate, Tool};
 use crate::server::{Context, Failure};
@@ -96,9 +99,12 @@ impl Router {
         if self.methods.contains_key(T::METHOD) {
             return self;
         }
-        // Only the page is copied, or reading a long list would cost the square of its length.
-        let page = |(), cx: &Context| cx.router().page(added::<T>(cx), T::clone, cx);
-        let id = self.add(|_| Ok(()), |(), _| ready(Ok(())), page);
+        let cache = Arc::new(Cache::default());
+        let serve = move |(), cx: &Context| {
+            // Only the page is copied, or reading a long list would cost the square of its length.
+            cache.serve(cx, || cx.router().page(added::<T>(cx), T::clone, cx).map(AnyReply::new))
+        };
+        let id = self.add_any(|_| Ok(()), |(), _| ready(Ok(())), serve);
         self.serve_by_default(T::METHOD, id)
     }
 
