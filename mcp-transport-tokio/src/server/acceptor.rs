@@ -1,6 +1,7 @@
 //! Accepts connections, of TCP or of a Unix socket, and gives each a task.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -15,12 +16,17 @@ use mcp_proto::{Error, ErrorKind};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::{self, AbortHandle, JoinHandle, JoinSet};
+use tokio::time::{MissedTickBehavior, interval};
 
 use super::socket::{Activity, Busy, Socket};
 use super::{exchange, runtime};
 
 /// A connection that has waited less for its next request may be about to get it.
 const EVICTION_AGE: Duration = Duration::from_millis(500);
+/// How often the connections are looked at within one `io_timeout`.
+const TICKS: u32 = 4;
+/// tokio's interval panics on a period that its clock cannot add.
+const LONGEST_TICK: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// A socket that listens.
 pub(super) trait Accept: Send + Sync + 'static {
@@ -88,6 +94,15 @@ impl Drop for Acceptor {
     }
 }
 
+/// The acceptor's view of a connection.
+struct Open {
+    task: AbortHandle,
+    activity: Arc<Activity>,
+    /// The activity's steps at the last tick, and the ticks since they moved or it was the server's turn.
+    steps: Option<usize>,
+    quiet_ticks: u32,
+}
+
 async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining: watch::Receiver<()>) {
     let limits = service.limits();
     let mut http = Builder::new(TokioExecutor::new());
@@ -96,22 +111,30 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
     http.http2().max_header_list_size(limits.head_size().try_into().unwrap_or(u32::MAX));
     let http = Arc::new(http);
 
-    let (mut tasks, mut open) = (JoinSet::new(), HashMap::new());
-    loop {
+    let mut ticks = interval((limits.io_timeout() / TICKS).clamp(Duration::from_millis(1), LONGEST_TICK));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut socket, mut tasks, mut open) = (Some(socket), JoinSet::new(), HashMap::<_, Open>::new());
+    while socket.is_some() || !tasks.is_empty() {
+        // At the limit, new connections wait in the system's queue.
+        let listening = socket.as_ref().filter(|_| tasks.len() < limits.connections());
         tokio::select! {
             // Connections that have ended come first, so that their descriptors are free before the next try.
             biased;
-            _ = draining.changed() => break,
+            _ = draining.changed(), if socket.is_some() => {
+                socket = None;
+                open.values().for_each(|connection| connection.activity.drain());
+            }
             Some(ended) = tasks.join_next_with_id() => {
                 open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            // At the limit, new connections wait in the system's queue.
-            accepted = socket.next(), if tasks.len() < limits.connections() => match accepted {
+            _ = ticks.tick(), if !open.is_empty() => open.values_mut().for_each(Open::close_if_stalled),
+            Some(accepted) = async { Some(listening?.next().await) } => match accepted {
                 Ok((stream, address)) => {
                     let peer = address.into_iter().fold(peer.clone(), Peer::with_client_address);
                     let activity = Arc::<Activity>::default();
-                    let task = tasks.spawn(serve(stream, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer, draining.clone()));
-                    open.insert(task.id(), (task, activity));
+                    let socket = Socket::new(stream, Arc::clone(&activity));
+                    let task = tasks.spawn(serve(socket, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer));
+                    open.insert(task.id(), Open { task, activity, steps: None, quiet_ticks: 0 });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Most often the process is out of descriptors, so idle connections give theirs up.
@@ -122,15 +145,25 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
             },
         }
     }
-    drop((socket, open));
-    while tasks.join_next().await.is_some() {}
+}
+
+impl Open {
+    /// Closes it once the peer has for a whole timeout neither sent a request nor read a reply that it should.
+    fn close_if_stalled(&mut self) {
+        let steps = Some(self.activity.steps());
+        let has_moved = std::mem::replace(&mut self.steps, steps) != steps;
+        self.quiet_ticks = if !has_moved && self.activity.is_peers_turn() { self.quiet_ticks + 1 } else { 0 };
+        if self.quiet_ticks == TICKS {
+            self.task.abort();
+        }
+    }
 }
 
 /// Closes the connections on which nothing happens for a moment.
-async fn evict_idle(open: &HashMap<task::Id, (AbortHandle, Arc<Activity>)>) {
-    let before: Vec<_> = open.values().map(|(task, activity)| (task, activity, activity.steps())).collect();
+async fn evict_idle(open: &HashMap<task::Id, Open>) {
+    let before: Vec<_> = open.values().map(|connection| (connection, connection.activity.steps())).collect();
     tokio::time::sleep(EVICTION_AGE).await;
-    for (task, activity, steps) in before {
+    for (Open { task, activity, .. }, steps) in before {
         if activity.is_idle() && activity.steps() == steps {
             task.abort();
         }
@@ -140,35 +173,29 @@ async fn evict_idle(open: &HashMap<task::Id, (AbortHandle, Arc<Activity>)>) {
 }
 
 async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    socket: Socket<impl AsyncRead + AsyncWrite + Send + Unpin + 'static>,
     activity: Arc<Activity>,
     http: Arc<Builder<TokioExecutor>>,
     service: Service,
     peer: Peer,
-    mut draining: watch::Receiver<()>,
 ) {
-    let timeout = service.limits().io_timeout();
-    let answer = service_fn({
-        let (activity, service, peer) = (Arc::clone(&activity), &service, &peer);
-        move |request| {
-            exchange::answer(service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
-        }
+    activity.register().await;
+    let answer = service_fn(|request| {
+        exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
     });
-    let mut connection =
-        pin!(http.serve_connection(TokioIo::new(Socket::new(stream, Arc::clone(&activity))), answer));
-    let mut stalled = pin!(activity.stalled(timeout));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), answer));
     let mut is_draining = false;
-    loop {
-        tokio::select! {
-            biased;
-            ended = &mut connection => break ended.unwrap_or_else(|error| report_failure(&service, &peer, &*error)),
-            () = &mut stalled => break,
-            _ = draining.changed(), if !is_draining => {
-                is_draining = true;
-                connection.as_mut().graceful_shutdown();
-            }
+    let ended = poll_fn(|task| {
+        // A request that has arrived is read before the connection is told to end.
+        let polled = connection.as_mut().poll(task);
+        if polled.is_ready() || is_draining || !activity.is_draining() {
+            return polled;
         }
-    }
+        is_draining = true;
+        connection.as_mut().graceful_shutdown();
+        connection.as_mut().poll(task)
+    });
+    ended.await.unwrap_or_else(|error| report_failure(&service, &peer, &*error));
 }
 
 /// hyper answers a head that it cannot read by itself, so the service has not heard of it.

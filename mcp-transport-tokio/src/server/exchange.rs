@@ -14,6 +14,7 @@ use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::server::service::{EventStream, HttpStep, Peer, Service};
 use mcp_proto::server::{HttpResponse, Principal};
 
+use super::jobs;
 use super::runtime::{self, Alarm, now};
 use super::socket::Busy;
 
@@ -47,10 +48,8 @@ pub(super) fn answer<B: Body>(
     );
     let (mut headers, is_head) = (parts.headers, parts.method == Method::HEAD);
     headers.clear();
-    let is_contended = busy.as_ref().is_some_and(Busy::follows_another);
 
     async move {
-        runtime::yield_if(is_contended).await;
         let (mut body, mut alarm) = (pin!(body), Alarm::default());
         let mut is_read = body.is_end_stream();
         let whole = |response: HttpResponse| {
@@ -58,33 +57,37 @@ pub(super) fn answer<B: Body>(
             (head, Content::Whole(bytes))
         };
         let (head, mut content) = poll_fn(|task| {
+            // The clock is read again only after a step that may have taken a while.
+            let mut time = now();
             loop {
-                let now = now();
-                match exchange.poll(now, task) {
+                match exchange.poll(time, task) {
                     Poll::Ready(HttpStep::ReadBody) => match body.as_mut().poll_frame(task) {
                         Poll::Ready(Some(Ok(frame))) => {
                             if let Ok(mut data) = frame.into_data() {
-                                exchange.handle_body(now, data.copy_to_bytes(data.remaining()));
+                                exchange.handle_body(time, data.copy_to_bytes(data.remaining()));
                             }
                         }
                         Poll::Ready(None) => {
                             is_read = true;
-                            exchange.handle_body_end(now);
+                            exchange.handle_body_end(time);
                         }
                         Poll::Ready(Some(Err(_))) => exchange.handle_body_error(),
-                        Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
+                        Poll::Pending => time = ready!(alarm.poll(exchange.deadline(), task)),
                     },
-                    Poll::Ready(HttpStep::Run(job)) => runtime::start_job(job),
+                    Poll::Ready(HttpStep::Run(job)) => {
+                        jobs::start(job);
+                        time = now();
+                    }
                     Poll::Ready(HttpStep::Respond(response)) => return Poll::Ready(whole(response)),
                     Poll::Ready(HttpStep::Stream(head, events)) => {
                         return Poll::Ready((head, Content::Events(events, Alarm::default())));
                     }
-                    Poll::Pending => ready!(alarm.poll(exchange.deadline(), task)),
+                    Poll::Pending => time = ready!(alarm.poll(exchange.deadline(), task)),
                 }
             }
         })
         .await;
-        runtime::yield_if(is_contended).await;
+        runtime::pause_if_busy().await;
         if let Some(busy) = &mut busy {
             busy.set_read(is_read);
         }

@@ -15,6 +15,7 @@
 
 mod acceptor;
 mod exchange;
+mod jobs;
 mod listener;
 mod runtime;
 mod socket;

@@ -1,21 +1,23 @@
-//! Tells when a peer keeps its connection waiting, with one slow timer a connection and none a request.
+//! Notes what happens on a connection, so that one slow timer can find all the peers that keep theirs waiting.
 
-use std::cell::Cell;
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::task::{Context, Poll, ready};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
+use crate::sync::lock;
+
 /// How long a client may go on sending a request that was refused, so that it gets to read the refusal.
 const LINGER: Duration = Duration::from_secs(2);
-/// The timer's ticks within one timeout.
-const TICKS: u32 = 4;
+/// Up to this size, joining a head and its body costs less than the kernel's longer way for a write in parts.
+const SMALL_WRITE: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Activity {
@@ -25,18 +27,31 @@ pub(super) struct Activity {
     /// Counts each request and each write. Bytes that come in do not count, or a head could drip for ever.
     steps: AtomicUsize,
     may_have_unread: AtomicBool,
+    is_draining: AtomicBool,
+    /// Wakes the connection's task.
+    waker: Mutex<Option<Waker>>,
 }
 
 impl Activity {
-    /// Completes when the peer has for `timeout` neither sent a request nor read a reply that it should.
-    pub(super) async fn stalled(&self, timeout: Duration) {
-        let (mut quiet_ticks, mut steps) = (0, 0);
-        while quiet_ticks < TICKS {
-            sleep(timeout / TICKS).await;
-            let is_peers_turn = self.busy.load(Relaxed) == 0 || self.is_write_blocked.load(Relaxed);
-            let has_moved = std::mem::replace(&mut steps, self.steps()) != steps;
-            quiet_ticks = if !has_moved && is_peers_turn { quiet_ticks + 1 } else { 0 };
-        }
+    /// Has [`drain`](Self::drain) wake this task. A channel would take a lock each time that the task is polled.
+    pub(super) async fn register(&self) {
+        let waker = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
+        *lock(&self.waker) = Some(waker);
+    }
+
+    /// Asks the connection to end once its requests are answered.
+    pub(super) fn drain(&self) {
+        self.is_draining.store(true, Relaxed);
+        lock(&self.waker).iter().for_each(Waker::wake_by_ref);
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        self.is_draining.load(Relaxed)
+    }
+
+    /// Whether the peer should send a request or read a reply.
+    pub(super) fn is_peers_turn(&self) -> bool {
+        self.busy.load(Relaxed) == 0 || self.is_write_blocked.load(Relaxed)
     }
 
     pub(super) fn steps(&self) -> usize {
@@ -61,12 +76,6 @@ impl Busy {
         activity.steps.fetch_add(1, Relaxed);
         activity.busy.fetch_add(1, Relaxed);
         Self { activity, is_counted: true }
-    }
-
-    /// Whether the last request on this thread was another connection's.
-    pub(super) fn follows_another(&self) -> bool {
-        thread_local!(static LAST: Cell<*const Activity> = const { Cell::new(std::ptr::null()) });
-        LAST.replace(Arc::as_ptr(&self.activity)) != Arc::as_ptr(&self.activity)
     }
 
     pub(super) fn set(&mut self, is_busy: bool) {
@@ -131,6 +140,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         task: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if let [head, body] = parts
+            && let Some(joined) = [0; SMALL_WRITE].get_mut(..head.len() + body.len())
+        {
+            joined[..head.len()].copy_from_slice(head);
+            joined[head.len()..].copy_from_slice(body);
+            return self.poll_write(task, joined);
+        }
         let written = Pin::new(&mut self.stream).poll_write_vectored(task, parts);
         self.note(written)
     }

@@ -12,6 +12,7 @@ use mcp_proto::Error;
 use mcp_proto::server::service::{Peer, Service, StreamInput, StreamOutput, StreamStep};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use super::jobs;
 use super::runtime::{self, now};
 
 /// One server for any number of byte streams, which share its router, state and limits. Clones share it.
@@ -79,7 +80,7 @@ async fn read(mut stream: StreamInput, input: impl AsyncRead, outcome: &mut Resu
                     }
                 }
             }
-            StreamStep::Run(job) => runtime::start_job(job),
+            StreamStep::Run(job) => jobs::start(job),
             StreamStep::Done => return,
         }
     }

@@ -10,6 +10,7 @@ mod in_memory;
 mod matrix;
 #[cfg(feature = "smol")]
 mod on_smol;
+mod plain_handlers;
 mod raw;
 mod skills;
 mod sockets;
