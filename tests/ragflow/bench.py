@@ -10,7 +10,7 @@ from pathlib import Path
 
 from processes import server
 
-CONNECTIONS, SECONDS, ROUNDS = 16, 3, 5
+CONNECTIONS, SECONDS, ROUNDS = 16, 1, 12
 TEXT = ('Refunds are paid within 14 days of a "return", says the café\'s policy on 退款.\n' * 30)[:2000]
 CHUNKS = [
     {"id": f"c{n}", "content": TEXT, "content_ltks": "refund paid within day", "dataset_id": "set", "document_id": f"d{n}",

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use mcp_transport_tokio::{Json, Object};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::url::Route;
 use super::{Backend, Error, Key};
@@ -13,9 +12,8 @@ use super::{Backend, Error, Key};
 pub const MAX_PAGE: u64 = 100;
 
 /// Rows of a listing or chunks of a retrieval.
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub struct Page {
-    #[serde(rename = "chunks", alias = "docs", alias = "chats")]
     pub rows: Vec<Object>,
     /// Older versions do not count datasets and chats.
     pub total: Option<u64>,
@@ -26,12 +24,6 @@ pub struct Page {
 pub enum Pick<'a> {
     Datasets,
     DocumentsOf(&'a str),
-}
-
-#[derive(Deserialize)]
-struct Reply<T> {
-    data: T,
-    total_datasets: Option<u64>,
 }
 
 /// A member that should be a string. Anything else reads as an empty one.
@@ -97,22 +89,35 @@ impl Backend {
 
     pub async fn retrieve(&self, key: &Key, request: &impl Serialize) -> Result<Page, Error> {
         let body = serde_json::to_vec(request).map_err(|error| Error::Failed(error.to_string()))?;
-        let json = self.call(key, Route::new("retrieval"), Some(body.into())).await?;
-        Ok(self.decode::<Reply<Page>>(key, &json)?.data)
+        self.page_of(&self.call(key, Route::new("retrieval"), Some(body.into())).await?)
     }
 
-    /// Datasets come as a bare list, as chats did before version 0.25.
     async fn list(&self, key: &Key, route: Route) -> Result<Page, Error> {
-        let Reply::<Json> { data, total_datasets } = self.decode(key, &self.call(key, route, None).await?)?;
-        if data.as_bytes().starts_with(b"[") {
-            return Ok(Page { rows: self.decode(key, data.as_bytes())?, total: total_datasets });
-        }
-        self.decode(key, data.as_bytes())
+        self.page_of(&self.call(key, route, None).await?)
     }
 
-    fn decode<T: DeserializeOwned>(&self, key: &Key, json: &[u8]) -> Result<T, Error> {
-        serde_json::from_slice(json).map_err(|error| {
-            self.failure(format!("sent JSON of an unexpected shape: {}", key.censor(&error.to_string())))
+    fn page_of(&self, reply: &Object) -> Result<Page, Error> {
+        Page::read(reply).map_err(|why| self.failure(format!("sent JSON of an unexpected shape: {why}")))
+    }
+}
+
+impl Page {
+    /// The rows share the reply's bytes.
+    fn read(reply: &Object) -> Result<Self, &'static str> {
+        let data = reply.get("data").ok_or("missing field `data`")?;
+        let members = data.to_object();
+        let (rows, total) = match &members {
+            Some(members) => {
+                let rows = ["chunks", "docs", "chats"].into_iter().find_map(|name| members.get(name));
+                (rows.ok_or("missing field `chunks`")?, members.get("total"))
+            }
+            // Datasets come as a bare list, as chats did before version 0.25.
+            None => (data, reply.get("total_datasets")),
+        };
+        let rows = rows.to_array().and_then(|rows| rows.iter().map(Json::to_object).collect());
+        Ok(Self {
+            rows: rows.ok_or("the rows are no list of objects")?,
+            total: total.map_or(Ok(None), Json::decode).map_err(|_| "the total is no count")?,
         })
     }
 }

@@ -11,6 +11,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use mcp_transport_tokio::Object;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::Semaphore;
 
@@ -56,8 +57,8 @@ impl Backend {
         Ok(Self { base_url, timeout, client, proxy_authorization, turns: Semaphore::new(CONNECTIONS) })
     }
 
-    /// Posts `body`, or without one gets the route. Gives the JSON of a reply that reports success.
-    pub(super) async fn call(&self, key: &Key, route: Route, body: Option<Bytes>) -> Result<Vec<u8>, Error> {
+    /// Posts `body`, or without one gets the route. Gives the members of a reply that reports success.
+    pub(super) async fn call(&self, key: &Key, route: Route, body: Option<Bytes>) -> Result<Object, Error> {
         let exchange = tokio::time::timeout(self.timeout, self.exchange(key, route, body));
         let response = exchange.await.unwrap_or_else(|_| {
             Err(self.failure(format!("timed out: no answer within {} s", self.timeout.as_secs_f64())))

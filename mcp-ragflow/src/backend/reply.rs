@@ -3,24 +3,19 @@
 use bytes::Bytes;
 use hyper::Response;
 use hyper::header::LOCATION;
-use mcp_transport_tokio::Json;
-use serde::Deserialize;
+use mcp_transport_tokio::{Json, Object};
 
 use super::{Error, Key, tidy};
 
-#[derive(Deserialize)]
-struct Verdict {
-    code: i64,
-    #[serde(default)]
-    message: Json,
-}
-
-/// Gives the tidied JSON of a success. The words of an [`Error::Failed`] lack their subject, RAGFlow.
-pub fn judge(response: &Response<Bytes>, key: &Key) -> Result<Vec<u8>, Error> {
-    let (status, json) = (response.status(), tidy::tidy(response.body()));
-    match serde_json::from_slice(&json) {
-        Ok(Verdict { code: 0, .. }) if status.is_success() => Ok(json),
-        Ok(Verdict { code, message }) if code != 0 => {
+/// Gives the tidied members of a success. The words of an [`Error::Failed`] lack their subject, RAGFlow.
+pub fn judge(response: &Response<Bytes>, key: &Key) -> Result<Object, Error> {
+    let json = Json::parse(tidy::tidy(response.body()));
+    let (status, reply) =
+        (response.status(), json.ok().and_then(|json| json.to_object()).unwrap_or_default());
+    match reply.get("code").and_then(|code| code.decode().ok()) {
+        Some(0) if status.is_success() => Ok(reply),
+        Some(code) if code != 0 => {
+            let message = reply.get("message").cloned().unwrap_or_default();
             let message = key.censor(&message.to_str().unwrap_or_else(|| message.as_text().into()));
             Err(Error::Refused { code, message })
         }
