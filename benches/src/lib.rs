@@ -3,3 +3,5 @@
 pub mod meter;
 pub mod sides;
 pub mod table;
+mod wire;
+pub mod work;

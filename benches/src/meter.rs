@@ -1,5 +1,7 @@
 //! What a stretch of work cost.
 
+use std::fs::DirEntry;
+use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
@@ -62,10 +64,19 @@ fn own_cpu() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap()
 }
 
-/// User and system time of another process, or with `children` of those that it has waited for.
-pub fn cpu(process: u32, children: bool) -> Duration {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    let fields = stat.rsplit_once(") ").unwrap().1.split(' ').skip(if children { 13 } else { 11 });
+/// The time that the living threads of another process have run.
+pub fn cpu(process: u32) -> Duration {
+    let of_thread = |thread: io::Result<DirEntry>| {
+        let counts = std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+        Some(Duration::from_nanos(counts.split(' ').next()?.parse().unwrap()))
+    };
+    std::fs::read_dir(format!("/proc/{process}/task")).unwrap().filter_map(of_thread).sum()
+}
+
+/// User and system time of the processes that this one has waited for.
+pub fn cpu_of_children() -> Duration {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let fields = stat.rsplit_once(") ").unwrap().1.split(' ').skip(13);
     let ticks: u64 = fields.take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum();
     Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
 }

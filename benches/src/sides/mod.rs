@@ -10,18 +10,33 @@ use std::io::stdin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::serve::ListenerExt;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
 use crate::meter::{Cost, Meter};
+use crate::work::{Ask, Work};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Side {
     Ours,
     Rmcp,
     Floor,
+    /// Ours at an earlier commit, which is another program.
+    Before,
+}
+
+/// How a tokio server is set up.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Setup {
+    pub ask: Ask,
+    pub threads: usize,
+    /// Whether the handler runs on a thread for blocking work.
+    pub is_plain: bool,
+    pub is_in_axum: bool,
 }
 
 /// What a process is to do. It comes as JSON in the first argument.
@@ -30,7 +45,7 @@ pub enum Role {
     /// Answers each line of stdin with its count of allocations, and ends with stdin.
     Server {
         address: String,
-        threads: usize,
+        setup: Setup,
     },
     BlockingServer {
         address: String,
@@ -50,55 +65,20 @@ pub enum Role {
     EventParser,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Work {
-    pub calls: usize,
-    pub in_flight: usize,
-    /// The size of the result, where it is not the word that was sent.
-    pub size: Option<usize>,
-}
-
-#[derive(Serialize, Deserialize, schemars::JsonSchema)]
-struct Echo {
-    text: String,
-}
-
-/// Prose with a line break and a pair of quotes in every 80 bytes, all of which JSON escapes.
-fn prose(size: usize) -> String {
-    let line = "The \"quick\" brown fox jumps over the lazy dog, and then it does so once again...\n";
-    let mut text = line.repeat(size / line.len() + 1);
-    text.truncate(size);
-    text
-}
-
-impl Work {
-    fn question(self, number: usize) -> Echo {
-        Echo { text: self.size.map_or_else(|| format!("word-{number}"), |size| format!("size-{size}")) }
-    }
-
-    fn check(self, number: usize, answer: &str) {
-        match self.size {
-            Some(size) => assert!(answer.len() == size && answer.starts_with("The \"quick\"")),
-            None => {
-                assert_eq!(answer.strip_prefix("word-").and_then(|digits| digits.parse().ok()), Some(number))
-            }
-        }
-    }
-}
-
 /// A connected client.
 trait Caller: Send + Sync + 'static {
-    fn call(&self, echo: Echo, check: impl FnOnce(&str) + Send) -> impl Future<Output = ()> + Send;
+    /// Makes the call that has this number, and checks its answer.
+    fn call(&self, ask: Ask, number: usize) -> impl Future<Output = ()> + Send;
 }
 
 pub fn run(allocations: fn() -> usize) {
     let (side, role): (Side, Role) = serde_json::from_str(&std::env::args().nth(1).unwrap()).unwrap();
     let cost = match role {
-        Role::Server { address, threads } => {
+        Role::Server { address, setup } => {
             return serve(allocations, move || match side {
-                Side::Ours => runtime(threads).block_on(ours::serve(&address)),
-                Side::Rmcp => runtime(threads).block_on(rmcp::serve(&address)),
-                Side::Floor => runtime(threads).block_on(floor::serve(&address)),
+                Side::Ours | Side::Before => runtime(setup.threads).block_on(ours::serve(&address, setup)),
+                Side::Rmcp => runtime(setup.threads).block_on(rmcp::serve(&address, setup)),
+                Side::Floor => runtime(setup.threads).block_on(floor::server::serve(&address, setup.ask)),
             });
         }
         Role::BlockingServer { address } => {
@@ -106,21 +86,21 @@ pub fn run(allocations: fn() -> usize) {
         }
         Role::StdioServer => {
             return match side {
-                Side::Ours => runtime(1).block_on(ours::serve_stdio()),
+                Side::Ours | Side::Before => runtime(1).block_on(ours::serve_stdio()),
                 Side::Rmcp => runtime(1).block_on(rmcp::serve_stdio()),
-                Side::Floor => floor::serve_stdio(),
+                Side::Floor => floor::server::serve_stdio(),
             };
         }
         Role::Client { url, work } => runtime(1).block_on(async {
             match side {
-                Side::Ours => drive(ours::connect(&url).await, work, allocations).await,
+                Side::Ours | Side::Before => drive(ours::connect(&url).await, work, allocations).await,
                 Side::Rmcp => drive(rmcp::connect(&url).await, work, allocations).await,
-                Side::Floor => drive(floor::connect(&url), work, allocations).await,
+                Side::Floor => drive(floor::client::connect(&url), work, allocations).await,
             }
         }),
         Role::BlockingClient { url, work } => runtime(1).block_on(async {
             match side {
-                Side::Floor => drive(floor::connect_blocking(&url), work, allocations).await,
+                Side::Floor => drive(floor::client::connect_blocking(&url), work, allocations).await,
                 _ => drive(ours::connect_blocking(&url), work, allocations).await,
             }
         }),
@@ -128,9 +108,11 @@ pub fn run(allocations: fn() -> usize) {
             let program = std::env::current_exe().unwrap().display().to_string();
             let argument = serde_json::to_string(&(side, Role::StdioServer)).unwrap();
             match side {
-                Side::Ours => drive(ours::spawn(&program, &argument).await, work, allocations).await,
+                Side::Ours | Side::Before => {
+                    drive(ours::spawn(&program, &argument).await, work, allocations).await
+                }
                 Side::Rmcp => drive(rmcp::spawn(&program, &argument).await, work, allocations).await,
-                Side::Floor => floor::drive_stdio(&program, &argument, work, allocations),
+                Side::Floor => floor::client::drive_stdio(&program, &argument, work, allocations),
             }
         }),
         Role::EventParser => parse_events(side, allocations),
@@ -148,6 +130,12 @@ fn serve(allocations: fn() -> usize, server: impl FnOnce() + Send + 'static) {
     stdin().lines().for_each(|_| println!("{}", allocations()));
 }
 
+/// With `TCP_NODELAY`, as every other server here.
+async fn serve_in_axum(address: &str, application: axum::Router) {
+    let listener = TcpListener::bind(address).await.unwrap();
+    axum::serve(listener.tap_io(|socket| socket.set_nodelay(true).unwrap()), application).await.unwrap();
+}
+
 /// Warms up with a tenth of the calls, and measures them all.
 async fn drive(caller: impl Caller, work: Work, allocations: fn() -> usize) -> Cost {
     let caller = Arc::new(caller);
@@ -159,7 +147,7 @@ async fn drive(caller: impl Caller, work: Work, allocations: fn() -> usize) -> C
                 let mut latencies = Vec::with_capacity(calls / work.in_flight + 1);
                 for number in (lane..calls).step_by(work.in_flight) {
                     let start = Instant::now();
-                    caller.call(work.question(number), |answer| work.check(number, answer)).await;
+                    caller.call(work.ask, number).await;
                     latencies.push(start.elapsed());
                 }
                 latencies
@@ -177,7 +165,7 @@ fn parse_events(side: Side, allocations: fn() -> usize) -> Cost {
     let stream = format!("data: {}\n\n", "x".repeat(192)).repeat(1000);
     let pieces: Vec<Bytes> = stream.as_bytes().chunks(16 << 10).map(Bytes::copy_from_slice).collect();
     let parse = match side {
-        Side::Ours => ours::parse_events,
+        Side::Ours | Side::Before => ours::parse_events,
         Side::Rmcp => rmcp::parse_events,
         Side::Floor => floor::parse_events,
     };

@@ -8,39 +8,34 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-pub const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1.0"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
-pub const STATELESS_HEADERS: [(&str, &str); 5] = [
-    ("content-type", "application/json"),
-    ("accept", "application/json, text/event-stream"),
-    ("mcp-protocol-version", "2026-07-28"),
-    ("mcp-method", "tools/call"),
-    ("mcp-name", "echo"),
-];
+use crate::wire::{self, MEDIA_TYPES, META, VERSION};
+use crate::work::{self, Ask};
 
 pub struct Connection {
     socket: TcpStream,
     headers: String,
-    /// What follows a call's arguments.
-    meta: String,
+    ask: Ask,
+    /// The last member of a request's parameters.
+    meta: &'static str,
     calls: usize,
     buffer: Vec<u8>,
 }
 
 impl Connection {
-    async fn open(address: &str, headers: &[(&str, &str)]) -> Self {
+    async fn open(address: &str, headers: impl IntoIterator<Item = (&'static str, &'static str)>) -> Self {
         let socket = TcpStream::connect(address).await.unwrap();
         socket.set_nodelay(true).unwrap();
-        let lines = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n"));
+        let lines = headers.into_iter().map(|(name, value)| format!("{name}: {value}\r\n"));
         let headers = format!("POST /mcp HTTP/1.1\r\nhost: {address}\r\n{}", lines.collect::<String>());
-        Self { socket, headers, meta: format!(",{META}"), calls: 0, buffer: Vec::new() }
+        Self { socket, headers, ask: Ask::Word, meta: META, calls: 0, buffer: Vec::new() }
     }
 
-    pub async fn stateless(address: &str) -> Self {
-        Self::open(address, &STATELESS_HEADERS).await
+    pub async fn stateless(address: &str, ask: Ask) -> Self {
+        Self { ask, ..Self::open(address, wire::headers(ask)).await }
     }
 
     pub async fn in_session(address: &str) -> Self {
-        let mut connection = Self::open(address, &STATELESS_HEADERS[..2]).await;
+        let mut connection = Self::open(address, MEDIA_TYPES).await;
         let params = r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1.0"}}"#;
         let response = connection
             .post(&format!(r#"{{"jsonrpc":"2.0","id":0,"method":"initialize","params":{params}}}"#))
@@ -48,13 +43,13 @@ impl Connection {
         let session = header(response, "mcp-session-id").unwrap().to_owned();
         connection.headers += &format!("mcp-protocol-version: 2025-11-25\r\nmcp-session-id: {session}\r\n");
         connection.post(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#).await;
-        Self { meta: String::new(), ..connection }
+        Self { meta: r#""_meta":{}"#, ..connection }
     }
 
     /// A stream that has been acknowledged, and on which nothing more comes.
     pub async fn listening(address: &str) -> Self {
-        let headers = [&STATELESS_HEADERS[..3], &[("mcp-method", "subscriptions/listen")]].concat();
-        let mut connection = Self::open(address, &headers).await;
+        let headers = MEDIA_TYPES.into_iter().chain([VERSION, ("mcp-method", "subscriptions/listen")]);
+        let mut connection = Self::open(address, headers).await;
         let params = format!(r#"{{"notifications":{{"toolsListChanged":true}},{META}}}"#);
         connection
             .send(&format!(r#"{{"jsonrpc":"2.0","id":1,"method":"subscriptions/listen","params":{params}}}"#))
@@ -66,13 +61,16 @@ impl Connection {
     async fn call(&mut self) -> Duration {
         self.calls += 1;
         let (id, start) = (self.calls, Instant::now());
-        let text = format!(r#""text":"word-{id}""#);
-        let params = format!(r#"{{"name":"echo","arguments":{{{text}}}{}}}"#, self.meta);
-        let response = self
-            .post(&format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#))
-            .await;
+        let (expected, least_size) = match self.ask {
+            Ask::Word | Ask::Prose(_) => (format!(r#""text":"word-{id}""#), 0),
+            Ask::Image => (r#""data":"iVBOR"#.into(), work::IMAGE_SIZE),
+            Ask::Search => (format!(r#""number":{id}"#), 16_000),
+            Ask::List => (r#""name":"tool_"#.into(), 500 * work::TOOL_COUNT),
+        };
+        let response = self.post(&wire::request(self.ask, id, self.meta)).await;
         let has = |part: &str| find(response, part.as_bytes()).is_some();
-        assert!(has(&text) && has(&format!(r#""id":{id},"#)), "{}", String::from_utf8_lossy(response));
+        let is_right = has(&expected) && has(&format!(r#""id":{id},"#)) && response.len() > least_size;
+        assert!(is_right, "{:.1000}", String::from_utf8_lossy(response));
         start.elapsed()
     }
 

@@ -3,24 +3,43 @@
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::load::{self, Connection};
 use crate::meter::{self, Cost, micros};
-use crate::sides::{Role, Side, Work};
+use crate::sides::{Role, Setup, Side};
+use crate::wire::{self, META};
+use crate::work::{Ask, Work};
 
-const CONNECTIONS: usize = 32;
-const SERVER_CALLS: usize = 32_000;
+pub const USUAL: Setup = Setup { ask: Ask::Word, threads: 1, is_plain: false, is_in_axum: false };
+pub const CONNECTIONS: usize = 32;
 /// mcp-proxy takes milliseconds for each.
-const BRIDGE_CALLS: usize = 8000;
+const BRIDGE_CALLS: usize = 3200;
+const WRK_TIME: Duration = Duration::from_millis(150);
 const IDLE_STREAMS: usize = 2000;
 
 /// `program` is `timed` or `counted`.
 fn command(program: &str, side: Side, role: Role) -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap().with_file_name(program));
+    let mut command = Command::new(path_of(program, side));
     command.arg(serde_json::to_string(&(side, role)).unwrap());
     command
+}
+
+/// The folder of the programs that `benches/run --before` has built.
+pub fn before() -> Option<PathBuf> {
+    std::env::var_os("BEFORE").map(PathBuf::from)
+}
+
+fn path_of(program: &str, side: Side) -> PathBuf {
+    let earlier = before().filter(|_| side == Side::Before);
+    earlier.map_or_else(
+        || std::env::current_exe().unwrap().with_file_name(program),
+        |folder| folder.join(program),
+    )
 }
 
 pub fn alone(program: &str, side: Side, role: Role) -> Cost {
@@ -30,7 +49,7 @@ pub fn alone(program: &str, side: Side, role: Role) -> Cost {
 
 /// Every client calls the floor's server.
 pub fn client(program: &str, side: Side, path: &str, work: Work, is_blocking: bool) -> Cost {
-    let server = Server::on_tokio("timed", Side::Floor, 1);
+    let server = Server::on_tokio("timed", Side::Floor, Setup { ask: work.ask, ..USUAL });
     let url = format!("http://{}{path}", server.address);
     alone(
         program,
@@ -46,19 +65,19 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn on_tokio(program: &str, side: Side, threads: usize) -> Self {
-        let mut server = Self::start(|address| command(program, side, Role::Server { address, threads }));
+    pub fn on_tokio(program: &str, side: Side, setup: Setup) -> Self {
+        let mut server = Self::start(|address| command(program, side, Role::Server { address, setup }));
         server.is_counting = program == "counted";
         server
     }
 
-    pub fn blocking() -> Self {
-        Self::start(|address| command("timed", Side::Ours, Role::BlockingServer { address }))
+    pub fn blocking(side: Side) -> Self {
+        Self::start(|address| command("timed", side, Role::BlockingServer { address }))
     }
 
-    pub fn example() -> Self {
+    pub fn example(side: Side) -> Self {
         Self::start(|address| {
-            let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("async_server"));
+            let mut command = Command::new(path_of("async_server", side));
             command.arg(address);
             command
         })
@@ -116,27 +135,54 @@ impl Server {
             .unwrap()
     }
 
-    pub fn under_load(self, open: impl AsyncFn(&str) -> Connection) -> Cost {
-        self.answering(SERVER_CALLS, open)
+    pub fn under_load(self, work: Work) -> Cost {
+        self.answering(work, async |address| Connection::stateless(address, work.ask).await)
+    }
+
+    pub fn on_sessions(self, work: Work) -> Cost {
+        self.answering(work, Connection::in_session)
+    }
+
+    /// wrk sends one request again and again, as fast as it is answered.
+    pub fn under_wrk(self) -> Cost {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/post.lua");
+        let headers = wire::headers(Ask::Word).map(|(name, value)| format!("--header={name}: {value}"));
+        let mut wrk = Command::new("wrk");
+        wrk.args(["--threads=1", "--connections=32", "--duration=1s", "--script", script]).args(headers);
+        wrk.arg(format!("http://{}/mcp", self.address)).args(["--", &wire::request(Ask::Word, 1, META)]);
+        let before = meter::cpu(self.process.id());
+        let wrk = wrk.stdout(Stdio::piped()).spawn().unwrap();
+        // Its own shortest run is a second.
+        std::thread::sleep(WRK_TIME);
+        kill_process(Pid::from_child(&wrk), Signal::INT).unwrap();
+        let report = String::from_utf8(wrk.wait_with_output().unwrap().stdout).unwrap();
+        let cpu = meter::cpu(self.process.id()) - before;
+        assert!(!report.contains("Non-2xx") && !report.contains("errors"), "{report}");
+        let calls = report.split(" requests in ").next().and_then(|start| start.split_whitespace().last());
+        Cost { cpu: micros(cpu) / calls.unwrap().parse::<f64>().unwrap(), ..Cost::default() }
     }
 
     /// On sessions, as mcp-proxy lacks revision 2026-07-28. The server behind the bridge is not counted.
     pub fn bridging(self) -> Cost {
-        self.answering(BRIDGE_CALLS, Connection::in_session)
+        self.on_sessions(Work { ask: Ask::Word, calls: BRIDGE_CALLS, in_flight: CONNECTIONS })
     }
 
-    fn answering(mut self, calls: usize, open: impl AsyncFn(&str) -> Connection) -> Cost {
+    fn answering(
+        mut self,
+        Work { calls, in_flight, .. }: Work,
+        open: impl AsyncFn(&str) -> Connection,
+    ) -> Cost {
         block_on(async {
             let mut connections = Vec::new();
-            for _ in 0..CONNECTIONS {
+            for _ in 0..in_flight {
                 connections.push(open(&self.address).await);
             }
-            load::call(&mut connections, calls / 10).await;
+            load::call(&mut connections, calls / 4).await;
             let (allocations, cpu, start) =
-                (self.allocations(), meter::cpu(self.process.id(), false), Instant::now());
+                (self.allocations(), meter::cpu(self.process.id()), Instant::now());
             let latencies = load::call(&mut connections, calls).await;
             Cost {
-                cpu: micros(meter::cpu(self.process.id(), false) - cpu) / calls as f64,
+                cpu: micros(meter::cpu(self.process.id()) - cpu) / calls as f64,
                 allocations: (self.allocations() - allocations) / calls as f64,
                 memory: meter::memory(self.process.id(), "VmHWM"),
                 ..Cost::of(start.elapsed(), latencies)
@@ -186,9 +232,9 @@ pub fn minimal_client(side: Side) -> [f64; 3] {
         String::from_utf8(output.stdout).unwrap()
     };
     let tree = cargo("tree --edges normal,build --prefix none --no-dedupe");
-    let before = meter::cpu(std::process::id(), true);
+    let before = meter::cpu_of_children();
     cargo("build --release");
-    let seconds = (meter::cpu(std::process::id(), true) - before).as_secs_f64();
+    let seconds = (meter::cpu_of_children() - before).as_secs_f64();
     let size = std::fs::metadata(folder.join("release").join(package)).unwrap().len();
     std::fs::remove_dir_all(folder).unwrap();
     [(tree.lines().collect::<BTreeSet<_>>().len() - 1) as f64, seconds, size as f64 / 1024.0]
