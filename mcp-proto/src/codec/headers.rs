@@ -83,12 +83,14 @@ impl Headers {
     }
 
     /// The same for a value that is ours too, and so needs no check.
+    #[cfg(feature = "http1")]
     pub(crate) fn push_constant(&mut self, name: &'static str, value: &'static str) {
         self.0.push((name.into(), value.into()));
     }
 
     /// Every value of this lower-case name.
     #[inline]
+    #[cfg(feature = "http1")]
     pub(crate) fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
         self.0.iter().filter(move |(other, _)| other == name).map(|(_, value)| &**value)
     }

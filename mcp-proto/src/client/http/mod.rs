@@ -373,10 +373,7 @@ fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> H
     if let Some(of_call) = call.and_then(|call| engine.own_headers(call)) {
         headers.replace_with(of_call);
     }
-    headers.push(
-        header::ACCEPT,
-        if method == "GET" { "text/event-stream" } else { "application/json, text/event-stream" },
-    );
+    headers.push(header::ACCEPT, if method == "GET" { "text/event-stream" } else { header::ACCEPT_BOTH });
     if method == "POST" {
         headers.push(header::CONTENT_TYPE, "application/json");
     }
