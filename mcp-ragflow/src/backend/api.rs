@@ -89,31 +89,35 @@ impl Backend {
 
     pub async fn retrieve(&self, key: &Key, request: &impl Serialize) -> Result<Page, Error> {
         let body = serde_json::to_vec(request).map_err(|error| Error::Failed(error.to_string()))?;
-        self.page_of(&self.call(key, Route::new("retrieval"), Some(body.into())).await?)
+        let reply = self.call(key, Route::new("retrieval"), Some(body.into())).await?;
+        Page::of_members(&reply).map_err(|why| self.unexpected(why))
     }
 
+    /// Datasets come as a bare list, as chats did before version 0.25.
     async fn list(&self, key: &Key, route: Route) -> Result<Page, Error> {
-        self.page_of(&self.call(key, route, None).await?)
+        let reply = self.call(key, route, None).await?;
+        let page = match reply.get("data").filter(|data| data.as_bytes().starts_with(b"[")) {
+            Some(rows) => Page::new(rows, reply.get("total_datasets")),
+            None => Page::of_members(&reply),
+        };
+        page.map_err(|why| self.unexpected(why))
     }
 
-    fn page_of(&self, reply: &Object) -> Result<Page, Error> {
-        Page::read(reply).map_err(|why| self.failure(format!("sent JSON of an unexpected shape: {why}")))
+    fn unexpected(&self, why: &str) -> Error {
+        self.failure(format!("sent JSON of an unexpected shape: {why}"))
     }
 }
 
 impl Page {
+    /// From a reply whose `data` is an object with the rows and their total.
+    fn of_members(reply: &Object) -> Result<Self, &'static str> {
+        let data = reply.get("data").and_then(Json::to_object).ok_or("`data` is no object")?;
+        let rows = ["chunks", "docs", "chats"].into_iter().find_map(|name| data.get(name));
+        Self::new(rows.ok_or("missing field `chunks`")?, data.get("total"))
+    }
+
     /// The rows share the reply's bytes.
-    fn read(reply: &Object) -> Result<Self, &'static str> {
-        let data = reply.get("data").ok_or("missing field `data`")?;
-        let members = data.to_object();
-        let (rows, total) = match &members {
-            Some(members) => {
-                let rows = ["chunks", "docs", "chats"].into_iter().find_map(|name| members.get(name));
-                (rows.ok_or("missing field `chunks`")?, members.get("total"))
-            }
-            // Datasets come as a bare list, as chats did before version 0.25.
-            None => (data, reply.get("total_datasets")),
-        };
+    fn new(rows: &Json, total: Option<&Json>) -> Result<Self, &'static str> {
         let rows = rows.to_array().and_then(|rows| rows.iter().map(Json::to_object).collect());
         Ok(Self {
             rows: rows.ok_or("the rows are no list of objects")?,

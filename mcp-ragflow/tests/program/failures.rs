@@ -50,6 +50,7 @@ async fn mended_each_bad_answer_is_named_in_plain_words_without_the_key() {
         (200, r#"{"code":0,"data":{"chunks":["#, "not its JSON"),
         (200, r#"{"code":0,"data":{}}"#, "unexpected shape: missing field `chunks`"),
         (200, r#"{"code":0,"data":"key-ann"}"#, "unexpected shape"),
+        (200, r#"{"code":0,"data":[]}"#, "unexpected shape: `data` is no object"),
         (200, &" ".repeat(33 << 20), "past the limit of 32 MiB"),
     ] {
         let body = body.to_owned();
