@@ -45,7 +45,9 @@
 extern crate alloc;
 
 mod aliases;
+mod api;
 mod function;
+mod lists;
 mod name;
 mod options;
 mod outputs;
@@ -58,9 +60,10 @@ mod toolbox;
 mod value;
 mod words;
 
+pub use api::Api;
 pub use function::Function;
 pub use mcp_proto::{Error, ErrorKind, Json, json, model};
-pub use options::{Api, Options};
+pub use options::Options;
 pub use outputs::Outputs;
 pub use reply::{Assembler, Reply, ToolCall};
 pub use report::{Change, ChangeKind};

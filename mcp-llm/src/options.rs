@@ -3,21 +3,8 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use crate::Api;
 use crate::rules::Rules;
-
-/// Which API a value is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Api {
-    /// OpenAI's Chat Completions, which most compatible endpoints speak too.
-    Chat,
-    /// OpenAI's Responses.
-    Responses,
-    /// Anthropic's Messages, for Claude.
-    Anthropic,
-    /// Gemini's `generateContent`.
-    Gemini,
-}
 
 /// How tools are converted. The defaults are plain mode and OpenAI's own limits.
 ///

@@ -9,13 +9,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use crate::report::ChangeKind::Encoded;
-use crate::schema::keyword::subschemas;
 use crate::schema::pointer::{self, Located};
-use crate::schema::{Names, Result, Work};
+use crate::schema::walk::subschemas;
+use crate::schema::{Names, Result, Work, property_key};
 use crate::value::Value;
 use crate::words::shortened;
-
-const MAX_KEY: usize = 64;
 
 /// A key has one alias in the whole tool. It is used only in objects whose schema names the key, so the keys of
 /// maps and of free-form values pass as they are.
@@ -27,23 +25,6 @@ pub(crate) struct Aliases {
     schema: Value,
 }
 
-fn is_refused(key: &str) -> bool {
-    key.is_empty()
-        || key.len() > MAX_KEY
-        || !key.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.-".contains(&it))
-}
-
-/// Whether a schema, which need not be well formed, may have a property with a refused key.
-pub(crate) fn may_be_needed(schema: &Value) -> bool {
-    match schema {
-        Value::Array(items) => items.iter().any(may_be_needed),
-        _ => {
-            schema.entries("properties").iter().any(|(key, _)| is_refused(key))
-                || schema.members().iter().any(|(_, inner)| may_be_needed(inner))
-        }
-    }
-}
-
 impl Aliases {
     /// Gives aliases to the refused keys of a converted schema, if it has any.
     pub(crate) fn new(schema: &Value, work: &mut Work) -> Result<Option<Self>> {
@@ -53,7 +34,8 @@ impl Aliases {
             work.spend(at.path.len())?;
             named.extend(named_keys(at.schema));
             let keys = at.schema.entries("properties").iter().map(|(key, _)| key.as_str());
-            refused.extend(keys.filter(|key| is_refused(key)).map(|key| (key, at.path.clone())));
+            refused
+                .extend(keys.filter(|key| property_key::is_refused(key)).map(|key| (key, at.path.clone())));
             pending.extend(subschemas(&at));
         }
         if refused.is_empty() {

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use super::named_keys;
 use crate::report::ChangeKind::Loosened;
-use crate::schema::keyword::map_subschemas;
+use crate::schema::walk::map_subschemas;
 use crate::schema::{Result, Work, describe, pointer};
 use crate::value::{Members, Value};
 

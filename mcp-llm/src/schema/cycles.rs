@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::keyword::map_subschemas;
+use super::walk::map_subschemas;
 use super::{Result, Work, describe, pointer};
 use crate::report::ChangeKind::Loosened;
 use crate::value::{Members, Value, object, set};

@@ -1,6 +1,6 @@
 //! The forms that the meta-schema of draft 2020-12 demands, beyond those of [`holds`](super::keyword::holds).
 
-use super::repair::distinct;
+use crate::lists::distinct;
 use crate::value::Value;
 
 pub(super) fn is_valid(keyword: &str, value: &Value) -> bool {

@@ -4,7 +4,8 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::keyword::{map_subschemas, validates};
+use super::keyword::validates;
+use super::walk::map_subschemas;
 use super::{Result, Work, pointer};
 use crate::report::ChangeKind::{Dropped, Loosened, Repaired};
 use crate::value::{Members, Value, object, set, take};

@@ -1,12 +1,6 @@
 //! What each keyword of JSON Schema holds and what it does.
 
-use alloc::string::{String, ToString};
-use alloc::vec::Vec;
-
-use super::pointer::Located;
 use super::types::Types;
-use super::{Result, pointer};
-use crate::value::Value;
 
 /// The form of a keyword's value.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,38 +92,4 @@ pub(crate) fn role(keyword: &str) -> Role {
 /// Whether a keyword has a say in which values are valid.
 pub(crate) fn validates(keyword: &str) -> bool {
     matches!(role(keyword), Role::Structure | Role::Constraint(_))
-}
-
-/// The schemas directly inside a repaired one.
-pub(crate) fn subschemas<'a>(at: &Located<'a>) -> impl Iterator<Item = Located<'a>> {
-    at.schema.members().iter().flat_map(|(keyword, _)| match holds(keyword) {
-        Holds::Schema => Vec::from_iter(at.child(keyword)),
-        Holds::SchemaList | Holds::SchemaMap => at.children(keyword).collect(),
-        _ if keyword == "dependencies" => at.children(keyword).collect(),
-        _ => Vec::new(),
-    })
-}
-
-/// Rebuilds a keyword's value with `convert` applied to each subschema in it and to that one's path.
-pub(crate) fn map_subschemas<'a>(
-    keyword: &str,
-    value: &'a Value,
-    parent: &str,
-    mut convert: impl FnMut(&'a Value, &str) -> Result<Value>,
-) -> Result<Value> {
-    let path = || pointer::join(parent, keyword);
-    match (holds(keyword), value) {
-        (Holds::Schema, _) => convert(value, &path()),
-        (Holds::SchemaList, Value::Array(items)) => {
-            let item = |(index, item): (usize, _)| convert(item, &pointer::join(&path(), &index.to_string()));
-            items.iter().enumerate().map(item).collect::<Result<Vec<_>>>().map(Value::Array)
-        }
-        (Holds::SchemaMap, Value::Object(_)) => {
-            let member = |(name, schema): &'a (String, Value)| {
-                Ok((name.clone(), convert(schema, &pointer::join(&path(), name))?))
-            };
-            value.members().iter().map(member).collect::<Result<_>>().map(Value::Object)
-        }
-        _ => Ok(value.clone()),
-    }
 }

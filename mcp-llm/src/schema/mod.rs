@@ -2,20 +2,25 @@
 
 mod cycles;
 mod draft;
+mod flatten;
 pub(crate) mod inline;
 pub(crate) mod keyword;
 pub(crate) mod pattern;
 pub(crate) mod plain;
 pub(crate) mod pointer;
+pub(crate) mod property_key;
 pub(crate) mod repair;
 mod subset;
 pub(crate) mod types;
+mod unique_names;
+pub(crate) mod walk;
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub(crate) use self::unique_names::Names;
 use crate::report::{Change, ChangeKind};
 use crate::value::{MAX_NESTING, Members, Value, set};
 
@@ -98,46 +103,4 @@ pub(crate) fn describe(members: &mut Members, notes: &[String]) {
         _ => format!("({notes})"),
     };
     set(members, "description", description);
-}
-
-/// Collects the values of each name, in the order in which the names first appear.
-pub(crate) fn group<'a, T>(pairs: impl IntoIterator<Item = (&'a str, T)>) -> Vec<(&'a str, Vec<T>)> {
-    let mut positions = BTreeMap::new();
-    let mut groups: Vec<(&str, Vec<T>)> = Vec::new();
-    for (name, value) in pairs {
-        let position = *positions.entry(name).or_insert_with(|| {
-            groups.push((name, Vec::new()));
-            groups.len() - 1
-        });
-        groups[position].1.push(value);
-    }
-    groups
-}
-
-/// Hands out names that are not yet in use.
-#[derive(Default)]
-pub(crate) struct Names {
-    /// For each name in use, the last number that was put behind it.
-    taken: BTreeMap<String, usize>,
-}
-
-impl Names {
-    pub(crate) fn avoiding<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { taken: names.into_iter().map(|name| (name.into(), 1)).collect() }
-    }
-
-    /// A name like `wish` that needs no escaping in a reference.
-    pub(crate) fn fresh(&mut self, wish: &str) -> String {
-        let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-        let stem: String =
-            if wish.is_empty() { "_".into() } else { wish.chars().take(48).map(safe).collect() };
-        let mut name = stem.clone();
-        while self.taken.contains_key(&name) {
-            let number = self.taken.entry(stem.clone()).or_insert(1);
-            *number += 1;
-            name = format!("{stem}_{number}");
-        }
-        self.taken.insert(name.clone(), 1);
-        name
-    }
 }

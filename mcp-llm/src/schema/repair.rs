@@ -1,24 +1,27 @@
 //! Makes a schema well formed and removes what the API refuses in either mode. A sound schema passes unchanged.
 
-use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::collections::{BTreeMap, VecDeque};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::keyword::{Holds, Role, holds, map_subschemas, role};
+use super::flatten::needs_flattening;
+use super::keyword::{Holds, Role, holds, role};
 use super::pointer::{self, Located, Resolver};
 use super::types::Types;
-use super::{Names, Result, Work, describe, draft, pattern, plain};
+use super::walk::map_subschemas;
+use super::{Names, Result, Work, describe, draft, pattern, property_key};
+use crate::Options;
+use crate::lists::distinct;
 use crate::report::ChangeKind::{Dropped, Loosened, Repaired};
 use crate::value::{Members, Value, object, set, take};
-use crate::{Options, aliases};
 
 /// Gives a schema of type `object` whose references are all pointers to its own subschemas.
 pub(crate) fn repair(root: &Value, options: &Options, work: &mut Work) -> Result<Value> {
     let rules = options.rules();
     let mut repair = Repair {
         is_rebuilt: !options.strict
-            && (rules.keywords.is_some() || (rules.restricts_keys && aliases::may_be_needed(root))),
+            && (rules.keywords.is_some() || (rules.restricts_keys && property_key::may_have_refused(root))),
         root,
         options,
         work,
@@ -232,8 +235,7 @@ impl Repair<'_, '_> {
         let is_moved =
             self.is_rebuilt && target.path.strip_prefix("#/$defs/").is_none_or(|it| it.contains('/'));
         let is_avoided = self.options.avoids_shorthands && target.path == "#";
-        let stays =
-            (defined || !plain::needs_flattening(self.root)) && !is_taken_out && !is_moved && !is_avoided;
+        let stays = (defined || !needs_flattening(self.root)) && !is_taken_out && !is_moved && !is_avoided;
         if stays && pointer::is_subschema(self.root, &target.path) {
             if pointer::decode(reference) == target.path {
                 return Ok(Verdict::Keep(reference.into()));
@@ -365,9 +367,4 @@ fn required_names(value: &Value) -> Verdict {
         Value::String(name) => Verdict::Rewrite(Vec::from([name.to_string()]).into()),
         _ => Verdict::Drop,
     }
-}
-
-pub(crate) fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut seen = BTreeSet::new();
-    names.filter(|name| seen.insert(*name)).collect()
 }

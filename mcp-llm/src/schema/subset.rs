@@ -7,11 +7,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::keyword::{Role, role, validates};
-use super::plain::parts;
 use super::pointer::Located;
-use super::repair::distinct;
 use super::types::Types;
-use super::{Result, Work, cycles, describe, group};
+use super::walk::parts;
+use super::{Result, Work, cycles, describe};
+use crate::lists::{distinct, group};
 use crate::report::ChangeKind::{Dropped, Loosened, Repaired};
 use crate::value::{Members, Value, object, set, take};
 

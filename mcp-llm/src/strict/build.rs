@@ -9,10 +9,10 @@ use super::shape::{Id, Kind, Literals, ROOT, Shapes};
 use crate::report::ChangeKind::{Dropped, Encoded, Loosened, Narrowed, Repaired};
 use crate::rules::StrictRules;
 use crate::schema::inline::inline;
-use crate::schema::keyword::{Role, map_subschemas, role, validates};
-use crate::schema::plain::parts;
+use crate::schema::keyword::{Role, role, validates};
 use crate::schema::pointer::{self, Located};
 use crate::schema::types::Types;
+use crate::schema::walk::{map_subschemas, parts};
 use crate::schema::{Refusal, Result, Work, pattern};
 use crate::value::Value;
 

@@ -8,10 +8,11 @@ use alloc::vec::Vec;
 use super::build::Builder;
 use super::conjunction::{Conjunction, admits_anything};
 use super::shape::{Field, Id, Kind, ROOT, Record};
+use crate::lists::group;
 use crate::report::ChangeKind::{Dropped, Encoded, Loosened, Narrowed};
+use crate::schema::Result;
 use crate::schema::pointer::{self, Located};
 use crate::schema::types::Types;
-use crate::schema::{Result, group};
 use crate::value::Value;
 
 /// What an object's schema says about keys that it does not declare.

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use super::shape::{Kind, ROOT, Shapes};
 use crate::Options;
 use crate::report::ChangeKind::Repaired;
-use crate::schema::keyword::map_subschemas;
+use crate::schema::walk::map_subschemas;
 use crate::schema::{Names, Refusal, Result, Work, pointer};
 use crate::value::{Members, Value, object, set, take};
 

@@ -11,7 +11,7 @@ use mcp_proto::{Error, ErrorKind, Json};
 use super::entry::Entry;
 use super::names::Names;
 use super::selection::{Choice, Selection};
-use crate::schema::repair::distinct;
+use crate::lists::distinct;
 use crate::value::{Value, object};
 use crate::words::{names, shortened};
 use crate::{Function, Options};
