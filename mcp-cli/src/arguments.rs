@@ -1,13 +1,11 @@
-//! The command line.
+//! The command line: the subcommands and their arguments.
 
 use std::env;
-use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use mcp_transport_blocking::Transport;
-use mcp_transport_blocking::model::Version;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::commands::{bridge, formats, login, watch};
+use crate::options::Options;
 use crate::{save, separator, session};
 
 const EXAMPLES: &str = r#"SERVER is a URL, or a command line in quotes that is split into words without a shell.
@@ -81,7 +79,7 @@ pub enum Action {
         /// The tool to show
         tool: Option<String>,
         #[command(flatten)]
-        formats: crate::formats::Flags,
+        formats: formats::Flags,
     },
     /// Call a tool and print its text
     Call {
@@ -150,7 +148,7 @@ pub enum Action {
         /// A URL or a command line; or leave it out, and end with -- COMMAND
         server: String,
         #[command(flatten)]
-        flags: crate::commands::watch::Flags,
+        flags: watch::Flags,
     },
     /// Say what will break for a server's users; calls no tool
     Check {
@@ -162,7 +160,7 @@ pub enum Action {
         /// A URL
         server: String,
         #[command(flatten)]
-        flags: crate::login::Flags,
+        flags: login::Flags,
     },
     /// Forget a server's tokens, and have them revoked
     Logout {
@@ -172,75 +170,10 @@ pub enum Action {
     /// Try every server of --config FILE at once, and show each one's state
     Servers,
     /// Offer a server, or all of --config FILE as one, over stdio or HTTP
-    Bridge(crate::bridge::Flags),
+    Bridge(bridge::Flags),
     /// Print the script that makes a shell complete mcpctl's commands and options
     Completions {
         /// The shell that will read it
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Options {
-    /// Print the server's own JSON, and a failure as one JSON object on stderr
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// How long to wait for the result, connecting included [default: the entry's, or 60]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
-    pub timeout: Option<Duration>,
-    /// Read servers from this mcpServers file; its variables come from the environment
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// The product that wrote the file, where that changes its meaning
-    #[arg(long, global = true, requires = "config")]
-    pub dialect: Option<crate::config::Product>,
-    /// Send this header to a URL; may be repeated
-    #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
-    pub headers: Vec<String>,
-    /// Set this variable for a command, or pass NAME on from here; may be repeated
-    #[arg(short, long, global = true, value_name = "NAME[=VALUE]")]
-    pub env: Vec<String>,
-    /// auto, streamable-http, sse or stdio
-    #[arg(long, global = true, default_value = "auto", value_parser = route)]
-    pub transport: Route,
-    /// With HTTP+SSE, post to this URL or path instead of the one that the server announces
-    #[arg(long, global = true, value_name = "URL")]
-    pub message_url: Option<String>,
-    /// Speak this revision only, such as 2025-11-25
-    #[arg(long, global = true, value_name = "REVISION", value_parser = revision)]
-    pub protocol: Option<Version>,
-    #[command(flatten)]
-    pub network: crate::network::Flags,
-    /// Show the wire exchange and the server's stderr, with secrets masked
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Route {
-    Auto,
-    Http(Transport),
-    Stdio,
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or("give a number of seconds above zero, such as 30 or 0.5")
-}
-
-fn route(text: &str) -> Result<Route, &'static str> {
-    match &*text.to_ascii_lowercase() {
-        "auto" => Ok(Route::Auto),
-        "stdio" => Ok(Route::Stdio),
-        http => http.parse().map(Route::Http).map_err(|_| "use auto, streamable-http, sse or stdio"),
-    }
-}
-
-fn revision(text: &str) -> Result<Version, String> {
-    Some(Version::from(text))
-        .filter(Version::is_known)
-        .ok_or_else(|| format!("use one of {:?}", Version::KNOWN))
 }

@@ -2,27 +2,16 @@
 
 use std::path::{self, Path, PathBuf};
 
-use clap::ValueEnum;
 use mcp_transport_blocking::Error;
 use mcp_transport_blocking::config::{ConfigFile, Dialect, Entry, ServerConfig, Variable, Variables};
 use mcp_transport_blocking::servers::ServersConfig;
 
-use crate::arguments::Options;
 use crate::failure::Failure;
+use crate::options::{Options, Product};
 use crate::output::note;
 
 /// Editors keep a workspace's config in a folder of their own inside it.
 const EDITOR_FOLDERS: [&str; 5] = [".vscode", ".cursor", ".roo", ".gemini", ".zed"];
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Product {
-    /// Timeouts are in seconds; also for Roo Code
-    Cline,
-    /// Timeouts are in milliseconds, and $NAME is a variable
-    Gemini,
-    /// No programs, and no variables from the environment
-    Ragflow,
-}
 
 /// A config file and the variables that go with it.
 pub struct Loaded {

@@ -7,8 +7,8 @@ use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::model::Implementation;
 use mcp_transport_blocking::{Client, Command, Config, Endpoint, Target};
 
-use crate::arguments::{Options, Route};
 use crate::failure::Failure;
+use crate::options::{Options, Route};
 use crate::signals;
 
 pub fn target(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Target, Failure> {

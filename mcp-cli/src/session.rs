@@ -9,11 +9,11 @@ use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::model::{LogLevel, LogMessage, Notification};
 use mcp_transport_blocking::{Client, ClientBuilder, Config, Target};
 
-use crate::arguments::Options;
 use crate::failure::Failure;
 use crate::forms::Forms;
+use crate::options::Options;
 use crate::output::{note, shorten};
-use crate::{config, connect, login};
+use crate::{config, connect, credentials};
 
 /// How long a person may take over a call's forms. That does not count against `--timeout`.
 pub const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -62,7 +62,7 @@ impl<'a> Server<'a> {
 
     /// Runs a command and closes the client. That connects with its first call, so one timeout covers both.
     pub fn run(&self, command: impl FnOnce(&Client) -> Result<(), Failure>) -> Result<(), Failure> {
-        self.run_with(login::builder(self.config()), command)
+        self.run_with(credentials::builder(self.config()), command)
     }
 
     /// Like [`run`](Self::run), for a command during which the server may log and ask.
@@ -73,7 +73,7 @@ impl<'a> Server<'a> {
     ) -> Result<(), Failure> {
         let level = flags.log_level.as_deref();
         let forms = Forms::new(&flags.answers)?.map(Arc::new);
-        let mut builder = login::builder(with_log_level(self.config(), level));
+        let mut builder = credentials::builder(with_log_level(self.config(), level));
         if let Some(forms) = forms.clone() {
             builder = builder.on_elicitation(move |form, context| Ok(forms.answer(&form, &context)));
         }
@@ -90,7 +90,7 @@ impl<'a> Server<'a> {
         builder: ClientBuilder,
         command: impl FnOnce(&Client) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let client = builder.build(login::with_stored(self.target.clone(), self.entry.as_ref()))?;
+        let client = builder.build(credentials::with_stored(self.target.clone(), self.entry.as_ref()))?;
         connect::close_on_interrupt(vec![client.clone()]);
         let outcome = command(&client);
         client.close();

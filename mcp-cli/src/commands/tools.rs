@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use mcp_transport_blocking::Json;
 use mcp_transport_blocking::model::Tool;
 
-use super::Outcome;
 use super::content::signature;
+use super::{Outcome, formats};
 use crate::failure::Failure;
 use crate::fields::Schema;
-use crate::formats;
 use crate::output::{self, shorten};
 use crate::session::Server;
 

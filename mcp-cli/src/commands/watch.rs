@@ -8,7 +8,7 @@ use super::Outcome;
 use crate::failure::Failure;
 use crate::output::{self, note, shorten};
 use crate::session::{self, LOG_LEVELS, Server};
-use crate::{login, signals};
+use crate::{credentials, signals};
 
 #[derive(Args)]
 #[group(skip)]
@@ -26,7 +26,7 @@ pub struct Flags {
 
 pub fn run(server: &Server<'_>, flags: &Flags) -> Outcome {
     let level = Some(&*flags.log_level);
-    server.run_with(login::builder(session::with_log_level(server.config(), level)), |client| {
+    server.run_with(credentials::builder(session::with_log_level(server.config(), level)), |client| {
         // Connecting first keeps the changes that a new connection stands for out of the output.
         client.send(Request::connect())?;
         let notifications = client.notifications();

@@ -4,10 +4,10 @@ use mcp_transport_blocking::config::{Entry, ServerConfig};
 use mcp_transport_blocking::model::ListToolsResult;
 use mcp_transport_blocking::{Call, Client, Error, ErrorCode, Json, Object, Request, Target};
 
-use crate::arguments::Options;
 use crate::config::Loaded;
 use crate::failure::Failure;
-use crate::{connect, output};
+use crate::options::Options;
+use crate::{connect, credentials, output};
 
 enum State {
     Disabled,
@@ -52,7 +52,7 @@ fn probe(config: &Loaded, entry: &Entry, options: &Options) -> Result<Probe, Sta
     };
     // An entry's own timeout is for its tools' work, and may be many minutes.
     let client =
-        crate::login::client(connect::config(options, None), target, Some(&server)).map_err(State::Failed)?;
+        credentials::client(connect::config(options, None), target, Some(&server)).map_err(State::Failed)?;
     let tools = client.start(Request::list_tools()).map_err(State::Failed)?;
     Ok(Probe { server, client, tools })
 }

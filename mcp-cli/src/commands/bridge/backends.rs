@@ -11,11 +11,12 @@ use mcp_transport_blocking::servers::Servers;
 use mcp_transport_blocking::{Client, ClientBuilder, ErrorKind, Limits, Remedy, Request, Target};
 
 use super::Flags;
-use crate::arguments::Options;
+use crate::commands::login;
 use crate::config::Loaded;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::session::Server;
-use crate::{connect, login};
+use crate::{connect, credentials};
 
 const BRIDGED_VARIABLE: &str = "MCPCTL_BRIDGED_FILES";
 /// Callers have their own timeouts, and cancel. This only ends the calls of one that has hung.
@@ -61,7 +62,7 @@ fn one(
     entry: Option<&ServerConfig>,
     options: &Options,
 ) -> Result<(Forwarder, Backends), Failure> {
-    let (builder, stored) = (builder(options, entry), login::with_stored(target.clone(), entry));
+    let (builder, stored) = (builder(options, entry), credentials::with_stored(target.clone(), entry));
     let mut client = builder.clone().build(stored.clone())?;
     match client.send(Request::connect()) {
         Err(error) if error.kind() == ErrorKind::Unauthorized && error.remedy() == Some(Remedy::Login) => {
@@ -90,7 +91,7 @@ fn many(options: &Options) -> Result<(Forwarder, Backends), Failure> {
     let bridged = with_bridged_file(&file.path)?;
     let servers = file.into_servers().adjust_servers(move |server| {
         server.clone().map_target(|target| match target {
-            Target::Http(endpoint) => login::with_stored(network(endpoint).into(), Some(&server)),
+            Target::Http(endpoint) => credentials::with_stored(network(endpoint).into(), Some(&server)),
             Target::Process(command) => command.env(BRIDGED_VARIABLE, &bridged).into(),
             other => other,
         })
@@ -119,5 +120,5 @@ fn builder(options: &Options, entry: Option<&ServerConfig>) -> ClientBuilder {
         .with_close_timeout(CLOSE_TIMEOUT)
         // Every caller may be asked something at once, and a few calls that crash a server must not stop it for all.
         .with_limits(Limits::new().with_inputs(1024).with_restarts(60));
-    login::builder(config).for_forwarding()
+    credentials::builder(config).for_forwarding()
 }

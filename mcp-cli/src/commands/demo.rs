@@ -9,10 +9,11 @@ use mcp_transport_blocking::{Client, Json, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::arguments::Options;
+use super::{call, formats, info, tools};
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::values::Values;
-use crate::{commands, connect, formats, output, session, signals};
+use crate::{connect, output, session, signals};
 
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -70,14 +71,14 @@ pub fn serve(address: &str) -> Result<(), Failure> {
 
 fn show(client: &Client, url: &str) -> Result<(), Failure> {
     output::text(&format!("Started a server in this process.\n\n$ mcpctl info {url}"))?;
-    commands::info::show(client, false)?;
+    info::show(client, false)?;
     output::text(&format!("\n$ mcpctl tools {url}"))?;
-    commands::tools::list(&client.list_tools()?)?;
+    tools::list(&client.list_tools()?)?;
     output::text("\nThe first of them as an OpenAI function, as --openai prints it:")?;
     formats::print(client.list_tools()?.into_iter().take(1).collect(), formats::Flags::default())?;
     let arguments = Json::from(Object::new().with("a", 2).with("b", 3)).to_string();
     output::text(&format!("\n$ mcpctl call {url} add '{arguments}'"))?;
-    commands::call::run(client, "add", Values::read([&arguments])?, None, false)
+    call::run(client, "add", Values::read([&arguments])?, None, false)
 }
 
 fn start(address: &str) -> Result<Listener, Failure> {

@@ -1,24 +1,23 @@
-//! `mcpctl login` and `logout`, and the stored tokens that the other commands use.
+//! `mcpctl login` and `logout`.
 
 mod browser;
 mod ensure;
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
 pub use ensure::ensure;
 use mcp_transport_blocking::auth::{DeviceCode, FileStore, LoopbackRedirect, OAuth, forget};
 use mcp_transport_blocking::config::ServerConfig;
-use mcp_transport_blocking::{Client, ClientBuilder, Config, Endpoint, Error, ErrorKind, Request, Target};
+use mcp_transport_blocking::{Client, Endpoint, ErrorKind, Request, Target};
 
-use crate::arguments::Options;
 use crate::failure::Failure;
-use crate::{connect, output};
+use crate::options::Options;
+use crate::{connect, credentials, output};
 
 const SECRET_VARIABLE: &str = "MCPCTL_CLIENT_SECRET";
-const STORE_VARIABLE: &str = "MCPCTL_CREDENTIALS";
 
 /// Whether a login may read stdin.
 #[derive(Clone, Copy, PartialEq)]
@@ -119,7 +118,7 @@ pub fn log_in(
     flags: &Flags,
     options: &Options,
 ) -> Result<(), Failure> {
-    let (endpoint, path) = (endpoint(target)?, required_path()?);
+    let (endpoint, path) = (endpoint(target)?, credentials::required_path()?);
     run(endpoint, &path, entry, flags, options, Terminal::Free)?;
     output::text(&format!("logged in; the token is in {}", path.display()))
 }
@@ -134,7 +133,7 @@ fn run(
 ) -> Result<(), Failure> {
     // Only a login is stopped by a fault in the entry's `oauth`.
     entry.map(ServerConfig::oauth).transpose()?;
-    let mut oauth = flags.apply(settings(entry)).allow_login().log_in_again();
+    let mut oauth = flags.apply(credentials::oauth(entry)).allow_login().log_in_again();
     let listener = match LoopbackRedirect::at(oauth.redirect_uri().unwrap_or_default()) {
         // The URI leads elsewhere, so the person pastes the address.
         Err(error) if error.kind() == ErrorKind::Invalid => None,
@@ -171,16 +170,17 @@ fn show(code: &DeviceCode) {
 }
 
 pub fn log_out(target: Target, entry: Option<&ServerConfig>, options: &Options) -> Result<(), Failure> {
-    let (endpoint, store) = (endpoint(target)?, FileStore::new(required_path()?));
+    let (endpoint, store) = (endpoint(target)?, FileStore::new(credentials::required_path()?));
     let builder = Client::builder().config(connect::config(options, None)).credential_store(store.clone());
-    let (was_there, why_not_revoked) = match builder.build(endpoint.clone().with_oauth(settings(entry))) {
-        Ok(client) => {
-            let logout = client.send(Request::log_out())?;
-            (logout.was_logged_in(), logout.why_not_revoked().map(String::from))
-        }
-        // A setting that keeps a client from starting must not keep the login in the store.
-        Err(error) => (forget(&store, endpoint.url()?.as_str())?, Some(error.to_string())),
-    };
+    let (was_there, why_not_revoked) =
+        match builder.build(endpoint.clone().with_oauth(credentials::oauth(entry))) {
+            Ok(client) => {
+                let logout = client.send(Request::log_out())?;
+                (logout.was_logged_in(), logout.why_not_revoked().map(String::from))
+            }
+            // A setting that keeps a client from starting must not keep the login in the store.
+            Err(error) => (forget(&store, endpoint.url()?.as_str())?, Some(error.to_string())),
+        };
     match why_not_revoked {
         _ if !was_there => output::text("no login was stored for this server"),
         None => output::text("logged out; the tokens are revoked"),
@@ -193,32 +193,6 @@ pub fn log_out(target: Target, entry: Option<&ServerConfig>, options: &Options) 
     }
 }
 
-/// A client that uses and refreshes a stored token, unless it was given credentials of its own.
-pub fn client(config: Config, target: Target, entry: Option<&ServerConfig>) -> Result<Client, Error> {
-    builder(config).build(with_stored(target, entry))
-}
-
-/// A builder whose clients find the logins of `mcpctl login`.
-pub fn builder(config: Config) -> ClientBuilder {
-    let builder = Client::builder().config(config);
-    path().map(FileStore::new).into_iter().fold(builder, ClientBuilder::credential_store)
-}
-
-/// Makes a URL use its stored login, unless it has credentials of its own.
-pub fn with_stored(target: Target, entry: Option<&ServerConfig>) -> Target {
-    match target {
-        Target::Http(endpoint) if path().is_some() && endpoint.headers().get("authorization").is_none() => {
-            endpoint.with_oauth(settings(entry)).into()
-        }
-        target => target,
-    }
-}
-
-/// The entry's `oauth`, if it has one that can be used.
-fn settings(entry: Option<&ServerConfig>) -> OAuth {
-    entry.and_then(|entry| entry.oauth().ok()?.cloned()).unwrap_or_else(OAuth::stored).with_dpop_if_required()
-}
-
 fn endpoint(target: Target) -> Result<Endpoint, Failure> {
     match target {
         Target::Http(endpoint) => Ok(endpoint),
@@ -226,17 +200,4 @@ fn endpoint(target: Target) -> Result<Endpoint, Failure> {
             "only a server at a URL has a login; give a command its secrets with --env".into(),
         )),
     }
-}
-
-fn path() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let folder = || {
-        let named = variable(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_STATE_HOME" });
-        named.filter(|folder| folder.is_absolute()).or_else(|| Some(env::home_dir()?.join(".local/state")))
-    };
-    variable(STORE_VARIABLE).or_else(|| Some(folder()?.join("mcpctl").join("credentials.json")))
-}
-
-fn required_path() -> Result<PathBuf, Failure> {
-    path().ok_or_else(|| Failure::Usage(format!("there is no home folder; name a file in {STORE_VARIABLE}")))
 }

@@ -11,10 +11,10 @@ use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::{Endpoint, ErrorKind, Request, Target};
 
 use super::{Flags, Terminal};
-use crate::arguments::Options;
-use crate::connect;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::output::note;
+use crate::{connect, credentials};
 
 /// How long after a failed login no other begins, since processes that start together do not all arrive in time
 /// to wait for it.
@@ -22,7 +22,7 @@ const PAUSE: Duration = Duration::from_secs(30);
 
 /// Logs in with a browser, unless the stored login works. It leaves stdin and stdout alone.
 pub fn ensure(target: Target, entry: Option<&ServerConfig>, options: &Options) -> Result<(), Failure> {
-    let (endpoint, path) = (super::endpoint(target)?, super::required_path()?);
+    let (endpoint, path) = (super::endpoint(target)?, credentials::required_path()?);
     if endpoint.headers().get("authorization").is_some() {
         return Err(Failure::Other("the server refused the Authorization header that it was given".into()));
     }
@@ -52,7 +52,7 @@ fn is_logged_in(
     entry: Option<&ServerConfig>,
     options: &Options,
 ) -> Result<bool, Failure> {
-    let client = super::client(connect::config(options, None), endpoint.clone().into(), entry)?;
+    let client = credentials::client(connect::config(options, None), endpoint.clone().into(), entry)?;
     match client.send(Request::ping()) {
         Err(error) if error.kind() == ErrorKind::Unauthorized => Ok(false),
         Err(error) if error.kind() != ErrorKind::Rpc => Err(error.into()),

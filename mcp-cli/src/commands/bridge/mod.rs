@@ -13,8 +13,8 @@ use mcp_transport_blocking::server::{Peer, Router, Server};
 
 use self::backends::Backends;
 use self::patterns::Patterns;
-use crate::arguments::{Options, seconds};
 use crate::failure::Failure;
+use crate::options::{Options, seconds};
 use crate::{output, session, signals};
 
 /// How long calls may take to finish after a signal. Ending the servers' processes takes the rest of its 6 s.
