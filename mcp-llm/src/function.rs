@@ -16,7 +16,7 @@ use crate::schema::plain::{self, Keys};
 use crate::schema::{Refusal, Work};
 use crate::strict::{self, Shapes};
 use crate::value::{Value, object};
-use crate::words::{names, shortened};
+use crate::words::{quoted_list, shortened};
 use crate::{Api, Options};
 
 /// A tool in the form that a model's API takes, and the way back from a model's arguments to the tool's.
@@ -196,7 +196,7 @@ impl Function {
         matches!(&self.mode, Mode::Strict(shapes, _) if shapes.has_parameters())
     }
 
-    pub(crate) fn note(&mut self, change: Change) {
+    pub(crate) fn prepend_change(&mut self, change: Change) {
         self.changes.insert(0, change);
     }
 }
@@ -252,8 +252,9 @@ fn attempt(schema: &Value, options: &Options, changes: &mut Vec<Change>) -> Resu
 
 /// Checks the tool's own keys, and names them as the model writes them.
 fn check_keys(keys: &Keys, aliases: Option<&Aliases>, arguments: &Value) -> Result<(), String> {
-    let written =
-        |keys: Vec<&String>| names(keys.into_iter().map(|key| aliases.map_or(&**key, |it| it.written(key))));
+    let written = |keys: Vec<&String>| {
+        quoted_list(keys.into_iter().map(|key| aliases.map_or(&**key, |it| it.written(key))))
+    };
     if let Some(known) = &keys.known {
         let set: BTreeSet<&String> = known.iter().collect();
         if let Some((key, _)) = arguments.members().iter().find(|(key, _)| !set.contains(key)) {

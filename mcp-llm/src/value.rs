@@ -160,12 +160,12 @@ impl Value {
     }
 
     /// Roughly the bytes that a copy takes.
-    pub(crate) fn weight(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         8 + match self {
             Self::Null | Self::Bool(_) => 0,
             Self::Number(text) | Self::String(text) => text.len(),
-            Self::Array(items) => items.iter().map(Value::weight).sum(),
-            Self::Object(map) => map.members.iter().map(|(key, value)| key.len() + value.weight()).sum(),
+            Self::Array(items) => items.iter().map(Value::size).sum(),
+            Self::Object(map) => map.members.iter().map(|(key, value)| key.len() + value.size()).sum(),
         }
     }
 }

@@ -24,6 +24,6 @@ pub(crate) fn is_blank(text: &str) -> bool {
 }
 
 /// Names in backticks, as a list of bounded length.
-pub(crate) fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn quoted_list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     listed(names.into_iter().map(|name| format!("`{name}`")))
 }

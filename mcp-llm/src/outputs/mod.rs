@@ -103,7 +103,7 @@ impl Outputs {
             Ok(result) => (parts::parts(result), result.is_error()),
             Err(error) => (Vec::from([Part::Text(explain(error).into())]), true),
         };
-        self.fill(&mut parts, failed);
+        self.add_status_text(&mut parts, failed);
         let media_cut = self.fit_media(&mut parts);
         let mut media = Vec::new();
         match self.api {
@@ -142,7 +142,7 @@ impl Outputs {
     }
 
     /// Makes sure that there is something to read, and that a failure can be told from a success.
-    fn fill(&self, parts: &mut Vec<Part<'_>>, failed: bool) {
+    fn add_status_text(&self, parts: &mut Vec<Part<'_>>, failed: bool) {
         if self.api == Api::Anthropic && parts.iter().all(Part::is_blank) {
             parts.clear();
         }

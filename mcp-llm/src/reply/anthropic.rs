@@ -8,7 +8,7 @@ use mcp_proto::{Error, ErrorKind};
 
 use super::arguments::as_object;
 use super::ending::Ending;
-use super::{MAX_ITEMS, Progress, Reply, ToolCall, failure, filled, own_id, position, too_many_items};
+use super::{MAX_ITEMS, Progress, Reply, ToolCall, failure, non_empty, position, too_many_items, unique_id};
 use crate::value::{Members, Value, object, set};
 use crate::words::is_blank;
 
@@ -39,7 +39,9 @@ impl Message {
             Some("content_block_start") => {
                 self.start(position(event, "index"), member("content_block"), progress)?;
             }
-            Some("content_block_delta") => self.grow(position(event, "index"), member("delta"), progress)?,
+            Some("content_block_delta") => {
+                self.apply_delta(position(event, "index"), member("delta"), progress)?
+            }
             Some("message_delta") => {
                 self.read_usage(event, progress);
                 self.read_stop(member("delta"), progress);
@@ -64,17 +66,18 @@ impl Message {
     /// The counts of a stream come in two events, and the second has null for what it does not repeat.
     fn read_usage(&mut self, holder: &Value, progress: &mut Progress) {
         let counts = holder.entries("usage").iter().filter(|(_, count)| *count != Value::Null);
-        progress.size += holder.get("usage").map_or(0, Value::weight);
+        progress.size += holder.get("usage").map_or(0, Value::size);
         self.usage.extend(counts.cloned());
     }
 
     fn read_stop(&mut self, holder: &Value, progress: &mut Progress) {
-        let Some(reason) = filled(holder, "stop_reason") else { return };
+        let Some(reason) = non_empty(holder, "stop_reason") else { return };
         self.has_stop_reason = true;
         // After `pause_turn` the model goes on if it is sent its message, so the answer is not yet whole.
         progress.end(if reason == "pause_turn" { Ending::Early } else { Ending::of(reason) }, reason);
         if reason == "refusal" {
-            let explanation = holder.get("stop_details").and_then(|details| filled(details, "explanation"));
+            let explanation =
+                holder.get("stop_details").and_then(|details| non_empty(details, "explanation"));
             self.refusal = Some(explanation.unwrap_or("The model declined to answer.").into());
         }
     }
@@ -98,12 +101,17 @@ impl Message {
                 "a block of the model's reply has no type or starts twice",
             ));
         }
-        progress.size += block.weight();
+        progress.size += block.size();
         progress.reply.text.extend(block.str("text").filter(|_| block.str("type") == Some("text")));
         Ok(())
     }
 
-    fn grow(&mut self, index: Option<usize>, delta: &Value, progress: &mut Progress) -> Result<(), Error> {
+    fn apply_delta(
+        &mut self,
+        index: Option<usize>,
+        delta: &Value,
+        progress: &mut Progress,
+    ) -> Result<(), Error> {
         let index = index.or(self.blocks.keys().next_back().copied());
         let Some(block) = index.and_then(|index| self.blocks.get_mut(&index)) else {
             return Err(failure(
@@ -137,19 +145,20 @@ impl Message {
             match block.str("type") {
                 // The API sends these, and refuses them when they come back.
                 Some("text") if block.str("text").is_none_or(is_blank) => continue,
-                Some("thinking") if ending == Ending::Early && filled(&block, "signature").is_none() => {
+                Some("thinking") if ending == Ending::Early && non_empty(&block, "signature").is_none() => {
                     continue;
                 }
                 Some("tool_use") => {
                     let is_streamed = !streamed.trim().is_empty();
                     let arguments = if is_streamed { streamed } else { whole_input(&block) };
-                    let id = own_id(block.str("id").unwrap_or_default().into(), reply.calls.len(), &mut ids);
+                    let id =
+                        unique_id(block.str("id").unwrap_or_default().into(), reply.calls.len(), &mut ids);
                     set(&mut members, "id", id.as_str());
                     set(&mut members, "input", as_object(&arguments));
                     // An `input` that the API has parsed is an object even if the model was stopped inside it.
-                    let is_doubtful =
+                    let may_be_same_call =
                         ending == Ending::Early || (ending == Ending::Unknown && arguments == "{}");
-                    let cut_short = is_doubtful && !is_streamed && number == count;
+                    let cut_short = may_be_same_call && !is_streamed && number == count;
                     let call = ToolCall::new(id, block.str("name").unwrap_or_default(), arguments);
                     reply.calls.push(ToolCall { cut_short, ..call });
                 }
@@ -191,6 +200,6 @@ impl Block {
             Some((_, Value::Array(citations))) => citations.push(citation.clone()),
             _ => set(&mut self.members, "citations", Vec::from([citation.clone()])),
         }
-        citation.weight()
+        citation.size()
     }
 }

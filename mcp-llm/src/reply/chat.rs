@@ -8,7 +8,9 @@ use mcp_proto::Error;
 
 use super::arguments::{Streamed, for_history};
 use super::ending::Ending;
-use super::{MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, filled, own_id, position, too_many_items};
+use super::{
+    MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, non_empty, position, too_many_items, unique_id,
+};
 use crate::value::{Members, Value, object, set};
 
 /// What some endpoints demand back with the message. Others refuse members that they do not know.
@@ -43,8 +45,8 @@ impl Call {
         // Under one id and name, this may be one call that is sent twice, or `{}` and then the real arguments.
         // To run two would do what the model did not ask for.
         let has_same_id = !self.id.is_empty() && id.is_none_or(|id| id == self.id);
-        let is_doubtful = has_same_id && (self.arguments.text == "{}" || self.arguments.text == piece);
-        (name.is_some() || self.is_named_again) && piece.trim_start().starts_with('{') && !is_doubtful
+        let may_be_same_call = has_same_id && (self.arguments.text == "{}" || self.arguments.text == piece);
+        (name.is_some() || self.is_named_again) && piece.trim_start().starts_with('{') && !may_be_same_call
     }
 }
 
@@ -54,18 +56,18 @@ impl Message {
         let Some(choice) = choices.find(|choice| position(choice, "index").unwrap_or(0) == 0) else {
             return Ok(());
         };
-        if let Some(reason) = filled(choice, "finish_reason") {
+        if let Some(reason) = non_empty(choice, "finish_reason") {
             progress.finished = true;
             progress.end(Ending::of(reason), reason);
         }
         let streamed = choice.get("delta").filter(|delta| delta.is_object());
         let Some(delta) = streamed.or(choice.get("message")) else { return Ok(()) };
         progress.finished |= streamed.is_none();
-        progress.size += delta.weight();
+        progress.size += delta.size();
 
         let parts = delta.list("content").iter().filter_map(|part| part.str("text"));
         progress.reply.text.extend(delta.str("content").into_iter().chain(parts));
-        if let Some(refusal) = filled(delta, "refusal") {
+        if let Some(refusal) = non_empty(delta, "refusal") {
             progress.reply.refusal.get_or_insert_default().push_str(refusal);
         }
         echo(&mut self.echoed, delta);
@@ -78,7 +80,7 @@ impl Message {
     fn read_call(&mut self, fragment: &Value, whole: bool, progress: &mut Progress) -> Result<(), Error> {
         let function = fragment.get("function").unwrap_or(&Value::Null);
         let (index, id, name) =
-            (position(fragment, "index"), filled(fragment, "id"), filled(function, "name"));
+            (position(fragment, "index"), non_empty(fragment, "id"), non_empty(function, "name"));
         let piece = arguments_text(function);
         let found = match self.addressed(index, id, name).filter(|_| !whole) {
             Some(found) if !self.calls[found].is_followed_by(id, name, &piece) => found,
@@ -124,7 +126,7 @@ impl Message {
         self.calls.sort_by_key(|call| call.index);
         let (mut ids, mut calls) = (BTreeSet::new(), Vec::new());
         for (number, Call { id, name, arguments, echoed, .. }) in self.calls.into_iter().enumerate() {
-            let id = own_id(id, number, &mut ids);
+            let id = unique_id(id, number, &mut ids);
             let function = object! {"name": name.as_str(), "arguments": for_history(&arguments.text)};
             let call = object! {"id": id.as_str(), "type": "function", "function": function};
             calls.push(Value::Object(call.into_members().into_iter().chain(echoed).collect()));

@@ -33,7 +33,7 @@ const NORMAL: [&str; 7] = ["stop", "tool_", "function_call", "eos", "end", "comp
 pub(super) enum Ending {
     #[default]
     Normal,
-    /// The text is taken for whole, but a call has to have its arguments.
+    /// The text counts as complete, but a call whose arguments are no JSON counts as cut short.
     Unknown,
     Early,
 }

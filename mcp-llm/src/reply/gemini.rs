@@ -10,7 +10,8 @@ use mcp_proto::{Error, ErrorKind};
 use super::arguments::as_object;
 use super::ending::Ending;
 use super::{
-    MAX_ITEMS, Progress, Reply, ToolCall, check_for_error, failure, filled, own_id, position, too_many_items,
+    MAX_ITEMS, Progress, Reply, ToolCall, check_for_error, failure, non_empty, position, too_many_items,
+    unique_id,
 };
 use crate::value::{Members, Value, object, set};
 
@@ -43,11 +44,11 @@ impl Turn {
             progress.reply.usage = Some(usage.to_json());
         }
         if let Some(feedback) = response.get("promptFeedback")
-            && let Some(reason) = filled(feedback, "blockReason")
+            && let Some(reason) = non_empty(feedback, "blockReason")
         {
             progress.finished = true;
             progress.end(Ending::Early, reason);
-            progress.reply.refusal = Some(refusal(reason, filled(feedback, "blockReasonMessage")));
+            progress.reply.refusal = Some(refusal(reason, non_empty(feedback, "blockReasonMessage")));
         }
         let mut candidates = response.list("candidates").iter();
         let Some(candidate) = candidates.find(|it| position(it, "index").unwrap_or(0) == 0) else {
@@ -57,12 +58,12 @@ impl Turn {
             self.read_part(part, progress)?;
         }
         if let Some(reason) =
-            filled(candidate, "finishReason").filter(|it| *it != "FINISH_REASON_UNSPECIFIED")
+            non_empty(candidate, "finishReason").filter(|it| *it != "FINISH_REASON_UNSPECIFIED")
         {
             progress.finished = true;
             progress.end(if reason == "STOP" { Ending::Normal } else { Ending::Early }, reason);
             if REFUSALS.iter().any(|it| reason.ends_with(it)) {
-                progress.reply.refusal = Some(refusal(reason, filled(candidate, "finishMessage")));
+                progress.reply.refusal = Some(refusal(reason, non_empty(candidate, "finishMessage")));
             }
         }
         Ok(())
@@ -76,7 +77,7 @@ impl Turn {
             let message = "the model's reply has a call in pieces: turn `streamFunctionCallArguments` off";
             return Err(failure(ErrorKind::Protocol, message));
         }
-        progress.size += part.weight();
+        progress.size += part.size();
         let is_thought = part.get("thought") == Some(&Value::Bool(true));
         progress.reply.text.extend(part.str("text").filter(|_| !is_thought));
 
@@ -120,8 +121,8 @@ impl Turn {
 /// Adds a call to the reply, and gives what goes back for it.
 fn read_call(call: &Value, ids: &mut BTreeSet<String>, reply: &mut Reply) -> Members {
     let mut members = call.members().to_vec();
-    let given = filled(call, "id");
-    let id = own_id(given.unwrap_or_default().into(), reply.calls.len(), ids);
+    let given = non_empty(call, "id");
+    let id = unique_id(given.unwrap_or_default().into(), reply.calls.len(), ids);
     if given.is_some() {
         set(&mut members, "id", id.as_str());
     }

@@ -284,7 +284,7 @@ fn failure(kind: ErrorKind, message: impl Into<String>) -> Error {
 }
 
 /// Each result has to quote an id of its own, and some endpoints give none or the same to every call.
-fn own_id(mut id: String, number: usize, taken: &mut BTreeSet<String>) -> String {
+fn unique_id(mut id: String, number: usize, taken: &mut BTreeSet<String>) -> String {
     while id.is_empty() || !taken.insert(id.clone()) {
         id = format!("{}_{number}", if id.is_empty() { "call" } else { &id });
     }
@@ -305,7 +305,7 @@ fn arguments_text(holder: &Value) -> String {
 }
 
 /// The string under `key`, unless it is empty, which endpoints write for absent.
-fn filled<'a>(holder: &'a Value, key: &str) -> Option<&'a str> {
+fn non_empty<'a>(holder: &'a Value, key: &str) -> Option<&'a str> {
     holder.str(key).filter(|text| !text.is_empty())
 }
 

@@ -8,7 +8,8 @@ use mcp_proto::{Error, ErrorKind};
 use super::arguments::{for_history, is_json};
 use super::ending::Ending;
 use super::{
-    MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, failure, filled, own_id, position, too_many_items,
+    MAX_ITEMS, Progress, Reply, ToolCall, arguments_text, failure, non_empty, position, too_many_items,
+    unique_id,
 };
 use crate::value::{Value, object, set};
 
@@ -34,7 +35,7 @@ impl Output {
         match event.str("type") {
             Some("response.output_item.added" | "response.output_item.done") => {
                 let value = event.get("item").filter(|item| item.is_object());
-                progress.size += value.map_or(0, Value::weight);
+                progress.size += value.map_or(0, Value::size);
                 self.item(event)?.value = value.cloned();
             }
             Some("response.function_call_arguments.delta") => self.item(event)?.streamed += delta,
@@ -55,7 +56,7 @@ impl Output {
                 | "response.cancelled"),
             ) => {
                 let response = event.get("response").unwrap_or(&Value::Null);
-                // The event's type and the response's status each count, as either may be all that tells.
+                // The event's type and the response's status each count, as only one of them may show the ending.
                 read_status(kind.strip_prefix("response."), response, progress)?;
                 self.conclude(response, progress)?;
             }
@@ -92,7 +93,7 @@ impl Output {
         }
         // Some endpoints leave the list empty once they have streamed its items.
         if !output.is_empty() {
-            progress.size = response.weight();
+            progress.size = response.size();
             let item = |value: &Value| Item { value: Some(value.clone()), ..Item::default() };
             self.items = output.iter().map(item).enumerate().collect();
         }
@@ -129,8 +130,8 @@ impl Output {
                     let is_in_progress = value.str("status") == Some("in_progress");
                     let unfinished = own.is_empty() || is_in_progress;
                     let arguments = if unfinished && !streamed.is_empty() { streamed } else { own };
-                    let id = filled(&value, "call_id").or(value.str("id")).unwrap_or_default();
-                    let id = own_id(id.into(), reply.calls.len(), &mut ids);
+                    let id = non_empty(&value, "call_id").or(value.str("id")).unwrap_or_default();
+                    let id = unique_id(id.into(), reply.calls.len(), &mut ids);
                     set(&mut members, "call_id", id.as_str());
                     set(&mut members, "arguments", for_history(&arguments));
                     let cut_short = is_in_progress && !is_done && !is_json(&arguments);
@@ -164,5 +165,5 @@ fn read_status(status: Option<&str>, response: &Value, progress: &mut Progress) 
 }
 
 fn early_reason(response: &Value) -> Option<&str> {
-    filled(response.get("incomplete_details")?, "reason")
+    non_empty(response.get("incomplete_details")?, "reason")
 }

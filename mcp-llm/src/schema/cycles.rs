@@ -10,12 +10,13 @@ use crate::report::ChangeKind::Loosened;
 use crate::value::{Members, Value, object, set};
 
 /// Gives the `$defs` back with the last required property of each cycle optional. A cycle without one is cut.
-pub(super) fn open_up(definitions: &Value, work: &mut Work) -> Result<Value> {
+pub(super) fn break_required(definitions: &Value, work: &mut Work) -> Result<Value> {
     let mut search = Search { definitions, work, visited: BTreeMap::new() };
     for (name, _) in definitions.members() {
         search.definition(name)?;
     }
-    let done = |(name, _): &(String, Value)| Some((name.clone(), search.visited.remove(name.as_str())??));
+    let done =
+        |(name, _): &(String, Value)| Some((name.clone(), search.visited.remove(name.as_str()).flatten()?));
     Ok(Value::Object(definitions.members().iter().filter_map(done).collect()))
 }
 
@@ -55,21 +56,21 @@ impl Search<'_, '_> {
             };
             *recurs = true;
         }
-        let (mut members, mut freed) = (Members::new(), BTreeSet::new());
+        let (mut members, mut made_optional) = (Members::new(), BTreeSet::new());
         for (keyword, value) in schema.members() {
             let value = match keyword.as_str() {
-                "properties" => self.properties(schema, path, &mut freed)?,
+                "properties" => self.properties(schema, path, &mut made_optional)?,
                 _ => map_subschemas(keyword, value, path, |it, path| {
                     self.schema(it, path, recurs.as_deref_mut())
                 })?,
             };
             members.push((keyword.clone(), value));
         }
-        if !freed.is_empty() {
-            let (freed, kept): (Vec<_>, Vec<_>) =
-                schema.strings("required").partition(|it| freed.contains(it));
+        if !made_optional.is_empty() {
+            let (made_optional, kept): (Vec<_>, Vec<_>) =
+                schema.strings("required").partition(|it| made_optional.contains(it));
             set(&mut members, "required", kept);
-            describe(&mut members, &[self.work.note(path, "required", &freed.into())?]);
+            describe(&mut members, &[self.work.note(path, "required", &made_optional.into())?]);
         }
         self.work.leave();
         Ok(Value::from_members(members))
@@ -79,7 +80,7 @@ impl Search<'_, '_> {
         &mut self,
         schema: &'s Value,
         path: &str,
-        freed: &mut BTreeSet<&'s str>,
+        made_optional: &mut BTreeSet<&'s str>,
     ) -> Result<Value> {
         let (required, parent) =
             (BTreeSet::from_iter(schema.strings("required")), pointer::join(path, "properties"));
@@ -90,7 +91,7 @@ impl Search<'_, '_> {
                 true => self.schema(property, &pointer::join(&parent, name), Some(&mut recurs))?,
                 false => property.clone(),
             };
-            freed.extend(recurs.then_some(name.as_str()));
+            made_optional.extend(recurs.then_some(name.as_str()));
             properties.push((name.clone(), property));
         }
         Ok(Value::from_members(properties))

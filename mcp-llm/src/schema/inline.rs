@@ -18,7 +18,7 @@ pub(crate) fn inline(root: &Value, schema: &Value, path: &str, work: &mut Work) 
 struct Inliner<'a, 'w> {
     root: &'a Value,
     work: &'w mut Work,
-    /// The subschemas that are being copied. A reference to one of them would never end.
+    /// The subschemas that are being copied. A reference to one of them is recursive, and cannot be written out.
     open: Vec<&'a Value>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Inliner<'a, '_> {
         self.open.push(schema);
         let mut members = Members::new();
         for (keyword, value) in schema.members().iter().filter(|(keyword, _)| keyword != "$ref") {
-            self.work.spend(path.len() + keyword.len() + value.weight())?;
+            self.work.spend(path.len() + keyword.len() + value.size())?;
             if matches!(keyword.as_str(), "$defs" | "definitions") {
                 self.work.report(Dropped, path, format!("`{keyword}` was left out"))?;
                 continue;

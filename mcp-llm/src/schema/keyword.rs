@@ -89,7 +89,7 @@ pub(crate) fn role(keyword: &str) -> Role {
     }
 }
 
-/// Whether a keyword has a say in which values are valid.
+/// Whether a keyword affects which values are valid.
 pub(crate) fn validates(keyword: &str) -> bool {
     matches!(role(keyword), Role::Structure | Role::Constraint(_))
 }

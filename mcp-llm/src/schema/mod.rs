@@ -30,7 +30,7 @@ pub(crate) struct Refusal(pub(crate) String);
 
 pub(crate) type Result<T> = core::result::Result<T, Refusal>;
 
-/// One attempt at a conversion: its report, and a budget that ends it if the schema explodes.
+/// One attempt at a conversion: its report, and a budget that ends it if the schema expands too far.
 pub(crate) struct Work {
     budget: usize,
     depth: usize,
@@ -40,7 +40,7 @@ pub(crate) struct Work {
 
 impl Work {
     pub(crate) fn new(schema: &Value) -> Self {
-        let budget = schema.weight().saturating_mul(16).saturating_add(8 << 20);
+        let budget = schema.size().saturating_mul(16).saturating_add(8 << 20);
         Self { budget, depth: 0, changes: Vec::new(), reported: BTreeSet::new() }
     }
 
@@ -52,7 +52,7 @@ impl Work {
     }
 
     pub(crate) fn copy(&mut self, value: &Value) -> Result<Value> {
-        self.spend(value.weight() + 64)?;
+        self.spend(value.size() + 64)?;
         Ok(value.clone())
     }
 
@@ -80,7 +80,7 @@ impl Work {
 
     /// Reports that a keyword moves into a description, and gives the words that stand for it there.
     pub(crate) fn note(&mut self, path: &str, keyword: &str, value: &Value) -> Result<String> {
-        self.spend(value.weight())?;
+        self.spend(value.size())?;
         self.report(ChangeKind::Described, path, format!("`{keyword}` moved into the description"))?;
         Ok(format!("{keyword}: {value}"))
     }

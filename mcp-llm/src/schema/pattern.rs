@@ -4,7 +4,7 @@ pub(super) fn is_refused(pattern: &str) -> bool {
     has_lookaround(pattern) || has_unicode_class(pattern)
 }
 
-/// Whether it has a backreference, a word boundary or a large count, none of which makes a small grammar.
+/// Whether it has a backreference, a word boundary or a large count, which a small grammar cannot express.
 pub(crate) fn is_complex(pattern: &str) -> bool {
     /// Anthropic refuses "large" counts, and names no number.
     const MAX_COUNT: f64 = 64.0;

@@ -39,7 +39,7 @@ pub(crate) fn repair(root: &Value, options: &Options, work: &mut Work) -> Result
     if !repair.to_move.is_empty() {
         let mut definitions = take(&mut members, "$defs").map(Value::into_members).unwrap_or_default();
         while let Some((name, target)) = repair.to_move.pop_front() {
-            repair.work.spend(target.schema.weight())?;
+            repair.work.spend(target.schema.size())?;
             let mut copy = repair.schema(target.schema, &target.path)?;
             // References lead to the definitions of the original, not of the copy.
             if copy.has("$defs") || copy.has("definitions") {
@@ -111,7 +111,7 @@ impl Repair<'_, '_> {
         let references = self.references;
         let (mut members, mut notes) = (Members::new(), Vec::new());
         for (keyword, value) in schema.members() {
-            // Later steps have to know the form of a value, which these give as `$ref` does.
+            // Later steps need the schema that a dynamic reference names, so it is read as a `$ref`.
             let dynamic = matches!(keyword.as_str(), "$dynamicRef" | "$recursiveRef");
             let is_followed = dynamic && (self.options.strict || self.is_rebuilt) && !schema.has("$ref");
             let keyword = if is_followed { "$ref" } else { keyword };
@@ -280,7 +280,7 @@ impl Repair<'_, '_> {
             set(members, "maxItems", limit.min(length));
         }
         let is_array =
-            schema.get("type").and_then(Types::declared).is_some_and(|types| types.meets(Types::ARRAY));
+            schema.get("type").and_then(Types::declared).is_some_and(|types| types.intersects(Types::ARRAY));
         match members.iter().find(|(keyword, _)| keyword == "items") {
             Some((_, Value::Object(_))) => return Ok(()),
             None if !is_array => return Ok(()),
@@ -340,7 +340,7 @@ impl Repair<'_, '_> {
             notes.extend(
                 take(members, keyword).map(|value| self.work.note(path, keyword, &value)).transpose()?,
             );
-            if !types.meets(Types::ARRAY) && !members.iter().any(|(name, _)| name == "type") {
+            if !types.intersects(Types::ARRAY) && !members.iter().any(|(name, _)| name == "type") {
                 set(members, "type", types.to_value());
             }
         }

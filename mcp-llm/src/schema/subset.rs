@@ -23,7 +23,7 @@ pub(super) fn convert(root: &Value, keywords: &[&str], work: &mut Work) -> Resul
         definitions.push((name.clone(), subset.schema(Vec::from([at]))?));
     }
     if !definitions.is_empty() {
-        set(&mut members, "$defs", cycles::open_up(&Value::from_members(definitions), work)?);
+        set(&mut members, "$defs", cycles::break_required(&Value::from_members(definitions), work)?);
     }
     Ok(Value::from_members(members))
 }
@@ -32,7 +32,7 @@ struct Subset<'a, 'w> {
     root: &'a Value,
     keywords: &'w [&'w str],
     work: &'w mut Work,
-    /// The sets of schemas that are being merged. To meet one again would never end.
+    /// The sets of schemas that are being merged. Meeting one of them again means that the schema is recursive.
     open: Vec<Vec<usize>>,
 }
 
@@ -46,10 +46,11 @@ struct Merger<'a, 'p> {
 impl<'a> Subset<'a, '_> {
     /// One schema for values that satisfy `all`.
     fn schema(&mut self, all: Vec<Located<'a>>) -> Result<Value> {
-        let is_lone = matches!(all.as_slice(), [only] if only.path != "#" && only_forwards(only.schema));
+        let is_forwarding =
+            matches!(all.as_slice(), [only] if only.path != "#" && only_forwards(only.schema));
         let mut merged = Vec::new();
         for at in all {
-            merged.extend(if is_lone { Vec::from([at]) } else { parts(self.root, at, self.work)? });
+            merged.extend(if is_forwarding { Vec::from([at]) } else { parts(self.root, at, self.work)? });
         }
         let mut key = Vec::from_iter(merged.iter().map(Located::identity));
         key.sort_unstable();
@@ -69,7 +70,7 @@ impl<'a> Subset<'a, '_> {
             for (keyword, value) in part.schema.members() {
                 self.work.spend(part.path.len() + 16 * merged.len())?;
                 match keyword.as_str() {
-                    "$ref" | "allOf" => self.combinator(&mut merger, part, keyword, is_lone)?,
+                    "$ref" | "allOf" => self.combinator(&mut merger, part, keyword, is_forwarding)?,
                     _ => self.keyword(&mut merger, part, keyword, value)?,
                 }
             }
@@ -96,9 +97,9 @@ impl<'a> Subset<'a, '_> {
         merger: &mut Merger<'a, '_>,
         part: &Located<'a>,
         keyword: &str,
-        is_lone: bool,
+        is_forwarding: bool,
     ) -> Result<()> {
-        if !is_lone {
+        if !is_forwarding {
             return self.work.report(Repaired, &part.path, format!("`{keyword}` was merged into one schema"));
         }
         match part.schema.get("$ref") {
@@ -206,11 +207,11 @@ impl<'a> Subset<'a, '_> {
         let values = if keyword == "enum" { part.schema.list(keyword) } else { core::slice::from_ref(value) };
         let types = Types::of_all(values);
         if types == Types::STRING || (types != Types::NONE && types & Types::NUMBER == types) {
-            self.work.spend(value.weight())?;
+            self.work.spend(value.size())?;
             return Ok(Some(values.to_vec().into()));
         }
         let is_typed = merger.parts.iter().any(|part| part.schema.has("type"));
-        if !is_typed && types != Types::NONE && !types.meets(Types::ARRAY) {
+        if !is_typed && types != Types::NONE && !types.intersects(Types::ARRAY) {
             set(&mut merger.members, "type", types.to_value());
         }
         Ok(None)

@@ -67,12 +67,12 @@ impl Types {
         values.iter().fold(Self::NONE, |types, value| types | Self::of(value))
     }
 
-    pub(crate) fn meets(self, other: Self) -> bool {
+    pub(crate) fn intersects(self, other: Self) -> bool {
         self & other != Self::NONE
     }
 
     pub(crate) fn admits(self, value: &Value) -> bool {
-        self.meets(Self::of(value))
+        self.intersects(Self::of(value))
     }
 
     /// The single types in the set, with null last.

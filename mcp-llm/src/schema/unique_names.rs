@@ -16,11 +16,11 @@ impl Names {
         Self { taken: names.into_iter().map(|name| (name.into(), 1)).collect() }
     }
 
-    /// A name like `wish` that needs no escaping in a reference.
-    pub(crate) fn fresh(&mut self, wish: &str) -> String {
+    /// A name like `preferred` that needs no escaping in a reference.
+    pub(crate) fn fresh(&mut self, preferred: &str) -> String {
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let stem: String =
-            if wish.is_empty() { "_".into() } else { wish.chars().take(48).map(safe).collect() };
+            if preferred.is_empty() { "_".into() } else { preferred.chars().take(48).map(safe).collect() };
         let mut name = stem.clone();
         while self.taken.contains_key(&name) {
             let number = self.taken.entry(stem.clone()).or_insert(1);

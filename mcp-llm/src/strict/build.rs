@@ -32,7 +32,7 @@ pub(super) struct Builder<'a, 'w> {
     rules: &'w StrictRules,
     pub(super) work: &'w mut Work,
     pub(super) shapes: Shapes,
-    /// Each conjunction is built once, which also ties the knot of a recursive schema.
+    /// Each conjunction is built once, so a recursive schema refers back to a shape that exists.
     known: BTreeMap<(Vec<usize>, Vec<usize>, usize), Id>,
 }
 
@@ -151,7 +151,7 @@ impl<'a> Builder<'a, '_> {
             self.work.report(kind, &all.path, format!("`type` was inferred as {}", types.to_value()))?;
         }
         for (part, keyword, _) in all.keywords() {
-            if matches!(role(keyword), Role::Constraint(about) if !about.meets(types)) {
+            if matches!(role(keyword), Role::Constraint(about) if !about.intersects(types)) {
                 self.work.report(
                     Dropped,
                     &part.path,
@@ -163,7 +163,7 @@ impl<'a> Builder<'a, '_> {
             return self.text(id, all, types);
         }
         let possible = literals.as_deref().map_or(Types::ANY, Types::of_all);
-        let types: Vec<Types> = types.each().filter(|one| one.meets(possible)).collect();
+        let types: Vec<Types> = types.each().filter(|one| one.intersects(possible)).collect();
         if let [only] = types[..] {
             return self.single(id, all, only, literals.as_deref());
         }
@@ -186,9 +186,7 @@ impl<'a> Builder<'a, '_> {
                 _ => continue,
             };
             self.work.spend(
-                value
-                    .weight()
-                    .saturating_add(values.len().saturating_mul(common.as_ref().map_or(0, Vec::len))),
+                value.size().saturating_add(values.len().saturating_mul(common.as_ref().map_or(0, Vec::len))),
             )?;
             match &mut common {
                 Some(common) => common.retain(|kept| values.iter().any(|value| value.same(kept))),
@@ -238,7 +236,7 @@ impl<'a> Builder<'a, '_> {
                 "additionalProperties" | "unevaluatedProperties" => !admits_anything(value),
                 _ => false,
             };
-            if says_something && types.meets(Types::OBJECT) {
+            if says_something && types.intersects(Types::OBJECT) {
                 self.describe(id, part, keyword)?;
             }
         }
@@ -254,7 +252,7 @@ impl<'a> Builder<'a, '_> {
         enforceable: bool,
     ) -> Result<()> {
         for (part, keyword, value) in all.keywords() {
-            if !matches!(role(keyword), Role::Constraint(about) if about != Types::ANY && about.meets(types))
+            if !matches!(role(keyword), Role::Constraint(about) if about != Types::ANY && about.intersects(types))
             {
                 continue;
             }
@@ -299,7 +297,7 @@ impl<'a> Builder<'a, '_> {
                 None => prose.push((keyword.into(), self.work.copy(value)?)),
                 Some((_, first)) if first == value => {}
                 Some((_, Value::String(first))) if keyword == "description" => {
-                    self.work.spend(value.weight())?;
+                    self.work.spend(value.size())?;
                     first.extend(["\n", value.as_str().unwrap_or_default()]);
                 }
                 Some(_) => self.work.report(Dropped, &part.path, "a second `title` was left out")?,

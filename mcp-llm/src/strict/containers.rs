@@ -161,7 +161,7 @@ impl<'a> Builder<'a, '_> {
         let mut next = 0;
         while let Some(at) = pending.get(next).cloned() {
             next += 1;
-            self.work.spend(at.path.len() + at.schema.weight())?;
+            self.work.spend(at.path.len() + at.schema.size())?;
             if !seen.insert(at.identity()) {
                 continue;
             }

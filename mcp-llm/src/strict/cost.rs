@@ -15,5 +15,7 @@ fn add(schema: &Value, cost: &mut Cost) {
     cost.unions += usize::from(schema.has("anyOf"));
     cost.optional += properties.len().saturating_sub(schema.list("required").len());
     let properties = properties.iter().map(|(_, property)| property);
-    properties.chain(schema.list("anyOf")).chain(schema.get("items")).for_each(|inner| add(inner, cost));
+    for inner in properties.chain(schema.list("anyOf")).chain(schema.get("items")) {
+        add(inner, cost);
+    }
 }

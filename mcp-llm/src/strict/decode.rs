@@ -5,7 +5,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::mismatch::{Effort, Mismatch, Outcome, Problem, each_item, first_fit, scalar};
+use super::mismatch::{Mismatch, Outcome, Problem, StepBudget, each_item, first_fit, scalar};
 use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, ROOT, Record, Shapes, VALUE};
 use crate::schema::types::Types;
 use crate::value::{Members, Value};
@@ -13,14 +13,14 @@ use crate::words::shortened;
 
 impl Shapes {
     pub(crate) fn decode(&self, arguments: &Value) -> Result<Value, String> {
-        let mut decoder = Decoder { shapes: self, lenient: false, effort: Effort::for_value(arguments) };
+        let mut decoder = Decoder { shapes: self, lenient: false, budget: StepBudget::for_value(arguments) };
         let mut outcome = decoder.root(arguments);
-        // Only the exact form is sure to pick the right branches, so a fault inside it gets no second reading.
-        if outcome.as_ref().is_err_and(Mismatch::is_of_form) {
-            decoder = Decoder { shapes: self, lenient: true, effort: Effort::for_value(arguments) };
+        // Only the exact form is sure to pick the right branches, so a fault inside it is not retried leniently.
+        if outcome.as_ref().is_err_and(Mismatch::is_wrong_form) {
+            decoder = Decoder { shapes: self, lenient: true, budget: StepBudget::for_value(arguments) };
             outcome = decoder.root(arguments);
         }
-        decoder.effort.conclude(outcome, self)
+        decoder.budget.conclude(outcome, self)
     }
 }
 
@@ -29,7 +29,7 @@ struct Decoder<'s> {
     /// Some endpoints take `strict` and do not enforce it. Their models leave optional fields out, and write
     /// free-form values directly.
     lenient: bool,
-    effort: Effort,
+    budget: StepBudget,
 }
 
 impl Decoder<'_> {
@@ -45,7 +45,7 @@ impl Decoder<'_> {
 
     fn value(&mut self, id: Id, value: &Value) -> Outcome {
         let kind = &self.shapes[id].kind;
-        self.effort.enter(kind)?;
+        self.budget.enter(kind)?;
         let outcome = match (kind, value) {
             (Kind::Scalar(types, literals), _) => scalar(id, *types, literals.as_ref(), value),
             (Kind::Text(types), _) => self.text(id, *types, value),
@@ -60,12 +60,12 @@ impl Decoder<'_> {
             }
             _ => Err(Problem::Expected(id).into()),
         };
-        self.effort.leave();
+        self.budget.leave();
         outcome
     }
 
     fn text(&mut self, id: Id, types: Types, value: &Value) -> Outcome {
-        self.effort.spend(value.weight() / 8)?;
+        self.budget.spend(value.size() / 8)?;
         let decoded = match value {
             Value::String(text) => Value::parse(text).map_err(|error| {
                 Problem::Other(format!("must hold JSON text, in which a string has its own quotes: {error}"))
@@ -110,7 +110,7 @@ impl Decoder<'_> {
             record.fields.iter().zip(values).filter_map(|(field, value)| Some((field.name.clone(), value?)));
         let mut members: Members = present.collect();
         for (key, value) in rest.map(Value::into_members).unwrap_or_default() {
-            self.effort.spend(record.fields.len() / 16)?;
+            self.budget.spend(record.fields.len() / 16)?;
             if record.field(&key).is_some() {
                 let problem =
                     Problem::Other(format!("must not hold `{}`, which has its own field", shortened(&key)));

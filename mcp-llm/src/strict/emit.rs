@@ -80,7 +80,7 @@ impl Emitter<'_> {
                 let mut members = object! {"type": types.name()}.into_members();
                 if let Some(Literals { values, keyword: Some(keyword) }) = literals {
                     let value = if *keyword == "const" { values[0].clone() } else { values.clone().into() };
-                    self.work.spend(value.weight())?;
+                    self.work.spend(value.size())?;
                     set(&mut members, keyword, value);
                 }
                 members

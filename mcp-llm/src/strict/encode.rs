@@ -3,32 +3,32 @@
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::mismatch::{Effort, Mismatch, Outcome, Problem, each_item, first_fit, scalar};
+use super::mismatch::{Mismatch, Outcome, Problem, StepBudget, each_item, first_fit, scalar};
 use super::shape::{ARGUMENTS, Branch, Field, Id, KEY, Kind, ROOT, Record, Shapes, VALUE};
 use crate::value::{Members, Value};
 
 impl Shapes {
     pub(crate) fn encode(&self, arguments: &Value) -> Result<Value, String> {
-        let mut encoder = Encoder { shapes: self, effort: Effort::for_value(arguments) };
+        let mut encoder = Encoder { shapes: self, budget: StepBudget::for_value(arguments) };
         let outcome = encoder.value(ROOT, arguments);
-        let encoded = encoder.effort.conclude(outcome, self)?;
+        let encoded = encoder.budget.conclude(outcome, self)?;
         Ok(if self.is_wrapped() { wrapped(ARGUMENTS, encoded) } else { encoded })
     }
 }
 
 struct Encoder<'s> {
     shapes: &'s Shapes,
-    effort: Effort,
+    budget: StepBudget,
 }
 
 impl Encoder<'_> {
     fn value(&mut self, id: Id, value: &Value) -> Outcome {
         let kind = &self.shapes[id].kind;
-        self.effort.enter(kind)?;
+        self.budget.enter(kind)?;
         let outcome = match (kind, value) {
             (Kind::Scalar(types, literals), _) => scalar(id, *types, literals.as_ref(), value),
             (Kind::Text(types), _) if types.admits(value) => {
-                self.effort.spend(value.weight() / 8).map(|()| value.to_string().into())
+                self.budget.spend(value.size() / 8).map(|()| value.to_string().into())
             }
             (Kind::Array(item), Value::Array(items)) => {
                 each_item(items, |v| self.value(*item, v)).map(Value::Array)
@@ -41,7 +41,7 @@ impl Encoder<'_> {
             }
             _ => Err(Problem::Expected(id).into()),
         };
-        self.effort.leave();
+        self.budget.leave();
         outcome
     }
 
@@ -66,7 +66,7 @@ impl Encoder<'_> {
     }
 
     fn object(&mut self, id: Id, record: &Record, object: &Value) -> Outcome {
-        self.effort.spend(record.fields.len().saturating_mul(object.members().len()) / 256)?;
+        self.budget.spend(record.fields.len().saturating_mul(object.members().len()) / 256)?;
         let others: Members =
             object.members().iter().filter(|(key, _)| record.field(key).is_none()).cloned().collect();
         if let (None, Some((key, _))) = (record.rest, others.first()) {

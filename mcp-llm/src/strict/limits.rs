@@ -32,9 +32,9 @@ pub(super) fn fit_enums(shapes: &mut Shapes, options: &Options, work: &mut Work)
         let Some(keyword) = literals.keyword else { continue };
         let count = if keyword == "enum" { literals.values.len() } else { 0 };
         let size: usize = literals.values.iter().map(characters).sum();
-        let unsayable =
+        let has_refused_character =
             literals.values.iter().filter_map(Value::as_str).any(|text| text.contains(['"', '\n']));
-        if unsayable
+        if has_refused_character
             || count > values_left
             || size > characters_left
             || (count > LARGE_ENUM.0 && size > LARGE_ENUM.1)

@@ -46,7 +46,7 @@ impl Mismatch {
         self
     }
 
-    pub(super) fn is_of_form(&self) -> bool {
+    pub(super) fn is_wrong_form(&self) -> bool {
         !matches!(self.problem, Problem::Other(_))
     }
 
@@ -73,7 +73,7 @@ impl Mismatch {
     }
 }
 
-/// The first branch that fits, or the most telling mismatch.
+/// The first branch that fits, or else the mismatch that got furthest into the value.
 pub(super) fn first_fit(union: Id, attempts: impl Iterator<Item = Outcome>) -> Outcome {
     let mut best = Mismatch::from(Problem::Expected(union));
     for attempt in attempts {
@@ -95,14 +95,14 @@ pub(super) fn each_item<T>(
 }
 
 /// Bounds a translation, since trying the branches of nested unions can take exponential time.
-pub(super) struct Effort {
+pub(super) struct StepBudget {
     steps: usize,
     depth: usize,
 }
 
-impl Effort {
+impl StepBudget {
     pub(super) fn for_value(value: &Value) -> Self {
-        Self { steps: value.weight().saturating_mul(32).saturating_add(1 << 18), depth: 0 }
+        Self { steps: value.size().saturating_mul(32).saturating_add(1 << 18), depth: 0 }
     }
 
     pub(super) fn spend(&mut self, steps: usize) -> Outcome<()> {
@@ -110,7 +110,7 @@ impl Effort {
         if self.is_spent() { Err(Problem::Missing.into()) } else { Ok(()) }
     }
 
-    /// Starts on a value. [`Effort::leave`] ends it.
+    /// Starts on a value. [`StepBudget::leave`] ends it.
     pub(super) fn enter(&mut self, kind: &Kind) -> Outcome<()> {
         self.spend(match kind {
             Kind::Scalar(_, Some(literals)) => 1 + literals.values.len() / 16,

@@ -29,7 +29,7 @@ pub(crate) fn convert(schema: &Value, options: &Options, work: &mut Work) -> Res
     };
     let options = &options.clone().with_inline_refs(options.inline_refs || !rules.has_references);
     let mut shapes = build::build(&repair(schema, options, work)?, rules, work)?;
-    unions::settle(&mut shapes, work)?;
+    unions::disambiguate(&mut shapes, work)?;
     limits::fit_enums(&mut shapes, options, work)?;
     let schema = limits::fit_schema(emit::emit(&shapes, options, work)?, options, work)?;
     let cost = cost::of(&schema);

@@ -9,10 +9,10 @@ use crate::report::ChangeKind::Encoded;
 use crate::schema::types::Types;
 use crate::schema::{Names, Refusal, Result, Work};
 
-/// How deep two shapes are compared before the worst is assumed.
+/// How deep two shapes are compared before they are assumed to clash or overlap.
 const COMPARISON_DEPTH: u8 = 4;
 
-pub(super) fn settle(shapes: &mut Shapes, work: &mut Work) -> Result<()> {
+pub(super) fn disambiguate(shapes: &mut Shapes, work: &mut Work) -> Result<()> {
     let records = shapes.all.iter().filter_map(|shape| match &shape.kind {
         Kind::Object(record) => Some(record),
         _ => None,
@@ -23,13 +23,14 @@ pub(super) fn settle(shapes: &mut Shapes, work: &mut Work) -> Result<()> {
     shapes.null_key = names.fresh("set_to_null");
     shapes.more_keys = names.fresh("additional_properties");
 
-    let mut settler = Settler { shapes, work, names, open: BTreeSet::new(), done: BTreeSet::new() };
-    let all = settler.shapes.reachable(ROOT);
-    all.iter().try_for_each(|&id| settler.visit(id))?;
-    all.iter().try_for_each(|&id| settler.loosen_rivals(id))
+    let mut disambiguator =
+        Disambiguator { shapes, work, names, open: BTreeSet::new(), done: BTreeSet::new() };
+    let all = disambiguator.shapes.reachable(ROOT);
+    all.iter().try_for_each(|&id| disambiguator.visit(id))?;
+    all.iter().try_for_each(|&id| disambiguator.loosen_overlapping(id))
 }
 
-struct Settler<'s> {
+struct Disambiguator<'s> {
     shapes: &'s mut Shapes,
     work: &'s mut Work,
     names: Names,
@@ -37,7 +38,7 @@ struct Settler<'s> {
     done: BTreeSet<Id>,
 }
 
-impl Settler<'_> {
+impl Disambiguator<'_> {
     /// Tags a union after the unions among its branches, and finds out which shapes take a bare null.
     fn visit(&mut self, id: Id) -> Result<()> {
         if self.done.contains(&id) {
@@ -69,7 +70,7 @@ impl Settler<'_> {
         let mut compare = Comparison { shapes: self.shapes, work: self.work };
         let mut clashing = Vec::new();
         for (index, branch) in branches.iter().enumerate() {
-            // Scalars mean themselves, so they stay bare and whatever clashes with them gives way.
+            // A scalar is written as it is, so the tag goes on the branch that clashes with it.
             if compare.is_verbatim(branch.shape, 0)? {
                 continue;
             }
@@ -94,8 +95,8 @@ impl Settler<'_> {
     }
 
     /// Encoding takes the first branch that has a value's form. Where only a constraint such as `pattern` would
-    /// send the value on to a later branch, the earlier one gives its constraints up to the description.
-    fn loosen_rivals(&mut self, id: Id) -> Result<()> {
+    /// send the value on to a later branch, the earlier one's constraints move into its description.
+    fn loosen_overlapping(&mut self, id: Id) -> Result<()> {
         let Kind::Union(branches) = &self.shapes[id].kind else { return Ok(()) };
         let mut compare = Comparison { shapes: self.shapes, work: self.work };
         let mut verbatim = Vec::new();
@@ -125,7 +126,7 @@ impl Settler<'_> {
     }
 }
 
-/// Questions about pairs of shapes. In doubt they answer what is safe.
+/// Compares pairs of shapes. Where it cannot tell, it assumes that they clash or overlap.
 struct Comparison<'s> {
     shapes: &'s Shapes,
     work: &'s mut Work,
@@ -239,7 +240,7 @@ impl Comparison<'_> {
             (Kind::Object(a), Kind::Object(b)) => {
                 Ok(!self.excludes(a, b, depth)? && !self.excludes(b, a, depth)?)
             }
-            (a, b) => Ok(a.types().meets(b.types())),
+            (a, b) => Ok(a.types().intersects(b.types())),
         }
     }
 

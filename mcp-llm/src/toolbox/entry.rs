@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use mcp_proto::model::Tool;
 use mcp_proto::{Error, ErrorKind, Json};
 
-use crate::words::{names, shortened};
+use crate::words::{quoted_list, shortened};
 use crate::{Change, ChangeKind, Function, Options, Shared, ToolCall};
 
 #[derive(Debug)]
@@ -19,6 +19,7 @@ pub(super) struct Entry {
     fallback: Option<Function>,
 }
 
+/// An entry in one request, whose budget decides between its strict and its plain form.
 #[derive(Debug)]
 pub(super) struct Shown {
     pub(super) entry: Shared<Entry>,
@@ -40,12 +41,12 @@ impl Entry {
         if function.is_strict() && options.rules().budget().is_some() {
             let plain = fallback.insert(Function::named(tool, name, &options.clone().with_strict(false))?);
             let detail = "not strict, because other tools use up the request's budget for strict ones";
-            plain.note(Change::new(ChangeKind::NotStrict, "#", detail));
+            plain.prepend_change(Change::new(ChangeKind::NotStrict, "#", detail));
         }
         if name != tool.name() {
             let detail = format!("{:?} is offered as {name:?}", shortened(tool.name()));
             for function in fallback.iter_mut().chain([&mut function]) {
-                function.note(Change::new(ChangeKind::Renamed, "name", detail.as_str()));
+                function.prepend_change(Change::new(ChangeKind::Renamed, "name", detail.as_str()));
             }
         }
         Ok(Self { server: server.into(), tool: Shared::new(tool.clone()), function, fallback })
@@ -115,8 +116,11 @@ fn unknown(shown: &[Shown], name: &str) -> Error {
     let words = || name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let mut known: Vec<&str> = shown.iter().map(|shown| shown.entry.name()).collect();
     known.sort_by_cached_key(|known| words().filter(|word| !known.contains(word)).count());
-    let advice =
-        if known.is_empty() { "No tools are offered".into() } else { format!("Use one of {}", names(known)) };
+    let advice = if known.is_empty() {
+        "No tools are offered".into()
+    } else {
+        format!("Use one of {}", quoted_list(known))
+    };
     Error::new(ErrorKind::Invalid, format!("there is no tool named `{name}`. {advice}."))
 }
 

@@ -18,13 +18,13 @@ use mcp_proto::{Error, ErrorKind, Json};
 
 pub use self::entry::Route;
 use self::entry::{Entry, Shown};
-use self::names::Names;
+use self::names::NameTable;
 pub use self::offer::Offer;
 pub use self::selection::Selection;
 use crate::words::shortened;
 use crate::{Api, Function, Options, Shared, ToolCall};
 
-/// How many offers are kept, so that conversations with different selections can take turns.
+/// How many offers are kept, so that conversations with different selections each find theirs again.
 const KEPT_OFFERS: usize = 16;
 
 type Filter = dyn Fn(&str, &Tool) -> bool + Send + Sync;
@@ -38,7 +38,7 @@ pub struct Toolbox {
     filters: Vec<Box<Filter>>,
     /// By name, so that requests do not depend on which server answered first.
     servers: BTreeMap<String, Server>,
-    names: Names,
+    names: NameTable,
     /// Every tool, in the form that it has in a request with all the others.
     all: Vec<Shown>,
     /// The latest first.
@@ -122,7 +122,8 @@ impl Toolbox {
 
     fn convert(&mut self, server: &str, tool: &Tool, name: Option<&str>) -> Result<Shared<Entry>, Error> {
         self.conversions += 1;
-        let name = name.map_or_else(|| self.names.free(server, tool.name(), &self.options), String::from);
+        let name =
+            name.map_or_else(|| self.names.first_free(server, tool.name(), &self.options), String::from);
         let entry = Entry::new(server, tool, &name, &self.options)?;
         self.names.take(name);
         Ok(Shared::new(entry))
@@ -131,7 +132,9 @@ impl Toolbox {
     /// Takes a server's tools out. If they come back, they have the same names.
     pub fn remove(&mut self, server: &str) {
         if let Some(old) = self.servers.remove(server) {
-            old.entries.iter().for_each(|entry| self.names.release(entry));
+            for entry in &old.entries {
+                self.names.release(entry);
+            }
             self.changed();
         }
     }
@@ -154,7 +157,7 @@ impl Toolbox {
     pub fn offer(&mut self, selection: &Selection) -> Result<Offer, Error> {
         let limit = self.options.max_tools.unwrap_or(self.options.api.max_tools());
         let choice = selection.choose(self.all.iter().map(|shown| &shown.entry), limit)?;
-        let kept = self.offers.iter().position(|offer| offer.is_of(&choice));
+        let kept = self.offers.iter().position(|offer| offer.is_for(&choice));
         let offer = match kept.and_then(|index| self.offers.remove(index)) {
             Some(offer) => offer,
             None => Offer::new(choice, &self.names, &self.options)?,

@@ -1,4 +1,4 @@
-//! Which tool has which name. Conversations hold names, so one does not pass to another tool when its own goes.
+//! Which tool has which name. Conversations refer to tools by name, so a removed tool's name stays reserved for it.
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
@@ -7,11 +7,11 @@ use super::entry::Entry;
 use crate::Options;
 use crate::name::{function_name, identity};
 
-/// How many names of tools that have gone are kept at least. At twice as many, the older half is forgotten.
+/// How many names of removed tools are kept at least. At twice as many, the older half is forgotten.
 const MAX_RESERVED: u64 = 4096;
 
 #[derive(Default)]
-pub(super) struct Names {
+pub(super) struct NameTable {
     in_use: BTreeSet<String>,
     reserved: BTreeMap<String, Reservation>,
     releases: u64,
@@ -22,9 +22,9 @@ struct Reservation {
     release: u64,
 }
 
-impl Names {
+impl NameTable {
     /// The first of a tool's possible names that no other tool has or had.
-    pub(super) fn free(&self, server: &str, tool: &str, options: &Options) -> String {
+    pub(super) fn first_free(&self, server: &str, tool: &str, options: &Options) -> String {
         let owner = identity(server, tool, 0);
         let is_free = |name: &String| {
             !self.in_use.contains(name) && self.reserved.get(name).is_none_or(|it| it.owner == owner)

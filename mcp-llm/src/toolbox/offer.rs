@@ -8,7 +8,7 @@ use mcp_proto::model::CallToolResult;
 use mcp_proto::{Error, ErrorKind, Json, Object};
 
 use super::entry::{self, Route, Shown};
-use super::names::Names;
+use super::names::NameTable;
 use super::search;
 use super::selection::{Choice, Selection};
 use crate::{Api, Function, Options, Shared, ToolCall};
@@ -28,7 +28,7 @@ struct Contents {
 }
 
 impl Offer {
-    pub(super) fn new(choice: Choice, names: &Names, options: &Options) -> Result<Self, Error> {
+    pub(super) fn new(choice: Choice, names: &NameTable, options: &Options) -> Result<Self, Error> {
         let shown = entry::within_budget(&choice.shown, |index| choice.is_pinned[index], options);
         let search =
             if choice.hidden.is_empty() { None } else { Some(search::function(&choice, names, options)?) };
@@ -36,7 +36,7 @@ impl Offer {
         Ok(Self(Shared::new(Contents { api: options.api, choice, shown, search, tools })))
     }
 
-    pub(super) fn is_of(&self, choice: &Choice) -> bool {
+    pub(super) fn is_for(&self, choice: &Choice) -> bool {
         self.0.choice == *choice
     }
 

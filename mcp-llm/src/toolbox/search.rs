@@ -9,11 +9,11 @@ use mcp_proto::model::{CallToolResult, Tool};
 use mcp_proto::{Error, ErrorKind, Json};
 
 use super::entry::Entry;
-use super::names::Names;
+use super::names::NameTable;
 use super::selection::{Choice, Selection};
 use crate::lists::distinct;
 use crate::value::{Value, object};
-use crate::words::{names, shortened};
+use crate::words::{quoted_list, shortened};
 use crate::{Function, Options};
 
 const MAX_RESULTS: usize = 8;
@@ -23,7 +23,7 @@ const MAX_CHARACTERS: usize = 2000;
 /// How much more a word counts in a tool's name than in its description.
 const NAME_WEIGHT: u64 = 3;
 
-pub(super) fn function(choice: &Choice, taken: &Names, options: &Options) -> Result<Function, Error> {
+pub(super) fn function(choice: &Choice, names: &NameTable, options: &Options) -> Result<Function, Error> {
     let mut description = String::from(
         "Finds and loads more tools. Only some tools are loaded, so search before you conclude that none fits. \
          What it finds can be called in your next turn.",
@@ -31,12 +31,12 @@ pub(super) fn function(choice: &Choice, taken: &Names, options: &Options) -> Res
     let servers =
         distinct(choice.hidden.iter().map(|entry| entry.server.as_str()).filter(|it| !it.is_empty()));
     if !servers.is_empty() {
-        description += &format!(" There are more tools of {}.", names(servers));
+        description += &format!(" There are more tools of {}.", quoted_list(servers));
     }
     let query = object! {"type": "string", "description": "Keywords for what the tool does, or its name"};
     let schema =
         object! {"type": "object", "properties": object! {"query": query}, "required": Vec::from(["query"])};
-    let tool = Tool::new(taken.free("", "search_tools", options))
+    let tool = Tool::new(names.first_free("", "search_tools", options))
         .with_description(description)
         .with_input_schema(schema.to_json());
     // It is plain so that it uses none of a request's budget.
@@ -124,8 +124,8 @@ fn words(text: &str) -> Vec<String> {
     let stands_alone = |c: char| ('\u{3040}'..='\u{9fff}').contains(&c);
     let (mut words, mut last) = (Vec::<String>::new(), ' ');
     for c in text.chars().take(MAX_CHARACTERS) {
-        let is_hump = last.is_lowercase() && c.is_uppercase();
-        let goes_on = last.is_alphanumeric() && !is_hump && !stands_alone(last) && !stands_alone(c);
+        let is_case_change = last.is_lowercase() && c.is_uppercase();
+        let goes_on = last.is_alphanumeric() && !is_case_change && !stands_alone(last) && !stands_alone(c);
         match words.last_mut() {
             _ if !c.is_alphanumeric() => {}
             Some(word) if goes_on => word.extend(c.to_lowercase()),

@@ -37,7 +37,7 @@ pub struct Selection {
     found: Vec<String>,
 }
 
-/// What a selection comes to. Both lists are in the toolbox's order.
+/// The tools that a selection picks for one request. Both lists are in the toolbox's order.
 #[derive(Debug, Default)]
 pub(super) struct Choice {
     pub(super) shown: Vec<Shared<Entry>>,
