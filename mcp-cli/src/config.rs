@@ -14,14 +14,14 @@ use crate::output::note;
 const EDITOR_FOLDERS: [&str; 5] = [".vscode", ".cursor", ".roo", ".gemini", ".zed"];
 
 /// A config file and the variables that go with it.
-pub struct Loaded {
+pub struct LoadedConfig {
     pub file: ConfigFile,
     pub path: PathBuf,
     variables: Variables,
     dialect: Option<Dialect>,
 }
 
-impl Loaded {
+impl LoadedConfig {
     pub fn read(path: &Path, product: Option<Product>) -> Result<Self, Failure> {
         let wrong =
             |why: &dyn std::fmt::Display| Failure::Usage(format!("cannot read {}: {why}", path.display()));
@@ -38,7 +38,10 @@ impl Loaded {
             None if is_in(".roo") || path.ends_with("cline_mcp_settings.json") => Some(Dialect::Cline),
             None => None,
         };
-        let file = dialect.into_iter().fold(file, ConfigFile::with_dialect);
+        let file = match dialect {
+            Some(dialect) => file.with_dialect(dialect),
+            None => file,
+        };
         let workspace = folder.and_then(Path::parent).map(Path::to_owned);
         let variables = Variables::from_env().with(move |variable| match variable {
             Variable::Editor("workspaceFolder" | "workspaceRoot") => {
@@ -74,13 +77,18 @@ impl Loaded {
     /// A set of servers that follows the file.
     pub fn into_servers(self) -> ServersConfig {
         let servers = ServersConfig::new().with_file(self.path, self.variables);
-        self.dialect.into_iter().fold(servers, ServersConfig::with_dialect)
+        match self.dialect {
+            Some(dialect) => servers.with_dialect(dialect),
+            None => servers,
+        }
     }
 
     /// Resolves an entry, and shows what was guessed.
     pub fn server(&self, entry: &Entry) -> Result<ServerConfig, Error> {
         let server = entry.resolve(&self.variables)?;
-        server.notes().iter().for_each(|words| note(&format!("note: {}: {words}", server.name())));
+        for words in server.notes() {
+            note(&format!("note: {}: {words}", server.name()));
+        }
         Ok(server)
     }
 }
@@ -88,7 +96,7 @@ impl Loaded {
 /// The entry that SERVER names, if there is a config and SERVER is not plainly a URL or a command line.
 pub fn find(name: &str, options: &Options) -> Result<Option<ServerConfig>, Failure> {
     let Some(path) = &options.config else { return Ok(None) };
-    let config = Loaded::read(path, options.dialect)?;
+    let config = LoadedConfig::read(path, options.dialect)?;
     let entry = match config.file.entry(name) {
         Err(_) if name.contains(['/', '\\', ' ']) => return Ok(None),
         // A mistyped name must not start a program of that name.

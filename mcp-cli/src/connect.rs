@@ -8,7 +8,7 @@ use mcp_transport_blocking::model::Implementation;
 use mcp_transport_blocking::{Client, Command, Config, Endpoint, Target};
 
 use crate::failure::Failure;
-use crate::options::{Options, Route};
+use crate::options::{Options, TransportChoice};
 use crate::signals;
 
 pub fn target(server: &str, entry: Option<&ServerConfig>, options: &Options) -> Result<Target, Failure> {
@@ -45,19 +45,22 @@ pub fn config(options: &Options, entry_timeout: Option<Duration>) -> Config {
         .with_timeout(timeout)
         .with_connect_timeout(timeout)
         .with_task_notifications(true);
-    options.protocol.iter().cloned().fold(config, Config::with_protocol_version)
+    match &options.protocol {
+        Some(version) => config.with_protocol_version(version.clone()),
+        None => config,
+    }
 }
 
 fn with_options(target: Target, options: &Options) -> Result<Target, Failure> {
     match (target, options.transport) {
-        (Target::Http(_), Route::Stdio) => {
+        (Target::Http(_), TransportChoice::Stdio) => {
             Err(usage("--transport stdio needs a command line, and SERVER is a URL"))
         }
         (Target::Http(_), _) if !options.env.is_empty() => {
             Err(usage("--env needs a command line, and SERVER is a URL"))
         }
         (Target::Http(url), _) => endpoint(url, options).map(Target::from),
-        (_, Route::Http(_)) => {
+        (_, TransportChoice::Http(_)) => {
             Err(usage("this --transport needs a URL that starts with http:// or https://"))
         }
         _ if !options.headers.is_empty() => {
@@ -77,7 +80,7 @@ fn endpoint(mut endpoint: Endpoint, options: &Options) -> Result<Endpoint, Failu
             header.split_once(':').ok_or_else(|| usage("write a header as -H 'Name: value'"))?;
         endpoint = endpoint.with_header(name, value);
     }
-    if let Route::Http(transport) = options.transport {
+    if let TransportChoice::Http(transport) = options.transport {
         endpoint = endpoint.with_transport(transport);
     }
     if let Some(reference) = &options.message_url {

@@ -19,7 +19,10 @@ pub fn client(config: Config, target: Target, entry: Option<&ServerConfig>) -> R
 /// A builder whose clients find the logins of `mcpctl login`.
 pub fn builder(config: Config) -> ClientBuilder {
     let builder = Client::builder().config(config);
-    path().map(FileStore::new).into_iter().fold(builder, ClientBuilder::credential_store)
+    match path() {
+        Some(path) => builder.credential_store(FileStore::new(path)),
+        None => builder,
+    }
 }
 
 /// Makes a URL use its stored login, unless it has credentials of its own.

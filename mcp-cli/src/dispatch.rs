@@ -23,19 +23,19 @@ pub fn run(action: Action, options: &Options) -> Outcome {
             let server = find(server)?;
             server.require_tool(&tool)?;
             let (values, folder) = (Values::read(&arguments)?, save.folder()?);
-            server.converse(&session, |client| call::run(client, &tool, values, folder, json))
+            server.run_interactive(&session, |client| call::run(client, &tool, values, folder, json))
         }
         Action::Resources { server, uri: None, .. } => {
             find(server)?.run(|client| resources::list(client, json))
         }
         Action::Resources { server, uri: Some(uri), session, save } => {
             let (server, folder) = (find(server)?, save.folder()?);
-            server.converse(&session, |client| resources::read(client, &uri, folder, json))
+            server.run_interactive(&session, |client| resources::read(client, &uri, folder, json))
         }
         Action::Prompts { server, name: None, .. } => find(server)?.run(|client| prompts::list(client, json)),
         Action::Prompts { server, name: Some(name), arguments, session, save } => {
             let (server, values, folder) = (find(server)?, Values::read(&arguments)?, save.folder()?);
-            server.converse(&session, |client| prompts::get(client, &name, values, folder, json))
+            server.run_interactive(&session, |client| prompts::get(client, &name, values, folder, json))
         }
         Action::Skills { server, skill: None, .. } => find(server)?.run(|client| skills::list(client, json)),
         Action::Skills { server, skill: Some(skill), file: None, .. } => {

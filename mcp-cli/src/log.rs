@@ -11,9 +11,9 @@ use crate::output::note;
 
 const WIRE: &str = "mcp::wire";
 
-type Follower = Box<dyn Fn(Line<'_>) + Send + Sync>;
+type Observer = Box<dyn Fn(Line<'_>) + Send + Sync>;
 
-static FOLLOWER: OnceLock<Follower> = OnceLock::new();
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
 
 /// A line of the client's log, with secrets masked.
 pub enum Line<'a> {
@@ -23,8 +23,8 @@ pub enum Line<'a> {
 }
 
 /// Passes on the wire exchange, and takes the warnings off stderr. It must come before the first client.
-pub fn follow(follower: impl Fn(Line<'_>) + Send + Sync + 'static) {
-    let _one_command_a_process = FOLLOWER.set(Box::new(follower));
+pub fn observe(observer: impl Fn(Line<'_>) + Send + Sync + 'static) {
+    let _one_command_a_process = OBSERVER.set(Box::new(observer));
 }
 
 pub fn start(is_verbose: bool) {
@@ -43,12 +43,12 @@ impl Subscriber for Stderr {
             && metadata.target().starts_with("mcp")
             && (self.is_verbose
                 || *metadata.level() <= Level::WARN
-                || (metadata.target() == WIRE && FOLLOWER.get().is_some()))
+                || (metadata.target() == WIRE && OBSERVER.get().is_some()))
     }
 
     fn event(&self, event: &Event<'_>) {
-        if let Some(follower) = FOLLOWER.get() {
-            pass_on(event, follower);
+        if let Some(observer) = OBSERVER.get() {
+            pass_on(event, observer);
             if !self.is_verbose {
                 return;
             }
@@ -79,15 +79,15 @@ impl Subscriber for Stderr {
     fn exit(&self, _: &Id) {}
 }
 
-fn pass_on(event: &Event<'_>, follower: &Follower) {
+fn pass_on(event: &Event<'_>, observer: &Observer) {
     let (is_wire, is_warning) = (event.metadata().target() == WIRE, *event.metadata().level() <= Level::WARN);
     event.record(&mut |field: &Field, value: &dyn Debug| {
         let text = format!("{value:?}");
         match text.split_at_checked(3) {
             _ if field.name() != "message" => {}
-            Some(("-> ", sent)) if is_wire => follower(Line::Sent(sent)),
-            Some(("<- ", received)) if is_wire => follower(Line::Received(received)),
-            _ if is_warning => follower(Line::Warning(&text)),
+            Some(("-> ", sent)) if is_wire => observer(Line::Sent(sent)),
+            Some(("<- ", received)) if is_wire => observer(Line::Received(received)),
+            _ if is_warning => observer(Line::Warning(&text)),
             _ => {}
         }
     });

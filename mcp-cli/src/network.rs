@@ -49,7 +49,9 @@ impl Flags {
         }
         let (proxy, no_proxy, socket) = (self.proxy.clone(), self.no_proxy, self.unix_socket.clone());
         Ok(move |mut endpoint: Endpoint| {
-            endpoint = roots.iter().cloned().fold(endpoint, Endpoint::with_root_certificates);
+            if let Some(roots) = &roots {
+                endpoint = endpoint.with_root_certificates(roots.clone());
+            }
             if let Some((certificate, key)) = identity.clone() {
                 endpoint = endpoint.with_client_certificate(certificate, key);
             }
@@ -58,7 +60,10 @@ impl Flags {
                 None if no_proxy => endpoint.without_proxy(),
                 None => endpoint,
             };
-            socket.iter().fold(endpoint, Endpoint::with_unix_socket)
+            match &socket {
+                Some(path) => endpoint.with_unix_socket(path),
+                None => endpoint,
+            }
         })
     }
 

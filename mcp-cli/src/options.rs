@@ -31,8 +31,8 @@ pub struct Options {
     #[arg(short, long, global = true, value_name = "NAME[=VALUE]")]
     pub env: Vec<String>,
     /// auto, streamable-http, sse or stdio
-    #[arg(long, global = true, default_value = "auto", value_parser = route)]
-    pub transport: Route,
+    #[arg(long, global = true, default_value = "auto", value_parser = transport)]
+    pub transport: TransportChoice,
     /// With HTTP+SSE, post to this URL or path instead of the one that the server announces
     #[arg(long, global = true, value_name = "URL")]
     pub message_url: Option<String>,
@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Route {
+pub enum TransportChoice {
     Auto,
     Http(Transport),
     Stdio,
@@ -70,11 +70,13 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a number of seconds above zero, such as 30 or 0.5")
 }
 
-fn route(text: &str) -> Result<Route, &'static str> {
+fn transport(text: &str) -> Result<TransportChoice, &'static str> {
     match &*text.to_ascii_lowercase() {
-        "auto" => Ok(Route::Auto),
-        "stdio" => Ok(Route::Stdio),
-        http => http.parse().map(Route::Http).map_err(|_| "use auto, streamable-http, sse or stdio"),
+        "auto" => Ok(TransportChoice::Auto),
+        "stdio" => Ok(TransportChoice::Stdio),
+        http => {
+            http.parse().map(TransportChoice::Http).map_err(|_| "use auto, streamable-http, sse or stdio")
+        }
     }
 }
 

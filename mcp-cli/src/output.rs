@@ -13,13 +13,13 @@ const COLUMN_WIDTH: usize = 60;
 const DESCRIPTION_LENGTH: usize = 100;
 const PIECE_BYTES: usize = 64 << 10;
 
-static HAS_READER_LEFT: AtomicBool = AtomicBool::new(false);
+static IS_STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Prints a line on stdout. A reader that has left, as `head` does, changes neither the command nor its exit status.
+/// Prints a line on stdout. A pipe that was closed, as by `head`, changes neither the command nor its exit status.
 pub fn text(text: &str) -> Result<(), Failure> {
     match write_line(&mut io::stdout().lock(), text) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-            HAS_READER_LEFT.store(true, Ordering::Relaxed)
+            IS_STDOUT_CLOSED.store(true, Ordering::Relaxed)
         }
         written => written?,
     }
@@ -27,19 +27,19 @@ pub fn text(text: &str) -> Result<(), Failure> {
 }
 
 /// For a command that would otherwise print for ever.
-pub fn has_reader_left() -> bool {
-    HAS_READER_LEFT.load(Ordering::Relaxed)
+pub fn is_stdout_closed() -> bool {
+    IS_STDOUT_CLOSED.load(Ordering::Relaxed)
 }
 
 /// Prints a question on the terminal, and stays on its line.
 pub fn prompt(question: &str) {
-    let _nowhere_left_to_complain = write!(io::stderr(), "{}", escape(question));
+    let _cannot_be_reported = write!(io::stderr(), "{}", escape(question));
 }
 
-/// Prints a message on stderr. Its further lines are indented, so that a server cannot begin one like ours.
+/// Prints a message on stderr. Its further lines are indented, so that a server's text cannot pass for ours.
 pub fn note(text: &str) {
     let text = text.trim_end_matches(['\r', '\n']).replace('\n', "\n  | ");
-    let _nowhere_left_to_complain = write_line(&mut io::stderr().lock(), &text);
+    let _cannot_be_reported = write_line(&mut io::stderr().lock(), &text);
 }
 
 fn write_line(stream: &mut (impl Write + IsTerminal), text: &str) -> io::Result<()> {
@@ -108,9 +108,9 @@ pub fn list<const N: usize>(
         note(&format!("the server has no {what}"));
         return Ok(());
     }
-    rows.iter_mut()
-        .filter_map(|row| row.last_mut())
-        .for_each(|last| *last = shorten(last, DESCRIPTION_LENGTH));
+    for last in rows.iter_mut().filter_map(|row| row.last_mut()) {
+        *last = shorten(last, DESCRIPTION_LENGTH);
+    }
     table([heading].into_iter().chain(rows.iter().map(|row| row.each_ref().map(String::as_str))))
 }
 

@@ -44,7 +44,7 @@ impl Flags {
 
 impl Folder {
     /// Whether a block has anything to save.
-    pub fn takes(block: &Content) -> bool {
+    pub fn can_save(block: &Content) -> bool {
         matches!(block, Content::Image(_) | Content::Audio(_) | Content::Resource(_))
     }
 

@@ -18,7 +18,7 @@ use crate::{config, connect, credentials};
 /// How long a person may take over a call's forms. That does not count against `--timeout`.
 pub const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Mildest first.
+/// From the least severe to the most, and then `off`.
 pub const LOG_LEVELS: [&str; 9] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency", "off"];
 
@@ -60,13 +60,13 @@ impl<'a> Server<'a> {
         connect::config(self.options, self.entry.as_ref().and_then(ServerConfig::timeout))
     }
 
-    /// Runs a command and closes the client. That connects with its first call, so one timeout covers both.
+    /// Runs a command and closes the client. The client connects at its first call, so one timeout covers both.
     pub fn run(&self, command: impl FnOnce(&Client) -> Result<(), Failure>) -> Result<(), Failure> {
         self.run_with(credentials::builder(self.config()), command)
     }
 
     /// Like [`run`](Self::run), for a command during which the server may log and ask.
-    pub fn converse(
+    pub fn run_interactive(
         &self,
         flags: &Flags,
         command: impl FnOnce(&Client) -> Result<(), Failure>,
@@ -78,7 +78,7 @@ impl<'a> Server<'a> {
             builder = builder.on_elicitation(move |form, context| Ok(forms.answer(&form, &context)));
         }
         let outcome = self.run_with(builder, |client| showing_log(client, level, command));
-        match forms.as_deref().map(Forms::trouble) {
+        match forms.as_deref().map(Forms::cancel_reason) {
             None => outcome.map_err(Failure::without_forms),
             Some(None) => outcome,
             Some(Some(why)) => Err(Failure::Form(why.into())),
@@ -99,7 +99,10 @@ impl<'a> Server<'a> {
 }
 
 pub fn with_log_level(config: Config, level: Option<&str>) -> Config {
-    level.filter(|level| *level != "off").map(LogLevel::from).into_iter().fold(config, Config::with_log_level)
+    match level {
+        None | Some("off") => config,
+        Some(level) => config.with_log_level(LogLevel::from(level)),
+    }
 }
 
 /// Runs a command and closes the client, which ends the log.

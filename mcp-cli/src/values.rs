@@ -24,9 +24,11 @@ impl Values {
         for word in words {
             match word.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains(['{', '"'])) {
                 None if values.exact.is_empty() => values.exact = object(word)?,
-                None => object(word)?
-                    .iter()
-                    .for_each(|(name, it)| values.exact.insert(name.to_owned(), it.clone())),
+                None => {
+                    for (name, value) in object(word)?.iter() {
+                        values.exact.insert(name.to_owned(), value.clone());
+                    }
+                }
                 Some((name, text)) => match name.strip_suffix(':') {
                     None => values.texts.push((name.into(), text.into())),
                     Some(name) => {

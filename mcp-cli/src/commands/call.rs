@@ -55,9 +55,9 @@ fn show(result: &CallToolResult, mut folder: Option<Folder>, json: bool) -> Outc
         output::text(&result.text())?;
     }
     for block in result.content().iter().filter(|block| block.as_text().is_none()) {
-        let saves = if Folder::takes(block) { ", and --save FOLDER saves it" } else { "" };
+        let saves = if Folder::can_save(block) { ", and --save FOLDER saves it" } else { "" };
         match &mut folder {
-            Some(folder) if Folder::takes(block) => folder.save_block(block),
+            Some(folder) if Folder::can_save(block) => folder.save_block(block),
             _ if json => {}
             _ => note(&format!("not shown: {}; --json prints it{saves}", describe_block(block))),
         }

@@ -1,4 +1,4 @@
-//! Words that several commands print.
+//! Progress, content blocks and argument lists, as several commands print them.
 
 use mcp_transport_blocking::model::{Content, Progress};
 use mcp_transport_blocking::{Client, Error, Object, Request};

@@ -15,7 +15,7 @@ use crate::options::Options;
 use crate::values::Values;
 use crate::{connect, output, session, signals};
 
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, JsonSchema)]
 struct Add {
@@ -48,7 +48,7 @@ pub fn tour(options: &Options) -> Result<(), Failure> {
     let server = start("127.0.0.1:0")?;
     let target = connect::target(&server.url(), None, options)?;
     session::Server { target, entry: None, options }.run(|client| show(client, &server.url()))?;
-    server.shutdown(GRACE)?;
+    server.shutdown(SHUTDOWN_GRACE)?;
     output::text("\nClosed. To keep this server up for other clients: mcpctl demo --serve 127.0.0.1:8000")
 }
 
@@ -60,7 +60,7 @@ pub fn serve(address: &str) -> Result<(), Failure> {
     let (report, outcome) = mpsc::channel();
     let stop = move |_| {
         if let Some(server) = server.try_lock().ok().and_then(|mut server| server.take()) {
-            let _only_fails_at_exit = report.send(server.shutdown(GRACE));
+            let _only_fails_at_exit = report.send(server.shutdown(SHUTDOWN_GRACE));
         }
     };
     signals::on_signal(stop)

@@ -50,9 +50,13 @@ pub fn print(tools: Vec<Tool>, flags: Flags) -> Result<(), Failure> {
     }
     let left_out = toolbox.add("", tools);
     for function in toolbox.functions() {
-        function.changes().iter().for_each(|change| note(&format!("{}: {change}", function.name())));
+        for change in function.changes() {
+            note(&format!("{}: {change}", function.name()));
+        }
     }
-    left_out.iter().for_each(|error| note(&format!("warning: left out: {error}")));
+    for error in &left_out {
+        note(&format!("warning: left out: {error}"));
+    }
     // Too many for one request are still worth printing, to choose from.
     if let Err(error) = toolbox.definitions(api) {
         note(&format!("warning: {error}"));

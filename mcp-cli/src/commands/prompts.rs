@@ -36,6 +36,8 @@ pub fn get(client: &Client, name: &str, values: Values, folder: Option<Folder>, 
         }
     }
     let Some(mut folder) = folder else { return Ok(()) };
-    result.messages().iter().for_each(|message| folder.save_block(message.content()));
+    for message in result.messages() {
+        folder.save_block(message.content());
+    }
     folder.finish()
 }

@@ -16,7 +16,7 @@ pub fn run(server: &Server<'_>, method: String, values: Values, flags: &Flags) -
     if let Some(tool) = params.get("name").and_then(Json::to_str).filter(|_| is_tool) {
         server.require_tool(&tool)?;
     }
-    server.converse(flags, |client| {
+    server.run_interactive(flags, |client| {
         if method.starts_with("notifications/") {
             return Ok(client.send(Request::notification(method, params))?);
         }

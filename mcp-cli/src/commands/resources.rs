@@ -19,10 +19,10 @@ pub fn list(client: &Client, json: bool) -> Outcome {
     }
     let fixed =
         resources.iter().map(|it| [Some(it.uri()), Some(it.name()), it.mime_type(), it.description()]);
-    let families = templates
+    let templates = templates
         .iter()
         .map(|it| [Some(it.uri_template()), Some(it.name()), it.mime_type(), it.description()]);
-    let rows = fixed.chain(families).map(|row| row.map(|cell| cell.unwrap_or_default().into()));
+    let rows = fixed.chain(templates).map(|row| row.map(|cell| cell.unwrap_or_default().into()));
     output::list(["URI", "NAME", "TYPE", "DESCRIPTION"], rows, "resources")
 }
 

@@ -4,7 +4,7 @@ use mcp_transport_blocking::config::{Entry, ServerConfig};
 use mcp_transport_blocking::model::ListToolsResult;
 use mcp_transport_blocking::{Call, Client, Error, ErrorCode, Json, Object, Request, Target};
 
-use crate::config::Loaded;
+use crate::config::LoadedConfig;
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::{connect, credentials, output};
@@ -24,7 +24,7 @@ struct Probe {
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    let config = Loaded::for_all_servers(options)?;
+    let config = LoadedConfig::for_all_servers(options)?;
     let entries = config.file.entries();
     let probes: Vec<_> = entries.iter().map(|entry| probe(&config, entry, options)).collect();
     let clients: Vec<Client> = probes.iter().flatten().map(|probe| probe.client.clone()).collect();
@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
 }
 
-fn probe(config: &Loaded, entry: &Entry, options: &Options) -> Result<Probe, State> {
+fn probe(config: &LoadedConfig, entry: &Entry, options: &Options) -> Result<Probe, State> {
     if !entry.is_enabled() {
         return Err(State::Disabled);
     }

@@ -27,7 +27,7 @@ pub struct Flags {
 pub fn run(server: &Server<'_>, flags: &Flags) -> Outcome {
     let level = Some(&*flags.log_level);
     server.run_with(credentials::builder(session::with_log_level(server.config(), level)), |client| {
-        // Connecting first keeps the changes that a new connection stands for out of the output.
+        // A new connection reports every list as changed. Connecting first keeps those reports out of the output.
         client.send(Request::connect())?;
         let notifications = client.notifications();
         subscribe(client, &flags.uris)?;
@@ -35,7 +35,7 @@ pub fn run(server: &Server<'_>, flags: &Flags) -> Outcome {
             |it: &Notification| !matches!(it, Notification::Log(it) if !session::is_wanted(it, level));
         let mut left = flags.count;
         let mut notifications = notifications.filter(is_wanted);
-        while left != Some(0) && !output::has_reader_left() {
+        while left != Some(0) && !output::is_stdout_closed() {
             match notifications.next() {
                 Some(notification) => output::text(&line(notification, client, server.options.json))?,
                 None if signals::is_interrupted() => break,

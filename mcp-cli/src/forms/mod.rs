@@ -20,8 +20,8 @@ pub struct Forms {
     action: Option<ElicitAction>,
     /// The terminal, if there is one. It shows one form at a time.
     terminal: Option<Mutex<()>>,
-    /// Why a form was cancelled against the user's will.
-    trouble: OnceLock<String>,
+    /// Why a form was cancelled, if the user did not ask for that.
+    cancel_reason: OnceLock<String>,
 }
 
 impl Forms {
@@ -37,17 +37,18 @@ impl Forms {
         let has_terminal =
             io::stdin().is_terminal() && io::stderr().is_terminal() && !signals::is_in_background();
         let terminal = has_terminal.then(Mutex::default);
-        let forms = Self { values: Values::read(values)?, action, terminal, trouble: OnceLock::new() };
+        let forms = Self { values: Values::read(values)?, action, terminal, cancel_reason: OnceLock::new() };
         Ok((forms.terminal.is_some() || !answers.is_empty()).then_some(forms))
     }
 
-    pub fn trouble(&self) -> Option<&str> {
-        self.trouble.get().map(String::as_str)
+    pub fn cancel_reason(&self) -> Option<&str> {
+        self.cancel_reason.get().map(String::as_str)
     }
 
     pub fn answer(&self, form: &ElicitRequest, context: &InputContext) -> ElicitResult {
         self.try_answer(form, context).unwrap_or_else(|why| {
-            self.trouble.get_or_init(|| format!("the server asks {:?}: {why}", shorten(form.message(), 300)));
+            self.cancel_reason
+                .get_or_init(|| format!("the server asks {:?}: {why}", shorten(form.message(), 300)));
             ElicitResult::new(ElicitAction::Cancel)
         })
     }
@@ -76,7 +77,7 @@ impl Forms {
             return Ok(form.accept(given));
         }
         match self.terminal.as_ref().map(Mutex::lock) {
-            Some(_turn) => Ok(terminal::ask(form, &fields, given, context)),
+            Some(_guard) => Ok(terminal::ask(form, &fields, given, context)),
             None if missing.is_empty() => Err("there is no terminal, so add --answer accept".into()),
             None => Err(format!("there is no terminal, so add {}", shorten(&missing.join(" "), 500))),
         }

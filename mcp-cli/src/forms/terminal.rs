@@ -11,11 +11,11 @@ use crate::output::{note, prompt, shorten};
 use crate::values;
 
 pub fn ask(form: &ElicitRequest, fields: &[Field], given: Object, context: &InputContext) -> ElicitResult {
-    converse(form, fields, given, context).unwrap_or_else(|| ElicitResult::new(ElicitAction::Cancel))
+    try_ask(form, fields, given, context).unwrap_or_else(|| ElicitResult::new(ElicitAction::Cancel))
 }
 
 /// `None` means that the person cancelled, or that the input ended.
-fn converse(
+fn try_ask(
     form: &ElicitRequest,
     fields: &[Field],
     mut given: Object,
@@ -57,7 +57,9 @@ fn fill(field: &Field, given: &mut Object, context: &InputContext) -> Option<()>
     let (kind, about) = (shorten(&schema.type_in_words(), 500), shorten(schema.description(), 500));
     note(format!("- {name} ({kind}{commas}{need}) {about}").trim_end());
     for (value, title) in schema.choices().into_iter().chain(items.choices()) {
-        title.into_iter().for_each(|title| note(&format!("    {value}: {}", shorten(title, 100))));
+        if let Some(title) = title {
+            note(&format!("    {value}: {}", shorten(title, 100)));
+        }
     }
     let current = super::current(field, given);
     let shown = current.as_ref().map(|value| format!("[{}] ", shorten(value.as_text(), 100)));
@@ -79,7 +81,9 @@ fn fill(field: &Field, given: &mut Object, context: &InputContext) -> Option<()>
             Err(why) => note(&format!("  this field {why}")),
         }
     };
-    value.into_iter().for_each(|value| given.insert(field.name.clone(), value));
+    if let Some(value) = value {
+        given.insert(field.name.clone(), value);
+    }
     Some(())
 }
 

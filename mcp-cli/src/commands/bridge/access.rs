@@ -39,7 +39,7 @@ pub fn addresses(address: &str, flags: &Flags, has_token: bool) -> Result<Vec<So
     )))
 }
 
-pub fn guard(options: ServerOptions, flags: &Flags, token: Option<String>) -> ServerOptions {
+pub fn restrict(options: ServerOptions, flags: &Flags, token: Option<String>) -> ServerOptions {
     let options = flags.allowed_hosts.iter().fold(options, ServerOptions::with_allowed_host);
     let Some(token) = token else { return options };
     options.with_authentication(move |head| match head.bearer_token() {

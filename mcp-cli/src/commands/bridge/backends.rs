@@ -12,7 +12,7 @@ use mcp_transport_blocking::{Client, ClientBuilder, ErrorKind, Limits, Remedy, R
 
 use super::Flags;
 use crate::commands::login;
-use crate::config::Loaded;
+use crate::config::LoadedConfig;
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::session::Server;
@@ -21,7 +21,7 @@ use crate::{connect, credentials};
 const BRIDGED_VARIABLE: &str = "MCPCTL_BRIDGED_FILES";
 /// Callers have their own timeouts, and cancel. This only ends the calls of one that has hung.
 const CALL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-/// What is left of a signal's time once the calls have had theirs.
+/// How long the servers get to end. It has to fit between the calls' grace and the forced exit after a signal.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub enum Backends {
@@ -45,7 +45,11 @@ impl Backends {
     pub fn close(&self) {
         match self {
             Self::One(client, sessions) => thread::scope(|scope| {
-                let close_sessions = || sessions.iter().for_each(|sessions| block_on(sessions.close()));
+                let close_sessions = || {
+                    if let Some(sessions) = sessions {
+                        block_on(sessions.close());
+                    }
+                };
                 let _else_they_close_in_turn = thread::Builder::new().spawn_scoped(scope, close_sessions);
                 client.close();
                 close_sessions();
@@ -87,7 +91,7 @@ fn many(options: &Options) -> Result<(Forwarder, Backends), Failure> {
     if !options.env.is_empty() {
         return Err(Failure::Usage("--env would go to every server; put the variable into its entry".into()));
     }
-    let (file, network) = (Loaded::for_all_servers(options)?, options.network.adjustment()?);
+    let (file, network) = (LoadedConfig::for_all_servers(options)?, options.network.adjustment()?);
     let bridged = with_bridged_file(&file.path)?;
     let servers = file.into_servers().adjust_servers(move |server| {
         server.clone().map_target(|target| match target {

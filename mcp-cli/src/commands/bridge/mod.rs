@@ -17,8 +17,9 @@ use crate::failure::Failure;
 use crate::options::{Options, seconds};
 use crate::{output, session, signals};
 
-/// How long calls may take to finish after a signal. Ending the servers' processes takes the rest of its 6 s.
-const GRACE: Duration = Duration::from_secs(4);
+/// How long calls may take to finish after a signal. The rest of the 6 s that `signals` allows is for ending the
+/// servers' processes.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(4);
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("access").requires("listen")))]
@@ -58,17 +59,19 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, options: &Options) -> Result<(), Failure> {
-    // Before any program is started.
+    // These checks come first, so that a wrong flag starts no program.
     let token = access::token(flags)?;
     let addresses = flags.listen.as_deref().map(|address| access::addresses(address, flags, token.is_some()));
     let addresses = addresses.transpose()?;
 
-    let behind = flags.server.as_deref().map(|server| session::Server::find(server, options)).transpose()?;
-    let (forwarder, backends) = Backends::start(flags, behind.as_ref(), options)?;
-    let entry = behind.as_ref().and_then(|server| server.entry.as_ref());
-    let settings = access::guard(forwarder.options(), flags, token);
-    let router =
-        Patterns::new(flags, entry).into_iter().fold(Router::from(forwarder), Router::with_middleware);
+    let backend = flags.server.as_deref().map(|server| session::Server::find(server, options)).transpose()?;
+    let (forwarder, backends) = Backends::start(flags, backend.as_ref(), options)?;
+    let entry = backend.as_ref().and_then(|server| server.entry.as_ref());
+    let settings = access::restrict(forwarder.options(), flags, token);
+    let mut router = Router::from(forwarder);
+    if let Some(patterns) = Patterns::new(flags, entry) {
+        router = router.with_middleware(patterns);
+    }
     let server = Server::new("mcpctl", env!("CARGO_PKG_VERSION"), router).with_options(settings);
     let outcome = match addresses {
         Some(addresses) => serve_http(server, &addresses),
@@ -100,6 +103,6 @@ fn serve_http(server: Server, addresses: &[std::net::SocketAddr]) -> Result<(), 
 
 /// A second signal leaves the calls no time.
 fn on_signal(stop: impl Fn(Duration) + Send + Sync + 'static) -> Result<(), Failure> {
-    signals::on_signal(move |is_repeated| stop(if is_repeated { Duration::ZERO } else { GRACE }))
+    signals::on_signal(move |is_repeated| stop(if is_repeated { Duration::ZERO } else { SHUTDOWN_GRACE }))
         .map_err(|error| Failure::Other(format!("cannot listen for signals: {error}")))
 }

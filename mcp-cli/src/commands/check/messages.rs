@@ -43,7 +43,9 @@ impl Messages {
                 if !self.version.as_ref().is_some_and(|version| version.has(Feature::Batches)) {
                     report.error("output", "the server sends a batch, which only revision 2025-03-26 has");
                 }
-                batch.iter().for_each(|message| self.message(message, report));
+                for message in &batch {
+                    self.message(message, report);
+                }
             }
             message => self.message(&message, report),
         }
@@ -103,7 +105,9 @@ impl Messages {
             "server/discover" => check(shapes::DISCOVER),
             "tools/list" => {
                 items(result, method, "tools", shapes::TOOL, report);
-                list(&result["tools"]).iter().for_each(|tool| self.tool(tool, request.is_stateless, report));
+                for tool in list(&result["tools"]) {
+                    self.tool(tool, request.is_stateless, report);
+                }
             }
             "prompts/list" => items(result, method, "prompts", shapes::PROMPT, report),
             "resources/list" => items(result, method, "resources", shapes::RESOURCE, report),

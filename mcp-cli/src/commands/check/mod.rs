@@ -24,7 +24,7 @@ const UNKNOWN_METHOD_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn run(server: &Server<'_>) -> Result<(), Failure> {
     let report = Report::default();
-    follow_log(&report);
+    observe_log(&report);
     let outcome = match &server.target {
         Target::Process(_) => {
             let builder = mcp_driver::Client::builder().config(server.config());
@@ -40,10 +40,10 @@ pub fn run(server: &Server<'_>) -> Result<(), Failure> {
     report.print(outcome, server.options.json)
 }
 
-/// The client forgives much, so the rules are applied to its log of the wire, where secrets are masked already.
-fn follow_log(report: &Report) {
+/// The client accepts many faulty messages, so the rules are applied to its wire log, where secrets are masked already.
+fn observe_log(report: &Report) {
     let (report, messages) = (report.clone(), Mutex::new(Messages::default()));
-    log::follow(move |line| {
+    log::observe(move |line| {
         let mut messages = messages.lock().unwrap_or_else(PoisonError::into_inner);
         match line {
             log::Line::Sent(text) => messages.sent(text),

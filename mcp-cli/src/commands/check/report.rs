@@ -7,7 +7,7 @@ use mcp_transport_blocking::{Json, Object};
 use crate::failure::Failure;
 use crate::output::{self, note, shorten};
 
-/// Of each severity, so that warnings cannot crowd out an error.
+/// The limit is for each severity, so that many warnings cannot hide an error.
 const MAX_FINDINGS: usize = 1000;
 
 #[derive(Clone, Default)]

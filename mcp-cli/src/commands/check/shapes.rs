@@ -159,7 +159,9 @@ fn typed(value: &Value, wanted: &Type, path: &str, fault: &dyn Fn(String)) {
         (Type::Any, _) | (Text | Id, "string") | (Integer | Id, "integer") | (Boolean, "boolean") => {}
         (OneOf(words), _) if words.iter().any(|word| value == word) => {}
         (Array(item), "array") => {
-            list(value).iter().for_each(|it| typed(it, item, &format!("{path}[]"), fault))
+            for it in list(value) {
+                typed(it, item, &format!("{path}[]"), fault);
+            }
         }
         (Object(shape), "object") => members(value, shape, &format!("{path}."), fault),
         (Map(member), "object") => {

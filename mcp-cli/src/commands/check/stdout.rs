@@ -1,4 +1,4 @@
-//! Starts a server so that its stdout can be read before the client tidies it.
+//! Starts a server so that its stdout can be read before the client skips or repairs anything.
 //!
 //! Each message belongs alone on a line, in UTF-8 (2026-07-28 basic/transports/stdio). These bytes are not masked,
 //! so no finding quotes them. The client itself quotes the lines that are no message at all.
@@ -91,8 +91,10 @@ fn copy(mut pipe: impl Read, _reading: mpsc::Sender<()>, mut take: impl FnMut(&[
 fn examine(bytes: &[u8], line: &mut Vec<u8>, report: &Report) {
     for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
         line.extend(piece.iter().take(MAX_LINE - line.len()));
-        if piece.ends_with(b"\n") {
-            fault(&std::mem::take(line)).into_iter().for_each(|words| report.error("output", words));
+        if piece.ends_with(b"\n")
+            && let Some(words) = fault(&std::mem::take(line))
+        {
+            report.error("output", words);
         }
     }
 }

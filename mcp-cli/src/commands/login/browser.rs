@@ -7,13 +7,13 @@ use std::{env, thread};
 
 use mcp_transport_blocking::auth::{Cause, LoginRequest, LoopbackRedirect};
 
-use super::Terminal;
+use super::Stdin;
 use crate::output::note;
 
-const LONGEST_ADDRESS: u64 = 64 << 10;
+const MAX_ADDRESS_BYTES: u64 = 64 << 10;
 
 /// Whether a person sits at a terminal on a machine that shows them no browser, as over SSH or in a container.
-pub fn is_elsewhere() -> bool {
+pub fn is_unavailable() -> bool {
     let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
     let has_desktop = if cfg!(any(windows, target_os = "macos")) {
         !is_set("SSH_CONNECTION")
@@ -28,13 +28,13 @@ pub fn log_in(
     login: LoginRequest,
     listener: Option<LoopbackRedirect>,
     opens_browser: bool,
-    terminal: Terminal,
+    stdin: Stdin,
 ) -> Result<String, Cause> {
-    if listener.is_none() && terminal == Terminal::Taken {
+    if listener.is_none() && stdin == Stdin::UsedByProtocol {
         return Err("the redirect URI leads elsewhere, so log in with `mcpctl login SERVER`".into());
     }
     // This is asked before the page is shown, when nothing on stdin can be an answer yet.
-    let may_read = terminal == Terminal::Free && is_stdin_free();
+    let may_read = stdin == Stdin::Free && is_stdin_free();
     note(&format!("log in at {}", login.url()));
     if opens_browser {
         open(login.url());
@@ -61,7 +61,7 @@ fn read_pasted(login: &LoginRequest) -> Option<String> {
         let mut line = Vec::new();
         io::stdin()
             .lock()
-            .take(LONGEST_ADDRESS)
+            .take(MAX_ADDRESS_BYTES)
             .read_until(b'\n', &mut line)
             .ok()
             .filter(|&read| read > 0)?;

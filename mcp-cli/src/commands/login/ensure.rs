@@ -10,7 +10,7 @@ use mcp_transport_blocking::auth::{CredentialStore, FileStore, MemoryStore, forg
 use mcp_transport_blocking::config::ServerConfig;
 use mcp_transport_blocking::{Endpoint, ErrorKind, Request, Target};
 
-use super::{Flags, Terminal};
+use super::{Flags, Stdin};
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::output::note;
@@ -18,7 +18,7 @@ use crate::{connect, credentials};
 
 /// How long after a failed login no other begins, since processes that start together do not all arrive in time
 /// to wait for it.
-const PAUSE: Duration = Duration::from_secs(30);
+const RETRY_DELAY: Duration = Duration::from_secs(30);
 
 /// Logs in with a browser, unless the stored login works. It leaves stdin and stdout alone.
 pub fn ensure(target: Target, entry: Option<&ServerConfig>, options: &Options) -> Result<(), Failure> {
@@ -41,7 +41,7 @@ pub fn ensure(target: Target, entry: Option<&ServerConfig>, options: &Options) -
     }
     // This comes first, so that it also holds for a process that is killed.
     lock.record_failure().map_err(failed)?;
-    let outcome = super::run(endpoint, &path, entry, &Flags::default(), options, Terminal::Taken);
+    let outcome = super::run(endpoint, &path, entry, &Flags::default(), options, Stdin::UsedByProtocol);
     if outcome.is_ok() { lock.record_success() } else { lock.record_failure() }.map_err(failed)?;
     outcome
 }
@@ -102,7 +102,7 @@ impl Lock {
         if metadata.len() == 0 {
             return Ok(false);
         }
-        if metadata.modified()?.elapsed().is_ok_and(|age| age < PAUSE) {
+        if metadata.modified()?.elapsed().is_ok_and(|age| age < RETRY_DELAY) {
             return Ok(true);
         }
         // A process that was killed could not record when its login ended.

@@ -21,10 +21,10 @@ const SECRET_VARIABLE: &str = "MCPCTL_CLIENT_SECRET";
 
 /// Whether a login may read stdin.
 #[derive(Clone, Copy, PartialEq)]
-enum Terminal {
+enum Stdin {
     Free,
-    /// It belongs to the protocol.
-    Taken,
+    /// A bridge on stdio reads its messages there.
+    UsedByProtocol,
 }
 
 #[derive(Args, Default)]
@@ -84,9 +84,15 @@ impl Flags {
         if let (Some(_), Ok(secret)) = (oauth.client_id(), env::var(SECRET_VARIABLE)) {
             oauth = oauth.with_secret(&secret);
         }
-        oauth = self.issuer.as_deref().into_iter().fold(oauth, OAuth::with_issuer);
-        oauth = self.resource.as_deref().into_iter().fold(oauth, OAuth::with_resource);
-        oauth = self.redirect_uri.as_deref().into_iter().fold(oauth, OAuth::with_redirect_uri);
+        if let Some(issuer) = &self.issuer {
+            oauth = oauth.with_issuer(issuer);
+        }
+        if let Some(resource) = &self.resource {
+            oauth = oauth.with_resource(resource);
+        }
+        if let Some(uri) = &self.redirect_uri {
+            oauth = oauth.with_redirect_uri(uri);
+        }
         if self.port.is_some() || oauth.redirect_uri().is_none() {
             oauth = oauth.with_redirect_uri(&format!("http://127.0.0.1:{}/callback", self.port.unwrap_or(0)));
         }
@@ -119,7 +125,7 @@ pub fn log_in(
     options: &Options,
 ) -> Result<(), Failure> {
     let (endpoint, path) = (endpoint(target)?, credentials::required_path()?);
-    run(endpoint, &path, entry, flags, options, Terminal::Free)?;
+    run(endpoint, &path, entry, flags, options, Stdin::Free)?;
     output::text(&format!("logged in; the token is in {}", path.display()))
 }
 
@@ -129,7 +135,7 @@ fn run(
     entry: Option<&ServerConfig>,
     flags: &Flags,
     options: &Options,
-    terminal: Terminal,
+    stdin: Stdin,
 ) -> Result<(), Failure> {
     // Only a login is stopped by a fault in the entry's `oauth`.
     entry.map(ServerConfig::oauth).transpose()?;
@@ -139,16 +145,18 @@ fn run(
         Err(error) if error.kind() == ErrorKind::Invalid => None,
         listener => Some(listener?),
     };
-    oauth = listener.iter().fold(oauth, |oauth, listener| oauth.with_redirect_uri(listener.uri()));
+    if let Some(listener) = &listener {
+        oauth = oauth.with_redirect_uri(listener.uri());
+    }
     let opens_browser = !flags.no_browser && !oauth.uses_device_flow();
-    if opens_browser && flags.port.is_none() && flags.redirect_uri.is_none() && browser::is_elsewhere() {
+    if opens_browser && flags.port.is_none() && flags.redirect_uri.is_none() && browser::is_unavailable() {
         oauth = oauth.with_device_flow(true);
     }
 
     let client = Client::builder()
         .config(connect::config(options, None))
         .credential_store(FileStore::new(path))
-        .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser, terminal))
+        .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser, stdin))
         .on_device_code(|code| {
             show(code);
             Ok(())
