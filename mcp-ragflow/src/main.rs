@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         Ok(Err(error)) => (1, error.to_string()),
         Err(why) => (2, why),
     };
-    let _nowhere_else_to_say_it = writeln!(io::stderr(), "error: {why}");
+    let _cannot_be_reported = writeln!(io::stderr(), "error: {why}");
     ExitCode::from(status)
 }
 

@@ -10,12 +10,12 @@ use mcp_transport_tokio::server::{
     Counters, HttpResponse, Principal, RateLimit, Replies, RequestHead, Server, ServerOptions, Timeout,
 };
 
-use crate::backend::{Backend, Key, causes, pass_trace_on};
+use crate::backend::{Backend, Key, propagate_trace, with_causes};
 use crate::settings::{Http, Settings};
 use crate::{tools, watch};
 
 /// How long calls in flight get after a signal. Docker kills after ten seconds.
-const GRACE: Duration = Duration::from_secs(8);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
 
 pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
     let Settings { base_url, proxy, backend_timeout, call_timeout, rate_limit, key, http, .. } = settings;
@@ -25,7 +25,7 @@ pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
         tracing::info!("reaching RAGFlow through the proxy at {}", proxy.url());
     }
     let mut router = tools::router(Backend::new(base_url.clone(), proxy, backend_timeout)?, key)
-        .with_middleware(pass_trace_on);
+        .with_middleware(propagate_trace);
     if let Some(calls) = rate_limit {
         router = router.with_middleware(RateLimit::new(calls, Duration::from_secs(60)));
     }
@@ -37,7 +37,7 @@ pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
     let Some(mut http) = http else {
         tracing::info!("serving RAGFlow at {base_url} on stdio");
         return tokio::select! {
-            ended = server.serve_stdio() => Ok(ended.map_err(|error| causes(&error))?),
+            ended = server.serve_stdio() => Ok(ended.map_err(|error| with_causes(&error))?),
             () = stop => Ok(()),
         };
     };
@@ -47,9 +47,9 @@ pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
         options = options.with_shared_store(store);
     }
     let bound = server.with_options(options).bind((http.host.as_str(), http.port)).await;
-    let listener =
-        bound.map_err(|error| format!("cannot serve at {}:{}: {}", http.host, http.port, causes(&error)))?;
-    if let Some(warning) = exposure(listener.local_addr(), is_self_host) {
+    let listener = bound
+        .map_err(|error| format!("cannot serve at {}:{}: {}", http.host, http.port, with_causes(&error)))?;
+    if let Some(warning) = exposure_warning(listener.local_addr(), is_self_host) {
         tracing::warn!("{warning}");
     }
     let mode = if is_self_host { "self-host" } else { "host" };
@@ -57,13 +57,13 @@ pub async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
 
     stop.await;
     tracing::info!("stopping");
-    if let Err(error) = listener.shutdown(GRACE).await {
+    if let Err(error) = listener.shutdown(SHUTDOWN_GRACE).await {
         tracing::warn!("{error}");
     }
     Ok(())
 }
 
-fn exposure(address: SocketAddr, is_self_host: bool) -> Option<String> {
+fn exposure_warning(address: SocketAddr, is_self_host: bool) -> Option<String> {
     (is_self_host && !address.ip().to_canonical().is_loopback()).then(|| {
         format!(
             "self-host mode on {address}: anyone who can connect uses the configured key. \
@@ -95,7 +95,7 @@ fn options(http: &Http, is_self_host: bool) -> ServerOptions {
     if is_self_host { options } else { options.with_authentication(authenticate) }
 }
 
-/// Only the backend judges a key. As the caller's id, it also ties an event stream to whoever opened it.
+/// Only RAGFlow checks whether a key is valid. As the caller's id, it also ties an event stream to whoever opened it.
 fn authenticate(head: &RequestHead) -> Result<Principal, HttpResponse> {
     let others = ["api_key", "x-api-key", "api-key"].into_iter().filter_map(|name| head.headers().get(name));
     let key = head.bearer_token().into_iter().chain(others).find_map(Key::new).ok_or_else(|| {
@@ -129,15 +129,18 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 mod tests {
     #[test]
     fn warns_of_self_host_mode_beyond_loopback() {
-        let exposure = |address: &str, is_self_host| super::exposure(address.parse().unwrap(), is_self_host);
+        let exposure_warning =
+            |address: &str, is_self_host| super::exposure_warning(address.parse().unwrap(), is_self_host);
         for public in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
             assert!(
-                exposure(public, true).unwrap().contains("anyone who can connect uses the configured key")
+                exposure_warning(public, true)
+                    .unwrap()
+                    .contains("anyone who can connect uses the configured key")
             );
-            assert_eq!(exposure(public, false), None);
+            assert_eq!(exposure_warning(public, false), None);
         }
         for local in ["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
-            assert_eq!(exposure(local, true), None);
+            assert_eq!(exposure_warning(local, true), None);
         }
     }
 }

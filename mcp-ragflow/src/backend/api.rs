@@ -19,9 +19,9 @@ pub struct Page {
     pub total: Option<u64>,
 }
 
-/// What to pick rows from, by id.
+/// Where rows are looked up by id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pick<'a> {
+pub enum Collection<'a> {
     Datasets,
     DocumentsOf(&'a str),
 }
@@ -75,12 +75,17 @@ impl Backend {
         self.list(key, route.with("page", page).with("page_size", size).with("keywords", keywords)).await
     }
 
-    /// Asks for rows by id. Every version knows how to pick one. Asked for several, older ones refuse, or
+    /// Asks for rows by id. Every version takes a single id. Asked for several, older ones refuse, or
     /// send rows of their own choice.
-    pub async fn pick(&self, key: &Key, from: Pick<'_>, ids: &[&str]) -> Result<Vec<Object>, Error> {
+    pub async fn get_by_ids(
+        &self,
+        key: &Key,
+        from: Collection<'_>,
+        ids: &[&str],
+    ) -> Result<Vec<Object>, Error> {
         let route = match from {
-            Pick::Datasets => Route::new("datasets"),
-            Pick::DocumentsOf(dataset) => documents_of(dataset)?,
+            Collection::Datasets => Route::new("datasets"),
+            Collection::DocumentsOf(dataset) => documents_of(dataset)?,
         };
         let name = if ids.len() == 1 { "id" } else { "ids" };
         let route = ids.iter().fold(route.with("page_size", ids.len()), |route, id| route.with(name, id));

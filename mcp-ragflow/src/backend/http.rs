@@ -17,9 +17,9 @@ use tokio::sync::Semaphore;
 
 use super::proxy::{Connector, Proxy};
 use super::url::Route;
-use super::{BaseUrl, Error, Key, causes, reply, trace};
+use super::{BaseUrl, Error, Key, reply, trace, with_causes};
 
-/// The requests in flight. Others wait their turn, within their timeout.
+/// The requests in flight. Others wait, within their timeout.
 const CONNECTIONS: usize = 256;
 const REPLY_MIB: usize = 32;
 /// The silence before each TCP probe, as in the library's clients.
@@ -31,7 +31,7 @@ pub struct Backend {
     client: Client<HttpsConnector<Connector>, Full<Bytes>>,
     /// For a proxy that forwards requests. A tunnel has its own, which RAGFlow must not see.
     proxy_authorization: Option<HeaderValue>,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Backend {
@@ -54,7 +54,7 @@ impl Backend {
             .pool_idle_timeout(Duration::from_secs(30))
             .pool_max_idle_per_host(CONNECTIONS)
             .build(connector);
-        Ok(Self { base_url, timeout, client, proxy_authorization, turns: Semaphore::new(CONNECTIONS) })
+        Ok(Self { base_url, timeout, client, proxy_authorization, permits: Semaphore::new(CONNECTIONS) })
     }
 
     /// Posts `body`, or without one gets the route. Gives the members of a reply that reports success.
@@ -63,10 +63,10 @@ impl Backend {
         let response = exchange.await.unwrap_or_else(|_| {
             Err(self.failure(format!("timed out: no answer within {} s", self.timeout.as_secs_f64())))
         })?;
-        reply::judge(&response, key).map_err(|error| match error {
+        reply::parse(&response, key).map_err(|error| match error {
             Error::Failed(why) => self.failure(why),
             // In host mode this is the failed login.
-            refusal if refusal.is_of_key() => {
+            refusal if refusal.is_key_rejected() => {
                 tracing::warn!("{refusal}");
                 refusal
             }
@@ -74,7 +74,7 @@ impl Backend {
         })
     }
 
-    /// Tells the operator too, who is the one that can fix it.
+    /// Makes the error, and logs it too, as only the operator can fix it.
     pub fn failure(&self, what: String) -> Error {
         tracing::warn!("RAGFlow at {} {what}", self.base_url);
         Error::Failed(format!("RAGFlow {what}"))
@@ -82,7 +82,7 @@ impl Backend {
 
     async fn exchange(&self, key: &Key, route: Route, body: Option<Bytes>) -> Result<Response<Bytes>, Error> {
         let request = self.request(key, &route, body)?;
-        let _turn = self.turns.acquire().await;
+        let _permit = self.permits.acquire().await;
         let response = match self.client.request(request.clone()).await {
             // The backend may have closed an idle connection just then. No request changes anything.
             Err(error) if !error.is_connect() => self.client.request(request).await,
@@ -90,7 +90,7 @@ impl Backend {
         };
         let response = response.map_err(|error| {
             let what = if error.is_connect() { "cannot be reached" } else { "gave no HTTP reply" };
-            self.failure(format!("{what}: {}", causes(error.source().unwrap_or(&error))))
+            self.failure(format!("{what}: {}", with_causes(error.source().unwrap_or(&error))))
         })?;
         let (head, body) = response.into_parts();
         match Limited::new(body, REPLY_MIB << 20).collect().await {
@@ -98,7 +98,7 @@ impl Backend {
             Err(error) if error.is::<LengthLimitError>() => {
                 Err(self.failure(format!("sent a reply past the limit of {REPLY_MIB} MiB")))
             }
-            Err(error) => Err(self.failure(format!("broke off its reply: {}", causes(&*error)))),
+            Err(error) => Err(self.failure(format!("broke off its reply: {}", with_causes(&*error)))),
         }
     }
 

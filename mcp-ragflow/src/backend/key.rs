@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-/// A key that a header can carry. It has no `Debug` or `Display`, so it cannot slip into a log.
+/// A key that a header can carry. It has no `Debug` or `Display`, so it cannot be logged by mistake.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key(Arc<str>);
 
@@ -17,7 +17,7 @@ impl Key {
     }
 
     /// Makes the backend's words fit for a log or a reply: one short line, without this key.
-    pub fn censor(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         let text = text.replace(self.reveal(), "[key]").replace(char::is_control, " ");
         super::shorten(text.trim(), 500).into()
     }

@@ -3,20 +3,20 @@
 mod api;
 mod http;
 mod key;
+mod normalize;
 mod proxy;
 mod reply;
-mod tidy;
 mod trace;
 mod url;
 
 use std::borrow::Cow;
 use std::{fmt, iter};
 
-pub use self::api::{MAX_PAGE, Page, Pick, text};
+pub use self::api::{Collection, MAX_PAGE, Page, text};
 pub use self::http::Backend;
 pub use self::key::Key;
 pub use self::proxy::Proxy;
-pub use self::trace::pass_trace_on;
+pub use self::trace::propagate_trace;
 pub use self::url::BaseUrl;
 
 /// Why a request has no result. It holds no key.
@@ -30,7 +30,7 @@ pub enum Error {
 
 impl Error {
     /// Version 0.24 has 109 for a bad key.
-    fn is_of_key(&self) -> bool {
+    fn is_key_rejected(&self) -> bool {
         matches!(self, Self::Refused { code: 401 | 109, .. })
     }
 }
@@ -38,7 +38,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Refused { code, message } if self.is_of_key() => {
+            Self::Refused { code, message } if self.is_key_rejected() => {
                 write!(f, "RAGFlow rejected the API key (code {code}): {message}")
             }
             Self::Refused { code, message } => {
@@ -50,7 +50,7 @@ impl fmt::Display for Error {
 }
 
 /// An error's words, followed by those of its causes.
-pub fn causes(error: &dyn std::error::Error) -> String {
+pub fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
     chain.fold(
         error.to_string(),

@@ -68,8 +68,10 @@ impl Proxy {
             return Ok(tcp.call(address).await?);
         }
         if protocol == ProxyProtocol::Http {
-            let mut tunnel =
-                self.authorization().into_iter().fold(Tunnel::new(address, tcp), Tunnel::with_auth);
+            let mut tunnel = Tunnel::new(address, tcp);
+            if let Some(authorization) = self.authorization() {
+                tunnel = tunnel.with_auth(authorization);
+            }
             return Ok(tunnel.call(url).await?);
         }
         let lookup = move || socks_destination(&Network::default(), &self.proxy, &self.ragflow);

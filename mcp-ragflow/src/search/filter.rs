@@ -113,7 +113,7 @@ fn as_text(value: &Json) -> Option<Json> {
     }
 }
 
-// A closed set, so that a slip is an error and not an empty result.
+// A closed set, so that a misspelt operator is an error and not an empty result.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 enum Operator {
     #[serde(rename = "=", alias = "is")]

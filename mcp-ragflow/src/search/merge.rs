@@ -129,7 +129,7 @@ async fn rank(backend: &Backend, key: &Key, query: &Query, datasets: &[String]) 
                 // Every page would bring the graph's chunk again.
                 (part.page.0, part.use_kg) = (part.page.0 + 1, false);
             }
-            // Nothing tells a document's dataset more cheaply than these refusals.
+            // RAGFlow refuses a document of another group by its id, which is cheaper than looking each one up.
             Err(error) => {
                 let Some(id) = foreign_document(&error, &part.document_ids) else { return Err(error) };
                 part.document_ids.retain(|other| *other != id);

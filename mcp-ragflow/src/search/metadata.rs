@@ -8,7 +8,7 @@ use mcp_transport_tokio::{Json, Object};
 use tokio::sync::Semaphore;
 
 use super::cache::{Cache, Subject};
-use crate::backend::{Backend, Error, Key, MAX_PAGE, Pick, text};
+use crate::backend::{Backend, Collection, Error, Key, MAX_PAGE, text};
 
 /// How long a finished retrieval waits for its lookups.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ pub struct Lookup<'a> {
     cache: &'a Cache,
     key: &'a Key,
     deadline: Instant,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl<'a> Lookup<'a> {
@@ -43,13 +43,13 @@ impl<'a> Lookup<'a> {
             cache,
             key,
             deadline: Instant::now() + LOOKUP_TIMEOUT,
-            turns: Semaphore::new(CONCURRENCY),
+            permits: Semaphore::new(CONCURRENCY),
         }
     }
 
     /// `listed` holds the datasets that this retrieval has just read, if it read any.
     pub async fn enrich(&self, chunks: &mut [Object], listed: &[Object], force_refresh: bool) {
-        let mut known: HashMap<_, _> = listed.iter().map(|row| entry(Pick::Datasets, row)).collect();
+        let mut known: HashMap<_, _> = listed.iter().map(|row| entry(Collection::Datasets, row)).collect();
         let subjects: Vec<_> = chunks.iter().map(subjects).collect();
         let mut missing = Vec::new();
         for subject in subjects.iter().flat_map(|(datasets, document)| datasets.iter().chain(document)) {
@@ -78,9 +78,10 @@ impl<'a> Lookup<'a> {
 
     /// One batch for the datasets, and one for the documents of each.
     async fn fetch(&self, subjects: &[&Subject]) -> Vec<(Subject, Json)> {
-        let mut wanted = BTreeMap::<Pick<'_>, BTreeSet<&str>>::new();
+        let mut wanted = BTreeMap::<Collection<'_>, BTreeSet<&str>>::new();
         for Subject { dataset, document } in subjects {
-            let from = if document.is_some() { Pick::DocumentsOf(dataset) } else { Pick::Datasets };
+            let from =
+                if document.is_some() { Collection::DocumentsOf(dataset) } else { Collection::Datasets };
             wanted.entry(from).or_default().insert(document.as_ref().unwrap_or(dataset));
         }
         let mut batches = Vec::new();
@@ -91,9 +92,9 @@ impl<'a> Lookup<'a> {
         join_all(batches).await.into_iter().flatten().collect()
     }
 
-    async fn batch(&self, from: Pick<'_>, ids: Vec<&str>) -> Vec<(Subject, Json)> {
+    async fn batch(&self, from: Collection<'_>, ids: Vec<&str>) -> Vec<(Subject, Json)> {
         let is_wanted = |row: &Object| ids.contains(&&*text(row, "id"));
-        let (mut rows, is_understood) = match self.pick(from, &ids).await {
+        let (mut rows, is_understood) = match self.get_by_ids(from, &ids).await {
             Ok(rows) => {
                 let is_understood = rows.iter().all(is_wanted);
                 (rows, is_understood)
@@ -103,18 +104,18 @@ impl<'a> Lookup<'a> {
         // An older version has to be asked for one at a time.
         if !is_understood && ids.len() > 1 {
             let rest = ids.chunks(1).filter(|id| rows.iter().all(|row| text(row, "id") != id[0]));
-            let singles = join_all(rest.map(|id| self.pick(from, id))).await;
+            let singles = join_all(rest.map(|id| self.get_by_ids(from, id))).await;
             rows.extend(singles.into_iter().flatten().flatten());
         }
         rows.iter().filter(|row| is_wanted(row)).map(|row| entry(from, row)).collect()
     }
 
-    async fn pick(&self, from: Pick<'_>, ids: &[&str]) -> Result<Vec<Object>, Error> {
-        let picked = tokio::time::timeout_at(self.deadline.into(), async {
-            let _turn = self.turns.acquire().await;
-            self.backend.pick(self.key, from, ids).await
+    async fn get_by_ids(&self, from: Collection<'_>, ids: &[&str]) -> Result<Vec<Object>, Error> {
+        let rows = tokio::time::timeout_at(self.deadline.into(), async {
+            let _permit = self.permits.acquire().await;
+            self.backend.get_by_ids(self.key, from, ids).await
         });
-        picked.await.unwrap_or_else(|_| Err(self.backend.failure("was too slow with metadata".into())))
+        rows.await.unwrap_or_else(|_| Err(self.backend.failure("was too slow with metadata".into())))
     }
 }
 
@@ -132,9 +133,9 @@ fn subjects(chunk: &Object) -> (Vec<Subject>, Option<Subject>) {
 }
 
 /// What is kept of a row: a dataset's name, or a document's metadata.
-fn entry(from: Pick<'_>, row: &Object) -> (Subject, Json) {
+fn entry(from: Collection<'_>, row: &Object) -> (Subject, Json) {
     let id = text(row, "id").into_owned();
-    let Pick::DocumentsOf(dataset) = from else {
+    let Collection::DocumentsOf(dataset) = from else {
         let name = row.get("name").and_then(Json::to_str).map_or(Json::NULL, |name| Json::from(&*name));
         return (Subject { dataset: id, document: None }, name);
     };

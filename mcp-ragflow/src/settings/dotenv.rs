@@ -1,7 +1,7 @@
 //! `.env` files in python-dotenv's dialect, which existing files are written in.
 //!
 //! Rust's dotenv crates follow the shell instead: they refuse bare spaces, expand `$NAME`, and let an
-//! apostrophe swallow the lines after it.
+//! apostrophe quote the lines after it.
 
 use super::{Variables, names};
 

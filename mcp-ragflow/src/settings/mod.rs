@@ -1,4 +1,4 @@
-//! What the operator asked for. As in the original, the environment beats `.env`, which beats flags.
+//! What the operator asked for. As in the original, the environment overrides `.env`, which overrides flags.
 
 mod dotenv;
 mod flags;

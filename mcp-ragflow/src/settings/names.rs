@@ -1,4 +1,4 @@
-//! The names of our variables, and slips in them. A missed setting can let in callers who have no key.
+//! The names of our variables, and misspellings of them. A missed setting can let in callers who have no key.
 
 pub const PREFIX: &str = "RAGFLOW_MCP_";
 const MODE: &str = "RAGFLOW_MCP_LAUNCH_MODE";

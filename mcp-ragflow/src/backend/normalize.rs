@@ -3,8 +3,8 @@
 //! Working on the text, not on parsed values, keeps the order of members and every digit of a number.
 
 /// Unescapes what is not ASCII, which spares models tokens; drops line breaks, so that a row fits on a line;
-/// and makes `null` of the `NaN` and `Infinity` that Python allows itself. What was not JSON stays invalid.
-pub fn tidy(mut text: &[u8]) -> Vec<u8> {
+/// and makes `null` of the `NaN` and `Infinity` that Python writes. What was not JSON stays invalid.
+pub fn normalize(mut text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     while let [first, rest @ ..] = text {
         text = match first {
@@ -72,7 +72,7 @@ fn escaped_unit(text: &[u8]) -> Option<u16> {
 mod tests {
     #[test]
     fn changes_only_what_it_should() {
-        for (text, tidied) in [
+        for (text, normalized) in [
             (r#""caf\u00e9 \u77E5 \ud83d\ude80""#, r#""café 知 🚀""#),
             (r#""\ud83d\u00e9 \ude80""#, "\"\u{fffd}é \u{fffd}\""),
             (r#""\\u00e9 \" \u0022 \n NaN""#, r#""\\u00e9 \" \u0022 \n NaN""#),
@@ -81,7 +81,7 @@ mod tests {
                 "[null,null, null,-0.12345678901234567890]",
             ),
         ] {
-            assert_eq!(String::from_utf8(super::tidy(text.as_bytes())).unwrap(), tidied);
+            assert_eq!(String::from_utf8(super::normalize(text.as_bytes())).unwrap(), normalized);
         }
     }
 
@@ -89,7 +89,7 @@ mod tests {
     fn text_that_is_cut_anywhere_stays_invalid() {
         let text = br#"["\ud83d\ude80\\\u00e9",-Infinity]"#;
         for end in 0..text.len() {
-            assert!(serde_json::from_slice::<serde_json::Value>(&super::tidy(&text[..end])).is_err());
+            assert!(serde_json::from_slice::<serde_json::Value>(&super::normalize(&text[..end])).is_err());
         }
     }
 }
