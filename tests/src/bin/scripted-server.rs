@@ -1,5 +1,6 @@
 //! The scripted server as a process: on stdio, or with `http` on a port that it prints.
-//! With `stubborn` it outlives its stdin. With `parent DRIVER` it is a client of a stubborn one instead.
+//! With `stubborn` it outlives its stdin, and with `idle` it only waits.
+//! With `parent DRIVER` it is a client of a stubborn one instead.
 
 use std::io;
 
@@ -14,9 +15,11 @@ fn main() {
     if mode == "parent" {
         return be_a_parent(std::env::args().nth(2).as_deref() == Some("tokio"));
     }
-    println!("a banner that is no message");
-    serve_lines(io::stdin(), io::stdout());
-    if mode == "stubborn" {
+    if mode != "idle" {
+        println!("a banner that is no message");
+        serve_lines(io::stdin(), io::stdout());
+    }
+    if mode == "stubborn" || mode == "idle" {
         std::thread::sleep(PATIENCE * 2);
     }
 }

@@ -110,9 +110,10 @@ fn call(params: &Value, heard: &Log<Value>, send: &dyn Fn(Value)) -> Result<Opti
         }
         "pid" => process::id().to_string(),
         "environment" => json!(std::env::vars().collect::<std::collections::BTreeMap<_, _>>()).to_string(),
-
+        "arguments" => json!(std::env::args().skip(1).collect::<Vec<_>>()).to_string(),
         "grandchild" => {
-            Command::new("sleep").arg("60").stdin(Stdio::null()).spawn().unwrap().id().to_string()
+            let mut idle = Command::new(std::env::current_exe().unwrap());
+            idle.arg("idle").stdin(Stdio::null()).spawn().unwrap().id().to_string()
         }
         "crash" => {
             eprintln!("{}\nfatal: API_TOKEN is not set", "x".repeat(300_000));

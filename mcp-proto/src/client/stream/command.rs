@@ -38,11 +38,14 @@ impl Command {
     }
 
     /// Splits a line into words by the quoting rules of a POSIX shell. Nothing is expanded.
+    ///
+    /// On Windows, a backslash outside quotes escapes only a space or a quote, so that paths keep theirs.
     #[cfg(feature = "command-line")]
     pub fn parse(line: &str) -> Result<Self, crate::Error> {
         let invalid = |why| crate::Error::new(crate::ErrorKind::Invalid, why);
         let words =
-            shlex::split(line).ok_or_else(|| invalid("the command line has a quote that is not closed"))?;
+            if cfg!(windows) { shlex::split(&escape_path_separators(line)) } else { shlex::split(line) };
+        let words = words.ok_or_else(|| invalid("the command line has a quote that is not closed"))?;
         let mut words = words.into_iter();
         Ok(Self::new(words.next().ok_or_else(|| invalid("the command line is empty"))?).args(words))
     }
@@ -115,6 +118,24 @@ impl Command {
         }
         secrets
     }
+}
+
+/// Doubles each backslash that is outside quotes, and not before a space or a quote.
+#[cfg(feature = "command-line")]
+fn escape_path_separators(line: &str) -> String {
+    let (mut escaped, mut open_quote) = (String::new(), None);
+    let mut characters = line.chars().peekable();
+    while let Some(character) = characters.next() {
+        escaped.push(character);
+        match (open_quote, character) {
+            (None, '\\') => escaped.push(characters.next_if(|next| " \"'".contains(*next)).unwrap_or('\\')),
+            (None, '"' | '\'') => open_quote = Some(character),
+            (Some('"'), '\\') => escaped.extend(characters.next()),
+            (Some(quote), _) if quote == character => open_quote = None,
+            _ => {}
+        }
+    }
+    escaped
 }
 
 /// Arguments and variables may be secret, so only the program shows.

@@ -4,7 +4,7 @@ mod dpop;
 mod headers;
 mod logins;
 mod network;
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 mod process;
 mod proxies;
 mod tasks;
