@@ -23,6 +23,7 @@ pages! {
     Composing: "docs/composing.md",
     Config: "docs/config.md",
     Dpop: "docs/dpop.md",
+    FromRmcp: "docs/from-rmcp.md",
     Identities: "docs/identities.md",
     Models: "docs/models.md",
     Replicas: "docs/replicas.md",
@@ -42,13 +43,16 @@ fn no_rust_block_is_left_out() {
     for page in std::fs::read_dir(root.join("docs")).unwrap().map(Result::unwrap) {
         let (path, text) =
             (format!("docs/{}", page.file_name().display()), std::fs::read_to_string(page.path()));
-        for fence in text.unwrap().lines().filter(|line| line.trim_start().starts_with("```rust")) {
+        for block in text.unwrap().split("```rust").skip(1) {
+            let (fence, code) = block.split_once('\n').unwrap();
             assert!(
                 PAGES.contains(&path.as_str()),
                 "{path} has Rust blocks: add it to the pages in {}",
                 file!()
             );
-            assert!(!fence.contains("ignore"), "{path} has a Rust block that is not compiled");
+            // rmcp is no dependency of this workspace.
+            let is_rmcps = code.starts_with("use rmcp::");
+            assert!(is_rmcps || !fence.contains("ignore"), "{path} has a Rust block that is not compiled");
         }
     }
 }
