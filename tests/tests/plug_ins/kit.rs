@@ -27,6 +27,7 @@ fn the_tokio_drivers_plug_ins_pass() {
 }
 
 #[test]
+#[ignore = "waits out the kit's timeouts; `.ci/run mistakes` runs it"]
 fn each_mistake_of_an_http_client_is_named() {
     check_http_client(ThreadRuntime::new(), Flaw::None).unwrap();
     // Side by side, as several show only when the kit's time is up.
@@ -78,6 +79,7 @@ fn a_runtime_that_does_not_sleep_is_named() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "waits out the kit's timeouts; `.ci/run mistakes` runs it"]
 fn a_launcher_that_drops_variables_and_only_asks_is_named() {
     #[derive(Clone)]
     struct Careless;
