@@ -60,6 +60,40 @@ need_crate() {
         --target-dir "$scratch/$1" "$1@$2" "${@:3}"
 }
 
+# need_installed PROGRAM PACKAGE...: installs Debian's packages on this machine if the program is missing. That needs root.
+need_installed() {
+    command -v "$1" >/dev/null && return
+    if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+        echo "$1 is missing. Debian and Ubuntu have it in: ${*:2}" >&2
+        return 1
+    fi
+    apt-get --quiet=2 update
+    DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 install --no-install-recommends "${@:2}" >/dev/null
+}
+
+# need_rust_source: puts a Rust on the PATH that has the source of its standard library, and the build for WebAssembly.
+need_rust_source() {
+    local version=1.96.0
+    need_conda "rust-$version" {rust,rust-src,rust-std-wasm32-unknown-unknown}=$version
+    export PATH=$tools/rust-$version/bin:$PATH
+    hash -r
+}
+
+# build_standard_library TRIPLE CRATE,...: builds those for a target that conda-forge lacks, and puts them where
+# rustup would.
+build_standard_library() {
+    local library
+    library=$(rustc --print target-libdir --target "$1")
+    mkdir -p "$scratch/empty/src"
+    echo '#![no_std]' >"$scratch/empty/src/lib.rs"
+    printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$scratch/empty/Cargo.toml"
+    RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Cembed-bitcode=yes cargo build --quiet --release "-Zbuild-std=$2" \
+        --manifest-path "$scratch/empty/Cargo.toml" --target-dir "$scratch/built" --target "$1"
+    rm "$scratch/built/$1"/release/deps/libempty-*
+    mkdir -p "$library"
+    cp "$scratch/built/$1"/release/deps/*.{rlib,rmeta} "$library"
+}
+
 # need_wasm_bindgen: puts `wasm-bindgen` on the PATH, in the version of the crate that the examples lock.
 need_wasm_bindgen() {
     local package
@@ -91,6 +125,11 @@ need_debian() {
     rm -rf "$folder"
     for package; do dpkg-deb --extract "$scratch/$package"_*.deb "$folder"; done
     echo "$*" >"$folder/installed"
+}
+
+# features PACKAGE: its public features.
+features() {
+    sed -n '/^\[features/,/^\[[^f]/s/^\([a-z0-9][a-z0-9_-]*\) = .*/\1/p' "$1/Cargo.toml" | grep -vx default
 }
 
 # start_server PROGRAM: runs one of our servers on a free port until the script ends, and sets $url.

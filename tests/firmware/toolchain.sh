@@ -9,31 +9,19 @@ has_targets() {
     done
 }
 
-# need_targets: puts a Rust that has all of $triples on the PATH.
-need_targets() {
-    has_targets && return
-    local version=1.96.0 triple
-    local folder=$tools/rust-$version
-    export PATH=$folder/bin:$PATH
-    has_targets && return
-    echo "Rust's targets are missing. \`rustup target add ${triples[*]}\` would spare this step." >&2
-    need_conda "rust-$version" {rust,rust-src,rust-std-wasm32-unknown-unknown}=$version
-
-    # conda-forge has no `core` for Cortex-M. Built once and put in place, it serves as rustup's does.
-    mkdir -p "$scratch/empty/src"
-    echo '#![no_std]' >"$scratch/empty/src/lib.rs"
-    printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$scratch/empty/Cargo.toml"
-    for triple in thumbv7m-none-eabi thumbv6m-none-eabi; do
-        RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Cembed-bitcode=yes cargo build --quiet --release -Zbuild-std=core,alloc \
-            --manifest-path "$scratch/empty/Cargo.toml" --target-dir "$scratch/built" --target "$triple"
-        mkdir -p "$folder/lib/rustlib/$triple/lib"
-        cp "$scratch/built/$triple"/release/deps/lib{compiler_builtins,core,alloc}-*.{rlib,rmeta} \
-            "$folder/lib/rustlib/$triple/lib"
-    done
+# features_without FEATURE...: the core's features that need none of these.
+features_without() {
+    cargo metadata --no-deps --format-version 1 | python3 tests/firmware/features.py "$@"
 }
 
-need_qemu() {
-    command -v qemu-system-arm >/dev/null && return
-    echo "qemu-system-arm is missing. Debian and Ubuntu have a package of that name; Homebrew's is qemu." >&2
-    return 1
+# need_targets: puts a Rust that has all of $triples on the PATH, and sets cargo up for them.
+need_targets() {
+    # A program for a chip without atomics says how portable-atomic may do without them. A library cannot.
+    export CARGO_TARGET_THUMBV6M_NONE_EABI_RUSTFLAGS="--cfg portable_atomic_unsafe_assume_single_core"
+    has_targets && return
+    need_rust_source
+    has_targets && return
+    echo "Rust's targets are missing. \`rustup target add ${triples[*]}\` would spare this step." >&2
+    build_standard_library thumbv7m-none-eabi core,alloc
+    build_standard_library thumbv6m-none-eabi core,alloc
 }
