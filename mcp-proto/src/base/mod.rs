@@ -1,28 +1,20 @@
-//! What every layer uses: JSON payloads, time and errors.
+//! What every layer uses: JSON payloads, time, errors, the protocol's names and the masking of secrets.
 
-mod convert;
-mod cursor;
 mod error;
+mod excerpt;
 mod json;
-mod object;
+mod json_serde;
 mod remedy;
 mod rpc_error;
-pub(crate) mod sanitize;
-mod skip;
-pub(crate) mod strings;
-mod text;
 mod time;
 
-pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
-pub(crate) use cursor::Cursor;
 pub use error::{Delivery, Error, ErrorKind};
-pub use json::Json;
-pub(crate) use json::syntax_error;
-pub use object::Object;
+pub(crate) use excerpt::{excerpt, start_of};
+pub(crate) use json::{Cursor, Fault, FromJson, ObjectWriter, Text, ToJson, sanitize, strings};
+pub use json::{Json, Object};
+pub(crate) use json_serde::syntax_error;
 pub use remedy::Remedy;
 pub use rpc_error::{ErrorCode, RpcError};
-pub(crate) use skip::Fault;
-pub(crate) use text::{Text, excerpt, start_of};
 pub use time::Instant;
 
 // Chips without atomics have another `Arc`, so this name never appears in a public signature. That one does

@@ -82,7 +82,7 @@ impl Engine {
             pages.shortest_ttl = Some(pages.shortest_ttl.map_or(ttl, |shortest: u64| shortest.min(ttl)));
         }
         let known = pages.items.len();
-        let mut add_item = |cursor: &mut Cursor<'_>| {
+        let add_item = |cursor: &mut Cursor<'_>| {
             let (item, members) = cursor.value_and_members();
             match self.identify(&item, members.unwrap_or_default(), list, identity) {
                 Ok(name) => pages.items.extend(pages.identities.insert(name).then_some(item)),
@@ -90,11 +90,10 @@ impl Engine {
                     self.warn(Error::new(ErrorKind::Protocol, format!("skipped one of the {list}: {why}")))
                 }
             }
-            None::<()>
         };
         if let Some(items) = page.remove(list).filter(|items| !items.is_null()) {
             let no_list = || Error::new(ErrorKind::Protocol, format!("the server's {list} are no list"));
-            Cursor::new(&items).array(&mut add_item).ok_or_else(no_list)?;
+            Cursor::new(&items).items(add_item).ok_or_else(no_list)?;
         }
 
         let limits = &self.config.limits;

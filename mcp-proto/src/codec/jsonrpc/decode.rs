@@ -150,18 +150,22 @@ impl Decoder {
     }
 
     fn read(&self, frame: &Bytes, items: usize) -> Result<Result<Packet, Malformed>, Fault> {
-        let (mut cursor, mut count) = (Cursor::with_limits(frame, self.depth, items), 0);
-        let batch = cursor.array(|member| {
+        let mut cursor = Cursor::with_limits(frame, self.depth, items);
+        let (mut batch, mut count) = (Vec::new(), 0);
+        let array = cursor.items(|member| {
+            let member = member.value();
             count += 1;
-            Some(member.value()).filter(|_| count <= self.batch)
+            if count <= self.batch {
+                batch.push(member);
+            }
         });
-        let Some(batch) = batch else {
+        if array.is_none() {
             let message = self.message(&mut cursor);
             cursor.finish()?;
             return Ok(message
                 .map(Packet::Single)
                 .map_err(|why| invalid_request(protocol_error(why), frame)));
-        };
+        }
         cursor.finish()?;
         if count > self.batch {
             let why = format!("a batch is past the limit of {} messages", self.batch);

@@ -1,23 +1,34 @@
+//! JSON that stays text, and is taken apart only as far as it is read.
+//!
+//! From the bottom up: `strings` and `skip` find the end of a value, `cursor` takes a document apart with them, and
+//! `convert` turns the parts into Rust values and back.
+
+mod convert;
+mod cursor;
+mod object;
+pub(crate) mod sanitize;
+mod skip;
+pub(crate) mod strings;
+mod text;
+
 use alloc::borrow::Cow;
-use alloc::boxed::Box;
-use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
-use core::str::FromStr;
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
-
-use super::{Cursor, Error, ErrorKind, Object, ToJson, sanitize, start_of};
+pub(crate) use convert::{FromJson, ObjectWriter, ToJson};
+pub(crate) use cursor::Cursor;
+pub use object::Object;
+pub(crate) use skip::Fault;
+pub(crate) use text::Text;
 
 /// Any JSON value, kept as its text.
 ///
 /// Member order and the digits of big numbers survive, and a clone shares the bytes. Two values are
 /// equal when their texts are.
 ///
-/// Like [`RawValue`], it goes through serde_json only, and cannot be deserialized inside an untagged,
+/// Like [`RawValue`](serde_json::value::RawValue), it goes through serde_json only, and cannot be deserialized inside an untagged,
 /// internally tagged or flattened type. The same holds for every type that contains one.
 ///
 /// ```
@@ -34,29 +45,6 @@ pub struct Json(Bytes);
 impl Json {
     /// `null`.
     pub const NULL: Self = Self::literal("null");
-
-    /// Checks that `text` is JSON. A lone surrogate escape becomes U+FFFD.
-    pub fn parse(text: impl Into<Bytes>) -> Result<Self, Error> {
-        let text = sanitize::repair_escapes(text.into());
-        let mut cursor = Cursor::with_limits(&text, usize::MAX, usize::MAX);
-        let value = cursor.value();
-        if cursor.finish().is_err() || core::str::from_utf8(&text).is_err() {
-            return Err(invalid("invalid JSON", syntax_error(&text)));
-        }
-        Ok(value)
-    }
-
-    /// Serializes any value.
-    pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Self, Error> {
-        let text =
-            serde_json::to_vec(value).map_err(|cause| invalid("cannot write the value as JSON", cause))?;
-        Ok(Self(text.into()))
-    }
-
-    /// Deserializes straight from the text.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        serde_json::from_slice(&self.0).map_err(|cause| invalid("unexpected JSON", cause))
-    }
 
     /// The JSON text.
     pub fn as_text(&self) -> &str {
@@ -76,13 +64,7 @@ impl Json {
 
     /// The string, if this is one.
     pub fn to_str(&self) -> Option<Cow<'_, str>> {
-        match self.as_bytes() {
-            // It is known to be valid, so only an escape needs a closer look.
-            [b'"', text @ .., _] if memchr::memchr(b'\\', text).is_none() => {
-                core::str::from_utf8(text).ok().map(Cow::Borrowed)
-            }
-            _ => Cursor::new(self).string(),
-        }
+        Cursor::new(self).string()
     }
 
     /// The members, if this is an object. Their values stay unparsed.
@@ -103,7 +85,7 @@ impl Json {
     /// Whether the two differ at most in white space, escapes and the order of members.
     #[cfg(feature = "config")]
     pub(crate) fn means_the_same(&self, other: &Self) -> bool {
-        let tree = |json: &Self| json.decode::<serde_json::Value>().ok();
+        let tree = |json: &Self| serde_json::from_slice::<serde_json::Value>(&json.0).ok();
         self == other || tree(self).is_some_and(|own| Some(own) == tree(other))
     }
 
@@ -111,8 +93,13 @@ impl Json {
         Self(Bytes::from_static(text.as_bytes()))
     }
 
+    /// The caller has checked or written `text`: it is one JSON value, in UTF-8.
+    pub(super) fn from_valid(text: Bytes) -> Self {
+        Self(text)
+    }
+
     /// A value that was found in `document`.
-    pub(super) fn within(document: &Bytes, value: &[u8]) -> Self {
+    fn within(document: &Bytes, value: &[u8]) -> Self {
         Self(part_of(document, value))
     }
 
@@ -128,7 +115,7 @@ impl Json {
 }
 
 /// Shares `document`'s bytes, unless a small part would keep a large document alive.
-pub(super) fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
+fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
     if document.len() > 64 * 1024 && part.len() < document.len() / 4 {
         Bytes::copy_from_slice(part)
     } else {
@@ -136,28 +123,9 @@ pub(super) fn part_of(document: &Bytes, part: &[u8]) -> Bytes {
     }
 }
 
-/// What serde_json says of text that is not JSON: the fault, with its line and column.
-pub(crate) fn syntax_error(text: &[u8]) -> serde_json::Error {
-    serde_json::from_slice::<&RawValue>(text)
-        .err()
-        .unwrap_or_else(|| serde::de::Error::custom("syntax error"))
-}
-
-pub(super) fn invalid(what: &str, cause: serde_json::Error) -> Error {
-    Error::new(ErrorKind::Invalid, format!("{what}: {}", start_of(&cause))).keeping_source(cause.into())
-}
-
 impl Default for Json {
     fn default() -> Self {
         Self::NULL
-    }
-}
-
-impl FromStr for Json {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(String::from(text))
     }
 }
 
@@ -182,19 +150,5 @@ impl fmt::Display for Json {
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-impl Serialize for Json {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue = serde_json::from_slice(&self.0).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Json {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
-        Ok(Self(sanitize::repair_escapes(text.into_boxed_bytes().into())))
     }
 }

@@ -35,6 +35,23 @@ pub(crate) trait ToJson {
     }
 }
 
+impl Object {
+    /// A member as a `T`. One of another type counts as absent.
+    pub(crate) fn read<T: FromJson>(&self, name: &str) -> Option<T> {
+        T::from_json(self.get(name)?)
+    }
+
+    /// Like [`read`](Self::read), but removes what it read, and `null`. Anything else stays.
+    pub(crate) fn take<T: FromJson>(&mut self, name: &str) -> Option<T> {
+        let json = self.get(name)?;
+        let value = T::from_json(json);
+        if value.is_some() || json.is_null() {
+            self.remove(name);
+        }
+        value
+    }
+}
+
 impl FromJson for Json {
     fn from_json(json: &Json) -> Option<Self> {
         Some(json.clone())

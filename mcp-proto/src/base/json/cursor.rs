@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use bytes::Bytes;
 
-use super::skip::{Container, Fault, Room, trim};
+use super::skip::{Container, Fault, RemainingLimits, trim};
 use super::{Json, Object, Text, strings};
 
 /// A place in UTF-8 text, before a value.
@@ -17,7 +17,7 @@ use super::{Json, Object, Text, strings};
 pub(crate) struct Cursor<'a> {
     document: &'a Bytes,
     rest: &'a [u8],
-    room: Room,
+    remaining: RemainingLimits,
     fault: Option<Fault>,
 }
 
@@ -28,7 +28,7 @@ impl<'a> Cursor<'a> {
 
     /// For text that has not been checked. `items` counts object members and array items, at all levels together.
     pub(crate) fn with_limits(document: &'a Bytes, levels: usize, items: usize) -> Self {
-        Self { document, rest: document, room: Room { levels, items }, fault: None }
+        Self { document, rest: document, remaining: RemainingLimits { levels, items }, fault: None }
     }
 
     /// Says whether all that was read was valid, and nothing follows it.
@@ -37,17 +37,26 @@ impl<'a> Cursor<'a> {
         self.fault.or((!is_at_end).then_some(Fault::Syntax)).map_or(Ok(()), Err)
     }
 
-    /// Reads the array that is here, each item with `read`.
-    pub(crate) fn array<T>(&mut self, mut read: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        let (mut has_next, mut items) = (self.enter(Container::Array)?, Vec::new());
+    /// Goes through the array that is here. `read` is called before each item, and must read it.
+    pub(crate) fn items(&mut self, mut read: impl FnMut(&mut Self)) -> Option<()> {
+        let mut has_next = self.enter(Container::Array)?;
         while has_next {
-            // The decoder's memory limit counts on a long list of large items having no spare room.
-            if size_of::<T>() > size_of::<Json>() && items.len() == 4 && items.capacity() == 4 {
-                items.reserve_exact(self.clone().count_items());
-            }
-            items.extend(read(self));
+            read(self);
             has_next = self.advance(Container::Array);
         }
+        Some(())
+    }
+
+    /// Reads the array that is here, each item with `read`. An item for which it gives nothing is left out.
+    pub(crate) fn array<T>(&mut self, mut read: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let mut items = Vec::new();
+        self.items(|cursor| {
+            // The decoder's memory limit counts on a long list of large items having no spare room.
+            if size_of::<T>() > size_of::<Json>() && items.len() == 4 && items.capacity() == 4 {
+                items.reserve_exact(cursor.clone().count_items());
+            }
+            items.extend(read(cursor));
+        })?;
         Some(items)
     }
 
@@ -118,7 +127,7 @@ impl<'a> Cursor<'a> {
     /// Passes whatever is here, and gives its text.
     pub(crate) fn skip(&mut self) -> &'a [u8] {
         let start = trim(self.rest);
-        match self.room.skip_value(start) {
+        match self.remaining.skip_value(start) {
             Ok(rest) => {
                 self.rest = rest;
                 &start[..start.len() - rest.len()]
@@ -148,13 +157,13 @@ impl<'a> Cursor<'a> {
     fn enter(&mut self, container: Container) -> Option<bool> {
         let start = Some(trim(self.rest)).filter(|start| Container::opened_by(start) == Some(container))?;
         self.rest = &start[1..];
-        if self.room.levels == 0 {
+        if self.remaining.levels == 0 {
             return Some(self.fail(Fault::TooDeep));
         }
         if self.take(container.end()) {
             return Some(false);
         }
-        self.room.levels -= 1;
+        self.remaining.levels -= 1;
         Some(self.count_entry())
     }
 
@@ -165,12 +174,12 @@ impl<'a> Cursor<'a> {
             return self.count_entry();
         }
         self.expect(container.end());
-        self.room.levels = self.room.levels.saturating_add(1);
+        self.remaining.levels = self.remaining.levels.saturating_add(1);
         false
     }
 
     fn count_entry(&mut self) -> bool {
-        self.room.count_item().map_or_else(|fault| self.fail(fault), |()| true)
+        self.remaining.count_item().map_or_else(|fault| self.fail(fault), |()| true)
     }
 
     fn expect(&mut self, byte: u8) {

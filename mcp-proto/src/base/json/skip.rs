@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 
 use super::strings;
 
+/// Why a text cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {
     Syntax,
@@ -20,15 +21,15 @@ pub(super) enum Container {
     Array,
 }
 
-/// What the limits still allow.
+/// How much deeper a document may nest, and how many more items it may have.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct RemainingLimits {
     pub(super) levels: usize,
     /// Object members and array items, at all levels together.
     pub(super) items: usize,
 }
 
-impl Room {
+impl RemainingLimits {
     /// Gives what follows the value at the start of `text`. It does not recurse, as the peer chooses the depth.
     pub(super) fn skip_value<'a>(&mut self, mut text: &'a [u8]) -> Result<&'a [u8], Fault> {
         let mut open = OpenContainers::default();
@@ -89,7 +90,7 @@ pub(super) fn trim(mut text: &[u8]) -> &[u8] {
     text
 }
 
-/// With its colon.
+/// Passes a member's name and the colon after it.
 fn skip_name(text: &[u8]) -> Option<&[u8]> {
     trim(strings::skip(trim(text).strip_prefix(b"\"")?)?).strip_prefix(b":")
 }
@@ -116,7 +117,7 @@ fn skip_number(text: &[u8]) -> Option<&[u8]> {
     Some(rest)
 }
 
-/// There must be one at least.
+/// Fails unless there is at least one digit.
 fn skip_digits(text: &[u8]) -> Option<&[u8]> {
     let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     text.get(count..).filter(|_| count > 0)

@@ -2,11 +2,7 @@ use alloc::borrow::Cow;
 use alloc::vec::Vec;
 use core::fmt;
 
-use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
-use serde::de::{self, DeserializeSeed, MapAccess};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::{Error, ErrorKind, FromJson, Json, Text};
+use super::{Json, Text};
 
 /// A JSON object whose members keep their order and stay unparsed.
 ///
@@ -19,17 +15,6 @@ impl Object {
     /// An object with no members.
     pub const fn new() -> Self {
         Self(Vec::new())
-    }
-
-    /// Serializes a value that must come out as an object. `null` and `()` give an empty one.
-    pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Self, Error> {
-        Json::encode(value)?.try_into()
-    }
-
-    /// Deserializes straight from the members' texts.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        T::deserialize(MapAccessDeserializer::new(Access { members: self.0.iter(), value: b"null" }))
-            .map_err(|cause| super::json::invalid("unexpected JSON", cause))
     }
 
     /// The member with this name.
@@ -84,34 +69,9 @@ impl Object {
         Self(members)
     }
 
-    /// A member as a `T`. One of another type counts as absent.
-    pub(crate) fn read<T: FromJson>(&self, name: &str) -> Option<T> {
-        T::from_json(self.get(name)?)
-    }
-
-    /// Like [`read`](Self::read), but removes what it read, and `null`. Anything else stays.
-    pub(crate) fn take<T: FromJson>(&mut self, name: &str) -> Option<T> {
-        let json = self.get(name)?;
-        let value = T::from_json(json);
-        if value.is_some() || json.is_null() {
-            self.remove(name);
-        }
-        value
-    }
-
     /// Whether the member is there and not `null`.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| !value.is_null())
-    }
-}
-
-impl TryFrom<Json> for Object {
-    type Error = Error;
-
-    /// `null` gives an empty object.
-    fn try_from(json: Json) -> Result<Self, Error> {
-        let object = if json.is_null() { Some(Self::new()) } else { json.to_object() };
-        object.ok_or_else(|| Error::new(ErrorKind::Invalid, "expected a JSON object"))
     }
 }
 
@@ -130,38 +90,5 @@ impl From<Object> for () {
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
-    }
-}
-
-impl Serialize for Object {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter())
-    }
-}
-
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Json::deserialize(deserializer)?
-            .to_object()
-            .ok_or_else(|| de::Error::custom("expected a JSON object"))
-    }
-}
-
-struct Access<'a> {
-    members: core::slice::Iter<'a, (Text, Json)>,
-    value: &'a [u8],
-}
-
-impl<'a> MapAccess<'a> for Access<'a> {
-    type Error = serde_json::Error;
-
-    fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>, Self::Error> {
-        let Some((name, value)) = self.members.next() else { return Ok(None) };
-        self.value = value.as_bytes();
-        seed.deserialize(BorrowedStrDeserializer::new(name.as_str())).map(Some)
-    }
-
-    fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value, Self::Error> {
-        seed.deserialize(&mut serde_json::Deserializer::from_slice(self.value))
     }
 }
