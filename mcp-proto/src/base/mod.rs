@@ -4,8 +4,10 @@ mod error;
 mod excerpt;
 mod json;
 mod json_serde;
+pub(crate) mod names;
 mod remedy;
 mod rpc_error;
+pub(crate) mod secrets;
 mod time;
 
 pub use error::{Delivery, Error, ErrorKind};

@@ -9,9 +9,9 @@ use super::auth::{AuthAction, AuthAnswer, AuthStep};
 use super::engine::{Engine, Listening, TransportKind};
 #[cfg(feature = "http")]
 use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction, HttpRequest};
-use super::secrets::Secrets;
 use super::stream::Stream;
 use super::{CallId, Command, Config, Event, InputCall, InputId, Link, ProcessAction, Request};
+use crate::base::secrets::Secrets;
 use crate::model::ServerInfo;
 use crate::{Error, ErrorKind, Instant, Json, RpcError};
 

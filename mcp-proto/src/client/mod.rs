@@ -21,7 +21,6 @@ mod forwarded;
 pub(crate) mod http;
 mod machine;
 mod request;
-pub(crate) mod secrets;
 #[cfg(feature = "skills")]
 mod skills;
 mod stream;
@@ -45,3 +44,6 @@ pub use target::Target;
 #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
 pub use watch::{Report, Tracer};
 use wire_log::trace_wire;
+
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub(crate) use crate::base::secrets;

@@ -11,7 +11,7 @@ use tracing::{Level, Span};
 
 use super::Request;
 use super::request::Action;
-use super::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::model::Version;
 use crate::model::names::method;
 use crate::watch::span::{Recorder, call_span, name_of};

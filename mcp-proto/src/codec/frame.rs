@@ -5,7 +5,7 @@ use core::mem;
 
 use bytes::Bytes;
 
-use super::partial_envelope::{PartialEnvelope, Scanner};
+use super::jsonrpc::partial_envelope::{PartialEnvelope, Scanner};
 use crate::{Error, ErrorKind};
 
 /// One message's bytes, or what is known of a message that was too large to keep.

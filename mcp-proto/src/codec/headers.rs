@@ -1,8 +1,11 @@
 use alloc::borrow::Cow;
 use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 
 use crate::{Error, ErrorKind};
@@ -10,8 +13,6 @@ use crate::{Error, ErrorKind};
 /// The names that the protocol uses.
 pub(crate) mod name {
     pub(crate) const ACCEPT: &str = "accept";
-    /// What a client's `POST` must accept (2026-07-28, Streamable HTTP, "Sending Messages").
-    pub(crate) const ACCEPT_BOTH: &str = "application/json, text/event-stream";
     pub(crate) const AUTHORIZATION: &str = "authorization";
     pub(crate) const CONTENT_TYPE: &str = "content-type";
     pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
@@ -20,6 +21,17 @@ pub(crate) mod name {
     pub(crate) const PARAM_PREFIX: &str = "mcp-param-";
     pub(crate) const SESSION_ID: &str = "mcp-session-id";
     pub(crate) const VERSION: &str = "mcp-protocol-version";
+
+    #[cfg(feature = "router-alloc")]
+    pub(crate) use super::media_type::JSON_OR_EVENT_STREAM as ACCEPT_BOTH;
+}
+
+/// The values of `Accept` and `Content-Type` that the protocol uses.
+pub(crate) mod media_type {
+    pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+    pub(crate) const JSON: &str = "application/json";
+    /// What a client's `POST` must accept (2026-07-28, Streamable HTTP, "Sending Messages").
+    pub(crate) const JSON_OR_EVENT_STREAM: &str = "application/json, text/event-stream";
 }
 
 /// HTTP headers. Names are in lower case, and no value can start another line.
@@ -140,4 +152,9 @@ fn is_value(value: &[u8]) -> bool {
 pub(crate) fn is_media_type(value: &[u8], media_type: &str) -> bool {
     let essence = value.split(|&byte| byte == b';').next().unwrap_or_default();
     essence.trim_ascii().eq_ignore_ascii_case(media_type.as_bytes())
+}
+
+/// The value of `Authorization` or `Proxy-Authorization` for the Basic scheme.
+pub(crate) fn basic_authorization(user: &str, password: &str) -> String {
+    format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
 }

@@ -17,7 +17,6 @@ pub mod jsonrpc;
 mod lines;
 #[cfg(feature = "http")]
 pub(crate) mod mcp_headers;
-mod partial_envelope;
 pub mod sse;
 #[cfg(feature = "http")]
 mod url;
@@ -27,11 +26,11 @@ pub(crate) use frame::{BoundedBuffer, too_large};
 #[cfg(feature = "http")]
 pub use headers::Headers;
 #[cfg(feature = "http")]
-pub(crate) use headers::{is_media_type, is_token, name as header};
-pub use lines::Lines;
+pub(crate) use headers::{basic_authorization, is_media_type, is_token, media_type, name as header};
 /// The first release's name for [`PartialEnvelope`].
-pub use partial_envelope::PartialEnvelope as Glimpse;
-pub use partial_envelope::PartialEnvelope;
+pub use jsonrpc::partial_envelope::PartialEnvelope as Glimpse;
+pub use jsonrpc::partial_envelope::PartialEnvelope;
+pub use lines::Lines;
 #[cfg(feature = "http")]
 pub use url::Url;
 #[cfg(feature = "http")]

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use super::fields::{Fields, TYPE, URL, same_word};
 use super::variables::Piece;
 use super::{ServerConfig, Variable, Variables, command_line, invalid, network};
-use crate::client::secrets::is_secret_name;
+use crate::base::secrets::is_secret_name;
 use crate::client::{Command, Endpoint, Target, Transport};
 use crate::tool_session::template;
 use crate::{Error, Json, Object};

@@ -4,7 +4,7 @@ use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Record, Resource, ResourceContents, open_enum, record};
+use super::{Annotations, Record, Resource, ResourceContents, record};
 use crate::base::{Cursor, FromJson, ObjectWriter, ToJson};
 use crate::{Json, Object};
 
@@ -77,27 +77,6 @@ record! {
         structured_content / with_structured_content: [Option<Json>] = "structuredContent",
         /// Whether the tool failed.
         is_error / with_is_error: [Option<bool>] = "isError",
-    }
-
-    /// Hints on how to use a block or a resource.
-    pub struct Annotations {
-        /// Whom it is for.
-        audience / with_audience: [Option<Vec<Role>>] = "audience",
-        /// How much it matters, from 0 to 1.
-        priority / with_priority: [Option<f64>] = "priority",
-        /// When it last changed, in ISO 8601.
-        last_modified / with_last_modified: [Option<String>] = "lastModified",
-    }
-}
-
-open_enum! {
-    /// A side of a conversation.
-    pub enum Role {
-        /// The person.
-        #[default]
-        User = "user",
-        /// The model.
-        Assistant = "assistant",
     }
 }
 

@@ -4,12 +4,12 @@
 //! and written out again. Every record converts from an [`Object`](crate::Object) and into
 //! [`Json`](crate::Json), and implements serde's traits for serde_json.
 
+mod annotations;
 pub(crate) mod app;
 mod completion;
 mod content;
 mod elicitation;
 mod input;
-pub(crate) mod names;
 mod notification;
 mod peer;
 mod prompt;
@@ -22,12 +22,10 @@ pub(crate) mod task;
 mod tool;
 mod version;
 
+pub use annotations::{Annotations, Role};
 pub use app::{App, AppOrigins, AppPermission};
 pub use completion::{CompleteRequest, CompleteResult, Completion, CompletionArgument, Reference};
-pub use content::{
-    Annotations, Content, EmbeddedResource, MediaContent, Role, TextContent, ToolResultContent,
-    ToolUseContent,
-};
+pub use content::{Content, EmbeddedResource, MediaContent, TextContent, ToolResultContent, ToolUseContent};
 pub use elicitation::{ElicitAction, ElicitRequest, ElicitResult};
 pub use input::{InputRequest, InputRequired, ListRootsResult, Root};
 pub use notification::{
@@ -46,3 +44,5 @@ pub use skill::{GetSkillResult, ListSkillsResult, Skill, SkillFile};
 pub use task::{Task, TaskStatus, ToolOutcome};
 pub use tool::{CallToolResult, ListToolsResult, Tool, ToolAnnotations};
 pub use version::{Feature, Version};
+
+pub(crate) use crate::base::names;

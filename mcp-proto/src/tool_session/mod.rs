@@ -15,7 +15,7 @@ use core::fmt;
 pub use render::render;
 
 use crate::base::Shared;
-use crate::client::secrets::is_secret_name;
+use crate::base::secrets::is_secret_name;
 use crate::client::{Config, Endpoint};
 use crate::{Error, ErrorKind};
 

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::client::secrets::{MASK, Secrets, is_secret_name};
+use crate::base::secrets::{MASK, Secrets, is_secret_name};
 use crate::{Json, Object};
 
 // In characters.

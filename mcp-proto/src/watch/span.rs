@@ -7,7 +7,7 @@ use alloc::string::{String, ToString};
 use tracing::Span;
 
 use super::{Tracing, redact};
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::model::names::method;
 use crate::{ErrorCode, Json, Object, RpcError};
 

@@ -4,15 +4,17 @@ use core::fmt;
 
 use bytes::Bytes;
 
+use crate::base::names::{meta, method};
+
 /// What nearly every call or result holds. As constants, these need no reference count and no check for UTF-8.
 const USUAL: &[&str] = &[
-    "tools/call",
+    method::CALL_TOOL,
     "name",
     "arguments",
     "_meta",
-    "io.modelcontextprotocol/protocolVersion",
-    "io.modelcontextprotocol/clientInfo",
-    "io.modelcontextprotocol/clientCapabilities",
+    meta::VERSION,
+    meta::CLIENT_INFO,
+    meta::CLIENT_CAPABILITIES,
     "resultType",
     "content",
     "type",

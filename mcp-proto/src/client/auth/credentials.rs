@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::settings::ResourceParameter;
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::codec::Url;
 use crate::{Error, ErrorKind, Json, Object};
 

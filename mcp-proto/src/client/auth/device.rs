@@ -6,7 +6,7 @@ use core::time::Duration;
 use super::flow::{Flow, Next, Step};
 use super::token::IssuerRequest;
 use super::{DeviceCode, OAuthResponse, failure, wire};
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::{Error, ErrorKind, Instant};
 
 pub(super) const ENDPOINT: &str = "device_authorization_endpoint";

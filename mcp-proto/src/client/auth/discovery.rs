@@ -12,7 +12,7 @@ use super::settings::ResourceParameter;
 use super::token::TOKEN_ENDPOINT;
 use super::{OAuthResponse, failure, issuer, wire};
 use crate::base::excerpt;
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::codec::{Url, is_loopback};
 use crate::{Error, Json, Object, Remedy};
 

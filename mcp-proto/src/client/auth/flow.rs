@@ -24,8 +24,8 @@ use super::{
     Answer, Challenge, Credentials, DeviceCode, IdentityRequest, LoginRequest, OAuth, OAuthResponse, issuer,
 };
 use crate::base::Shared;
+use crate::base::secrets::Secrets;
 use crate::client::HttpRequest;
-use crate::client::secrets::Secrets;
 use crate::codec::Url;
 use crate::{Error, ErrorKind, Instant, Object, Remedy};
 

@@ -13,7 +13,7 @@ use super::flow::{Flow, Next, Step};
 use super::settings::{ClientAuthentication, Mode};
 use super::token::{IssuerRequest, TOKEN_ENDPOINT};
 use super::{IdentityRequest, OAuthResponse, failure};
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::{Error, Remedy};
 
 pub(super) const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";

@@ -13,7 +13,7 @@ use super::flow::{Flow, Next, Step};
 use super::token::IssuerRequest;
 use super::wire::{self, parameter, parameters};
 use super::{LoginRequest, failure, issuer};
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::{Error, Remedy};
 
 const PKCE_METHODS: &str = "code_challenge_methods_supported";

@@ -8,7 +8,7 @@ use super::flow::{Flow, Next, Step};
 use super::settings::ClientAuthentication;
 use super::token::IssuerRequest;
 use super::{OAuthResponse, failure, issuer};
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::{Error, Object};
 
 pub(super) const ENDPOINT: &str = "revocation_endpoint";

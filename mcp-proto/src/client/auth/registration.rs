@@ -10,8 +10,8 @@ use super::scopes::OFFLINE_ACCESS;
 use super::settings::ClientAuthentication;
 use super::token::{BASIC, METHODS, POST, PUBLIC};
 use super::{OAuthResponse, failure, wire};
-use crate::client::secrets::Secrets;
-use crate::codec::{Url, is_loopback};
+use crate::base::secrets::Secrets;
+use crate::codec::{Url, is_loopback, media_type};
 use crate::{Error, Json, Object, Remedy};
 
 impl Flow {
@@ -85,7 +85,7 @@ impl Flow {
             members.insert(String::from(name), value.clone());
         }
         let body = Json::from(members).bytes().clone();
-        let request = wire::post(self.endpoint("registration_endpoint")?, "application/json", body);
+        let request = wire::post(self.endpoint("registration_endpoint")?, media_type::JSON, body);
         Ok(self.wait(Step::Registration(scopes), Next::Fetch(request)))
     }
 

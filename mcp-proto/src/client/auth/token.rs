@@ -13,9 +13,8 @@ use super::scopes::names_its_api;
 use super::settings::ClientAuthentication;
 use super::{OAuthResponse, failure, wire};
 use crate::base::excerpt;
-use crate::client::http::basic_authorization;
-use crate::client::secrets::Secrets;
-use crate::codec::{dpop, header, percent_encode};
+use crate::base::secrets::Secrets;
+use crate::codec::{basic_authorization, dpop, header, percent_encode};
 use crate::{Error, Object, Remedy};
 
 pub(super) const METHODS: &str = "token_endpoint_auth_methods_supported";

@@ -9,9 +9,9 @@ use bytes::Bytes;
 
 use super::failure;
 use crate::base::excerpt;
+use crate::base::secrets::Secrets;
 use crate::client::HttpRequest;
-use crate::client::secrets::Secrets;
-use crate::codec::{Headers, Url, dpop, header, percent_decode, percent_encode};
+use crate::codec::{Headers, Url, dpop, header, media_type, percent_decode, percent_encode};
 use crate::{Error, Json, Object};
 
 /// A whole response. It is never logged, as it may hold tokens that we do not know yet.
@@ -71,7 +71,7 @@ pub(super) fn seconds(members: &Object, name: &str) -> Option<Duration> {
 
 pub(super) fn get(url: Url) -> HttpRequest {
     let mut headers = Headers::new();
-    headers.push(header::ACCEPT, "application/json");
+    headers.push(header::ACCEPT, media_type::JSON);
     HttpRequest {
         method: "GET",
         url,
@@ -83,9 +83,9 @@ pub(super) fn get(url: Url) -> HttpRequest {
     }
 }
 
-pub(super) fn post(url: Url, media_type: &'static str, body: impl Into<Bytes>) -> HttpRequest {
+pub(super) fn post(url: Url, content_type: &'static str, body: impl Into<Bytes>) -> HttpRequest {
     let mut request = HttpRequest { method: "POST", body: body.into(), ..get(url) };
-    request.headers.push(header::CONTENT_TYPE, media_type);
+    request.headers.push(header::CONTENT_TYPE, content_type);
     request
 }
 

@@ -48,8 +48,8 @@ use subscriptions::Subscriptions;
 
 use super::backoff::Jitter;
 use super::request::{Action, Options};
-use super::secrets::Secrets;
 use super::{CallId, Config, Event};
+use crate::base::secrets::Secrets;
 use crate::model::names::method;
 use crate::model::{Feature, ServerInfo, Version};
 use crate::{Delivery, Error, ErrorKind, Instant, Object};

@@ -11,8 +11,8 @@ use tracing::Level;
 
 use super::call::{Call, Owner};
 use super::{Engine, TransportKind};
+use crate::base::secrets::Secrets;
 use crate::client::request::{Action, Options};
-use crate::client::secrets::Secrets;
 use crate::client::watch::{CallSpan, Content, Ending};
 use crate::client::{CallId, Report, Tracer};
 use crate::model::names::method;

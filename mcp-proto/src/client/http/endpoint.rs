@@ -5,14 +5,11 @@ use alloc::string::String;
 use core::fmt;
 use core::str::FromStr;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::own_headers::{is_reserved, may_be_secret};
+use crate::base::secrets::{Secrets, is_secret_name};
 #[cfg(feature = "auth")]
 use crate::client::auth::OAuth;
-use crate::client::secrets::{Secrets, is_secret_name};
-use crate::codec::{Headers, Url, header, percent_decode};
+use crate::codec::{Headers, Url, basic_authorization, header, percent_decode};
 use crate::{Error, ErrorKind};
 
 /// A server on HTTP, and how to reach it. A wrong setting is reported when a client is made from it.
@@ -141,10 +138,6 @@ impl Endpoint {
         }
         self
     }
-}
-
-pub(crate) fn basic_authorization(user: &str, password: &str) -> String {
-    format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
 }
 
 impl fmt::Debug for Endpoint {

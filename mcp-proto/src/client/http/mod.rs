@@ -31,8 +31,6 @@ use core::time::Duration;
 
 pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
 use bytes::Bytes;
-#[cfg(feature = "auth")]
-pub(crate) use endpoint::basic_authorization;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
 use liveness::Liveness;
@@ -42,9 +40,9 @@ pub use network::{Network, NetworkSetting, Pem};
 pub use proxy::{Proxy, ProxyProtocol};
 
 use super::engine::{Engine, Listening, Outgoing, Signal, TransportKind};
-use super::secrets::MASK;
 use super::trace_wire;
-use crate::codec::{Headers, Url, header};
+use crate::base::secrets::MASK;
+use crate::codec::{Headers, Url, header, media_type};
 use crate::{Error, Instant};
 
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
@@ -373,9 +371,12 @@ fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> H
     if let Some(of_call) = call.and_then(|call| engine.own_headers(call)) {
         headers.replace_with(of_call);
     }
-    headers.push(header::ACCEPT, if method == "GET" { "text/event-stream" } else { header::ACCEPT_BOTH });
+    headers.push(
+        header::ACCEPT,
+        if method == "GET" { media_type::EVENT_STREAM } else { media_type::JSON_OR_EVENT_STREAM },
+    );
     if method == "POST" {
-        headers.push(header::CONTENT_TYPE, "application/json");
+        headers.push(header::CONTENT_TYPE, media_type::JSON);
     }
     if let Some(session) = &exchange.session {
         headers.push(header::SESSION_ID, session.clone());

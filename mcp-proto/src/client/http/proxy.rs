@@ -4,8 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use core::net::IpAddr;
 
-use super::endpoint::basic_authorization;
-use crate::codec::Url;
+use crate::codec::{Url, basic_authorization};
 use crate::{Error, ErrorKind, Remedy};
 
 /// RFC 1928, section 3.

@@ -13,7 +13,7 @@ use super::{DRAIN_TIMEOUT, ExchangeId, Http, Stage};
 use crate::base::excerpt;
 use crate::client::engine::{Engine, TransportKind};
 use crate::client::trace_wire;
-use crate::codec::{BoundedBuffer, Frame, header, is_media_type, sse, too_large};
+use crate::codec::{BoundedBuffer, Frame, header, is_media_type, media_type, sse, too_large};
 use crate::{Error, ErrorKind, Instant};
 
 const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(600);
@@ -62,7 +62,7 @@ impl<'a> Head<'a> {
         for (name, value) in headers {
             let (is, value) = (|wanted| name.eq_ignore_ascii_case(wanted), value.trim_ascii());
             if is(header::CONTENT_TYPE) {
-                head.is_event_stream = is_media_type(value, "text/event-stream");
+                head.is_event_stream = is_media_type(value, media_type::EVENT_STREAM);
             } else if is("content-length") {
                 head.length = core::str::from_utf8(value).ok().and_then(|digits| digits.parse().ok());
             } else if is("content-encoding") && !value.is_empty() && !value.eq_ignore_ascii_case(b"identity")

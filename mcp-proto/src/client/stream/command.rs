@@ -2,7 +2,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::client::secrets::{Secrets, is_secret_name};
+use crate::base::secrets::{Secrets, is_secret_name};
 
 /// What programs need to start and to reach the network, on Unix and on Windows.
 const INHERITED: &str = "HOME LANG LC_ALL LC_CTYPE LOGNAME PATH SHELL TERM TMPDIR TZ USER \

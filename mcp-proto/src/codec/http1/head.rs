@@ -7,7 +7,8 @@ use bytes::BytesMut;
 
 use super::refusal;
 use crate::Error;
-use crate::codec::{Headers, header};
+use crate::base::names::method;
+use crate::codec::{Headers, header, media_type};
 
 const HEADER_COUNT: usize = 100;
 
@@ -246,10 +247,10 @@ pub(crate) fn list<'a>(headers: &'a Headers, name: &'a str) -> impl Iterator<Ite
 
 /// The names that most requests have, each with the value that most clients give it, if there is one.
 const USUAL_HEADERS: &[(&str, &str)] = &[
-    (header::ACCEPT, header::ACCEPT_BOTH),
+    (header::ACCEPT, media_type::JSON_OR_EVENT_STREAM),
     (header::AUTHORIZATION, ""),
-    (header::CONTENT_TYPE, "application/json"),
-    (header::METHOD, "tools/call"),
+    (header::CONTENT_TYPE, media_type::JSON),
+    (header::METHOD, method::CALL_TOOL),
     (header::NAME, ""),
     (header::SESSION_ID, ""),
     (header::VERSION, "2026-07-28"),

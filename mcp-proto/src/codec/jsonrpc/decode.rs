@@ -6,9 +6,9 @@ use core::fmt;
 use bytes::Bytes;
 
 use super::memory::{self, Structured};
+use super::partial_envelope::PartialEnvelope;
 use super::{Invocation, Message, RequestId};
 use crate::base::{Cursor, Fault, FromJson, Text, sanitize, syntax_error};
-use crate::codec::PartialEnvelope;
 use crate::{Error, ErrorCode, ErrorKind, Json, Object, RpcError};
 
 /// Reads frames as messages, within limits. It keeps no state between frames.

@@ -20,6 +20,7 @@
 mod decode;
 pub(crate) mod encode;
 pub(crate) mod memory;
+pub(super) mod partial_envelope;
 
 use alloc::borrow::Cow;
 use alloc::string::String;

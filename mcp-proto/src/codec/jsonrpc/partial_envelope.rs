@@ -1,6 +1,6 @@
 use alloc::vec::Vec;
 
-use super::jsonrpc::RequestId;
+use super::RequestId;
 use crate::Json;
 
 /// The top-level members that could be made out in a message that is malformed or too large.
@@ -47,7 +47,7 @@ impl PartialEnvelope {
 
 /// Follows strings and brackets in constant memory, and notes the top-level members.
 #[derive(Debug, Default)]
-pub(super) struct Scanner {
+pub(in crate::codec) struct Scanner {
     found: PartialEnvelope,
     depth: usize,
     in_string: bool,
@@ -62,7 +62,7 @@ pub(super) struct Scanner {
 const TOKEN_LIMIT: usize = 128;
 
 impl Scanner {
-    pub(super) fn scan(&mut self, mut text: &[u8]) {
+    pub(in crate::codec) fn scan(&mut self, mut text: &[u8]) {
         while !self.ended {
             if self.in_string && !self.escaped && (self.depth > 1 || self.token.len() == TOKEN_LIMIT) {
                 text = &text[memchr::memchr2(b'"', b'\\', text).unwrap_or(text.len())..];
@@ -73,7 +73,7 @@ impl Scanner {
         }
     }
 
-    pub(super) fn envelope(&self) -> PartialEnvelope {
+    pub(in crate::codec) fn envelope(&self) -> PartialEnvelope {
         self.found.clone()
     }
 

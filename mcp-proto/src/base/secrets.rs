@@ -1,3 +1,5 @@
+//! Masks credentials in text that goes to an error, an event or a log.
+
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
