@@ -22,6 +22,7 @@ pub mod client;
 pub mod codec;
 #[cfg(feature = "config")]
 pub mod config;
+mod forwarded;
 pub mod model;
 pub mod server;
 

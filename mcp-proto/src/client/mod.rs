@@ -21,6 +21,8 @@ mod forwarded;
 pub(crate) mod http;
 mod machine;
 mod request;
+#[cfg(feature = "config")]
+pub(crate) mod server_config;
 #[cfg(feature = "skills")]
 mod skills;
 mod stream;

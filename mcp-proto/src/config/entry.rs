@@ -7,9 +7,9 @@ use core::fmt;
 use core::time::Duration;
 
 use super::fields::{Fields, scalar};
-use super::server::ToolFilter;
 use super::text::Position;
 use super::{Dialect, ServerConfig, Variables, invalid, ragflow, target};
+use crate::client::server_config::ToolFilter;
 use crate::{Error, Json, Object};
 
 /// A server as a file describes it, with its variables not yet filled in.

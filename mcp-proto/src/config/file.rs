@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::fields::{TYPE, URL, same_word};
 use super::text::{self, Position};
-use super::{Entry, invalid};
+use super::{Dialect, Entry, invalid};
 use crate::{Error, Json};
 
 const ROOTS: [&str; 7] =
@@ -21,19 +21,6 @@ const ROOTS: [&str; 7] =
 #[derive(Clone, Debug)]
 pub struct ConfigFile {
     entries: Vec<Entry>,
-}
-
-/// A product whose files mean something else than the same text does elsewhere. Other files need no dialect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Dialect {
-    /// Cline and Roo Code: `timeout` is in seconds.
-    Cline,
-    /// Gemini CLI: `timeout` is in milliseconds, and `$NAME` is a variable too.
-    Gemini,
-    /// RAGFlow's export. No entry may start a program, and variables come from the entry alone, never from the
-    /// resolver. Choose it for any file that someone else uploads.
-    Ragflow,
 }
 
 impl ConfigFile {

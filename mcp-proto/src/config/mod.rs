@@ -19,6 +19,7 @@
 //! ```
 
 mod command_line;
+mod dialect;
 mod entry;
 mod fields;
 mod file;
@@ -26,19 +27,20 @@ mod network;
 #[cfg(feature = "auth")]
 mod oauth;
 mod ragflow;
-mod server;
+mod reader;
 mod target;
 mod text;
 mod variables;
 
+pub use dialect::Dialect;
 pub use entry::Entry;
-pub use file::{ConfigFile, Dialect};
+pub use file::ConfigFile;
 pub use ragflow::RagflowExport;
-pub use server::ServerConfig;
 pub use variables::{Variable, Variables};
 
 use alloc::string::String;
 
+pub use crate::client::server_config::ServerConfig;
 use crate::{Error, ErrorKind};
 
 fn invalid(message: impl Into<String>) -> Error {

@@ -5,7 +5,7 @@ use alloc::string::String;
 
 use super::fields::Fields;
 use super::invalid;
-use super::target::Reader;
+use super::reader::Reader;
 use crate::Error;
 use crate::client::Endpoint;
 

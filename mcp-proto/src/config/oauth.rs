@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::fields::{Fields, same_word};
-use super::target::{Reader, within};
+use super::reader::{Reader, within};
 use super::{Variable, invalid};
 use crate::client::auth::{IdentityProvider, OAuth};
 use crate::{Error, Object};
@@ -66,6 +66,14 @@ fn provider_members(oauth: &Fields<'_>) -> Object {
     oauth.get(&[PROVIDER]).and_then(|it| it.to_object()).unwrap_or_default()
 }
 
+/// Applies a setting if the entry has it.
+fn with_optional<T>(settings: T, value: Option<String>, with: fn(T, &str) -> T) -> T {
+    match value {
+        Some(value) => with(settings, &value),
+        None => settings,
+    }
+}
+
 #[cfg(feature = "dpop")]
 fn with_dpop(oauth: OAuth) -> Result<OAuth, Error> {
     Ok(oauth.with_dpop())
@@ -87,8 +95,8 @@ impl Settings<'_> {
             return Ok(None);
         }
         let mut oauth = self.client()?.with_scopes(self.words(&["scopes", "scope"])?);
-        oauth = self.text("issuer")?.as_deref().into_iter().fold(oauth, OAuth::with_issuer);
-        oauth = self.redirect_uri()?.as_deref().into_iter().fold(oauth, OAuth::with_redirect_uri);
+        oauth = with_optional(oauth, self.text("issuer")?, OAuth::with_issuer);
+        oauth = with_optional(oauth, self.redirect_uri()?, OAuth::with_redirect_uri);
         oauth = oauth.with_device_flow(self.fields.flag("deviceFlow")? == Some(true));
         if self.fields.flag("assumePkce")? == Some(true) {
             oauth = oauth.assume_pkce();
@@ -102,7 +110,7 @@ impl Settings<'_> {
         oauth = match self.fields.flag("resource") {
             Ok(Some(false)) => oauth.without_resource(),
             Ok(_) => oauth,
-            Err(_) => self.text("resource")?.as_deref().into_iter().fold(oauth, OAuth::with_resource),
+            Err(_) => with_optional(oauth, self.text("resource")?, OAuth::with_resource),
         };
         oauth = oauth
             .with_authorization_parameter("audience", &self.words(&["audiences", "audience"])?.join(" "));
@@ -122,9 +130,9 @@ impl Settings<'_> {
         let mut oauth = if same_word(&grant, "client_credentials") {
             OAuth::client_credentials(&id.ok_or_else(|| invalid("client credentials need a `clientId`"))?)
         } else if same_word(&grant, "authorization_code") {
-            id.as_deref().into_iter().fold(OAuth::stored(), OAuth::with_client_id)
+            with_optional(OAuth::stored(), id, OAuth::with_client_id)
         } else if same_word(&grant, "workload") {
-            id.as_deref().into_iter().fold(OAuth::workload(), OAuth::with_client_id)
+            with_optional(OAuth::workload(), id, OAuth::with_client_id)
         } else if same_word(&grant, "enterprise") {
             let provider = self.identity_provider().map_err(|error| within(PROVIDER, error))?;
             OAuth::enterprise(&id.ok_or_else(|| invalid("an enterprise login needs a `clientId`"))?, provider)
@@ -134,9 +142,9 @@ impl Settings<'_> {
             ));
         };
         oauth.accepts_any_client = !oauth.needs_no_login();
-        oauth = self.identity_file()?.as_deref().into_iter().fold(oauth, OAuth::with_identity_file);
-        oauth = self.text("clientSecret")?.as_deref().into_iter().fold(oauth, OAuth::with_secret);
-        Ok(self.text("clientMetadataUrl")?.as_deref().into_iter().fold(oauth, OAuth::with_metadata_document))
+        oauth = with_optional(oauth, self.identity_file()?, OAuth::with_identity_file);
+        oauth = with_optional(oauth, self.text("clientSecret")?, OAuth::with_secret);
+        Ok(with_optional(oauth, self.text("clientMetadataUrl")?, OAuth::with_metadata_document))
     }
 
     fn identity_provider(&self) -> Result<IdentityProvider, Error> {
@@ -146,11 +154,9 @@ impl Settings<'_> {
             return Err(invalid("there must be an object with an `issuer` and a `clientId`"));
         };
         let mut provider = IdentityProvider::new(&issuer, &id);
-        provider =
-            own.text("clientSecret")?.as_deref().into_iter().fold(provider, IdentityProvider::with_secret);
-        provider =
-            own.text("tokenType")?.as_deref().into_iter().fold(provider, IdentityProvider::with_token_type);
-        Ok(own.text("tokenUrl")?.as_deref().into_iter().fold(provider, IdentityProvider::with_token_endpoint))
+        provider = with_optional(provider, own.text("clientSecret")?, IdentityProvider::with_secret);
+        provider = with_optional(provider, own.text("tokenType")?, IdentityProvider::with_token_type);
+        Ok(with_optional(provider, own.text("tokenUrl")?, IdentityProvider::with_token_endpoint))
     }
 
     /// The path, if the application lets an entry name files.

@@ -5,6 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::fields::{Fields, TYPE, URL, same_word};
+use super::reader::{Reader, within};
 use super::variables::Piece;
 use super::{ServerConfig, Variable, Variables, command_line, invalid, network};
 use crate::base::secrets::is_secret_name;
@@ -76,12 +77,6 @@ fn flattened(members: &Object) -> Object {
     flat.into_iter().chain(lifted).collect()
 }
 
-pub(super) struct Reader<'a> {
-    pub(super) fields: Fields<'a>,
-    pub(super) variables: &'a Variables,
-    pub(super) notes: Vec<String>,
-}
-
 impl Reader<'_> {
     fn kind(&self) -> Result<Option<Kind>, Error> {
         let Some(name) = self.fields.text(&TYPE)? else {
@@ -110,14 +105,6 @@ impl Reader<'_> {
         };
         let pairs = [self.fields.pairs(&ENV, '='), self.fields.pairs(&["headers"], ':')];
         pairs.iter().flatten().flatten().any(|(_, value)| is_bare(value))
-    }
-
-    pub(super) fn fill(&self, place: &str, template: &str) -> Result<String, Error> {
-        self.variables.fill(template).map_err(|error| within(place, error))
-    }
-
-    pub(super) fn fill_path(&self, place: &str, template: &str) -> Result<String, Error> {
-        self.variables.fill_path(template).map_err(|error| within(place, error))
     }
 
     /// The transport is left for the client to find, as files often name the wrong one.
@@ -262,8 +249,4 @@ fn env_line(line: &str) -> Option<(String, String)> {
     let (value, _comment) = quoted.or(value.split_once(" #")).unwrap_or((value, ""));
     let value = if quoted.is_some() { value } else { value.trim_end() };
     Some((name.split_whitespace().next_back()?.into(), value.into()))
-}
-
-pub(super) fn within(place: &str, error: Error) -> Error {
-    error.reworded(|problem| format!("in `{place}`, {problem}"))
 }

@@ -6,7 +6,7 @@ use super::difference::{self, Difference, Item};
 use crate::Object;
 use crate::base::Shared;
 use crate::client::Request;
-use crate::config::ServerConfig;
+use crate::client::server_config::ServerConfig;
 use crate::model::{
     Capabilities, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
     Prompt, Resource, ResourceTemplate, Tool,

@@ -7,8 +7,8 @@ use super::slot::{Attempt, Slot};
 use super::subscriber::Subscriber;
 use super::{List, Lists};
 use crate::client::backoff::{Backoff, Jitter};
+use crate::client::server_config::ServerConfig;
 use crate::client::{Client, Link, Request};
-use crate::config::ServerConfig;
 use crate::model::{Feature, Notification, ServerInfo};
 use crate::{Error, ErrorCode, ErrorKind, Instant, Object};
 

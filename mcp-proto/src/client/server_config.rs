@@ -1,4 +1,4 @@
-//! An entry that is ready to connect to.
+//! A server that is ready to connect to. `config` reads it from a file and exports it, and `catalogue` goes by it.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -16,20 +16,20 @@ pub struct ServerConfig {
     name: String,
     target: Target,
     /// The transport that the file names. The target does not pin it, as files often name the wrong one.
-    pub(super) transport: Option<Transport>,
-    pub(super) timeout: Option<Duration>,
-    pub(super) filter: ToolFilter,
+    pub(crate) transport: Option<Transport>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) filter: ToolFilter,
     /// The definitions that RAGFlow stores, by name.
-    pub(super) tools: Object,
-    pub(super) notes: Vec<String>,
+    pub(crate) tools: Object,
+    pub(crate) notes: Vec<String>,
     #[cfg(feature = "auth")]
-    pub(super) oauth: Result<Option<OAuth>, String>,
+    pub(crate) oauth: Result<Option<OAuth>, String>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct ToolFilter {
-    pub(super) only: Option<Vec<String>>,
-    pub(super) except: Vec<String>,
+pub(crate) struct ToolFilter {
+    pub(crate) only: Option<Vec<String>>,
+    pub(crate) except: Vec<String>,
 }
 
 impl ServerConfig {
@@ -69,7 +69,10 @@ impl ServerConfig {
     /// [`OAuth::allow_login`], and the target does not carry them: a driver's `connect_server` applies them.
     #[cfg(feature = "auth")]
     pub fn oauth(&self) -> Result<Option<&OAuth>, crate::Error> {
-        self.oauth.as_ref().map(Option::as_ref).map_err(super::invalid)
+        self.oauth
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(|why| crate::Error::new(crate::ErrorKind::Invalid, why))
     }
 
     /// How long the entry allows a request to take.
