@@ -4,11 +4,13 @@ use core::time::Duration;
 
 use bytes::Bytes;
 
+#[cfg(feature = "http")]
+use super::HttpRequest;
 #[cfg(feature = "auth")]
 use super::auth::{AuthAction, AuthAnswer, AuthStep};
 use super::engine::{Engine, Listening, TransportKind};
 #[cfg(feature = "http")]
-use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction, HttpRequest};
+use super::http::{Endpoint, ExchangeEnd, ExchangeId, Http, HttpAction};
 use super::stream::Stream;
 use super::{CallId, Command, Config, Event, InputCall, InputId, Link, ProcessAction, Request};
 use crate::base::secrets::Secrets;
@@ -108,7 +110,7 @@ impl Client {
             None => config,
         };
         let mut engine = Engine::new(config, http.first_transport(), endpoint.secrets.clone());
-        engine.watch_endpoint(endpoint);
+        engine.watch_address(endpoint.url()?, endpoint.is_on_unix_socket());
         Ok(Self { engine, binding: Binding::Http(http) })
     }
 
@@ -123,7 +125,7 @@ impl Client {
     fn start_call<T>(&mut self, now: Instant, request: Request<T>) -> Result<CallId, Error> {
         let action = request.action?;
         #[cfg(feature = "auth")]
-        if matches!(action, super::request::Action::LogOut) {
+        if matches!(action, super::action::Action::LogOut) {
             return self.log_out(now, request.options);
         }
         #[cfg(feature = "http")]

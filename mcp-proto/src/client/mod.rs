@@ -8,6 +8,7 @@
 // - A *notice* is a message that gets no reply: a notification, or our response to a server's request.
 // - A *wire id* is the JSON-RPC id of one attempt at a call. A call that is sent again gets a new one.
 
+mod action;
 #[cfg(feature = "auth")]
 pub mod auth;
 mod backoff;
@@ -16,35 +17,39 @@ pub mod catalogue;
 mod config;
 mod engine;
 mod event;
-mod forwarded;
 #[cfg(feature = "http")]
 pub(crate) mod http;
+#[cfg(feature = "http")]
+mod http_request;
 mod machine;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+mod report;
 mod request;
 #[cfg(feature = "config")]
 pub(crate) mod server_config;
-#[cfg(feature = "skills")]
-mod skills;
 mod stream;
 mod target;
-mod tasks;
 #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
-mod watch;
+mod tracer;
 mod wire_log;
 
 pub use config::{Config, Limits};
 pub use engine::{InputCall, Link};
 pub use event::{CallId, Event, InputId};
 #[cfg(feature = "http")]
-pub use http::{Endpoint, ExchangeEnd, ExchangeId, HttpAction, HttpRequest, Transport};
+pub use http::{Endpoint, ExchangeEnd, ExchangeId, HttpAction, Transport};
 #[cfg(all(feature = "http", feature = "std"))]
 pub use http::{Network, NetworkSetting, Pem, Proxy, ProxyProtocol};
+#[cfg(feature = "http")]
+pub use http_request::HttpRequest;
 pub use machine::Client;
+#[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
+pub use report::Report;
 pub use request::Request;
 pub use stream::{Command, ProcessAction};
 pub use target::Target;
 #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
-pub use watch::{Report, Tracer};
+pub use tracer::Tracer;
 use wire_log::trace_wire;
 
 #[cfg(all(feature = "router-alloc", feature = "tracing"))]

@@ -5,7 +5,8 @@ use core::time::Duration;
 use super::call::Stage;
 use super::{Engine, WireId};
 use crate::client::CallId;
-use crate::client::request::{Action, Options};
+use crate::client::action::Action;
+use crate::client::request::Options;
 use crate::{Delivery, Error, Object};
 
 impl Engine {

@@ -12,7 +12,8 @@ use super::input::Round;
 use super::paging::Pages;
 use crate::Instant;
 use crate::client::CallId;
-use crate::client::request::{Action, Options};
+use crate::client::action::Action;
+use crate::client::request::Options;
 
 pub(super) struct Call {
     pub(super) owner: Owner,

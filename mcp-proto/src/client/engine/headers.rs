@@ -10,7 +10,7 @@ use super::call::Owner;
 use super::{Engine, TransportKind, WireId};
 use crate::Object;
 use crate::client::CallId;
-use crate::client::request::Action;
+use crate::client::action::Action;
 use crate::codec::{Headers, header, mcp_headers};
 use crate::model::Version;
 use crate::model::names::{meta, method};

@@ -46,8 +46,9 @@ pub(super) use link::Listening;
 pub(super) use send::Outgoing;
 use subscriptions::Subscriptions;
 
+use super::action::Action;
 use super::backoff::Jitter;
-use super::request::{Action, Options};
+use super::request::Options;
 use super::{CallId, Config, Event};
 use crate::base::secrets::Secrets;
 use crate::model::names::method;

@@ -10,7 +10,7 @@ use super::Engine;
 use super::call::{Call, Retried};
 use crate::base::{Cursor, excerpt};
 use crate::client::CallId;
-use crate::client::request::Action;
+use crate::client::action::Action;
 use crate::codec::jsonrpc::memory;
 use crate::model::names::method;
 use crate::{Delivery, Error, ErrorKind, Json, Object};

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::call::{Call, Owner};
 use super::{Engine, Phase, WireId};
 use crate::base::ObjectWriter;
-use crate::client::request::Action;
+use crate::client::action::Action;
 use crate::client::trace_wire;
 use crate::codec::jsonrpc::{RequestId, encode};
 use crate::model::names::meta;

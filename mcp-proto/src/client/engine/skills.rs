@@ -6,7 +6,7 @@ use alloc::string::String;
 use super::Engine;
 use crate::base::excerpt;
 use crate::client::CallId;
-use crate::client::request::Action;
+use crate::client::action::Action;
 use crate::model::names::method;
 use crate::model::{Skill, skill};
 use crate::{Delivery, Error, ErrorKind, Object};

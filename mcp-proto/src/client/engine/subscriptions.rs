@@ -13,8 +13,9 @@ use core::time::Duration;
 
 use super::call::{Owner, Stage};
 use super::{Engine, Listening, Phase, TransportKind};
+use crate::client::action::Action;
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
-use crate::client::request::{Action, Options};
+use crate::client::request::Options;
 use crate::client::{CallId, Event};
 use crate::codec::jsonrpc::encode;
 use crate::model::names::method;

@@ -5,12 +5,13 @@ use core::fmt::Display;
 use super::Engine;
 use super::call::{Call, Owner};
 use crate::client::CallId;
-use crate::client::request::{Action, Options};
+use crate::client::action::Action;
+use crate::client::request::Options;
 use crate::{Error, Object};
 
 impl Engine {
     #[cfg(feature = "http")]
-    pub(in crate::client) fn watch_endpoint(&mut self, _: &crate::client::Endpoint) {}
+    pub(in crate::client) fn watch_address(&mut self, _: &crate::codec::Url, _: bool) {}
 
     pub(super) fn watch_new_call(&mut self, _: Owner, _: &mut Action, _: &mut Options) {}
 

@@ -12,8 +12,9 @@ use tracing::Level;
 use super::call::{Call, Owner};
 use super::{Engine, TransportKind};
 use crate::base::secrets::Secrets;
-use crate::client::request::{Action, Options};
-use crate::client::watch::{CallSpan, Content, Ending};
+use crate::client::action::Action;
+use crate::client::report::{CallSpan, Content, Ending};
+use crate::client::request::Options;
 use crate::client::{CallId, Report, Tracer};
 use crate::model::names::method;
 use crate::watch::span::{is_tool_error, words_of};
@@ -49,13 +50,9 @@ impl Engine {
     }
 
     #[cfg(feature = "http")]
-    pub(in crate::client) fn watch_endpoint(&mut self, endpoint: &crate::client::Endpoint) {
-        let Ok(url) = endpoint.url() else { return };
+    pub(in crate::client) fn watch_address(&mut self, url: &crate::codec::Url, is_on_unix_socket: bool) {
         self.watch.address = Some((url.host().into(), url.port()));
-        #[cfg(feature = "std")]
-        if endpoint.network().is_ok_and(|network| network.unix_socket_for(url).is_some()) {
-            self.watch.is_on_unix_socket = true;
-        }
+        self.watch.is_on_unix_socket = is_on_unix_socket;
     }
 
     /// Puts the trace context into a new call's `_meta` (2026-07-28 basic, "`_meta`"). A call of our own takes
@@ -125,7 +122,7 @@ impl Engine {
         let Some(span) = span else { return };
         let ending = Ending {
             result: result.clone(),
-            method: self.method_of(span.action()),
+            method: self.method_of(&span.action),
             wire: (wire > 0).then_some(wire),
             version: self.version().cloned(),
             session: self.session_name(),

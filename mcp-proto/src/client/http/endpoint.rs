@@ -127,6 +127,13 @@ impl Endpoint {
         false
     }
 
+    pub(in crate::client) fn is_on_unix_socket(&self) -> bool {
+        #[cfg(feature = "std")]
+        return self.network().is_ok_and(|network| network.has(super::NetworkSetting::UnixSocket));
+        #[cfg(not(feature = "std"))]
+        false
+    }
+
     pub(crate) fn unless_failed<T>(
         mut self,
         setting: Result<T, Error>,

@@ -29,7 +29,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-pub use action::{ExchangeEnd, ExchangeId, HttpAction, HttpRequest};
+pub use action::{ExchangeEnd, ExchangeId, HttpAction};
 use bytes::Bytes;
 pub use endpoint::{Endpoint, Transport};
 use exchange::{Exchange, Exchanges, Purpose, State};
@@ -40,7 +40,7 @@ pub use network::{Network, NetworkSetting, Pem};
 pub use proxy::{Proxy, ProxyProtocol};
 
 use super::engine::{Engine, Listening, Outgoing, Signal, TransportKind};
-use super::trace_wire;
+use super::{HttpRequest, trace_wire};
 use crate::base::secrets::MASK;
 use crate::codec::{Headers, Url, header, media_type};
 use crate::{Error, Instant};

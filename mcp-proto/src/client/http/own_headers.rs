@@ -6,7 +6,8 @@
 use alloc::format;
 use alloc::string::String;
 
-use super::{Http, HttpRequest};
+use super::Http;
+use crate::client::HttpRequest;
 use crate::client::engine::Engine;
 use crate::codec::{Headers, header};
 use crate::{Error, ErrorKind};

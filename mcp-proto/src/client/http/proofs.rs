@@ -2,8 +2,8 @@
 
 use alloc::string::String;
 
-use super::HttpRequest;
 use crate::Instant;
+use crate::client::HttpRequest;
 use crate::client::auth::Prover;
 use crate::codec::Url;
 

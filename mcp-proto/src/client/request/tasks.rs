@@ -1,20 +1,9 @@
 //! Requests of the tasks extension.
 
-use super::Request;
+use super::{Following, Request};
 use crate::Object;
 use crate::model::names::method;
 use crate::model::{CallToolResult, Task, ToolOutcome};
-
-/// What a call does about a task.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Following {
-    /// Follows the task that it began, and cancels that if it ends first.
-    #[default]
-    Own,
-    /// Follows a task whose handle the caller has.
-    Watch,
-    Never,
-}
 
 impl Request<CallToolResult> {
     /// Ends the call as soon as the server turns it into a task, and gives the task's handle.

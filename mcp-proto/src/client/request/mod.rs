@@ -1,4 +1,12 @@
+//! What an application can ask of a server. The children add the requests of extensions and of gateways.
+
+mod forwarded;
+#[cfg(feature = "skills")]
+mod skills;
+mod tasks;
+
 use alloc::borrow::Cow;
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use core::fmt;
@@ -7,6 +15,7 @@ use core::time::Duration;
 
 use serde::Serialize;
 
+use super::action::Action;
 use crate::model::names::method;
 use crate::model::{
     CallToolResult, CompleteRequest, CompleteResult, GetPromptResult, ListPromptsResult,
@@ -34,26 +43,13 @@ pub struct Request<T> {
     result: PhantomData<fn() -> T>,
 }
 
-#[derive(Clone)]
-pub(super) enum Action {
-    Send(Cow<'static, str>, Object),
-    Notify(Cow<'static, str>, Object),
-    Connect,
-    Ping,
-    SetLogLevel(LogLevel),
-    Subscribe(Subscription),
-    Unsubscribe(Subscription),
-    #[cfg(feature = "auth")]
-    LogOut,
-}
-
 #[derive(Clone, Default)]
 pub(super) struct Options {
     pub(super) timeout: Option<Duration>,
     pub(super) max_timeout: Option<Duration>,
     /// How much more time spent waiting for input may be left out of the timeout.
     pub(super) input_timeout: Duration,
-    pub(super) tag: Option<alloc::boxed::Box<str>>,
+    pub(super) tag: Option<Box<str>>,
     pub(super) progress: bool,
     pub(super) idempotent: bool,
     pub(super) all_pages: bool,
@@ -61,15 +57,27 @@ pub(super) struct Options {
     pub(super) is_of_skills: bool,
     pub(super) meta: Object,
     /// For a forwarded request, what a stateless `_meta` says of its caller.
-    pub(super) caller: Option<alloc::boxed::Box<Object>>,
-    pub(super) following: super::tasks::Following,
+    pub(super) caller: Option<Box<Object>>,
+    pub(super) following: Following,
     /// For a listen, the call whose task it is for.
     #[cfg(feature = "tasks")]
     pub(super) task_call: Option<super::CallId>,
     #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
-    pub(super) trace: super::watch::Trace,
+    pub(super) trace: super::report::Trace,
     #[cfg(feature = "http")]
-    pub(super) headers: Option<alloc::boxed::Box<crate::codec::Headers>>,
+    pub(super) headers: Option<Box<crate::codec::Headers>>,
+}
+
+/// What a call does about a task.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Following {
+    /// Follows the task that it began, and cancels that if it ends first.
+    #[default]
+    Own,
+    /// Follows a task whose handle the caller has.
+    Watch,
+    /// Ends with the task's handle.
+    Never,
 }
 
 impl<T> Request<T> {
@@ -77,7 +85,7 @@ impl<T> Request<T> {
         Self { action, options: Options::default(), result: PhantomData }
     }
 
-    pub(super) fn send(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) -> Self {
+    fn send(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) -> Self {
         Self::new(params.map(|params| Action::Send(method.into(), params)))
     }
 
@@ -322,20 +330,5 @@ impl<T> Clone for Request<T> {
 impl<T> fmt::Debug for Request<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Request").field(&self.action.as_ref().map(Action::name)).finish()
-    }
-}
-
-impl Action {
-    pub(super) fn name(&self) -> &str {
-        match self {
-            Self::Send(method, _) | Self::Notify(method, _) => method,
-            Self::Connect => "connecting",
-            Self::Ping => method::PING,
-            Self::SetLogLevel(_) => method::SET_LOG_LEVEL,
-            Self::Subscribe(_) => "subscribing",
-            Self::Unsubscribe(_) => "unsubscribing",
-            #[cfg(feature = "auth")]
-            Self::LogOut => "logging out",
-        }
     }
 }

@@ -7,27 +7,15 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::panic::AssertUnwindSafe;
 
-use tracing::{Level, Span};
+use tracing::Span;
 
-use super::Request;
-use super::request::Action;
+use super::action::Action;
 use crate::base::secrets::Secrets;
 use crate::model::Version;
 use crate::model::names::method;
-use crate::watch::span::{Recorder, call_span, name_of};
-use crate::watch::{TraceContext, Tracing, is_wanted};
+use crate::watch::span::Recorder;
+use crate::watch::{TraceContext, Tracing};
 use crate::{Error, ErrorKind, Object};
-
-/// Begins the spans of a client's calls, for a driver that holds the client under a lock. See
-/// [`Client::defer_tracing`](super::Client::defer_tracing).
-#[derive(Clone, Debug)]
-pub struct Tracer {
-    pub(super) tracing: Tracing,
-    /// `network.transport`, if it is known.
-    pub(super) transport: Option<&'static str>,
-    /// The host and the port of a server on HTTP.
-    pub(super) address: Option<(String, u16)>,
-}
 
 /// Something that a client has to tell `tracing`. Emit it, or drop it, with no lock held.
 #[must_use = "nothing is reported until it is emitted"]
@@ -51,10 +39,10 @@ pub(super) struct Ending {
 
 /// A call's span. The engine passes its last reference on in a [`Report`], and so never closes it.
 pub(super) struct CallSpan {
-    span: AssertUnwindSafe<Span>,
-    tracing: Tracing,
+    pub(super) span: AssertUnwindSafe<Span>,
+    pub(super) tracing: Tracing,
     /// As the application gave it. The engine's changes as the call goes on.
-    action: Action,
+    pub(super) action: Action,
 }
 
 /// A request's part in a trace.
@@ -62,60 +50,6 @@ pub(super) struct CallSpan {
 pub(super) struct Trace {
     pub(super) span: Option<Arc<CallSpan>>,
     pub(super) context: Option<Arc<TraceContext>>,
-}
-
-impl<T> Request<T> {
-    /// Sends this trace context in `_meta` and in HTTP headers, as a server does to pass on the one that it got.
-    ///
-    /// One from [`Tracing::with_inject`] takes its place, and a `traceparent` from [`with_meta`](Self::with_meta)
-    /// takes the place of both.
-    pub fn with_trace_context(mut self, context: TraceContext) -> Self {
-        self.options.trace.context = (!context.is_empty()).then(|| Arc::new(context));
-        self
-    }
-}
-
-impl Tracer {
-    /// Begins the request's span under the current one, if a subscriber wants it.
-    #[inline]
-    pub fn begin<T>(&self, request: &mut Request<T>) {
-        if is_wanted(Level::INFO)
-            && let Ok(action) = &request.action
-        {
-            self.begin_span(action, &mut request.options.trace);
-        }
-    }
-
-    fn begin_span(&self, action: &Action, trace: &mut Trace) {
-        let span = call_span!("mcp::client", "client", span_name(action));
-        if span.is_disabled() {
-            return;
-        }
-        span.record("network.transport", self.transport);
-        if let Some((host, port)) = &self.address {
-            span.record("network.protocol.name", "http").record("server.address", host);
-            span.record("server.port", i64::from(*port));
-        }
-        if let Some(context) = self.tracing.inject.as_ref().map(|inject| inject.0(&span))
-            && !context.is_empty()
-        {
-            trace.context = Some(Arc::new(context));
-        }
-        let (span, tracing) = (AssertUnwindSafe(span), self.tracing.clone());
-        trace.span = Some(Arc::new(CallSpan { span, tracing, action: action.clone() }));
-    }
-}
-
-fn span_name(action: &Action) -> String {
-    match action {
-        Action::Send(method, params) | Action::Notify(method, params) => name_of(method, params),
-        Action::Connect => "connect".into(),
-        Action::Subscribe(_) => "subscribe".into(),
-        Action::Unsubscribe(_) => "unsubscribe".into(),
-        #[cfg(feature = "auth")]
-        Action::LogOut => "log out".into(),
-        Action::Ping | Action::SetLogLevel(_) => action.name().into(),
-    }
 }
 
 impl Report {
@@ -132,10 +66,6 @@ impl Report {
 }
 
 impl CallSpan {
-    pub(super) fn action(&self) -> &Action {
-        &self.action
-    }
-
     /// The request is recorded only now, as masking it takes the client's secrets.
     fn end(&self, Ending { result, method, wire, version, session, secrets }: Ending) {
         let span = &self.span.0;
