@@ -45,18 +45,10 @@
 mod action;
 mod challenge;
 mod credentials;
-mod device;
-mod discovery;
 mod dpop;
 mod flow;
-mod identity;
 mod issuer;
-mod login;
-mod logout;
-mod registration;
-mod scopes;
 mod settings;
-mod token;
 mod wire;
 
 pub(super) use action::Answer;
@@ -64,10 +56,9 @@ pub use action::{AuthAction, AuthAnswer, AuthStep, DeviceCode, IdentityRequest, 
 pub(super) use challenge::Challenge;
 pub use credentials::Credentials;
 pub(super) use dpop::Prover;
+pub use flow::Logout;
 pub(super) use flow::{Flow, Need, Next, Source, Token, Unsaved};
-pub use identity::IdentityProvider;
-pub use logout::Logout;
-pub use settings::OAuth;
+pub use settings::{IdentityProvider, OAuth};
 pub(super) use wire::OAuthResponse;
 
 use crate::{Error, ErrorKind};

@@ -1,3 +1,7 @@
+//! What an application chooses about OAuth, and the check that the choices fit together.
+
+mod identity_provider;
+
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
@@ -5,7 +9,9 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::IdentityProvider;
+pub(super) use identity_provider::ID_JAG;
+pub use identity_provider::IdentityProvider;
+
 use super::dpop::{Policy, PublicKey};
 use crate::client::Config;
 use crate::codec::{Url, is_loopback};

@@ -6,76 +6,14 @@
 
 use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
-use core::fmt;
 
-use super::flow::{Flow, Next, Step};
-use super::settings::{ClientAuthentication, Mode};
-use super::token::{IssuerRequest, TOKEN_ENDPOINT};
-use super::{IdentityRequest, OAuthResponse, failure};
+use super::issuer_request::IssuerRequest;
+use super::provider::TOKEN_ENDPOINT;
+use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
+use crate::client::auth::settings::{ID_JAG, Mode};
+use crate::client::auth::{IdentityProvider, IdentityRequest, OAuthResponse, failure};
 use crate::{Error, Remedy};
-
-pub(super) const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
-const EXCHANGE_GRANT: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
-const ID_TOKEN: &str = "urn:ietf:params:oauth:token-type:id_token";
-const ID_JAG: &str = "urn:ietf:params:oauth:token-type:id-jag";
-
-/// The identity provider of an organization, at which a person has signed on to this client.
-#[derive(Clone, PartialEq)]
-#[must_use]
-pub struct IdentityProvider {
-    pub(super) issuer: String,
-    pub(super) client_id: String,
-    pub(super) authentication: ClientAuthentication,
-    token_endpoint: Option<String>,
-    token_type: String,
-}
-
-impl IdentityProvider {
-    /// The provider with this issuer, and the id that this client has there.
-    pub fn new(issuer: &str, client_id: &str) -> Self {
-        Self {
-            issuer: issuer.into(),
-            client_id: client_id.into(),
-            authentication: ClientAuthentication::None,
-            token_endpoint: None,
-            token_type: ID_TOKEN.into(),
-        }
-    }
-
-    /// The secret of that id. It replaces an earlier secret or [assertion](Self::with_signed_assertion).
-    pub fn with_secret(self, secret: &str) -> Self {
-        Self { authentication: ClientAuthentication::Secret(secret.into()), ..self }
-    }
-
-    /// Proves that id with a JWT that the application signs, whose audience is this provider's issuer.
-    pub fn with_signed_assertion(self) -> Self {
-        Self { authentication: ClientAuthentication::Assertion, ..self }
-    }
-
-    /// Uses this endpoint, and does not look for the provider's metadata.
-    pub fn with_token_endpoint(self, url: &str) -> Self {
-        Self { token_endpoint: Some(url.into()), ..self }
-    }
-
-    /// The type of the person's token, if it is no ID token: `urn:ietf:params:oauth:token-type:refresh_token`, or
-    /// `…:saml2` for a SAML assertion in base64url.
-    pub fn with_token_type(self, token_type: &str) -> Self {
-        Self { token_type: token_type.into(), ..self }
-    }
-
-    /// The form that asks for a grant which the authorization server `audience` will take.
-    pub(super) fn exchange_form<'a>(&'a self, token: &'a str, audience: &'a str) -> Vec<(&'a str, &'a str)> {
-        Vec::from([
-            ("grant_type", EXCHANGE_GRANT),
-            ("requested_token_type", ID_JAG),
-            ("audience", audience),
-            ("subject_token", token),
-            ("subject_token_type", &self.token_type),
-        ])
-    }
-}
 
 impl Flow {
     pub(super) fn identity_provider(&self) -> Option<&IdentityProvider> {
@@ -158,12 +96,5 @@ impl Flow {
             return Err(failure("the identity provider gave a token that is no ID-JAG"));
         }
         self.ask_issuer(IssuerRequest::JwtGrant(grant), secrets)
-    }
-}
-
-impl fmt::Debug for IdentityProvider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("IdentityProvider");
-        fields.field("issuer", &self.issuer).field("client_id", &self.client_id).finish_non_exhaustive()
     }
 }

@@ -6,23 +6,15 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::credentials::key;
-use super::flow::{Flow, Next, Step};
-use super::settings::ResourceParameter;
-use super::token::TOKEN_ENDPOINT;
-use super::{OAuthResponse, failure, issuer, wire};
+use super::provider::{Provider, TOKEN_ENDPOINT};
+use super::{Flow, Next, Step};
 use crate::base::excerpt;
 use crate::base::secrets::Secrets;
+use crate::client::auth::credentials::key;
+use crate::client::auth::settings::ResourceParameter;
+use crate::client::auth::{OAuthResponse, failure, issuer, wire};
 use crate::codec::{Url, is_loopback};
 use crate::{Error, Json, Object, Remedy};
-
-/// What discovery found.
-#[derive(Default)]
-pub(super) struct Provider {
-    /// The server's metadata.
-    pub(super) resource: Object,
-    pub(super) metadata: Object,
-}
 
 /// The URLs at which a document may be. The last is the one being tried.
 pub(super) struct Search {
@@ -39,16 +31,6 @@ enum Lead {
     Legacy,
     /// It is the configured or the stored issuer, and no other name will do.
     KnownIssuer,
-}
-
-impl Provider {
-    pub(super) fn lists(&self, member: &str, value: &str) -> bool {
-        self.metadata.read::<Vec<String>>(member).is_some_and(|values| values.iter().any(|it| it == value))
-    }
-
-    pub(super) fn supports(&self, member: &str) -> bool {
-        self.metadata.read(member) == Some(true)
-    }
 }
 
 impl Flow {

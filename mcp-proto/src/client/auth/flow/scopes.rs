@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::flow::Flow;
+use super::Flow;
 
 pub(super) const OFFLINE_ACCESS: &str = "offline_access";
 const MOST: usize = 256;

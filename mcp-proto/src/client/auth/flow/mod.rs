@@ -1,7 +1,20 @@
 //! One attempt to get a token, from reading the store to writing it.
 //!
-//! The steps are in the order of the files: `discovery`, `registration`, `login`, `device` or `identity`, `token`. Each
-//! ends by saying what is needed [`Next`], and the HTTP binding provides it. The parent module has a diagram.
+//! The steps come in this order: `discovery`; `registration`; one of `login`, `device` and `identity`;
+//! `issuer_request`; `token`. Each ends by saying what is needed [`Next`], and the HTTP binding provides it. The parent
+//! module has a diagram.
+
+mod device;
+mod discovery;
+mod identity;
+mod issuer_request;
+mod key_binding;
+mod login;
+mod logout;
+mod provider;
+mod registration;
+mod scopes;
+mod token;
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -10,16 +23,18 @@ use core::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use device::PendingDevice;
+use discovery::Search;
+use issuer_request::IssuerRequest;
+use login::PendingLogin;
+pub use logout::Logout;
+use logout::PendingLogout;
+use provider::Provider;
 use sha2::{Digest, Sha256};
 
 use super::credentials::{Grant, key};
-use super::device::PendingDevice;
-use super::discovery::{Provider, Search};
 use super::dpop::{Policy, Prover};
-use super::login::PendingLogin;
-use super::logout::PendingLogout;
 use super::settings::{ClientAuthentication, Mode};
-use super::token::IssuerRequest;
 use super::{
     Answer, Challenge, Credentials, DeviceCode, IdentityRequest, LoginRequest, OAuth, OAuthResponse, issuer,
 };
@@ -82,13 +97,13 @@ pub(in crate::client) enum Source {
 
 /// A grant that the store has not taken. It may hold the only refresh token that still works.
 pub(in crate::client) struct Unsaved {
-    pub(super) grant: Grant,
+    grant: Grant,
     /// What the store held instead. Once that changes, someone has logged in or out, and theirs stands.
-    pub(super) replaces: Option<Grant>,
+    replaces: Option<Grant>,
 }
 
 /// What the flow waits for.
-pub(super) enum Step {
+enum Step {
     Read,
     Lock,
     /// The [`Unsaved`] grant of an earlier flow is being written.
@@ -119,29 +134,29 @@ pub(in crate::client) struct Flow {
     pub(in crate::client) need: Need,
     /// It is handed from one flow to the next.
     pub(in crate::client) unsaved: Option<Unsaved>,
-    pub(super) oauth: OAuth,
-    pub(super) server: Url,
-    pub(super) client_name: String,
-    pub(super) step: Step,
-    pub(super) now: Instant,
+    oauth: OAuth,
+    server: Url,
+    client_name: String,
+    step: Step,
+    now: Instant,
     /// A moment, and the time since 1970 then.
     clock: (Instant, Duration),
     entropy: [u8; 32],
-    pub(super) credentials: Credentials,
-    pub(super) stored: Option<Grant>,
+    credentials: Credentials,
+    stored: Option<Grant>,
     /// The grant that this flow is filling in.
-    pub(super) grant: Grant,
-    pub(super) provider: Provider,
+    grant: Grant,
+    provider: Provider,
     /// What was found out about an enterprise's identity provider, and how it wants the secret if not as it lists.
-    pub(super) idp: Provider,
-    pub(super) idp_method: Option<String>,
-    pub(super) device: Option<PendingDevice>,
-    pub(super) logout: Option<PendingLogout>,
+    idp: Provider,
+    idp_method: Option<String>,
+    device: Option<PendingDevice>,
+    logout: Option<PendingLogout>,
     /// How many were signed, so that each has an id of its own.
-    pub(super) assertions: u64,
-    pub(super) registers_without_refresh: bool,
+    assertions: u64,
+    registers_without_refresh: bool,
     /// How many replies in a row have asked for another nonce.
-    pub(super) nonce_demands: u8,
+    nonce_demands: u8,
 }
 
 impl Flow {
@@ -350,7 +365,7 @@ impl Flow {
 
     /// Picks the grant type, now that the issuer is known. A client id is valid with one issuer only (2026-07-28
     /// basic/authorization/client-registration, "Authorization Server Binding").
-    pub(super) fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
+    fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
         let has_moved = |stored: &Grant| !issuer::is_same(&stored.issuer, &self.grant.issuer);
         if self.oauth.client_id.is_some()
             && let Some(stored) = self.stored.as_ref().filter(|stored| has_moved(stored))
@@ -383,11 +398,11 @@ impl Flow {
         }
     }
 
-    pub(super) fn may_log_in(&self) -> bool {
+    fn may_log_in(&self) -> bool {
         self.need.is_urgent && self.oauth.mode == Mode::Login
     }
 
-    pub(super) fn client_secret(&self) -> Option<&str> {
+    fn client_secret(&self) -> Option<&str> {
         let is_own = self.oauth.client_id.as_ref() == Some(&self.grant.client.id);
         match &self.oauth.authentication {
             ClientAuthentication::Secret(secret) if is_own => Some(secret),
@@ -395,7 +410,7 @@ impl Flow {
         }
     }
 
-    pub(super) fn token(&self, grant: &Grant, source: Source) -> Token {
+    fn token(&self, grant: &Grant, source: Source) -> Token {
         let left = grant.renew_at.map(|at| Duration::from_millis(at).saturating_sub(self.unix_time()));
         let (value, scopes) = (grant.access_token.clone(), grant.scopes.clone());
         Token {
@@ -407,17 +422,17 @@ impl Flow {
         }
     }
 
-    pub(super) fn wait(&mut self, step: Step, next: Next) -> Next {
+    fn wait(&mut self, step: Step, next: Next) -> Next {
         self.step = step;
         next
     }
 
-    pub(super) fn unix_time(&self) -> Duration {
+    fn unix_time(&self) -> Duration {
         self.clock.1.saturating_add(self.now - self.clock.0)
     }
 
     /// A random string. Those for different purposes are independent of each other.
-    pub(super) fn random(&self, purpose: &str) -> String {
+    fn random(&self, purpose: &str) -> String {
         URL_SAFE_NO_PAD.encode(Sha256::new().chain_update(purpose).chain_update(self.entropy).finalize())
     }
 }

@@ -4,14 +4,13 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::flow::{Flow, Next, Step};
-use super::settings::ClientAuthentication;
-use super::token::IssuerRequest;
-use super::{OAuthResponse, failure, issuer};
+use super::issuer_request::IssuerRequest;
+use super::provider::REVOCATION_ENDPOINT;
+use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
+use crate::client::auth::settings::ClientAuthentication;
+use crate::client::auth::{OAuthResponse, failure, issuer};
 use crate::{Error, Object};
-
-pub(super) const ENDPOINT: &str = "revocation_endpoint";
 
 /// What [`Request::log_out`](crate::client::Request::log_out) did.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,7 +73,7 @@ impl Flow {
     }
 
     pub(super) fn revoke_next(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
-        if !self.provider.metadata.has(ENDPOINT) {
+        if !self.provider.metadata.has(REVOCATION_ENDPOINT) {
             return Err(failure("the authorization server offers no revocation"));
         }
         let Some(logout) = &mut self.logout else { return Ok(Next::Nothing) };

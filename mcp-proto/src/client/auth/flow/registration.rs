@@ -3,14 +3,14 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::credentials::Registration;
-use super::device::DEVICE_GRANT;
-use super::flow::{Flow, Next, Step};
+use super::issuer_request::DEVICE_GRANT;
+use super::provider::{BASIC, METHODS, POST, PUBLIC};
 use super::scopes::OFFLINE_ACCESS;
-use super::settings::ClientAuthentication;
-use super::token::{BASIC, METHODS, POST, PUBLIC};
-use super::{OAuthResponse, failure, wire};
+use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
+use crate::client::auth::credentials::Registration;
+use crate::client::auth::settings::ClientAuthentication;
+use crate::client::auth::{OAuthResponse, failure, wire};
 use crate::codec::{Url, is_loopback, media_type};
 use crate::{Error, Json, Object, Remedy};
 

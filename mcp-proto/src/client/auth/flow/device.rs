@@ -3,14 +3,12 @@
 use alloc::string::String;
 use core::time::Duration;
 
-use super::flow::{Flow, Next, Step};
-use super::token::IssuerRequest;
-use super::{DeviceCode, OAuthResponse, failure, wire};
+use super::issuer_request::IssuerRequest;
+use super::provider::DEVICE_ENDPOINT;
+use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
+use crate::client::auth::{DeviceCode, OAuthResponse, failure, wire};
 use crate::{Error, ErrorKind, Instant};
-
-pub(super) const ENDPOINT: &str = "device_authorization_endpoint";
-pub(super) const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
 /// The default of section 3.2, and what `slow_down` adds (section 3.5).
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -26,7 +24,7 @@ pub(super) struct PendingDevice {
 
 impl Flow {
     pub(super) fn tries_device_flow(&self) -> bool {
-        self.oauth.uses_device_flow && self.provider.metadata.has(ENDPOINT)
+        self.oauth.uses_device_flow && self.provider.metadata.has(DEVICE_ENDPOINT)
     }
 
     /// Turns to the redirect URI for the rest of this flow, and says whether that is a new way to try.

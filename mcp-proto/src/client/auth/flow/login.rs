@@ -9,11 +9,12 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::flow::{Flow, Next, Step};
-use super::token::IssuerRequest;
-use super::wire::{self, parameter, parameters};
-use super::{LoginRequest, failure, issuer};
+use super::issuer_request::IssuerRequest;
+use super::provider::DEVICE_ENDPOINT;
+use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
+use crate::client::auth::wire::{self, parameter, parameters};
+use crate::client::auth::{LoginRequest, failure, issuer};
 use crate::{Error, Remedy};
 
 const PKCE_METHODS: &str = "code_challenge_methods_supported";
@@ -38,7 +39,7 @@ impl Flow {
             return Err(error.with_remedy(Remedy::RedirectUri));
         }
         let has = |endpoint| self.provider.metadata.read::<String>(endpoint).is_some();
-        if !has("authorization_endpoint") && has(super::device::ENDPOINT) {
+        if !has("authorization_endpoint") && has(DEVICE_ENDPOINT) {
             let error = failure(
                 "the authorization server has only the device flow; allow it with `OAuth::with_device_flow`",
             );
