@@ -1,19 +1,19 @@
-//! Calls, and the table that finds them by id, by wire id, by deadline and in the order of sending.
+//! One call, and what it keeps between its attempts.
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::WireId;
-use super::input::Round;
-use super::paging::Pages;
-use crate::Instant;
+use super::followed_task::Followed;
+use crate::base::ObjectWriter;
 use crate::client::CallId;
 use crate::client::action::Action;
 use crate::client::request::Options;
+use crate::{Instant, Json, Object};
 
 pub(super) struct Call {
     pub(super) owner: Owner,
@@ -33,7 +33,7 @@ pub(super) struct Call {
     pub(super) children: BTreeSet<CallId>,
     pub(super) round: Round,
     pub(super) pages: Option<Box<Pages>>,
-    pub(super) task: Option<Box<super::tasks::Followed>>,
+    pub(super) task: Option<Box<Followed>>,
 }
 
 /// The reasons for which a call has been sent again. Each allows one retry.
@@ -74,6 +74,29 @@ pub(super) enum Stage {
     /// It was refused, and waits for another token.
     #[cfg(feature = "auth")]
     Unauthorized,
+}
+
+/// What a call carries into its next attempt, when a stateless server has asked for input.
+#[derive(Default)]
+pub(super) struct Round {
+    pub(super) number: usize,
+    pub(super) unanswered: usize,
+    pub(super) answers: Object,
+    pub(super) state: Option<String>,
+}
+
+/// The pages of a list that have come so far.
+#[derive(Default)]
+pub(super) struct Pages {
+    pub(super) items: Vec<Json>,
+    /// The names or URIs of the items, to leave out repeated ones.
+    pub(super) identities: BTreeSet<String>,
+    /// The cursors that were followed, to notice a list that goes in a circle.
+    pub(super) cursors: BTreeSet<String>,
+    pub(super) count: usize,
+    pub(super) size: usize,
+    pub(super) shortest_ttl: Option<u64>,
+    pub(super) has_restarted: bool,
 }
 
 impl Owner {
@@ -130,129 +153,28 @@ impl Call {
         }
     }
 
-    fn wake(&self) -> Instant {
+    /// Starts the list again from its first page, as a cursor is valid only in its own session.
+    pub(super) fn restart_list(&mut self) {
+        if let (Some(pages), Action::Send(_, params)) = (&mut self.pages, &mut self.action) {
+            **pages = Pages { has_restarted: true, ..Pages::default() };
+            params.remove("cursor");
+        }
+    }
+
+    /// When the call next needs attention: at its deadline, or at the end of a sleep.
+    pub(super) fn wake(&self) -> Instant {
         if let Stage::Sleeping(until) = self.stage { until.min(self.deadline) } else { self.deadline }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Calls {
-    all: BTreeMap<CallId, Box<Call>>,
-    on_wire: BTreeMap<WireId, CallId>,
-    queue: BTreeSet<(Owner, CallId)>,
-    wakes: BTreeSet<(Instant, CallId)>,
-    last_id: u64,
-    last_wire: WireId,
-    /// The last wire id that was sent before a session was lost.
-    lost_wire: WireId,
-}
-
-impl Calls {
-    pub(super) fn insert(&mut self, call: Call) -> CallId {
-        self.last_id += 1;
-        let id = CallId(self.last_id);
-        self.wakes.insert((call.wake(), id));
-        if call.stage == Stage::Queued {
-            self.queue.insert((call.owner, id));
-        }
-        self.all.insert(id, Box::new(call));
-        id
+impl Round {
+    pub(super) fn after(number: usize) -> Self {
+        Self { number, ..Self::default() }
     }
 
-    pub(super) fn remove(&mut self, id: CallId) -> Option<Box<Call>> {
-        self.set_stage(id, Stage::Waiting);
-        let call = self.all.remove(&id)?;
-        self.wakes.remove(&(call.wake(), id));
-        Some(call)
-    }
-
-    pub(super) fn get(&self, id: CallId) -> Option<&Call> {
-        self.all.get(&id).map(|call| &**call)
-    }
-
-    /// The stage and the deadline are indexed, and change only through their setters.
-    pub(super) fn get_mut(&mut self, id: CallId) -> Option<&mut Call> {
-        self.all.get_mut(&id).map(|call| &mut **call)
-    }
-
-    pub(super) fn set_stage(&mut self, id: CallId, stage: Stage) {
-        let Some(call) = self.all.get_mut(&id) else { return };
-        let wake = call.wake();
-        match core::mem::replace(&mut call.stage, stage) {
-            Stage::Queued => drop(self.queue.remove(&(call.owner, id))),
-            Stage::Sent(wire) => drop(self.on_wire.remove(&wire)),
-            _ => {}
-        }
-        match stage {
-            Stage::Queued => drop(self.queue.insert((call.owner, id))),
-            Stage::Sent(wire) => drop(self.on_wire.insert(wire, id)),
-            _ => {}
-        }
-        if wake != call.wake() {
-            self.wakes.remove(&(wake, id));
-            self.wakes.insert((call.wake(), id));
-        }
-    }
-
-    pub(super) fn set_deadline(&mut self, id: CallId, deadline: Instant) {
-        let Some(call) = self.all.get_mut(&id) else { return };
-        self.wakes.remove(&(call.wake(), id));
-        call.deadline = deadline;
-        self.wakes.insert((call.wake(), id));
-    }
-
-    /// Gives the call a fresh wire id.
-    pub(super) fn mark_sent(&mut self, id: CallId) -> WireId {
-        self.last_wire += 1;
-        self.set_stage(id, Stage::Sent(self.last_wire));
-        self.last_wire
-    }
-
-    pub(super) fn end_session(&mut self) {
-        self.lost_wire = self.last_wire;
-    }
-
-    pub(super) fn predates_session(&self, wire: WireId) -> bool {
-        wire <= self.lost_wire
-    }
-
-    pub(super) fn on_wire(&self, wire: WireId) -> Option<CallId> {
-        self.on_wire.get(&wire).copied()
-    }
-
-    pub(super) fn wires(&self) -> impl ExactSizeIterator<Item = WireId> {
-        self.on_wire.keys().copied()
-    }
-
-    pub(super) fn next_queued(&self) -> Option<(Owner, CallId)> {
-        self.queue.first().copied()
-    }
-
-    pub(super) fn next_wake(&self) -> Option<Instant> {
-        self.wakes.first().map(|&(at, _)| at).filter(|&at| at < Instant::ZERO + Duration::MAX)
-    }
-
-    pub(super) fn due(&self, now: Instant) -> Option<(CallId, &Call)> {
-        let &(_, id) = self.wakes.first().filter(|&&(at, _)| at <= now)?;
-        Some((id, self.get(id)?))
-    }
-
-    /// The oldest first.
-    #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Call> {
-        self.all.values().map(|call| &**call)
-    }
-
-    /// A snapshot, for walks that change the table.
-    pub(super) fn ids(&self) -> Vec<CallId> {
-        self.all.keys().copied().collect()
-    }
-
-    pub(super) fn any_unsent(&self) -> bool {
-        !self.queue.is_empty() || self.all.values().any(|call| call.stage == Stage::Parked)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.all.is_empty() && self.on_wire.is_empty() && self.queue.is_empty() && self.wakes.is_empty()
+    /// The state goes back exactly as it came ("Client Requirements").
+    pub(super) fn write_members(&self, params: &mut ObjectWriter<'_>) {
+        params.member("inputResponses", &(!self.answers.is_empty()).then_some(&self.answers));
+        params.member("requestState", &self.state);
     }
 }

@@ -8,9 +8,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::call::{Owner, Stage};
+use super::call::{Owner, Round, Stage};
 use super::{Engine, WireId};
-use crate::base::{FromJson, ObjectWriter, excerpt};
+use crate::base::{FromJson, excerpt};
 use crate::client::{CallId, Event, InputId};
 use crate::codec::jsonrpc::{Invocation, RequestId};
 use crate::model::names::method;
@@ -47,15 +47,6 @@ enum InputSource {
     Round { call: CallId, key: String },
 }
 
-/// What a call carries into its next attempt.
-#[derive(Default)]
-pub(super) struct Round {
-    number: usize,
-    unanswered: usize,
-    answers: Object,
-    state: Option<String>,
-}
-
 impl InputCall {
     /// The call's id.
     pub fn id(&self) -> CallId {
@@ -85,18 +76,6 @@ impl InputSource {
             Self::Request { call, .. } => call,
             Self::Round { call, .. } => Some(call),
         }
-    }
-}
-
-impl Round {
-    pub(super) fn after(number: usize) -> Self {
-        Self { number, ..Self::default() }
-    }
-
-    /// The state goes back exactly as it came ("Client Requirements").
-    pub(super) fn write_members(&self, params: &mut ObjectWriter<'_>) {
-        params.member("inputResponses", &(!self.answers.is_empty()).then_some(&self.answers));
-        params.member("requestState", &self.state);
     }
 }
 

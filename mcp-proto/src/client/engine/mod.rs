@@ -6,6 +6,9 @@
 #[cfg(feature = "auth")]
 mod authorize;
 mod call;
+mod call_table;
+mod dispatch;
+mod followed_task;
 mod forwarded;
 mod handshake;
 #[cfg(feature = "http")]
@@ -33,7 +36,8 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use call::{Call, Calls, Owner, Stage};
+use call::{Call, Owner, Stage};
+use call_table::Calls;
 use handshake::Handshake;
 pub(super) use handshake::Pause;
 #[cfg(feature = "http")]
@@ -42,8 +46,6 @@ pub use input::InputCall;
 use input::Inputs;
 pub use link::Link;
 pub(super) use link::Listening;
-#[cfg(feature = "http")]
-pub(super) use send::Outgoing;
 use subscriptions::Subscriptions;
 
 use super::action::Action;
@@ -99,8 +101,8 @@ pub(super) struct Engine {
     blocked_until: Option<Instant>,
     /// Until when a log message may be of a call that was cancelled.
     late_logs_until: Instant,
-    #[cfg(feature = "http")]
     /// The parameters of each listed tool that are repeated in headers.
+    #[cfg(feature = "http")]
     header_parameters:
         alloc::collections::BTreeMap<alloc::string::String, Vec<crate::codec::mcp_headers::HeaderParameter>>,
 }
@@ -248,7 +250,9 @@ impl Engine {
         let Some(call) = self.calls.get(id) else { return };
         let when = match self.pause {
             _ if matches!(call.stage, Stage::Sent(_)) => "",
+            #[cfg(feature = "auth")]
             Pause::Login => ", while waiting for a login",
+            #[cfg(feature = "auth")]
             Pause::Token => ", while waiting for a token",
             Pause::None if self.is_connecting() => ", while connecting",
             Pause::None => "",

@@ -1,40 +1,17 @@
 //! Lists: their pages are joined, and their bad or repeated items left out (2026-07-28
 //! server/utilities/pagination).
 
-use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
 
 use super::Engine;
-use super::call::{Call, Retried};
+use super::call::Retried;
 use crate::base::{Cursor, excerpt};
 use crate::client::CallId;
 use crate::client::action::Action;
 use crate::codec::jsonrpc::memory;
 use crate::model::names::method;
 use crate::{Delivery, Error, ErrorKind, Json, Object};
-
-#[derive(Default)]
-pub(super) struct Pages {
-    items: Vec<Json>,
-    identities: BTreeSet<String>,
-    cursors: BTreeSet<String>,
-    count: usize,
-    size: usize,
-    shortest_ttl: Option<u64>,
-    has_restarted: bool,
-}
-
-impl Call {
-    /// Starts the list again from its first page, as a cursor is valid only in its own session.
-    pub(super) fn restart_list(&mut self) {
-        if let (Some(pages), Action::Send(_, params)) = (&mut self.pages, &mut self.action) {
-            **pages = Pages { has_restarted: true, ..Pages::default() };
-            params.remove("cursor");
-        }
-    }
-}
 
 /// The member that holds a list's items, and the member that tells one item from another.
 fn shape_of(method: &str) -> Option<(&'static str, &'static str)> {

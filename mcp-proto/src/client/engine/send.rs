@@ -15,13 +15,6 @@ use crate::{Error, ErrorKind, Json, Object, RpcError};
 /// Room for the calls of our own beside the application's.
 const OWN_CALLS: usize = 8;
 
-pub(in crate::client) struct Outgoing {
-    /// Missing for a notification or a response.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
-    pub(in crate::client) wire: Option<WireId>,
-    pub(in crate::client) body: Vec<u8>,
-}
-
 impl Engine {
     pub(in crate::client) fn has_outgoing(&self) -> bool {
         self.has_notices() || self.next_request().is_some()
@@ -31,13 +24,14 @@ impl Engine {
         !self.notices.is_empty()
     }
 
-    pub(in crate::client) fn poll_notice(&mut self) -> Option<Outgoing> {
+    pub(in crate::client) fn poll_notice(&mut self) -> Option<Vec<u8>> {
         let body = self.notices.pop_front()?;
         trace_wire!(self, "-> {}", self.secrets.mask_bytes(&body));
-        Some(Outgoing { wire: None, body })
+        Some(body)
     }
 
-    pub(in crate::client) fn poll_request(&mut self) -> Option<Outgoing> {
+    /// The next request with its wire id. Its call counts as sent from now on.
+    pub(in crate::client) fn poll_request(&mut self) -> Option<(WireId, Vec<u8>)> {
         let id = self.next_request()?;
         let is_in_new_session = self.calls.predates_session(self.calls.get(id)?.wire);
         let (wire, is_stateless) = (self.calls.mark_sent(id), self.is_stateless());
@@ -48,7 +42,7 @@ impl Engine {
         }
         let body = self.encode_request(wire, self.calls.get(id)?)?;
         trace_wire!(self, "-> {}", self.secrets.mask_bytes(&body));
-        Some(Outgoing { wire: Some(wire), body })
+        Some((wire, body))
     }
 
     fn next_request(&self) -> Option<crate::client::CallId> {

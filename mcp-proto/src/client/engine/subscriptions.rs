@@ -1,5 +1,4 @@
-//! The log level and the subscription, which are restored after each reconnect, and the other requests whose
-//! messages depend on the revision.
+//! The log level and the subscription, which are restored after each reconnect.
 //!
 //! A session is told each setting once (2025-11-25 server/resources, "Subscriptions"). A stateless server
 //! sees the log level on every request, and keeps one `subscriptions/listen` open, which is replaced whenever
@@ -17,7 +16,6 @@ use crate::client::action::Action;
 use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::request::Options;
 use crate::client::{CallId, Event};
-use crate::codec::jsonrpc::encode;
 use crate::model::names::method;
 use crate::model::{LogLevel, Notification, Subscription};
 use crate::{Error, ErrorKind, Instant, Json, Object};
@@ -141,51 +139,14 @@ impl From<Topics> for Subscription {
 }
 
 impl Engine {
-    /// Gives a parked call its messages, now that the revision is known.
-    pub(super) fn dispatch(&mut self, id: CallId) {
-        let is_stateless = self.is_stateless();
-        let Some(call) = self.calls.get_mut(id).filter(|call| call.stage == Stage::Parked) else { return };
-        match call.action.clone() {
-            #[cfg(feature = "skills")]
-            Action::Send(..) if call.options.is_of_skills => self.dispatch_skills(id),
-            Action::Send(..) => {}
-            #[cfg(feature = "auth")]
-            Action::LogOut => {}
-            Action::Connect => {
-                let server = self.server.as_ref().map(|server| server.as_object().clone());
-                self.finish(id, Ok(server.unwrap_or_default()));
-            }
-            Action::Ping => {
-                call.action = Action::Send(
-                    if is_stateless { method::DISCOVER } else { method::PING }.into(),
-                    Object::new(),
-                );
-                self.send_again(id);
-            }
-            Action::Notify(method, _) if is_stateless && method == method::ROOTS_CHANGED => {
-                self.finish(id, Ok(Object::new()))
-            }
-            Action::Notify(method, params) => {
-                let queued = self.queue_notice(|message| encode::invocation(message, &method, &params));
-                self.finish(id, queued.map(|()| Object::new()));
-            }
-            Action::SetLogLevel(level) => {
-                self.subscriptions.log_level = Some(level.clone());
-                if is_stateless {
-                    return self.finish(id, Ok(Object::new()));
-                }
-                call.action = Action::Send(method::SET_LOG_LEVEL.into(), Object::new().with("level", level));
-                self.send_again(id);
-            }
-            Action::Subscribe(changes) => {
-                self.subscriptions.pending.entry(id).or_insert_with(|| Topics::from(&changes));
-                self.change_subscription(id, method::SUBSCRIBE, &changes);
-            }
-            Action::Unsubscribe(changes) => {
-                self.subscriptions.unsubscribe(&Topics::from(&changes));
-                self.change_subscription(id, method::UNSUBSCRIBE, &changes);
-            }
-        }
+    pub(super) fn subscribe(&mut self, id: CallId, changes: &Subscription) {
+        self.subscriptions.pending.entry(id).or_insert_with(|| Topics::from(changes));
+        self.change_subscription(id, method::SUBSCRIBE, changes);
+    }
+
+    pub(super) fn unsubscribe(&mut self, id: CallId, changes: &Subscription) {
+        self.subscriptions.unsubscribe(&Topics::from(changes));
+        self.change_subscription(id, method::UNSUBSCRIBE, changes);
     }
 
     fn change_subscription(&mut self, id: CallId, method: &'static str, changes: &Subscription) {

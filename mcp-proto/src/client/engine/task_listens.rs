@@ -9,7 +9,7 @@ use core::time::Duration;
 
 use super::Engine;
 use super::call::{Owner, Stage};
-use super::tasks::Followed;
+use super::followed_task::{Followed, ListenState};
 use crate::client::CallId;
 use crate::client::action::Action;
 use crate::client::request::Options;
@@ -23,34 +23,15 @@ const MAX_LISTENS: usize = 32;
 /// A stream can die without a sign, and a task expires without one.
 const PAUSE_WHILE_HEARING: Duration = Duration::from_secs(15);
 
-#[derive(Default)]
-pub(super) struct Hearing {
-    state: State,
-    /// A state that came while the call was busy with a request or with input.
-    news: Option<Task>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Closed,
-    Opening,
-    /// The task may have changed just before, so one more poll is due unless the server says how it stands.
-    Acknowledged,
-    Open,
-    /// The server did not agree, and is not asked again.
-    Declined,
-}
-
 impl Engine {
     /// Opens the task's listen if it has none, and gives the pause before its next poll.
     pub(super) fn listen_to_task(&mut self, id: CallId, pause: Duration) -> Duration {
-        let Some(Followed { hearing, .. }) = self.followed(id) else { return pause };
-        match hearing.state {
-            State::Open => return pause.max(PAUSE_WHILE_HEARING),
-            State::Acknowledged => hearing.state = State::Open,
-            State::Closed => self.open_task_listen(id),
-            State::Opening | State::Declined => {}
+        let Some(Followed { listen, .. }) = self.followed(id) else { return pause };
+        match listen {
+            ListenState::Open => return pause.max(PAUSE_WHILE_HEARING),
+            ListenState::Acknowledged => *listen = ListenState::Open,
+            ListenState::Closed => self.open_task_listen(id),
+            ListenState::Opening | ListenState::Declined => {}
         }
         pause
     }
@@ -62,7 +43,7 @@ impl Engine {
         }
         let Some(call) = self.calls.get_mut(id) else { return };
         let Some(followed) = &mut call.task else { return };
-        followed.hearing.state = State::Opening;
+        followed.listen = ListenState::Opening;
         let filter = Object::new().with(FILTER, Vec::from([Json::from(&*followed.id)]));
         let action = Action::Send(method::LISTEN.into(), Object::new().with("notifications", filter));
         let options = Options {
@@ -84,11 +65,11 @@ impl Engine {
 
     pub(super) fn on_task_acknowledged(&mut self, listen: CallId, id: CallId, honoured: &Object) {
         let is_next_poll_later = self.waits_to_poll(id);
-        let Some(followed) = self.followed(id).filter(|it| it.hearing.state == State::Opening) else {
+        let Some(followed) = self.followed(id).filter(|it| it.listen == ListenState::Opening) else {
             return;
         };
         if honoured.read::<Vec<String>>(FILTER).is_some_and(|ids| ids.contains(&followed.id)) {
-            followed.hearing.state = if is_next_poll_later { State::Open } else { State::Acknowledged };
+            followed.listen = if is_next_poll_later { ListenState::Open } else { ListenState::Acknowledged };
             self.calls.set_deadline(listen, self.now + Duration::MAX);
         } else {
             self.discard(listen);
@@ -102,17 +83,17 @@ impl Engine {
             self.withdraw(id, "is no longer needed");
             return self.on_status(id, task, false);
         }
-        if followed.hearing.state == State::Acknowledged {
-            followed.hearing.state = State::Open;
+        if followed.listen == ListenState::Acknowledged {
+            followed.listen = ListenState::Open;
         }
-        followed.hearing.news = Some(task);
+        followed.pending_status = Some(task);
         self.read_task_news(id);
     }
 
     /// Takes up what was heard, once the call has nothing else to do.
     pub(super) fn read_task_news(&mut self, id: CallId) {
         if self.waits_to_poll(id)
-            && let Some(task) = self.followed(id).and_then(|followed| followed.hearing.news.take())
+            && let Some(task) = self.followed(id).and_then(|followed| followed.pending_status.take())
         {
             self.calls.set_stage(id, Stage::Waiting);
             self.on_status(id, task, false);
@@ -125,8 +106,8 @@ impl Engine {
         let Some(call) = self.calls.get_mut(id) else { return };
         call.children.remove(&listen);
         let Some(followed) = &mut call.task else { return };
-        let was_agreed = followed.hearing.state != State::Opening;
-        followed.hearing.state = if was_agreed { State::Closed } else { State::Declined };
+        let was_agreed = followed.listen != ListenState::Opening;
+        followed.listen = if was_agreed { ListenState::Closed } else { ListenState::Declined };
         if let (true, Stage::Sleeping(at)) = (waits_to_poll && was_agreed, call.stage) {
             let at = at.min(self.now + followed.pause);
             self.calls.set_stage(id, Stage::Sleeping(at));

@@ -1,14 +1,13 @@
 //! Following a task: the call that began it turns into its polls, and ends with its result.
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use core::time::Duration;
 
 use super::Engine;
-use super::call::{Call, Owner, Retried, Stage};
-use super::input::Round;
+use super::call::{Call, Owner, Retried, Round, Stage};
+use super::followed_task::Followed;
 use crate::base::excerpt;
 use crate::client::CallId;
 use crate::client::action::Action;
@@ -20,22 +19,6 @@ use crate::{Error, ErrorKind, Object};
 
 /// Polls in a row that may fail for a transient reason. With their pauses they span about 15 s.
 const FAILED_POLLS: u32 = 6;
-
-#[derive(Default)]
-pub(super) struct Followed {
-    pub(super) id: String,
-    /// What the caller asked for, for error messages.
-    pub(super) subject: String,
-    /// The keys of the inputs that were asked for. A poll may show them again.
-    asked: BTreeSet<String>,
-    rounds: usize,
-    message: Option<String>,
-    reports: u64,
-    pub(super) pause: Duration,
-    backoff: Backoff,
-    #[cfg(feature = "tasks")]
-    pub(super) hearing: super::task_listens::Hearing,
-}
 
 impl Engine {
     /// Declares the extension to a server that has it.

@@ -39,7 +39,7 @@ pub use network::{Network, NetworkSetting, Pem};
 #[cfg(feature = "std")]
 pub use proxy::{Proxy, ProxyProtocol};
 
-use super::engine::{Engine, Listening, Outgoing, Signal, TransportKind};
+use super::engine::{Engine, Listening, Signal, TransportKind};
 use super::{HttpRequest, trace_wire};
 use crate::base::secrets::MASK;
 use crate::codec::{Headers, Url, header, media_type};
@@ -186,12 +186,16 @@ impl Http {
             if engine.transport == TransportKind::LegacySse { self.legacy_url.as_ref()? } else { &self.url };
         let takes_notices = self.exchanges.notices() < NOTICES_AT_ONCE
             && !matches!(self.stage, Stage::Deleting(_) | Stage::Closed);
-        let notice = takes_notices.then(|| engine.poll_notice()).flatten();
-        let Outgoing { wire, body } =
-            notice.or_else(|| (self.stage == Stage::Open).then(|| engine.poll_request())?)?;
-        let mut exchange = self.exchange(wire.map_or(Purpose::Notice, Purpose::Call), url);
+        let (purpose, body) = match takes_notices.then(|| engine.poll_notice()).flatten() {
+            Some(notice) => (Purpose::Notice, notice),
+            None if self.stage == Stage::Open => {
+                engine.poll_request().map(|(wire, body)| (Purpose::Call(wire), body))?
+            }
+            None => return None,
+        };
+        let mut exchange = self.exchange(purpose, url);
         exchange.body = body.into();
-        if wire.is_some() && engine.is_connecting() {
+        if purpose != Purpose::Notice && engine.is_connecting() {
             exchange.session = None;
         }
         Some(self.exchanges.insert(exchange))

@@ -119,7 +119,7 @@ impl Stream {
         if !self.is_up() {
             return None;
         }
-        Some(engine.poll_notice().or_else(|| engine.poll_request())?.body)
+        engine.poll_notice().or_else(|| engine.poll_request().map(|(_, body)| body))
     }
 
     pub(super) fn poll_process(&mut self) -> Option<ProcessAction> {
