@@ -12,14 +12,9 @@ mod endpoint;
 mod exchange;
 mod liveness;
 mod location;
-#[cfg(feature = "std")]
-mod network;
 mod outcome;
 mod own_headers;
-#[cfg(feature = "auth")]
-mod proofs;
-#[cfg(feature = "std")]
-mod proxy;
+mod receive;
 mod refusal;
 mod response;
 
@@ -32,12 +27,10 @@ use core::time::Duration;
 pub use action::{ExchangeEnd, ExchangeId, HttpAction};
 use bytes::Bytes;
 pub use endpoint::{Endpoint, Transport};
+#[cfg(feature = "std")]
+pub use endpoint::{Network, NetworkSetting, Pem, Proxy, ProxyProtocol};
 use exchange::{Exchange, Exchanges, Purpose, State};
 use liveness::Liveness;
-#[cfg(feature = "std")]
-pub use network::{Network, NetworkSetting, Pem};
-#[cfg(feature = "std")]
-pub use proxy::{Proxy, ProxyProtocol};
 
 use super::engine::{Engine, Listening, Signal, TransportKind};
 use super::{HttpRequest, trace_wire};

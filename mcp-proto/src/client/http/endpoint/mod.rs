@@ -1,9 +1,21 @@
+//! Where a server on HTTP is, and how to reach it.
+
+#[cfg(feature = "std")]
+mod network;
+#[cfg(feature = "std")]
+mod proxy;
+
 #[cfg(feature = "auth")]
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use core::fmt;
 use core::str::FromStr;
+
+#[cfg(feature = "std")]
+pub use network::{Network, NetworkSetting, Pem};
+#[cfg(feature = "std")]
+pub use proxy::{Proxy, ProxyProtocol};
 
 use super::own_headers::{is_reserved, may_be_secret};
 use crate::base::secrets::{Secrets, is_secret_name};
@@ -30,7 +42,7 @@ pub struct Endpoint {
     #[cfg(feature = "auth")]
     pub(crate) oauth: Option<Box<OAuth>>,
     #[cfg(feature = "std")]
-    pub(super) network: super::Network,
+    network: Network,
 }
 
 /// One of the two ways to carry MCP over HTTP.
@@ -55,7 +67,7 @@ impl Endpoint {
             #[cfg(feature = "auth")]
             oauth: None,
             #[cfg(feature = "std")]
-            network: super::Network::default(),
+            network: Network::default(),
         };
         let Ok(url) = endpoint.url.clone() else { return endpoint };
         let parameters = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
@@ -129,7 +141,7 @@ impl Endpoint {
 
     pub(in crate::client) fn is_on_unix_socket(&self) -> bool {
         #[cfg(feature = "std")]
-        return self.network().is_ok_and(|network| network.has(super::NetworkSetting::UnixSocket));
+        return self.network().is_ok_and(|network| network.has(NetworkSetting::UnixSocket));
         #[cfg(not(feature = "std"))]
         false
     }
