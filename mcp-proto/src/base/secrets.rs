@@ -8,7 +8,7 @@ use crate::{Error, RpcError};
 
 pub(crate) const MASK: &str = "***";
 /// Masking shorter values, such as `1` or `json`, would garble messages and protect nothing.
-const SHORTEST: usize = 6;
+const SHORTEST_SECRET: usize = 6;
 
 /// The caller's credentials, which servers echo in error pages, replies and their stderr.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ impl Secrets {
         for secret in whole_and_last_word(value) {
             #[cfg(feature = "http")]
             self.learned.retain(|known| known != secret);
-            if secret.len() >= SHORTEST && !self.all.iter().any(|known| known == secret) {
+            if secret.len() >= SHORTEST_SECRET && !self.all.iter().any(|known| known == secret) {
                 self.all.push(secret.into());
             }
         }
@@ -43,7 +43,7 @@ impl Secrets {
         const REMEMBERED: usize = 32;
         match self.learned.iter().position(|known| known == secret) {
             Some(at) => self.learned[at..].rotate_left(1),
-            None if secret.len() < SHORTEST || self.all.iter().any(|known| known == secret) => {}
+            None if secret.len() < SHORTEST_SECRET || self.all.iter().any(|known| known == secret) => {}
             None => {
                 self.learned.push(secret.into());
                 self.all.insert(self.all.partition_point(|known| known.len() > secret.len()), secret.into());
@@ -77,7 +77,7 @@ impl Secrets {
     pub(crate) fn set_cookies<'a>(&mut self, values: impl Iterator<Item = &'a str>) {
         const REPLACED: usize = 4;
         let mut cookies: Vec<String> =
-            values.filter(|value| value.len() >= SHORTEST).map(String::from).collect();
+            values.filter(|value| value.len() >= SHORTEST_SECRET).map(String::from).collect();
         self.cookies.retain(|old| !cookies.contains(old));
         cookies.extend(self.cookies.drain(..).take(REPLACED));
         self.cookies = cookies;

@@ -22,7 +22,7 @@ impl Backoff {
     }
 }
 
-/// Keeps clients that lost one server from all returning at once.
+/// A source of random bytes for pauses. It keeps clients that lost one server from all returning at once.
 #[derive(Debug)]
 pub(super) struct Jitter(pub(super) u64);
 

@@ -16,7 +16,7 @@ pub struct Config {
     pub(crate) seed: Option<u64>,
     pub(crate) follows_tasks: bool,
     #[cfg(feature = "tasks")]
-    pub(crate) hears_of_tasks: bool,
+    pub(crate) listens_to_tasks: bool,
     #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
     pub(crate) tracing: crate::watch::Tracing,
 }
@@ -51,7 +51,7 @@ impl Default for Config {
             seed: None,
             follows_tasks: true,
             #[cfg(feature = "tasks")]
-            hears_of_tasks: false,
+            listens_to_tasks: false,
             #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
             tracing: Default::default(),
         }
@@ -124,8 +124,8 @@ impl Config {
     /// stream open for each task. The default is no.
     #[cfg(feature = "tasks")]
     #[must_use]
-    pub fn with_task_notifications(self, hears_of_tasks: bool) -> Self {
-        Self { hears_of_tasks, ..self }
+    pub fn with_task_notifications(self, listens_to_tasks: bool) -> Self {
+        Self { listens_to_tasks, ..self }
     }
 
     /// What the spans of calls hold, and how they join a distributed trace.

@@ -3,8 +3,11 @@
 //! Most programs use it through `mcp-transport-tokio` or `mcp-transport-blocking`, and need only
 //! [`Request`], [`Config`] and [`Target`] from here. [`Client`] is for writing a transport.
 
-// Comments cite the specification as revision, page and heading. Two words are our own:
+// Comments cite the specification as revision, page and heading. These words are our own:
 //
+// - The *engine* decides all that does not depend on the transport, and a *binding* (`stream`, `http`) the rest.
+// - An *exchange* is one HTTP request with its response.
+// - A *listen* is an open `subscriptions/listen` request.
 // - A *notice* is a message that gets no reply: a notification, or our response to a server's request.
 // - A *wire id* is the JSON-RPC id of one attempt at a call. A call that is sent again gets a new one.
 

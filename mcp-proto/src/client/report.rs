@@ -19,15 +19,15 @@ use crate::{Error, ErrorKind, Object};
 
 /// Something that a client has to tell `tracing`. Emit it, or drop it, with no lock held.
 #[must_use = "nothing is reported until it is emitted"]
-pub struct Report(pub(super) Box<Content>);
+pub struct Report(pub(super) Box<ReportKind>);
 
-pub(super) enum Content {
+pub(super) enum ReportKind {
     Event { message: &'static str, reason: String, session: Option<String>, call: Option<Arc<CallSpan>> },
-    End(Arc<CallSpan>, Ending),
+    End(Arc<CallSpan>, CallEnd),
 }
 
 /// How a call ended.
-pub(super) struct Ending {
+pub(super) struct CallEnd {
     pub(super) result: Result<Object, Error>,
     /// The method of an action whose message depends on the revision.
     pub(super) method: Option<&'static str>,
@@ -56,18 +56,18 @@ impl Report {
     /// Hands it to the subscriber.
     pub fn emit(self) {
         match *self.0 {
-            Content::Event { message, reason, session, call } => {
+            ReportKind::Event { message, reason, session, call } => {
                 let parent = call.as_ref().and_then(|call| call.span.id());
                 tracing::info!(target: "mcp::client", parent: parent, reason, mcp.session.id = session, "{message}");
             }
-            Content::End(call, ending) => call.end(ending),
+            ReportKind::End(call, call_end) => call.end(call_end),
         }
     }
 }
 
 impl CallSpan {
     /// The request is recorded only now, as masking it takes the client's secrets.
-    fn end(&self, Ending { result, method, wire, version, session, secrets }: Ending) {
+    fn end(&self, CallEnd { result, method, wire, version, session, secrets }: CallEnd) {
         let span = &self.span.0;
         let record = Recorder { span, tracing: &self.tracing, secrets: &secrets };
         match &self.action {

@@ -71,11 +71,12 @@ impl Variables {
     #[cfg(feature = "std")]
     pub fn from_env() -> Self {
         use std::env::{current_dir, var};
-        let shouted = |id: &str| id.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let in_capitals =
+            |id: &str| id.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         Self::new(move |variable| match variable {
             Variable::Env(name) => var(name).ok(),
             Variable::Path(path) => Some(path.into()),
-            Variable::Input(id) => var(id).or_else(|_| var(shouted(id))).ok(),
+            Variable::Input(id) => var(id).or_else(|_| var(in_capitals(id))).ok(),
             Variable::Editor("userHome") => var("HOME").or_else(|_| var("USERPROFILE")).ok(),
             Variable::Editor("pathSeparator" | "/") => Some(std::path::MAIN_SEPARATOR.into()),
             Variable::Editor("workspaceFolder" | "workspaceRoot" | "cwd") => {

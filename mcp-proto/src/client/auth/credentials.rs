@@ -45,12 +45,12 @@ pub(super) struct Grant {
     pub(super) refresh_token: Option<String>,
     /// Milliseconds since 1970, a little before the token expires.
     pub(super) renew_at: Option<u64>,
-    pub(super) binding: Option<Binding>,
+    pub(super) binding: Option<KeyBinding>,
 }
 
 /// The key that a grant's tokens are bound to.
 #[derive(Clone, PartialEq)]
-pub(super) struct Binding {
+pub(super) struct KeyBinding {
     pub(super) thumbprint: String,
     /// The private key, if the client made it.
     pub(super) secret: Option<String>,
@@ -186,7 +186,7 @@ impl Grant {
             renew_at: members.read("renew_at_ms"),
             binding: members
                 .read(THUMBPRINT)
-                .map(|thumbprint| Binding { thumbprint, secret: members.read("dpop_es256_key") }),
+                .map(|thumbprint| KeyBinding { thumbprint, secret: members.read("dpop_es256_key") }),
         })
     }
 

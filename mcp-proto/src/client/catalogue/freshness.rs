@@ -14,7 +14,7 @@ pub struct Timing {
 
 /// How we would learn that a list has changed.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Warning {
+pub(super) enum ChangeSignal {
     /// The server has promised a notification, and one could arrive now.
     Notification,
     /// The server cannot be replaced without its stream ending.
@@ -52,9 +52,9 @@ impl Timing {
     ///
     /// Without a hint a client relies on "heuristics or notifications", and with 0 it need not fetch every time
     /// ("Time-to-Live (TTL) Field"). The hint is required, so 0 is also what servers send by default.
-    pub(super) fn ttl(&self, hint: Option<Duration>, warning: Warning) -> Duration {
-        let ttl = match (hint, warning) {
-            (None | Some(Duration::ZERO), Warning::Notification) | (None, Warning::EndOfStream) => {
+    pub(super) fn ttl(&self, hint: Option<Duration>, change_signal: ChangeSignal) -> Duration {
+        let ttl = match (hint, change_signal) {
+            (None | Some(Duration::ZERO), ChangeSignal::Notification) | (None, ChangeSignal::EndOfStream) => {
                 UNREPORTED_TTL
             }
             (hint, _) => hint.unwrap_or_default(),

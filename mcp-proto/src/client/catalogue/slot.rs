@@ -23,8 +23,8 @@ pub(super) struct Slot {
     pub(super) retry_at: Option<Instant>,
     /// Whether the last attempt took longer than anyone waits.
     pub(super) is_slow: bool,
-    /// Grows while a server keeps reporting changes that are none.
-    pub(super) false_alarms: Backoff,
+    /// Grows while a server keeps reporting changes, and the list turns out the same.
+    pub(super) refetch_backoff: Backoff,
 }
 
 /// Connecting if need be, and fetching.
@@ -64,8 +64,8 @@ impl Slot {
     /// Leaves a pause after the last attempt, so that no server can keep us fetching.
     pub(super) fn fetch_soon(&mut self, now: Instant, jitter: &mut Jitter) {
         if now - self.last_ended >= HEALTHY_LIFETIME {
-            self.false_alarms = Backoff::default();
+            self.refetch_backoff = Backoff::default();
         }
-        self.due.get_or_insert_with(|| self.last_ended + self.false_alarms.pause(None, jitter));
+        self.due.get_or_insert_with(|| self.last_ended + self.refetch_backoff.pause(None, jitter));
     }
 }

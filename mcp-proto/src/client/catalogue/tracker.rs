@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::freshness::{Timing, UNREPORTED_TTL, Warning};
+use super::freshness::{ChangeSignal, Timing, UNREPORTED_TTL};
 use super::slot::{Attempt, Slot};
 use super::subscriber::Subscriber;
 use super::{List, Lists};
@@ -146,10 +146,10 @@ impl Tracker {
     ///
     /// Nobody waits for a server that failed or was too slow last time.
     pub fn need(&mut self, now: Instant, list: List) -> Option<Wait> {
-        let warning = self.warning(list);
+        let change_signal = self.change_signal(list);
         let slot = &mut self.slots[list as usize];
         slot.is_followed = true;
-        let is_fresh = slot.fetched.is_some_and(|(at, hint)| now < at + self.timing.ttl(hint, warning));
+        let is_fresh = slot.fetched.is_some_and(|(at, hint)| now < at + self.timing.ttl(hint, change_signal));
         if is_fresh || slot.retry_at.is_some_and(|at| now < at) {
             return None;
         }
@@ -199,7 +199,7 @@ impl Tracker {
         let has_other_headers = self.link.header_changes != old.header_changes;
         let is_all_stale = is_new || self.link.is_ready != old.is_ready || has_other_headers;
         for list in List::ALL {
-            if is_all_stale || self.link.hears[list.topic()] != old.hears[list.topic()] {
+            if is_all_stale || self.link.reported_lists[list.topic()] != old.reported_lists[list.topic()] {
                 self.invalidate(now, list);
             }
             // The client found the server by itself, so there is no reason to wait out the pause.
@@ -244,9 +244,9 @@ impl Tracker {
             if let Some(changes) = self.subscriber.poll_new(now, self.topics()) {
                 return Some(subscribe(changes));
             }
-            let is_about_to_hear =
+            let will_be_notified =
                 self.is_promised(list) && (self.subscriber.is_asking || self.link.is_opening);
-            if is_about_to_hear && self.subscriber.listen_by.is_some() {
+            if will_be_notified && self.subscriber.listen_by.is_some() {
                 return None;
             }
             if self.may_ask_for(list) {
@@ -310,11 +310,11 @@ impl Tracker {
                 && self.capability(list).is_none())
     }
 
-    fn warning(&self, list: List) -> Warning {
+    fn change_signal(&self, list: List) -> ChangeSignal {
         match self.link {
-            Link { hears, .. } if hears[list.topic()] => Warning::Notification,
-            Link { is_stream: true, .. } => Warning::EndOfStream,
-            _ => Warning::None,
+            Link { reported_lists, .. } if reported_lists[list.topic()] => ChangeSignal::Notification,
+            Link { is_stream: true, .. } => ChangeSignal::EndOfStream,
+            _ => ChangeSignal::None,
         }
     }
 
@@ -343,7 +343,7 @@ impl Tracker {
         let hint = hint.map(|_| Duration::from_millis(result.read("ttlMs").unwrap_or(0)));
         let slot = &mut self.slots[list as usize];
         if self.lists.set(list, result, &self.config) {
-            slot.false_alarms = Backoff::default();
+            slot.refetch_backoff = Backoff::default();
             self.version += 1;
         }
         (slot.retry_at, slot.is_inherited) = (None, false);

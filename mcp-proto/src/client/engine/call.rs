@@ -8,13 +8,14 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::WireId;
-use super::followed_task::Followed;
+use super::followed_task::FollowedTask;
 use crate::base::ObjectWriter;
 use crate::client::CallId;
 use crate::client::action::Action;
 use crate::client::request::Options;
 use crate::{Instant, Json, Object};
 
+/// A request from its start to its result, however often it is sent.
 pub(super) struct Call {
     pub(super) owner: Owner,
     pub(super) action: Action,
@@ -30,10 +31,11 @@ pub(super) struct Call {
     /// The id of its last attempt.
     pub(super) wire: WireId,
     pub(super) retried: Retried,
+    /// The calls that serve this one, and end with it.
     pub(super) children: BTreeSet<CallId>,
     pub(super) round: Round,
     pub(super) pages: Option<Box<Pages>>,
-    pub(super) task: Option<Box<Followed>>,
+    pub(super) task: Option<Box<FollowedTask>>,
 }
 
 /// The reasons for which a call has been sent again. Each allows one retry.
@@ -53,11 +55,15 @@ pub(super) struct Retried {
 /// Who is told when a call ends. Calls are sent in the order of these variants.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owner {
+    /// The handshake, for its `server/discover`.
     Probe,
+    /// The handshake, for its `initialize`.
     Initialize,
     /// Nobody waits for it: it repeats a setting to a new session, cancels a task or tests a stream.
     Background,
+    /// The subscription, or a call that follows a task.
     Listen,
+    /// A call that needs this one first, such as a tool call that needs a fresh list of tools.
     Parent(CallId),
     Application,
 }
@@ -65,11 +71,14 @@ pub(super) enum Owner {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
     /// Its messages depend on a revision that is not known yet.
-    Parked,
+    AwaitingRevision,
+    /// It is sent as soon as the connection is ready and the transport can take it.
     Queued,
+    /// It waits for the reply with this id.
     Sent(WireId),
     /// It waits for its children, for input or for an acknowledgement.
     Waiting,
+    /// It is queued again at this moment: for a retry, another round or the next poll of its task.
     Sleeping(Instant),
     /// It was refused, and waits for another token.
     #[cfg(feature = "auth")]
@@ -117,11 +126,11 @@ impl Call {
             owner,
             stage: match action {
                 #[cfg(feature = "skills")]
-                Action::Send(..) if options.is_of_skills => Stage::Parked,
+                Action::Send(..) if options.is_of_skills => Stage::AwaitingRevision,
                 Action::Send(..) => Stage::Queued,
                 #[cfg(feature = "auth")]
                 Action::LogOut => Stage::Waiting,
-                _ => Stage::Parked,
+                _ => Stage::AwaitingRevision,
             },
             started: now,
             timeout,

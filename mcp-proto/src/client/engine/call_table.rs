@@ -124,7 +124,7 @@ impl Calls {
     }
 
     pub(super) fn any_unsent(&self) -> bool {
-        !self.queue.is_empty() || self.all.values().any(|call| call.stage == Stage::Parked)
+        !self.queue.is_empty() || self.all.values().any(|call| call.stage == Stage::AwaitingRevision)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -9,10 +9,12 @@ use crate::codec::jsonrpc::encode;
 use crate::model::names::method;
 
 impl Engine {
-    /// Gives a parked call its messages, now that the revision is known.
+    /// Gives a call that waited for the revision its messages.
     pub(super) fn dispatch(&mut self, id: CallId) {
         let is_stateless = self.is_stateless();
-        let Some(call) = self.calls.get_mut(id).filter(|call| call.stage == Stage::Parked) else { return };
+        let Some(call) = self.calls.get_mut(id).filter(|call| call.stage == Stage::AwaitingRevision) else {
+            return;
+        };
         match call.action.clone() {
             #[cfg(feature = "skills")]
             Action::Send(..) if call.options.is_of_skills => self.dispatch_skills(id),

@@ -7,7 +7,7 @@ use core::time::Duration;
 use crate::client::backoff::Backoff;
 
 #[derive(Default)]
-pub(super) struct Followed {
+pub(super) struct FollowedTask {
     pub(super) id: String,
     /// What the caller asked for, for error messages.
     pub(super) subject: String,

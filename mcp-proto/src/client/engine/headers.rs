@@ -15,7 +15,7 @@ use crate::codec::{Headers, header, mcp_headers};
 use crate::model::Version;
 use crate::model::names::{meta, method};
 
-const TOOLS_WITH_HEADERS: usize = 10_000;
+const MAX_TOOLS_WITH_HEADERS: usize = 10_000;
 
 impl Engine {
     pub(in crate::client) fn is_initialize(&self, wire: WireId) -> bool {
@@ -27,10 +27,10 @@ impl Engine {
     }
 
     /// The headers that the application set for this call, or for the one that it serves.
-    pub(in crate::client) fn own_headers(&self, id: CallId) -> Option<&Headers> {
+    pub(in crate::client) fn call_headers(&self, id: CallId) -> Option<&Headers> {
         let call = self.calls.get(id)?;
         match call.owner {
-            Owner::Parent(parent) => self.own_headers(parent),
+            Owner::Parent(parent) => self.call_headers(parent),
             _ => call.options.headers.as_deref(),
         }
     }
@@ -47,7 +47,7 @@ impl Engine {
             .transpose()?
             .unwrap_or_default();
         if !parameters.is_empty() {
-            if self.header_parameters.len() >= TOOLS_WITH_HEADERS {
+            if self.header_parameters.len() >= MAX_TOOLS_WITH_HEADERS {
                 // A forgotten tool costs one refused call and a fresh list.
                 self.header_parameters.pop_first();
             }

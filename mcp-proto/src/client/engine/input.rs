@@ -42,8 +42,11 @@ pub(super) struct Inputs {
     last_id: u64,
 }
 
+/// Where the answer to a request for input has to go.
 enum InputSource {
+    /// Into the response to a session's request.
     Request { id: RequestId, is_sampling: bool, call: Option<CallId> },
+    /// Under this key into the call's next attempt.
     Round { call: CallId, key: String },
 }
 
@@ -274,14 +277,14 @@ impl Engine {
         }
     }
 
-    /// Moves the call's start and deadline by the time that its clock stood.
+    /// Moves the call's start and deadline by the time for which its clock was stopped.
     pub(super) fn restart_clock(&mut self, id: CallId) {
         let Some((since, deadline)) = self.inputs.stopped.remove(&id) else { return };
         let Some(call) = self.calls.get_mut(id) else { return };
-        let stood = (self.now - since).min(call.options.input_timeout);
-        call.options.input_timeout -= stood;
-        call.started += stood;
-        self.calls.set_deadline(id, deadline + stood);
+        let paused = (self.now - since).min(call.options.input_timeout);
+        call.options.input_timeout -= paused;
+        call.started += paused;
+        self.calls.set_deadline(id, deadline + paused);
     }
 }
 

@@ -1,4 +1,4 @@
-//! What those who keep a server's lists have to know of the connection.
+//! The state of the connection, from which a catalogue tells whether a server's lists may have changed.
 
 use super::{Engine, Phase, TransportKind};
 use crate::Error;
@@ -14,7 +14,7 @@ pub struct Link {
     /// Whether one stream carries every message.
     pub(in crate::client) is_stream: bool,
     /// Whether a change of the tools, the prompts and the resources was promised and could arrive now.
-    pub(in crate::client) hears: [bool; 3],
+    pub(in crate::client) reported_lists: [bool; 3],
     /// Whether the stream for those is being opened.
     pub(in crate::client) is_opening: bool,
 }
@@ -27,6 +27,7 @@ pub(in crate::client) enum Listening {
     Yes,
 }
 
+/// Counts the changes of the connection, so that a [`Link`] differs even if its state is the same again.
 #[derive(Default)]
 pub(super) struct History {
     connections: u64,
@@ -68,7 +69,7 @@ impl Engine {
             header_changes: self.history.header_changes,
             is_ready,
             is_stream,
-            hears: promised.map(|is_promised| is_promised && listening == Listening::Yes),
+            reported_lists: promised.map(|is_promised| is_promised && listening == Listening::Yes),
             is_opening: listening == Listening::Opening,
         }
     }

@@ -2,6 +2,9 @@
 //!
 //! A binding feeds the engine frames and failures, pulls messages from it, and obeys its [`Signal`]s.
 //! The handshake, subscriptions and restored settings are calls like any other, with another owner.
+//!
+//! A call starts in [`Engine::call`], is written in `send`, gets its reply in `receive` and ends in
+//! [`Engine::finish`]. `input`, `paging` and `tasks` handle the results that make it go out again.
 
 #[cfg(feature = "auth")]
 mod authorize;
@@ -75,7 +78,7 @@ pub(super) struct Engine {
     /// The pause that the server asked for with a refusal, while that refusal is being handled.
     pub(super) retry_after: Option<Duration>,
     /// A fault of the server that keeps the handshake waiting. It becomes the cause of a timeout.
-    pub(super) obstacle: Option<Error>,
+    pub(super) handshake_fault: Option<Error>,
     phase: Phase,
     pause: Pause,
     /// The last server that we were connected to.
@@ -112,10 +115,12 @@ pub(super) struct Engine {
 pub(super) enum TransportKind {
     /// A stream that is gone for good once it ends.
     Stream,
+    /// The stdio of a process, which is started again when it exits.
     Process,
     /// A stream that is dialed again when it is lost.
     Dialed,
     StreamableHttp,
+    /// The HTTP+SSE transport of revision 2024-11-05.
     LegacySse,
 }
 
@@ -135,9 +140,11 @@ pub(super) enum Signal {
 enum Phase {
     /// The next call starts a handshake.
     Idle,
+    /// Only the opening requests are sent, as other messages depend on the revision.
     Connecting(Handshake),
+    /// The revision is agreed, and calls are sent.
     Ready,
-    /// Every call gets this error.
+    /// The client is closed, or its only stream has ended. Every call gets this error.
     Ended(Error),
 }
 
@@ -154,7 +161,7 @@ impl Engine {
             stderr_tail: stderr_tail::StderrTail::default(),
             signals: VecDeque::new(),
             retry_after: None,
-            obstacle: None,
+            handshake_fault: None,
             phase: Phase::Idle,
             pause: Pause::None,
             server: None,
@@ -261,7 +268,7 @@ impl Engine {
         self.abort(id, ErrorKind::Timeout, &what_happened);
     }
 
-    /// Drops a call of our own without telling its owner.
+    /// Drops a call that the engine made itself, without telling its owner.
     fn discard(&mut self, id: CallId) {
         self.withdraw(id, "is no longer needed");
         self.calls.remove(id);

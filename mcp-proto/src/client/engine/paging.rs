@@ -61,7 +61,7 @@ impl Engine {
         let known = pages.items.len();
         let add_item = |cursor: &mut Cursor<'_>| {
             let (item, members) = cursor.value_and_members();
-            match self.identify(&item, members.unwrap_or_default(), list, identity) {
+            match self.check_item(&item, members.unwrap_or_default(), list, identity) {
                 Ok(name) => pages.items.extend(pages.identities.insert(name).then_some(item)),
                 Err(why) => {
                     self.warn(Error::new(ErrorKind::Protocol, format!("skipped one of the {list}: {why}")))
@@ -108,8 +108,9 @@ impl Engine {
         Ok(Some(page.with(list, items)))
     }
 
+    /// Gives the name or URI of an item, or says why it must be left out.
     #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    fn identify(
+    fn check_item(
         &mut self,
         item: &Json,
         members: Object,

@@ -143,14 +143,14 @@ impl Engine {
                     (Some(wire), Err(error))
                         if origin.is_none() && error.code() == ErrorCode::PARSE_ERROR =>
                     {
-                        self.settle(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)));
+                        self.on_reply(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)));
                     }
-                    (Some(wire), outcome) => self.settle(wire, outcome.map_err(Error::from)),
+                    (Some(wire), outcome) => self.on_reply(wire, outcome.map_err(Error::from)),
                     (None, Err(error)) => match origin.or_else(|| self.stray_error_owner(sent, &error)) {
-                        Some(wire) if origin.is_some() => self.settle(wire, Err(error.into())),
+                        Some(wire) if origin.is_some() => self.on_reply(wire, Err(error.into())),
                         // The owner is only a guess, so the call may have run all the same.
                         Some(wire) => {
-                            self.settle(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)))
+                            self.on_reply(wire, Err(Error::from(error).with_delivery(Delivery::MaybeRan)))
                         }
                         None if sent.is_none() => self.warn(error.into()),
                         None => {}
@@ -158,7 +158,7 @@ impl Engine {
                     // The late reply of a call that has ended, or an old server's answer to the probe.
                     (None, Ok(result)) => {
                         if let Some(wire) = origin.filter(|&wire| self.owner_of(wire) == Some(Owner::Probe)) {
-                            self.settle(wire, Ok(result));
+                            self.on_reply(wire, Ok(result));
                         }
                     }
                 }
@@ -211,7 +211,7 @@ impl Engine {
             method::CANCELLED if self.is_stateless() => {
                 let listen = params.read::<RequestId>("requestId").and_then(|id| id.to_u64());
                 if let Some(wire) = listen.filter(|&wire| self.owner_of(wire) == Some(Owner::Listen)) {
-                    self.settle(wire, Ok(Object::new()));
+                    self.on_reply(wire, Ok(Object::new()));
                 }
             }
             method::CANCELLED if self.is_of_lost_session(origin) => {}
@@ -257,7 +257,8 @@ impl Engine {
         self.end_attempt(wire, Signal::Abandoned(wire), Err(error));
     }
 
-    fn settle(&mut self, wire: WireId, outcome: Result<Object, Error>) {
+    /// An attempt ended with a result or a JSON-RPC error.
+    fn on_reply(&mut self, wire: WireId, outcome: Result<Object, Error>) {
         self.end_attempt(wire, Signal::Answered(wire), outcome);
     }
 

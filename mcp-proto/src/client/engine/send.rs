@@ -12,7 +12,7 @@ use crate::codec::jsonrpc::{RequestId, encode};
 use crate::model::names::meta;
 use crate::{Error, ErrorKind, Json, Object, RpcError};
 
-/// Room for the calls of our own beside the application's.
+/// How many of the engine's own calls may be in flight beyond the limit on the application's.
 const OWN_CALLS: usize = 8;
 
 impl Engine {

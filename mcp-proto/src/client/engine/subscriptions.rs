@@ -252,10 +252,10 @@ impl Engine {
                 self.finish(id, Err(error.clone()));
             }
         }
-        self.retry_standing_later();
+        self.retry_subscriptions_later();
     }
 
-    fn retry_standing_later(&mut self) {
+    fn retry_subscriptions_later(&mut self) {
         let Subscriptions { current: None, opening: None, retry_at: None, .. } = self.subscriptions else {
             return;
         };
@@ -307,11 +307,11 @@ impl Engine {
             }
         }
         for id in mem::take(&mut self.subscriptions.waiting) {
-            self.calls.set_stage(id, Stage::Parked);
+            self.calls.set_stage(id, Stage::AwaitingRevision);
         }
         // A plain stream that failed its handshake has no other server behind it.
         if self.transport != TransportKind::Stream {
-            self.retry_standing_later();
+            self.retry_subscriptions_later();
         }
     }
 

@@ -1,7 +1,7 @@
-//! Hearing of a followed task's changes in place of polling (Tasks extension, "Task Status Notifications").
+//! Listening for a followed task's changes in place of polling (Tasks extension, "Task Status Notifications").
 //!
 //! Each task has a `subscriptions/listen` of its own, as that has to carry its call's headers. Whatever becomes of the
-//! listen, the call goes on: it polls whenever it does not hear.
+//! listen, the call goes on: it polls whenever no listen is open.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,7 +9,7 @@ use core::time::Duration;
 
 use super::Engine;
 use super::call::{Owner, Stage};
-use super::followed_task::{Followed, ListenState};
+use super::followed_task::{FollowedTask, ListenState};
 use crate::client::CallId;
 use crate::client::action::Action;
 use crate::client::request::Options;
@@ -18,17 +18,17 @@ use crate::model::names::method;
 use crate::model::task::FILTER;
 use crate::{Json, Object};
 
-/// Each holds a connection, or one of the server's places for calls. Further tasks are polled.
+/// Each holds a connection, or counts against the server's limit on calls. Further tasks are polled.
 const MAX_LISTENS: usize = 32;
-/// A stream can die without a sign, and a task expires without one.
-const PAUSE_WHILE_HEARING: Duration = Duration::from_secs(15);
+/// Polling never stops altogether, as nothing tells us when a stream dies or a task expires.
+const PAUSE_WHILE_LISTENING: Duration = Duration::from_secs(15);
 
 impl Engine {
     /// Opens the task's listen if it has none, and gives the pause before its next poll.
     pub(super) fn listen_to_task(&mut self, id: CallId, pause: Duration) -> Duration {
-        let Some(Followed { listen, .. }) = self.followed(id) else { return pause };
+        let Some(FollowedTask { listen, .. }) = self.followed(id) else { return pause };
         match listen {
-            ListenState::Open => return pause.max(PAUSE_WHILE_HEARING),
+            ListenState::Open => return pause.max(PAUSE_WHILE_LISTENING),
             ListenState::Acknowledged => *listen = ListenState::Open,
             ListenState::Closed => self.open_task_listen(id),
             ListenState::Opening | ListenState::Declined => {}
@@ -38,7 +38,7 @@ impl Engine {
 
     fn open_task_listen(&mut self, id: CallId) {
         self.task_listens.retain(|&listen| self.calls.get(listen).is_some());
-        if !self.config.hears_of_tasks || !self.is_stateless() || self.task_listens.len() >= MAX_LISTENS {
+        if !self.config.listens_to_tasks || !self.is_stateless() || self.task_listens.len() >= MAX_LISTENS {
             return;
         }
         let Some(call) = self.calls.get_mut(id) else { return };
@@ -54,8 +54,10 @@ impl Engine {
         };
         let listen = self.add_call(Owner::Listen, action, options);
         self.task_listens.push(listen);
-        // So it ends with the call.
-        self.calls.get_mut(id).map(|call| call.children.insert(listen));
+        // As a child, the listen ends with the call.
+        if let Some(call) = self.calls.get_mut(id) {
+            call.children.insert(listen);
+        }
     }
 
     /// The call whose task this listen is for.
@@ -81,22 +83,22 @@ impl Engine {
         let Some(followed) = self.followed(id).filter(|followed| followed.id == task.id()) else { return };
         if task.status().is_final() {
             self.withdraw(id, "is no longer needed");
-            return self.on_status(id, task, false);
+            return self.on_task_status(id, task, false);
         }
         if followed.listen == ListenState::Acknowledged {
             followed.listen = ListenState::Open;
         }
         followed.pending_status = Some(task);
-        self.read_task_news(id);
+        self.apply_pending_status(id);
     }
 
-    /// Takes up what was heard, once the call has nothing else to do.
-    pub(super) fn read_task_news(&mut self, id: CallId) {
+    /// Acts on the status that was notified, once the call has nothing else to do.
+    pub(super) fn apply_pending_status(&mut self, id: CallId) {
         if self.waits_to_poll(id)
             && let Some(task) = self.followed(id).and_then(|followed| followed.pending_status.take())
         {
             self.calls.set_stage(id, Stage::Waiting);
-            self.on_status(id, task, false);
+            self.on_task_status(id, task, false);
         }
     }
 
@@ -121,7 +123,7 @@ impl Engine {
         })
     }
 
-    fn followed(&mut self, id: CallId) -> Option<&mut Followed> {
+    fn followed(&mut self, id: CallId) -> Option<&mut FollowedTask> {
         self.calls.get_mut(id)?.task.as_deref_mut()
     }
 }

@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::Engine;
 use super::call::{Call, Owner, Retried, Round, Stage};
-use super::followed_task::Followed;
+use super::followed_task::FollowedTask;
 use crate::base::excerpt;
 use crate::client::CallId;
 use crate::client::action::Action;
@@ -18,7 +18,7 @@ use crate::model::{Capabilities, InputRequired, Task, TaskStatus, task};
 use crate::{Error, ErrorKind, Object};
 
 /// Polls in a row that may fail for a transient reason. With their pauses they span about 15 s.
-const FAILED_POLLS: u32 = 6;
+const MAX_FAILED_POLLS: u32 = 6;
 
 impl Engine {
     /// Declares the extension to a server that has it.
@@ -48,21 +48,25 @@ impl Engine {
                 followed.backoff = Backoff::default();
                 self.poll_later(id);
             }
-            (Following::Watch, _) | (_, Some(_)) => self.on_status(id, result.into(), false),
-            _ if is_first => self.on_status(id, result.into(), true),
+            (Following::ByHandle, _) | (_, Some(_)) => self.on_task_status(id, result.into(), false),
+            _ if is_first => self.on_task_status(id, result.into(), true),
             _ => return Some(result),
         }
         #[cfg(feature = "tasks")]
-        self.read_task_news(id);
+        self.apply_pending_status(id);
         None
     }
 
-    pub(super) fn on_status(&mut self, id: CallId, task: Task, is_new: bool) {
+    pub(super) fn on_task_status(&mut self, id: CallId, task: Task, is_new: bool) {
         let Some(call) = self.calls.get_mut(id) else { return };
         (call.may_have_run, call.retried) = (true, Retried::default());
         let subject = call.describe();
         let followed = call.task.get_or_insert_with(|| {
-            Box::new(Followed { id: task.id().into(), subject: subject.clone(), ..Followed::default() })
+            Box::new(FollowedTask {
+                id: task.id().into(),
+                subject: subject.clone(),
+                ..FollowedTask::default()
+            })
         });
         followed.backoff = Backoff::default();
         followed.pause = task::pause_between_polls(task.poll_interval_ms());
@@ -85,13 +89,13 @@ impl Engine {
                 "failed: {}",
                 excerpt(task.status_message().unwrap_or("no reason").as_bytes())
             )),
-            _ => return self.on_unfinished(id, &task),
+            _ => return self.on_task_unfinished(id, &task),
         };
         call.task = None;
         self.finish(id, outcome);
     }
 
-    fn on_unfinished(&mut self, id: CallId, task: &Task) {
+    fn on_task_unfinished(&mut self, id: CallId, task: &Task) {
         let Some(call) = self.calls.get_mut(id) else { return };
         let Some(followed) = &mut call.task else { return };
         let requests = task.input_requests().into_iter().flat_map(Object::iter);
@@ -99,8 +103,9 @@ impl Engine {
             .filter(|(key, _)| followed.asked.insert((*key).into()))
             .map(|(key, request)| (String::from(key), request.clone()))
             .collect();
-        let news = task.status_message().filter(|&message| followed.message.as_deref() != Some(message));
-        let report = news.map(|message| {
+        let new_message =
+            task.status_message().filter(|&message| followed.message.as_deref() != Some(message));
+        let report = new_message.map(|message| {
             (followed.message, followed.reports) = (Some(message.into()), followed.reports + 1);
             Object::new().with("progress", followed.reports).with("message", message)
         });
@@ -109,7 +114,7 @@ impl Engine {
         } else {
             call.round = Round::after(followed.rounds);
             followed.rounds += 1;
-            call.action = about(method::UPDATE_TASK, &followed.id);
+            call.action = task_request(method::UPDATE_TASK, &followed.id);
             self.on_input_required(id, InputRequired { requests: Some(new), ..InputRequired::default() });
         }
         if let Some(report) = report {
@@ -120,7 +125,7 @@ impl Engine {
     fn poll_later(&mut self, id: CallId) {
         let Some(call) = self.calls.get_mut(id) else { return };
         let Some(followed) = &call.task else { return };
-        (call.action, call.round) = (about(method::GET_TASK, &followed.id), Round::default());
+        (call.action, call.round) = (task_request(method::GET_TASK, &followed.id), Round::default());
         let pause = followed.pause;
         #[cfg(feature = "tasks")]
         let pause = if pause.is_zero() { pause } else { self.listen_to_task(id, pause) };
@@ -133,7 +138,8 @@ impl Engine {
             matches!(error.kind(), ErrorKind::Disconnected | ErrorKind::Connect | ErrorKind::Dns)
                 || matches!(error.status(), Some(408 | 429 | 502..=504));
         let followed = self.calls.get_mut(id).and_then(|call| call.task.as_mut());
-        let Some(followed) = followed.filter(|it| is_transient && it.backoff.failures < FAILED_POLLS) else {
+        let Some(followed) = followed.filter(|it| is_transient && it.backoff.failures < MAX_FAILED_POLLS)
+        else {
             return false;
         };
         let pause = followed.backoff.pause(Some(followed.pause).max(self.retry_after), &mut self.jitter);
@@ -153,11 +159,11 @@ impl Engine {
                 headers: call.options.headers.clone(),
                 ..Options::default()
             };
-            self.add_call(Owner::Background, about(method::CANCEL_TASK, &followed.id), options);
+            self.add_call(Owner::Background, task_request(method::CANCEL_TASK, &followed.id), options);
         }
     }
 }
 
-fn about(method: &'static str, task: &str) -> Action {
+fn task_request(method: &'static str, task: &str) -> Action {
     Action::Send(method.into(), Object::new().with("taskId", task))
 }

@@ -13,7 +13,7 @@ use super::call::{Call, Owner};
 use super::{Engine, TransportKind};
 use crate::base::secrets::Secrets;
 use crate::client::action::Action;
-use crate::client::report::{CallSpan, Content, Ending};
+use crate::client::report::{CallEnd, CallSpan, ReportKind};
 use crate::client::request::Options;
 use crate::client::{CallId, Report, Tracer};
 use crate::model::names::method;
@@ -120,7 +120,7 @@ impl Engine {
         let is_error = result.as_ref().is_err_and(|error| error.kind() != ErrorKind::Cancelled);
         self.watch.counts.errors += u64::from(is_error);
         let Some(span) = span else { return };
-        let ending = Ending {
+        let call_end = CallEnd {
             result: result.clone(),
             method: self.method_of(&span.action),
             wire: (wire > 0).then_some(wire),
@@ -128,7 +128,7 @@ impl Engine {
             session: self.session_name(),
             secrets: self.all_secrets(),
         };
-        self.report(Content::End(span, ending));
+        self.report(ReportKind::End(span, call_end));
     }
 
     /// The method that an action has in the revision in use.
@@ -237,12 +237,12 @@ impl Engine {
     fn event(&mut self, message: &'static str, call: Option<Arc<CallSpan>>, reason: &dyn Display) {
         if is_wanted(Level::INFO) {
             let reason = redact::text(&reason.to_string(), &self.all_secrets());
-            self.report(Content::Event { message, reason, session: self.session_name(), call });
+            self.report(ReportKind::Event { message, reason, session: self.session_name(), call });
         }
     }
 
-    fn report(&mut self, content: Content) {
-        let report = Report(Box::new(content));
+    fn report(&mut self, kind: ReportKind) {
+        let report = Report(Box::new(kind));
         match &mut self.watch.reports {
             Some(reports) => reports.push_back(report),
             None => report.emit(),

@@ -51,12 +51,11 @@ pub(super) enum Purpose {
     GetStream,
     /// The stream of the HTTP+SSE transport.
     LegacyStream,
+    /// The `DELETE` that ends a session.
     Delete,
     /// A request of OAuth, to any host.
     #[cfg(feature = "auth")]
-    OAuth {
-        posts: bool,
-    },
+    OAuth { posts: bool },
     /// Nothing more is needed. Reading on for a moment lets the connection be used again.
     Drain,
 }
@@ -66,7 +65,9 @@ pub(super) enum State {
     Scheduled,
     /// It is ready to be handed to the driver.
     Due,
+    /// The driver has it, and the response's head has yet to come.
     Started,
+    /// The head has come, and the body is being read.
     Responding(Response),
 }
 

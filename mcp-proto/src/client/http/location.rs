@@ -59,14 +59,16 @@ impl Http {
     ) {
         if purpose != Purpose::LegacyStream {
             // An HTTP+SSE server that opens its stream for any method.
-            if engine.is_connecting() && self.pinned.is_none() && engine.transport != TransportKind::LegacySse
+            if engine.is_connecting()
+                && self.pinned_transport.is_none()
+                && engine.transport != TransportKind::LegacySse
             {
                 self.session = None;
                 engine.switch_to_legacy_sse();
             }
             return;
         }
-        (engine.obstacle, self.post_refusal) = (None, None);
+        (engine.handshake_fault, self.post_refusal) = (None, None);
         let text = String::from_utf8_lossy(data);
         let announced = match (&self.message_url, text.split_once('?')) {
             (Some(own), Some((_, query))) => own.join(&format!("?{query}")),

@@ -1,10 +1,18 @@
 //! The binding for Streamable HTTP and for the older HTTP+SSE.
 //!
-//! This file starts exchanges and follows the engine. `response` reads what comes back, `location` where a server
+//! This file starts exchanges and follows the engine. `receive` reads what comes back, `location` where a server
 //! sends us, `refusal` explains a bad status, `outcome` decides what the end of an exchange means, and
 //! `liveness` notices a dead stream.
+//!
+//! The binding's [`Stage`] says when requests may go out. A stateless connection stays open until it is closed.
+//!
+//! ```text
+//!   Open ── a session begins ──▶ Initializing ──▶ AwaitingGetStream, if the client takes input ──▶ Open
+//!   any of these ── the client closes ──▶ Flushing ──▶ Deleting ──▶ Closed
+//! ```
 
 mod action;
+mod application_headers;
 #[cfg(feature = "auth")]
 mod authorize;
 mod cookies;
@@ -13,7 +21,6 @@ mod exchange;
 mod liveness;
 mod location;
 mod outcome;
-mod own_headers;
 mod receive;
 mod refusal;
 mod response;
@@ -52,7 +59,8 @@ pub(super) struct Http {
     url: Url,
     headers: Headers,
     cookies: cookies::Cookies,
-    pinned: Option<Transport>,
+    /// The transport that the endpoint chose. Without one, we may fall back to HTTP+SSE.
+    pinned_transport: Option<Transport>,
     message_url: Option<Url>,
     exchanges: Exchanges,
     session: Option<Bytes>,
@@ -72,6 +80,7 @@ pub(super) struct Http {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
+    /// Requests go out as the engine gives them.
     Open,
     /// Requests wait for `notifications/initialized` to be taken, as servers refuse earlier ones
     /// (2025-11-25 basic/lifecycle, "Initialization").
@@ -80,10 +89,8 @@ enum Stage {
     /// "Listening for Messages from the Server").
     AwaitingGetStream(Instant),
     /// Closing: cancellations go first, until `flush`, and then the session is deleted.
-    Flushing {
-        flush: Instant,
-        deadline: Instant,
-    },
+    Flushing { flush: Instant, deadline: Instant },
+    /// Closing: the `DELETE` of the session may take until this moment.
     Deleting(Instant),
     /// Only a renewed login may still be on its way to the store.
     Closed,
@@ -99,7 +106,7 @@ impl Http {
             url: endpoint.url()?.clone(),
             headers,
             cookies: cookies::Cookies::default(),
-            pinned: endpoint.transport,
+            pinned_transport: endpoint.transport,
             message_url: endpoint.message_url.clone(),
             exchanges: Exchanges::default(),
             session: None,
@@ -115,7 +122,7 @@ impl Http {
     }
 
     pub(super) fn first_transport(&self) -> TransportKind {
-        if self.pinned == Some(Transport::Sse) {
+        if self.pinned_transport == Some(Transport::Sse) {
             TransportKind::LegacySse
         } else {
             TransportKind::StreamableHttp
@@ -155,10 +162,12 @@ impl Http {
         let exchange = self.exchanges.get_mut(id)?;
         exchange.state = State::Started;
         let mut request = request_for(exchange, &self.headers, engine);
-        // A call with headers of its own may act for another user. Only a session's replica is worth that risk.
-        let is_apart =
-            request.call.is_some_and(|call| engine.is_stateless() && engine.own_headers(call).is_some());
-        if !is_apart && !exchange.purpose.is_oauth() && exchange.url.origin() == self.url.origin() {
+        // A call with headers of its own may act for another user. It gets the cookies only in a session,
+        // which needs them to reach its replica.
+        let may_be_another_user =
+            request.call.is_some_and(|call| engine.is_stateless() && engine.call_headers(call).is_some());
+        if !may_be_another_user && !exchange.purpose.is_oauth() && exchange.url.origin() == self.url.origin()
+        {
             self.cookies.add_to(engine.now, &exchange.url, &mut request.headers);
         }
         if exchange.purpose == Purpose::Notice {
@@ -360,12 +369,12 @@ impl Http {
 
 /// The headers are those of 2025-11-25 basic/transports, "Sending Messages to the Server" and "Session
 /// Management".
-fn request_for(exchange: &Exchange, own_headers: &Headers, engine: &Engine) -> HttpRequest {
+fn request_for(exchange: &Exchange, endpoint_headers: &Headers, engine: &Engine) -> HttpRequest {
     let method = exchange.purpose.method();
     let mut headers = Headers::with_capacity(8);
-    headers.extend(own_headers);
+    headers.extend(endpoint_headers);
     let call = if let Purpose::Call(wire) = exchange.purpose { engine.call_on_wire(wire) } else { None };
-    if let Some(of_call) = call.and_then(|call| engine.own_headers(call)) {
+    if let Some(of_call) = call.and_then(|call| engine.call_headers(call)) {
         headers.replace_with(of_call);
     }
     headers.push(

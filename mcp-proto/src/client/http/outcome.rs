@@ -18,7 +18,7 @@ use crate::model::names::method;
 use crate::{Delivery, Error, ErrorCode, ErrorKind, Json};
 
 /// Attempts in a row at resuming a call's stream that may bring nothing new.
-const EMPTY_RESUMPTIONS: u32 = 3;
+const MAX_EMPTY_RESUMPTIONS: u32 = 3;
 /// How often a lost notice is sent again. The pauses add up to more than `INITIALIZED_TIMEOUT`, so waiting
 /// calls are tried before a session is dropped.
 const NOTICE_RETRIES: u32 = 4;
@@ -30,7 +30,7 @@ impl Http {
         if self.exchanges.get_mut(id).is_some_and(is_started)
             && let Some(exchange) = self.exchanges.remove(id)
         {
-            self.conclude(engine, *exchange, end);
+            self.on_ended(engine, *exchange, end);
         }
     }
 
@@ -50,11 +50,11 @@ impl Http {
     /// Ends an exchange from our side.
     pub(super) fn give_up(&mut self, engine: &mut Engine, id: ExchangeId, why: Error) {
         if let Some(exchange) = self.exchanges.abort(id) {
-            self.conclude(engine, *exchange, ExchangeEnd::Broken(why));
+            self.on_ended(engine, *exchange, ExchangeEnd::Broken(why));
         }
     }
 
-    fn conclude(&mut self, engine: &mut Engine, mut exchange: Exchange, end: ExchangeEnd) {
+    fn on_ended(&mut self, engine: &mut Engine, mut exchange: Exchange, end: ExchangeEnd) {
         #[cfg(feature = "auth")]
         if exchange.purpose.is_oauth() {
             return self.on_oauth_ended(engine, exchange, end);
@@ -140,7 +140,7 @@ impl Http {
         let is_resumption = exchange.purpose == Purpose::Resume(wire);
         let can_resume = engine.transport == TransportKind::StreamableHttp && !engine.is_stateless();
         if can_resume && exchange.resume.last_event_id.is_some() && is_transient(&error) {
-            if exchange.resume.backoff.failures < EMPTY_RESUMPTIONS {
+            if exchange.resume.backoff.failures < MAX_EMPTY_RESUMPTIONS {
                 let mut next = exchange.again(self.url.clone());
                 (next.purpose, next.body) = (Purpose::Resume(wire), Bytes::new());
                 return self.reopen(engine, next, &error);
@@ -208,7 +208,7 @@ impl Http {
             matches!(error.status(), Some(400 | 404 | 405 | 406 | 415 | 501)) && !is_stateless_error(error);
         let names_revisions =
             error.rpc().and_then(|rpc| rpc.data()?.to_object()).is_some_and(|data| data.has("supported"));
-        self.pinned.is_none()
+        self.pinned_transport.is_none()
             && engine.transport == TransportKind::StreamableHttp
             && engine.is_initialize(wire)
             && is_unknown_here

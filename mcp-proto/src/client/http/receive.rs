@@ -88,7 +88,7 @@ impl Http {
             gunzip: head.encoding.is_some_and(is_gzip).then(crate::codec::gzip::Gunzip::new),
         });
         if awaits_endpoint {
-            engine.obstacle = Some(self.missing_endpoint());
+            engine.handshake_fault = Some(self.missing_endpoint());
         }
         if let Some(encoding) = head.encoding.filter(|name| !(cfg!(feature = "gzip") && is_gzip(name))) {
             let message =
@@ -173,8 +173,8 @@ impl Http {
 
 /// A call with headers of its own may act for another user, whose cookies must not go with later calls.
 fn keeps_cookies(engine: &Engine, purpose: Purpose) -> bool {
-    let own_headers = purpose.wire().and_then(|wire| engine.own_headers(engine.call_on_wire(wire)?));
-    own_headers.is_none() && !purpose.is_oauth() && purpose != Purpose::Drain
+    let call_headers = purpose.wire().and_then(|wire| engine.call_headers(engine.call_on_wire(wire)?));
+    call_headers.is_none() && !purpose.is_oauth() && purpose != Purpose::Drain
 }
 
 fn is_json_rpc(data: &[u8]) -> bool {

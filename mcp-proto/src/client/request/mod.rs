@@ -75,7 +75,7 @@ pub(super) enum Following {
     #[default]
     Own,
     /// Follows a task whose handle the caller has.
-    Watch,
+    ByHandle,
     /// Ends with the task's handle.
     Never,
 }

@@ -16,7 +16,7 @@ impl Request<CallToolResult> {
     /// times out, the task goes on.
     pub fn await_task(id: &str) -> Self {
         let mut request = Request::get_task(id);
-        request.options.following = Following::Watch;
+        request.options.following = Following::ByHandle;
         request.expecting()
     }
 }

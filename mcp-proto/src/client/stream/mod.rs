@@ -33,6 +33,7 @@ enum State {
     Open,
     /// Cancellations are still to be written, until this moment.
     Flushing(Instant),
+    /// Nothing more is read or written. The process may have yet to exit.
     Closed,
 }
 
@@ -53,7 +54,7 @@ impl Stream {
             self.receive(engine, line);
         }
         if engine.is_connecting() {
-            engine.obstacle = self.framing.fault().map(|fault| Error::new(ErrorKind::Protocol, fault));
+            engine.handshake_fault = self.framing.fault().map(|fault| Error::new(ErrorKind::Protocol, fault));
         }
     }
 

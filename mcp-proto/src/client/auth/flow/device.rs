@@ -11,7 +11,7 @@ use crate::client::auth::{DeviceCode, OAuthResponse, failure, wire};
 use crate::{Error, ErrorKind, Instant};
 
 /// The default of section 3.2, and what `slow_down` adds (section 3.5).
-const INTERVAL: Duration = Duration::from_secs(5);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_USER_CODE: usize = 64;
 
@@ -51,7 +51,7 @@ impl Flow {
                 return self.log_in(secrets);
             }
             let error = reply.refusal("the authorization server gave no device code", secrets);
-            return Err(self.advise(error, reply.error_code(), reply.error_description()));
+            return Err(self.add_remedy(error, reply.error_code(), reply.error_description()));
         };
         secrets.learn(&device_code);
         if user_code.is_empty() || user_code.len() > LONGEST_USER_CODE || user_code.contains(char::is_control)
@@ -68,7 +68,7 @@ impl Flow {
         let complete_url = page("verification_uri_complete").transpose()?;
 
         let life = wire::seconds(members, "expires_in").unwrap_or(Duration::MAX);
-        let interval = wire::seconds(members, "interval").unwrap_or(INTERVAL).max(SHORTEST_INTERVAL);
+        let interval = wire::seconds(members, "interval").unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL);
         let deadline = self.now + life.min(self.oauth.login_timeout);
         self.device = Some(PendingDevice { device_code, interval, deadline });
         Ok(self.wait(Step::ShowCode, Next::ShowCode(DeviceCode { user_code, url, complete_url })))
@@ -101,7 +101,7 @@ impl Flow {
     ) -> Result<Next, Error> {
         match reply.error_code().as_deref() {
             Some("authorization_pending") => self.pause_polling(|interval| interval),
-            Some("slow_down") => self.pause_polling(|interval| interval.saturating_add(INTERVAL)),
+            Some("slow_down") => self.pause_polling(|interval| interval.saturating_add(DEFAULT_INTERVAL)),
             Some("expired_token") => Err(expired()),
             Some("access_denied") => Err(reply.refusal("the login was refused", secrets)),
             _ if reply.is_transient() => self.on_poll_unanswered(),

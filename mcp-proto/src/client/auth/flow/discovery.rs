@@ -19,12 +19,12 @@ use crate::{Error, Json, Object, Remedy};
 /// The URLs at which a document may be. The last is the one being tried.
 pub(super) struct Search {
     candidates: Vec<Url>,
-    lead: Lead,
+    reason: SearchReason,
 }
 
 /// Why a document is expected there.
 #[derive(Clone, Copy, PartialEq)]
-enum Lead {
+enum SearchReason {
     /// The server named it.
     Server,
     /// Under revision 2025-03-26 there is no resource metadata, and the server's origin is the issuer.
@@ -50,7 +50,7 @@ impl Flow {
         let remembered = || self.stored.as_ref()?.metadata_url.clone();
         self.grant.metadata_url = self.need.challenge.metadata_url.clone().or_else(remembered);
         let candidates = self.grant.metadata_url.clone().into_iter().chain([format!("{root}{path}"), root]);
-        let search = self.search(candidates, "the resource metadata", Lead::Server)?;
+        let search = self.search(candidates, "the resource metadata", SearchReason::Server)?;
         self.fetch_next(search, Step::ResourceMetadata)
     }
 
@@ -68,7 +68,7 @@ impl Flow {
                 return Err(failure("the resource metadata that the server points to is missing"));
             }
             (self.grant.resource, self.grant.issuer) = (key(&self.server), self.server.origin().into());
-            return self.find_issuer_metadata(Lead::Legacy);
+            return self.find_issuer_metadata(SearchReason::Legacy);
         };
         self.grant.resource = metadata.read("resource").unwrap_or_default();
         self.check_resource()?;
@@ -84,7 +84,7 @@ impl Flow {
         if !may_be_known {
             self.check_pinned_issuer()?;
         }
-        self.find_issuer_metadata(Lead::Server)
+        self.find_issuer_metadata(SearchReason::Server)
     }
 
     /// RFC 9728 section 3.3: a server must not get the tokens of another by naming it.
@@ -121,15 +121,15 @@ impl Flow {
 
     /// Looks up the grant's own issuer, whatever the server names now.
     pub(super) fn find_known_issuer(&mut self) -> Result<Next, Error> {
-        self.find_issuer_metadata(Lead::KnownIssuer)
+        self.find_issuer_metadata(SearchReason::KnownIssuer)
     }
 
-    fn find_issuer_metadata(&mut self, lead: Lead) -> Result<Next, Error> {
-        let search = self.search_at_issuer(self.grant.issuer_url(), "the authorization server", lead)?;
+    fn find_issuer_metadata(&mut self, reason: SearchReason) -> Result<Next, Error> {
+        let search = self.search_at_issuer(self.grant.issuer_url(), "the authorization server", reason)?;
         self.fetch_next(search, Step::IssuerMetadata)
     }
 
-    fn search_at_issuer(&self, issuer: &str, what: &str, lead: Lead) -> Result<Search, Error> {
+    fn search_at_issuer(&self, issuer: &str, what: &str, reason: SearchReason) -> Result<Search, Error> {
         let issuer = self.check_url(issuer, what)?;
         let (origin, path) = (issuer.origin(), issuer.path().trim_end_matches('/'));
         let candidates = [
@@ -137,7 +137,7 @@ impl Flow {
             format!("{origin}/.well-known/openid-configuration{path}"),
             format!("{origin}{path}/.well-known/openid-configuration"),
         ];
-        self.search(candidates, what, lead)
+        self.search(candidates, what, reason)
     }
 
     pub(super) fn on_issuer_metadata(
@@ -149,12 +149,12 @@ impl Flow {
         let expected = excerpt(self.grant.issuer.as_bytes());
         match reply.success().and_then(|metadata| Some((metadata, metadata.read::<String>("issuer")?))) {
             Some((metadata, named)) => {
-                let is_known = search.lead == Lead::Server && self.known_issuer() == Some(&named);
+                let is_known = search.reason == SearchReason::Server && self.known_issuer() == Some(&named);
                 if is_known && issuer::is_tenant_of(&named, &self.grant.issuer) {
                     self.grant.tenant_issuer = Some(self.grant.issuer.clone());
                 } else if !issuer::is_same(&named, &self.grant.issuer) {
-                    let is_alias =
-                        search.lead == Lead::Server && issuer::shares_origin(&named, &self.grant.issuer);
+                    let is_alias = search.reason == SearchReason::Server
+                        && issuer::shares_origin(&named, &self.grant.issuer);
                     if !(is_known && is_alias) {
                         return Err(another_issuer(&expected, &named, is_alias));
                     }
@@ -168,7 +168,7 @@ impl Flow {
                 return self.fetch_next(search, Step::IssuerMetadata);
             }
             None if self.logout.is_some() => {}
-            None if search.lead != Lead::Legacy => {
+            None if search.reason != SearchReason::Legacy => {
                 return Err(failure(format!("{expected:?} publishes no metadata")));
             }
             None if !self.need.was_refused && (self.stored.is_none() || self.oauth.logs_in_again) => {
@@ -184,7 +184,7 @@ impl Flow {
     }
 
     pub(super) fn find_identity_provider(&mut self, issuer: &str) -> Result<Next, Error> {
-        let search = self.search_at_issuer(issuer, "the identity provider", Lead::KnownIssuer)?;
+        let search = self.search_at_issuer(issuer, "the identity provider", SearchReason::KnownIssuer)?;
         self.fetch_next(search, Step::IdentityProviderMetadata)
     }
 
@@ -237,7 +237,7 @@ impl Flow {
         &self,
         urls: impl IntoIterator<Item = String>,
         what: &str,
-        lead: Lead,
+        reason: SearchReason,
     ) -> Result<Search, Error> {
         let mut candidates = Vec::new();
         for url in urls {
@@ -246,7 +246,7 @@ impl Flow {
                 candidates.insert(0, url);
             }
         }
-        Ok(Search { candidates, lead })
+        Ok(Search { candidates, reason })
     }
 
     fn fetch_next(&mut self, search: Search, step: fn(Search) -> Step) -> Result<Next, Error> {

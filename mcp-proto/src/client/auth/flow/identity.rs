@@ -59,7 +59,7 @@ impl Flow {
         let token = token.trim_start_matches('\u{feff}').trim();
         secrets.learn(token);
         let is_enterprise = self.identity_provider().is_some();
-        // A path that leads to some other secret must not get that sent.
+        // If the path leads to some other secret, that must not be sent.
         let wrong = if token.is_empty() {
             "is empty"
         } else if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -84,14 +84,14 @@ impl Flow {
         let Some((members, grant)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
-            if self.turn_to_secret_in_form(&request, reply) {
+            if self.switch_to_secret_in_form(&request, reply) {
                 return self.ask_issuer(request, secrets);
             }
             let error = reply.refusal("the identity provider gave no grant for this server", secrets);
             return Err(if reply.is_transient() { error } else { error.with_remedy(Remedy::Identity) });
         };
         secrets.learn(&grant);
-        // Any other token is the identity provider's own, and not for the eyes of another party.
+        // Any other token is the identity provider's own, and must not be sent to another party.
         if members.read::<String>("issued_token_type").as_deref() != Some(ID_JAG) {
             return Err(failure("the identity provider gave a token that is no ID-JAG"));
         }

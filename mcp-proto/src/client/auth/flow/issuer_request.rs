@@ -205,7 +205,11 @@ impl Flow {
 
     /// RFC 6749 section 2.3.1 has every issuer take Basic, but some take only the form, for all clients or for this one.
     /// Says whether the request is worth sending again that way.
-    pub(super) fn turn_to_secret_in_form(&mut self, request: &IssuerRequest, reply: &OAuthResponse) -> bool {
+    pub(super) fn switch_to_secret_in_form(
+        &mut self,
+        request: &IssuerRequest,
+        reply: &OAuthResponse,
+    ) -> bool {
         let account = self.account_for(request);
         let may_help = reply.error_code().as_deref() == Some("invalid_client")
             && account.secret_method() == BASIC

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use super::issuer_request::IssuerRequest;
 use super::{Flow, Step};
 use crate::base::Shared;
-use crate::client::auth::credentials::{Binding, Grant};
+use crate::client::auth::credentials::{Grant, KeyBinding};
 #[cfg(feature = "dpop")]
 use crate::client::auth::dpop::public_half;
 use crate::client::auth::dpop::{Policy, Prover, PublicKey};
@@ -83,7 +83,7 @@ impl Flow {
         if of_server.is_some_and(|listed| !listed.contains(algorithm)) {
             return Err(failure(format!("the server does not take DPoP proofs with {algorithm}")));
         }
-        self.grant.binding = Some(Binding { thumbprint: dpop::thumbprint(&key.jwk), secret });
+        self.grant.binding = Some(KeyBinding { thumbprint: dpop::thumbprint(&key.jwk), secret });
         Ok(())
     }
 

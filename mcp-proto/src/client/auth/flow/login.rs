@@ -115,7 +115,11 @@ impl Flow {
         let Some(code) = parameter(url, "code").filter(|code| !code.is_empty() && error.is_none()) else {
             let description = parameter(url, "error_description");
             let reason = wire::reason(error.clone(), description.clone(), secrets);
-            return Err(self.advise(failure(format!("the login was refused{reason}")), error, description));
+            return Err(self.add_remedy(
+                failure(format!("the login was refused{reason}")),
+                error,
+                description,
+            ));
         };
         secrets.learn(&code);
         secrets.learn(&login.verifier);

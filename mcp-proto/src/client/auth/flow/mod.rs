@@ -55,6 +55,7 @@ pub(in crate::client) struct Need {
     pub(in crate::client) skips_refresh: bool,
     /// Whether the stored registration may be why the last attempt failed.
     pub(in crate::client) registers_again: bool,
+    /// Whether a 401 or 403 started the flow.
     pub(in crate::client) was_refused: bool,
     /// Whether no token is wanted, only another try at storing the [`Unsaved`] grant.
     pub(in crate::client) only_saves: bool,
@@ -62,6 +63,7 @@ pub(in crate::client) struct Need {
     pub(in crate::client) logs_out: bool,
 }
 
+/// What the flow needs before it can go on, or its result.
 pub(in crate::client) enum Next {
     Lock,
     Fetch(HttpRequest),
@@ -98,33 +100,42 @@ pub(in crate::client) enum Source {
 /// A grant that the store has not taken. It may hold the only refresh token that still works.
 pub(in crate::client) struct Unsaved {
     grant: Grant,
-    /// What the store held instead. Once that changes, someone has logged in or out, and theirs stands.
+    /// What the store held instead. Once that changes, someone has logged in or out, and this grant is dropped.
     replaces: Option<Grant>,
 }
 
 /// What the flow waits for.
 enum Step {
+    /// The store is read without a lock, which is enough if it has a good token.
     Read,
+    /// The store is locked and read, so that no other client spends the same refresh token.
     Lock,
     /// The [`Unsaved`] grant of an earlier flow is being written.
     SaveEarlier,
     ResourceMetadata(Search),
     IssuerMetadata(Search),
     IdentityProviderMetadata(Search),
+    /// The application is getting the identity token.
     Identity,
     /// The store is being written unchanged, to show that it can take the next refresh token.
     TestStore(IssuerRequest),
     /// With the values of `scope` that are left to try.
     Registration(Vec<String>),
+    /// A person is logging in.
     Browser(PendingLogin),
     /// The store was unlocked during the browser login.
     LockAgain(IssuerRequest),
+    /// The application is showing the device code.
     ShowCode,
+    /// The device flow waits out its interval.
     BetweenPolls,
     /// The store was unlocked during the device flow, which has brought its token.
     LockToSave,
+    /// The application is signing the client's assertion for this request.
     Signature(IssuerRequest),
+    /// This request was posted.
     Reply(IssuerRequest),
+    /// The new grant is being written.
     Save(Token),
     /// The store is being written without the grant.
     Forget,
@@ -393,7 +404,7 @@ impl Flow {
                 let save = Next::Save(self.credentials.clone(), None);
                 Ok(self.wait(Step::TestStore(IssuerRequest::Refresh(token)), save))
             }
-            _ if self.may_log_in() => self.identify(secrets),
+            _ if self.may_log_in() => self.choose_client_id(secrets),
             _ => Ok(Next::Nothing),
         }
     }
@@ -422,6 +433,7 @@ impl Flow {
         }
     }
 
+    /// Notes what the flow now waits for, and gives `next` back.
     fn wait(&mut self, step: Step, next: Next) -> Next {
         self.step = step;
         next

@@ -16,7 +16,7 @@ use crate::{Error, Json, Object, Remedy};
 
 impl Flow {
     /// Picks a client id, in the order of 2026-07-28 basic/authorization/client-registration.
-    pub(super) fn identify(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
+    pub(super) fn choose_client_id(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
         if !self.tries_device_flow() {
             self.check_browser_login()?;
         }
@@ -111,7 +111,7 @@ impl Flow {
                     self.register(self.scopes_to_register())
                 }
                 _ if !other_scopes.is_empty() => self.register(other_scopes),
-                _ if self.give_up_device_flow() => self.identify(secrets),
+                _ if self.give_up_device_flow() => self.choose_client_id(secrets),
                 _ if reply.error_description().is_some_and(|why| why.contains("redirect")) => {
                     Err(error.with_remedy(Remedy::RedirectUri))
                 }

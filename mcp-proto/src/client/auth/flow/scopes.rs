@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::Flow;
 
 pub(super) const OFFLINE_ACCESS: &str = "offline_access";
-const MOST: usize = 256;
+const MAX_SCOPES: usize = 256;
 
 /// Whether a scope names its API as well, as those of Microsoft Entra do: `api://ID/NAME`.
 pub(super) fn names_its_api(scope: &str) -> bool {
@@ -34,7 +34,7 @@ impl Flow {
         };
         let mut scopes = Vec::new();
         for scope in challenged.iter().chain(chosen).chain(earlier).chain(&listed) {
-            if scopes.len() < MOST && !scopes.contains(scope) && !is_left_out(scope) {
+            if scopes.len() < MAX_SCOPES && !scopes.contains(scope) && !is_left_out(scope) {
                 scopes.push(scope.clone());
             }
         }

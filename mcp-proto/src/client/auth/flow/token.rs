@@ -14,7 +14,7 @@ use crate::{Error, Remedy};
 
 const NONCE_RETRIES: u8 = 2;
 /// How long before its expiry a token is replaced, unless that is more than a quarter of its life.
-const MARGIN: Duration = Duration::from_secs(30);
+const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
 /// The types of token that need a proof of possession, or are no access tokens (RFC 8693). Any other `token_type`
 /// is taken for a label, such as Slack's `user`: the server asked for a bearer token.
 const NOT_BEARER: [&str; 4] = ["dpop", "pop", "mac", "n_a"];
@@ -30,14 +30,14 @@ impl Flow {
         let Some((members, token)) =
             reply.success().and_then(|it| Some((it, it.read::<String>("access_token")?)))
         else {
-            if self.turn_to_secret_in_form(request, reply) {
+            if self.switch_to_secret_in_form(request, reply) {
                 return self.ask_issuer(request.clone(), secrets);
             }
             // RFC 9449 section 8. The next proof has the nonce that came with this reply.
             if self.grant.binding.is_some() && (1..=NONCE_RETRIES).contains(&self.nonce_demands) {
                 return self.ask_issuer(request.clone(), secrets);
             }
-            // A new login would fare no better.
+            // A new login would be refused for the same reason.
             if reply.lacks_nonce() || reply.error_code().as_deref() == Some(dpop::INVALID_PROOF) {
                 let error = reply.refusal("the authorization server wants another DPoP proof", secrets);
                 return Err(if self.grant.binding.is_none() {
@@ -49,7 +49,7 @@ impl Flow {
             if spent.is_some() && !reply.is_transient() && self.may_log_in() {
                 self.need.registers_again |= reply.error_code().as_deref() != Some("invalid_grant");
                 self.choose_scopes();
-                return self.identify(secrets);
+                return self.choose_client_id(secrets);
             }
             let what = if spent.is_some() { "the login could not be renewed" } else { "no token was given" };
             let mut error = reply.refusal(what, secrets);
@@ -60,7 +60,7 @@ impl Flow {
             {
                 error = error.with_remedy(Remedy::Identity);
             }
-            return Err(self.advise(error, reply.error_code(), reply.error_description()));
+            return Err(self.add_remedy(error, reply.error_code(), reply.error_description()));
         };
         let kind = members.read::<String>("token_type").unwrap_or_default();
         if self.grant.binding.is_some() {
@@ -85,7 +85,7 @@ impl Flow {
         }
         secrets.learn(&token);
         self.grant.renew_at = wire::seconds(members, "expires_in").map(|life| {
-            let at = self.unix_time().saturating_add(life - MARGIN.min(life / 4));
+            let at = self.unix_time().saturating_add(life - RENEWAL_MARGIN.min(life / 4));
             at.as_millis().try_into().unwrap_or(u64::MAX)
         });
         (self.grant.access_token, self.grant.refresh_token) = (token, rotated.or(spent.cloned()));
@@ -109,7 +109,12 @@ impl Flow {
     }
 
     /// Adds the setting that could get past a refusal with this code and description.
-    pub(super) fn advise(&self, error: Error, code: Option<String>, description: Option<String>) -> Error {
+    pub(super) fn add_remedy(
+        &self,
+        error: Error,
+        code: Option<String>,
+        description: Option<String>,
+    ) -> Error {
         let (code, description) =
             (code.unwrap_or_default(), description.unwrap_or_default().to_ascii_lowercase());
         // Not every issuer has the code of RFC 8707 for it.

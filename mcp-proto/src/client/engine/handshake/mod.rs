@@ -55,7 +55,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// HTTP servers answer what they do not know, so there silence is mostly a cold start or a slow network.
 const HTTP_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Enough to try each revision, and a bound for a server that keeps pointing to another.
-const ATTEMPTS: u8 = Version::KNOWN.len() as u8;
+const MAX_ATTEMPTS: u8 = Version::KNOWN.len() as u8;
 
 #[derive(Default)]
 pub(super) struct Handshake {
@@ -121,7 +121,7 @@ impl Engine {
 
     pub(super) fn connect(&mut self) {
         let deadline = self.now + self.config.connect_timeout;
-        self.obstacle = None;
+        self.handshake_fault = None;
         self.phase = Phase::Connecting(Handshake { deadline, ..Handshake::default() });
         self.watch_connecting();
         let preferred =
@@ -172,7 +172,7 @@ impl Engine {
             return;
         }
         handshake.attempts += 1;
-        if handshake.attempts > ATTEMPTS {
+        if handshake.attempts > MAX_ATTEMPTS {
             let message = "the server refuses each revision that it offers";
             return self.fail_handshake(Error::new(ErrorKind::Unsupported, message));
         }
@@ -251,7 +251,11 @@ impl Engine {
         self.signals.push_back(Signal::Reset);
         self.forget_session();
         for id in self.calls.ids() {
-            if self.calls.get(id).is_some_and(|call| matches!(call.stage, Stage::Parked | Stage::Queued)) {
+            if self
+                .calls
+                .get(id)
+                .is_some_and(|call| matches!(call.stage, Stage::AwaitingRevision | Stage::Queued))
+            {
                 self.finish(id, Err(error.clone()));
             }
         }
@@ -280,11 +284,11 @@ impl Engine {
 
     /// Adds what is known of why connecting takes so long.
     pub(super) fn explain_timeout(&mut self, mut error: Error) -> Error {
-        if let Some(obstacle) = self.obstacle.clone() {
-            if let Some(remedy) = obstacle.remedy() {
+        if let Some(fault) = self.handshake_fault.clone() {
+            if let Some(remedy) = fault.remedy() {
                 error = error.with_remedy(remedy);
             }
-            error = error.with_source(obstacle);
+            error = error.with_source(fault);
         }
         self.stderr_tail.explain(error)
     }

@@ -52,12 +52,15 @@ pub(super) struct Authorization {
     /// The calls that wait for their turn to log out, each with the time that it allows for revoking.
     logouts: VecDeque<(CallId, Duration)>,
     actions: VecDeque<AuthAction>,
+    /// The number of the latest action, so that a late answer to an earlier one is ignored.
     step: u64,
 }
 
+/// The flow that is running.
 struct Attempt {
     flow: Flow,
     deadline: Instant,
+    /// The 401 or 403 that started it. The waiting calls get it if no token is to be had.
     refusal: Option<Error>,
     /// The headers of the flow's current request.
     headers: Headers,
@@ -69,7 +72,7 @@ struct Attempt {
 enum LastFlow {
     NoneYet,
     Token(Source),
-    /// It was not allowed to ask a person.
+    /// It brought no token, and failed no call: it was not allowed to ask a person, say, or it was a logout.
     Postponed,
     Failed(Error),
 }
@@ -105,7 +108,7 @@ impl Authorization {
         })))
     }
 
-    fn begin(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
+    fn begin_flow(&mut self, http: &Http, engine: &Engine, mut need: Need, refusal: Option<Error>) {
         // A proof may be refused for its date, as our clock stands still while the machine sleeps. Reading the store sets it.
         let keeps_token = need.challenge.faults_proof && self.has_bound_token();
         need.spent = self.token.as_ref().filter(|_| !keeps_token).map(|token| token.value.clone());
@@ -124,14 +127,14 @@ impl Authorization {
     /// Offers the store the grant that it failed to take, if there is one.
     fn save_again(&mut self, http: &Http, engine: &Engine) {
         if self.unsaved.is_some() {
-            self.begin(http, engine, Need { only_saves: true, ..Need::default() }, None);
+            self.begin_flow(http, engine, Need { only_saves: true, ..Need::default() }, None);
         }
     }
 
     fn begin_logout(&mut self, http: &Http, engine: &Engine) {
         self.logouts.retain(|&(call, _)| engine.is_open(call));
         let Some((call, timeout)) = self.logouts.pop_front() else { return };
-        self.begin(http, engine, Need { logs_out: true, ..Need::default() }, None);
+        self.begin_flow(http, engine, Need { logs_out: true, ..Need::default() }, None);
         if let Some(attempt) = &mut self.attempt {
             attempt.logout = Some((call, engine.now + timeout));
         }
@@ -188,7 +191,7 @@ impl Http {
                     && engine.is_awaited()
                     && !matches!(auth.last, LastFlow::Failed(_));
                 if is_due || is_urgent || matches!(auth.last, LastFlow::NoneYet) {
-                    auth.begin(http, engine, Need { is_urgent, ..Need::default() }, None);
+                    auth.begin_flow(http, engine, Need { is_urgent, ..Need::default() }, None);
                 }
             }
             engine.pause_handshake(match &auth.attempt {
@@ -229,7 +232,7 @@ impl Http {
         self.auth.as_ref().and_then(|auth| auth.attempt.as_ref()).is_some_and(|it| it.flow.is_committed())
     }
 
-    fn resume(&mut self, engine: &mut Engine) {
+    fn release_waiting_requests(&mut self, engine: &mut Engine) {
         self.exchanges.release_held();
         engine.resume_unauthorized();
     }

@@ -15,7 +15,7 @@ use crate::codec::header;
 use crate::{Error, ErrorKind, Instant};
 
 /// How often in a row one call is sent again with another token.
-const REFUSALS: u8 = 3;
+const MAX_REFUSALS: u8 = 3;
 
 impl Http {
     /// Gives an MCP request the token, and a request of OAuth its own headers instead of the endpoint's.
@@ -75,7 +75,7 @@ impl Http {
                 error.kind() == ErrorKind::Unauthorized && exchange.url.origin() == http.url.origin();
             let Some(challenge) = challenge.filter(|_| is_ours && !http.is_closing()) else { return false };
             let (refusals, is_needed) = match exchange.purpose {
-                Purpose::Call(wire) => (engine.refusals(wire).unwrap_or(REFUSALS), true),
+                Purpose::Call(wire) => (engine.refusals(wire).unwrap_or(MAX_REFUSALS), true),
                 Purpose::LegacyStream => (exchange.refusals, true),
                 Purpose::Resume(_) | Purpose::Notice | Purpose::GetStream if exchange.refusals == 0 => {
                     (0, false)
@@ -93,7 +93,7 @@ impl Http {
                 http.on_failure(engine, exchange, failure.clone().with_delivery(error.delivery()));
                 return true;
             }
-            if refusals >= REFUSALS || (starts_flow && !auth.could_help(&need, refusals)) {
+            if refusals >= MAX_REFUSALS || (starts_flow && !auth.could_help(&need, refusals)) {
                 // The handshake's next request would only start the same login again.
                 let ends_handshake =
                     is_needed && engine.is_connecting() && matches!(auth.last, LastFlow::Token(_));
@@ -112,9 +112,9 @@ impl Http {
                 http.exchanges.hold(id);
             }
             if starts_flow {
-                auth.begin(http, engine, need, Some(error.clone()));
+                auth.begin_flow(http, engine, need, Some(error.clone()));
             } else if auth.attempt.is_none() {
-                http.resume(engine);
+                http.release_waiting_requests(engine);
             }
             true
         })

@@ -28,7 +28,7 @@ impl Http {
         answer: Result<AuthAnswer, Error>,
     ) {
         if self.auth.as_ref().is_some_and(|auth| auth.step == step.0) {
-            self.advance(engine, |flow, engine| match answer {
+            self.advance_flow(engine, |flow, engine| match answer {
                 Ok(AuthAnswer(answer)) => flow.on_answer(engine.now, answer, &mut engine.secrets),
                 Err(error) => Err(flow.failed(error)),
             });
@@ -65,7 +65,7 @@ impl Http {
         engine: &mut Engine,
         reply: Result<OAuthResponse, Error>,
     ) {
-        self.advance(engine, |flow, engine| match reply {
+        self.advance_flow(engine, |flow, engine| match reply {
             Ok(reply) => flow.on_reply(engine.now, &reply, &mut engine.secrets),
             Err(error) => flow.on_unanswered(engine.now, error),
         });
@@ -88,11 +88,11 @@ impl Http {
         if self.auth.as_ref().is_some_and(|auth| auth.attempt.is_none()) {
             return self.with_auth(|http, auth| auth.save_again(http, engine));
         }
-        self.advance(engine, |flow, engine| flow.on_deadline(engine.now, &mut engine.secrets));
+        self.advance_flow(engine, |flow, engine| flow.on_deadline(engine.now, &mut engine.secrets));
     }
 
     /// Gives the flow what it waited for, and starts what it needs next.
-    fn advance(
+    fn advance_flow(
         &mut self,
         engine: &mut Engine,
         step: impl FnOnce(&mut Flow, &mut Engine) -> Result<Next, Error>,
@@ -101,9 +101,9 @@ impl Http {
             let Some(mut attempt) = auth.attempt.take() else { return };
             let mut timeout = STEP_TIMEOUT;
             match step(&mut attempt.flow, engine) {
-                Ok(Next::Done(token)) => return http.finish(engine, auth, attempt, Ok(Some(token))),
-                Ok(Next::Nothing) => return http.finish(engine, auth, attempt, Ok(None)),
-                Err(error) => return http.finish(engine, auth, attempt, Err(error)),
+                Ok(Next::Done(token)) => return http.finish_flow(engine, auth, attempt, Ok(Some(token))),
+                Ok(Next::Nothing) => return http.finish_flow(engine, auth, attempt, Ok(None)),
+                Err(error) => return http.finish_flow(engine, auth, attempt, Err(error)),
                 Ok(Next::Fetch(HttpRequest { method, url, headers, body, .. })) => {
                     let mut exchange =
                         Exchange::new(Purpose::OAuth { posts: method == "POST" }, url, None, 0);
@@ -147,7 +147,7 @@ impl Http {
         });
     }
 
-    fn finish(
+    fn finish_flow(
         &mut self,
         engine: &mut Engine,
         auth: &mut Authorization,
@@ -171,14 +171,14 @@ impl Http {
                 self.cookies = Default::default();
             }
             engine.finish_logout(call, result);
-            return self.resume(engine);
+            return self.release_waiting_requests(engine);
         }
         let Need { is_urgent, challenge, only_saves, .. } = attempt.flow.need;
         if only_saves {
             if let Err(error) = outcome {
                 engine.warn(error);
             }
-            return self.resume(engine);
+            return self.release_waiting_requests(engine);
         }
         auth.generation += 1;
         let (failure, fails_unsent) = match outcome {
@@ -194,7 +194,7 @@ impl Http {
                     stream.refusals = 1;
                     self.exchanges.insert(*stream);
                 }
-                return self.resume(engine);
+                return self.release_waiting_requests(engine);
             }
             Ok(None) => (attempt.refusal.filter(|_| is_urgent), false),
             Err(error) if is_urgent && !self.is_closing() => (Some(error), !challenge.lacks_scope),
@@ -211,6 +211,6 @@ impl Http {
             engine.fail_unauthorized(error, fails_unsent);
         }
         auth.last = failure.map_or(LastFlow::Postponed, LastFlow::Failed);
-        self.resume(engine);
+        self.release_waiting_requests(engine);
     }
 }

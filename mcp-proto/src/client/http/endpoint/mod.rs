@@ -17,7 +17,7 @@ pub use network::{Network, NetworkSetting, Pem};
 #[cfg(feature = "std")]
 pub use proxy::{Proxy, ProxyProtocol};
 
-use super::own_headers::{is_reserved, may_be_secret};
+use super::application_headers::{is_reserved, may_be_secret};
 use crate::base::secrets::{Secrets, is_secret_name};
 #[cfg(feature = "auth")]
 use crate::client::auth::OAuth;

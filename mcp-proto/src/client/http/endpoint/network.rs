@@ -23,7 +23,7 @@ type Resolver = Arc<dyn Fn(&str, u16) -> IoResult<Vec<SocketAddr>> + Send + Sync
 /// The settings of an [`Endpoint`] that only an HTTP client can act on.
 #[derive(Clone, Default)]
 pub struct Network {
-    proxy: Choice,
+    proxy: ProxyChoice,
     roots: Vec<Pem>,
     client_certificate: Option<Arc<ClientCertificate>>,
     resolver: Option<Resolver>,
@@ -65,7 +65,7 @@ struct ClientCertificate {
 }
 
 #[derive(Clone, Default)]
-enum Choice {
+enum ProxyChoice {
     #[default]
     FromEnvironment,
     Direct,
@@ -85,14 +85,14 @@ impl Endpoint {
             if let Some((_, password)) = proxy.credentials() {
                 endpoint.secrets.add(&password);
             }
-            endpoint.network.proxy = Choice::Always(proxy);
+            endpoint.network.proxy = ProxyChoice::Always(proxy);
         })
     }
 
     /// Ignores the proxy variables.
     #[must_use]
     pub fn without_proxy(mut self) -> Self {
-        self.network.proxy = Choice::Direct;
+        self.network.proxy = ProxyChoice::Direct;
         self
     }
 
@@ -176,7 +176,8 @@ impl Endpoint {
 
     /// These settings, for an HTTP client to act on. It fails if they contradict each other.
     pub fn network(&self) -> Result<&Network, Error> {
-        if self.network.has(NetworkSetting::Resolver) && matches!(self.network.proxy, Choice::Always(_)) {
+        if self.network.has(NetworkSetting::Resolver) && matches!(self.network.proxy, ProxyChoice::Always(_))
+        {
             return Err(invalid("a resolver cannot check what a proxy resolves: set only one of them"));
         }
         Ok(&self.network)
@@ -187,7 +188,7 @@ impl Network {
     /// Whether the endpoint has this setting.
     pub fn has(&self, setting: NetworkSetting) -> bool {
         match setting {
-            NetworkSetting::Proxy => !matches!(self.proxy, Choice::FromEnvironment),
+            NetworkSetting::Proxy => !matches!(self.proxy, ProxyChoice::FromEnvironment),
             NetworkSetting::RootCertificates => !self.roots.is_empty(),
             NetworkSetting::Resolver => self.resolver.is_some(),
             NetworkSetting::UnixSocket => self.unix_socket.is_some(),
@@ -245,8 +246,8 @@ impl Network {
     ) -> Result<Option<Proxy>, Error> {
         match &self.proxy {
             _ if self.unix_socket_for(url).is_some() => return Ok(None),
-            Choice::Always(proxy) => return Ok(Some(proxy.clone())),
-            Choice::FromEnvironment if self.resolver.is_none() && !is_loopback(url.host()) => {}
+            ProxyChoice::Always(proxy) => return Ok(Some(proxy.clone())),
+            ProxyChoice::FromEnvironment if self.resolver.is_none() && !is_loopback(url.host()) => {}
             _ => return Ok(None),
         }
         let read = |name: &str| {

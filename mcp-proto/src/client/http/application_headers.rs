@@ -93,7 +93,7 @@ impl Http {
         self.check_header_name(name)?;
         let mut new = Headers::new();
         new.append(name, value)?;
-        let of_call = request.call.and_then(|call| engine.own_headers(call));
+        let of_call = request.call.and_then(|call| engine.call_headers(call));
         if !request.is_for_oauth && of_call.is_none_or(|headers| headers.get(name.trim()).is_none()) {
             learn_secrets(engine, &new);
             request.headers.replace_with(&new);
