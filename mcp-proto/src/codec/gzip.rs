@@ -10,9 +10,9 @@ use miniz_oxide::{DataFormat, MZError, MZFlush, MZStatus};
 
 use crate::{Error, ErrorKind};
 
-const PIECE: usize = 32 * 1024;
+const PIECE_SIZE: usize = 32 * 1024;
 const HEADER_LIMIT: usize = 4096;
-const TRAILER: usize = 8;
+const TRAILER_SIZE: usize = 8;
 
 /// Decodes a body piece by piece, so that the size limit stops a bomb early.
 ///
@@ -33,12 +33,12 @@ impl Gunzip {
         loop {
             match self {
                 Self::Body(state) => {
-                    let mut piece = vec![0; PIECE];
+                    let mut piece = vec![0; PIECE_SIZE];
                     let step = inflate(state, input, &mut piece, MZFlush::None);
                     input.advance(step.bytes_consumed);
                     piece.truncate(step.bytes_written);
                     match step.status {
-                        Ok(MZStatus::StreamEnd) => *self = Self::Trailer(TRAILER),
+                        Ok(MZStatus::StreamEnd) => *self = Self::Trailer(TRAILER_SIZE),
                         Ok(_) | Err(MZError::Buf) if piece.is_empty() && step.bytes_consumed == 0 => {
                             return Ok(None);
                         }

@@ -198,7 +198,7 @@ impl Parser {
         let text = || String::from_utf8_lossy(value).into_owned();
         match field {
             Field::Event => self.name = (!value.is_empty() && value != b"message").then(text),
-            // Resuming from an earlier id would repeat events, so one that cannot be kept withdraws it.
+            // Resuming from an earlier id would repeat events, so an id that cannot be kept clears the earlier one.
             Field::Id if value.len() > VALUE_LIMIT => self.pending_id = Some(String::new()),
             Field::Id if !value.contains(&0) => self.pending_id = Some(text()),
             Field::Retry if !value.is_empty() && value.iter().all(u8::is_ascii_digit) => {

@@ -64,11 +64,11 @@ impl Notification {
 
     pub(crate) fn new(name: &str, params: Object) -> Self {
         match name {
-            method::TOOLS_CHANGED => Self::ToolsChanged(untagged(params).into()),
-            method::PROMPTS_CHANGED => Self::PromptsChanged(untagged(params).into()),
-            method::RESOURCES_CHANGED => Self::ResourcesChanged(untagged(params).into()),
+            method::TOOLS_CHANGED => Self::ToolsChanged(without_subscription_id(params).into()),
+            method::PROMPTS_CHANGED => Self::PromptsChanged(without_subscription_id(params).into()),
+            method::RESOURCES_CHANGED => Self::ResourcesChanged(without_subscription_id(params).into()),
             method::RESOURCE_UPDATED if params.read::<String>("uri").is_some() => {
-                Self::ResourceUpdated(untagged(params).into())
+                Self::ResourceUpdated(without_subscription_id(params).into())
             }
             method::LOG => Self::Log(params.into()),
             _ => Self::Custom(name.into(), params),
@@ -88,7 +88,7 @@ impl Notification {
 }
 
 /// Drops the subscription's id, which means nothing beyond its connection.
-fn untagged(mut params: Object) -> Object {
+fn without_subscription_id(mut params: Object) -> Object {
     let mut others: Object = params.take("_meta").unwrap_or_default();
     others.remove(meta::SUBSCRIPTION_ID);
     if others.is_empty() { params } else { params.with("_meta", others) }

@@ -40,7 +40,7 @@ pub fn write_last_chunk(out: &mut Vec<u8>) {
 }
 
 fn write_fields(out: &mut Vec<u8>, headers: &Headers, framing: Option<Framing>) {
-    // Framing is this codec's alone: a second opinion would let a reader split the stream elsewhere.
+    // Only this codec writes the framing headers. A second one could make a reader end the body elsewhere.
     for (name, value) in
         headers.iter().filter(|(name, _)| !matches!(*name, "content-length" | "transfer-encoding"))
     {

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::base::names::method;
 use crate::codec::{Headers, header, media_type};
 
-const HEADER_COUNT: usize = 100;
+const MAX_HEADERS: usize = 100;
 
 /// How a message's body ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,7 +160,7 @@ impl Head for RequestHead {}
 
 impl Parse for RequestHead {
     fn parse(text: &[u8]) -> Result<Option<(Self, Framing)>, Error> {
-        let mut fields = [httparse::EMPTY_HEADER; HEADER_COUNT];
+        let mut fields = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut parsed = httparse::Request::new(&mut fields);
         check(parsed.parse(text))?;
         let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
@@ -175,7 +175,7 @@ impl Head for ResponseHead {}
 
 impl Parse for ResponseHead {
     fn parse(text: &[u8]) -> Result<Option<(Self, Framing)>, Error> {
-        let mut fields = [httparse::EMPTY_HEADER; HEADER_COUNT];
+        let mut fields = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut parsed = httparse::Response::new(&mut fields);
         check(parsed.parse(text))?;
         let headers = copy_headers(parsed.headers.iter().map(|field| (field.name, field.value)));
@@ -207,7 +207,7 @@ fn check(parsed: httparse::Result<usize>) -> Result<(), Error> {
         Ok(httparse::Status::Complete(_)) => Ok(()),
         Ok(httparse::Status::Partial) => Err(refusal(400, "the HTTP head is incomplete")),
         Err(httparse::Error::TooManyHeaders) => {
-            Err(refusal(431, format!("the head is past the limit of {HEADER_COUNT} headers")))
+            Err(refusal(431, format!("the head is past the limit of {MAX_HEADERS} headers")))
         }
         Err(cause) => Err(refusal(400, format!("the HTTP head is malformed: {cause}"))),
     }

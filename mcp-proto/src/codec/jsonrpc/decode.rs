@@ -139,9 +139,9 @@ impl Decoder {
             Err(_) => return self.decode_sized(sanitize::repair_encoding(&frame), size),
         }
         // Most messages have too few items to pass the memory limit in any shape, and need no closer look.
-        let harmless = memory::harmless_items(frame.len(), size, self.memory_allowance);
-        let mut read = self.read(&frame, self.items.min(harmless));
-        if !cfg!(target_os = "none") && harmless < self.items && matches!(read, Err(Fault::TooManyItems)) {
+        let always_fit = memory::items_that_always_fit(frame.len(), size, self.memory_allowance);
+        let mut read = self.read(&frame, self.items.min(always_fit));
+        if !cfg!(target_os = "none") && always_fit < self.items && matches!(read, Err(Fault::TooManyItems)) {
             let structured = if self.strict { Structured::Decoded } else { Structured::KeptAsText };
             memory::check(&frame, size, self.memory_allowance, structured).map_err(unreadable)?;
             read = self.read(&frame, self.items);

@@ -36,7 +36,7 @@ pub(super) enum Structured {
 }
 
 /// How many object members and array items fit in any shape, in `length` bytes that arrived as `size`.
-pub(super) fn harmless_items(length: usize, size: usize, allowance: usize) -> usize {
+pub(super) fn items_that_always_fit(length: usize, size: usize, allowance: usize) -> usize {
     if cfg!(target_os = "none") {
         return usize::MAX;
     }
