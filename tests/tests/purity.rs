@@ -14,8 +14,8 @@ const STD_PATHS: &[(&str, &str)] = &[
     ("server/sync.rs", "panic::catch_unwind"),
     ("server/router/tools.rs", "sync::OnceLock"),
     // Types in the signatures of an endpoint's resolver and Unix socket.
-    ("client/http/network.rs", "io::{Error as IoError, Result as IoResult};"),
-    ("client/http/network.rs", "path::{Path, PathBuf};"),
+    ("client/http/endpoint/network.rs", "io::{Error as IoError, Result as IoResult};"),
+    ("client/http/endpoint/network.rs", "path::{Path, PathBuf};"),
     // The one exception: `Variables::from_env` is released, so it stays. Nothing else in the crate calls it.
     ("config/variables.rs", "env::{current_dir, var};"),
     ("config/variables.rs", "path::MAIN_SEPARATOR"),
@@ -49,7 +49,7 @@ fn is_pure(file: &Path, line: &str) -> bool {
         !has_word("std") || line == "extern crate std;" || line.split("std").skip(1).all(is_allowed);
     // A static with a literal is a constant that has an address.
     let is_global = has_word("static") && !line.contains(": Json = Json::literal(");
-    let reads_files = file.ends_with("client/http/network.rs")
+    let reads_files = file.ends_with("client/http/endpoint/network.rs")
         && PATH_METHODS.split(' ').any(|method| line.contains(&format!(".{method}(")));
     let reads_variables = line.contains("from_env(") && line != "pub fn from_env() -> Self {";
     is_std_allowed && !is_global && !reads_files && !reads_variables && !line.contains("doc(hidden")
@@ -85,7 +85,7 @@ fn the_lint_finds_each_kind_of_impurity() {
         "let variables = Variables::from_env();",
         "#[doc(hidden)]",
     ] {
-        assert!(!is_pure(Path::new("src/client/http/network.rs"), line), "{line}");
+        assert!(!is_pure(Path::new("src/client/http/endpoint/network.rs"), line), "{line}");
     }
 }
 
