@@ -208,6 +208,21 @@ fn an_idle_subscriber_finds_out_that_its_stream_is_dead() {
 }
 
 #[test]
+fn a_subscriber_does_not_ping_a_server_that_is_busy_with_its_call() {
+    let mut scene = Scene::at(pinned(), Config::new());
+    scene.call(Request::subscribe(Subscription::lists()));
+    let (stream, _) = open(&mut scene, "/m?s=1");
+    let call = scene.call(Request::call_tool("greet", ()).with_timeout(ms(600_000)));
+    let post = scene.expect("tools/call");
+    scene.respond(&post, 202, &[], "");
+    scene.wait(ms(300_000));
+    scene.expect_silence();
+    scene.body(&stream, event(&post.result(text("hi"))));
+    assert_eq!(scene.text(call), "hi");
+    assert_eq!(scene.await_request(), ms(60_000));
+}
+
+#[test]
 fn a_servers_inner_address_gives_only_the_path() {
     for (own, announced) in [
         ("http://127.0.0.1:9000", "http://0.0.0.0:8000"),

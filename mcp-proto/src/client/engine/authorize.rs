@@ -15,11 +15,6 @@ impl Engine {
         Some(self.calls.get(self.calls.on_wire(wire)?)?.retried.refusals)
     }
 
-    /// Whether the application has a call open. A browser is opened only then.
-    pub(in crate::client) fn is_awaited(&self) -> bool {
-        self.open_calls > 0
-    }
-
     /// Opens a call that the binding carries out. Each of its steps has a deadline, so the call needs none.
     pub(in crate::client) fn open_logout(&mut self, options: Options) -> Result<CallId, Error> {
         self.call(Action::LogOut, Options { timeout: Some(Duration::MAX), max_timeout: None, ..options })

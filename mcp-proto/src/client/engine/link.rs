@@ -4,7 +4,7 @@ use super::{Engine, Phase, TransportKind};
 use crate::Error;
 
 /// The state of a client's connection. While it stays equal, no connection was made or lost, and notifications
-/// neither began nor ceased to be able to arrive. Nor did the headers change.
+/// neither began nor ceased to be able to arrive. Nor did the headers or the login change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub(in crate::client) connections: u64,
@@ -72,6 +72,12 @@ impl Engine {
             reported_lists: promised.map(|is_promised| is_promised && listening == Listening::Yes),
             is_opening: listening == Listening::Opening,
         }
+    }
+
+    /// Whether the application has a call open.
+    #[cfg(feature = "http")]
+    pub(in crate::client) fn is_awaited(&self) -> bool {
+        self.open_calls > 0
     }
 
     #[cfg(feature = "http")]

@@ -10,7 +10,8 @@ use core::time::Duration;
 use crate::client::engine::{Engine, TransportKind};
 use crate::{Error, ErrorKind, Instant};
 
-/// A subscriber may have no call that would reveal the loss, so it pings after this much silence.
+/// A subscriber with no call that would reveal the loss pings after this much silence. With a call it does not, as a
+/// server that is busy with that call may leave the ping unanswered.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -79,6 +80,7 @@ impl Liveness {
             return Ok(());
         }
         match core::mem::take(self).state {
+            state @ (State::Alive | State::Silent) if engine.is_awaited() => self.state = state,
             State::Alive | State::Silent => self.ping(engine),
             State::Pinging(_) => {}
             State::AwaitingReply(_) => {
