@@ -8,7 +8,6 @@ use crate::{Object, RpcError};
 
 pub(crate) const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 /// The member of a subscription that names tasks.
-#[cfg(feature = "tasks")]
 pub(crate) const FILTER: &str = "taskIds";
 
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);

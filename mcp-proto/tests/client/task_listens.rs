@@ -156,3 +156,19 @@ fn tasks_past_the_limit_are_polled_until_there_is_room() {
     scene.answer("tasks/cancel", json!({}));
     begin(&mut scene);
 }
+
+#[test]
+fn the_ids_of_subscriptions_add_up() {
+    let tasks = |id| mcp_proto::model::Subscription::default().with_extra("taskIds", json!([id]));
+    let mut scene = connected(Scene::http);
+    for (request, ids) in
+        [(Request::subscribe(tasks("a")), json!(["a"])), (Request::subscribe(tasks("b")), json!(["a", "b"]))]
+    {
+        scene.call(request);
+        let listen = scene.expect("subscriptions/listen");
+        assert_eq!(listen.params()["notifications"], json!({ "taskIds": ids }));
+        acknowledge(&mut scene, &listen, json!({ "taskIds": ids }));
+    }
+    scene.call(Request::unsubscribe(tasks("a")));
+    assert_eq!(scene.expect("subscriptions/listen").params()["notifications"], json!({ "taskIds": ["b"] }));
+}

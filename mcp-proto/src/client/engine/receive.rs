@@ -206,8 +206,8 @@ impl Engine {
                     self.on_acknowledged(id, params.read("notifications").unwrap_or_default());
                 }
             }
-            // A stateless server cancels nothing but a listen (2026-07-28 basic/patterns/subscriptions,
-            // "Cancellation").
+            // A stateless server cancels nothing but a listen (2026-07-28 basic/patterns/cancellation,
+            // "Behavior Requirements").
             method::CANCELLED if self.is_stateless() => {
                 let listen = params.read::<RequestId>("requestId").and_then(|id| id.to_u64());
                 if let Some(wire) = listen.filter(|&wire| self.owner_of(wire) == Some(Owner::Listen)) {

@@ -17,7 +17,7 @@ use crate::client::backoff::{Backoff, HEALTHY_LIFETIME};
 use crate::client::request::Options;
 use crate::client::{CallId, Event};
 use crate::model::names::method;
-use crate::model::{LogLevel, Notification, Subscription};
+use crate::model::{LogLevel, Notification, Subscription, task};
 use crate::{Error, ErrorKind, Instant, Json, Object};
 
 #[derive(Default)]
@@ -46,6 +46,7 @@ struct Topics {
     /// Tools, prompts and resources.
     lists: [bool; 3],
     uris: BTreeSet<String>,
+    task_ids: BTreeSet<String>,
     /// The filters of extensions.
     extra: Object,
 }
@@ -98,6 +99,7 @@ impl Topics {
             *held |= added;
         }
         self.uris.extend(other.uris.iter().cloned());
+        self.task_ids.extend(other.task_ids.iter().cloned());
         for (name, value) in other.extra.iter() {
             self.extra.insert(String::from(name), value.clone());
         }
@@ -110,28 +112,43 @@ impl Topics {
         for uri in &other.uris {
             self.uris.remove(uri);
         }
+        for id in &other.task_ids {
+            self.task_ids.remove(id);
+        }
         for (name, _) in other.extra.iter() {
             self.extra.remove(name);
         }
     }
 
     fn is_empty(&self) -> bool {
-        !self.lists.contains(&true) && self.uris.is_empty() && self.extra.is_empty()
+        !self.lists.contains(&true)
+            && self.uris.is_empty()
+            && self.task_ids.is_empty()
+            && self.extra.is_empty()
     }
 }
 
 impl From<&Subscription> for Topics {
     fn from(changes: &Subscription) -> Self {
+        let mut extra = changes.extra.clone();
+        let task_ids: Option<Vec<String>> = extra.read(task::FILTER);
+        if task_ids.is_some() {
+            extra.remove(task::FILTER);
+        }
         Self {
             lists: [changes.tools, changes.prompts, changes.resources].map(|asked| asked == Some(true)),
             uris: changes.uris().iter().cloned().collect(),
-            extra: changes.extra.clone(),
+            task_ids: task_ids.into_iter().flatten().collect(),
+            extra,
         }
     }
 }
 
 impl From<Topics> for Subscription {
-    fn from(Topics { lists, uris, extra }: Topics) -> Self {
+    fn from(Topics { lists, uris, task_ids, mut extra }: Topics) -> Self {
+        if !task_ids.is_empty() {
+            extra.insert(task::FILTER, task_ids.into_iter().map(Json::from).collect::<Vec<_>>());
+        }
         let [tools, prompts, resources] = lists.map(|wanted| wanted.then_some(true));
         let uris = (!uris.is_empty()).then(|| uris.into_iter().collect());
         Self { tools, prompts, resources, uris, extra }
