@@ -1,6 +1,7 @@
 //! Turns a request that a server has got into one for a client to send. Neither side depends on the other for it.
 
 use crate::model::names::meta;
+use crate::model::{Feature, task};
 use crate::{Object, client, server};
 
 impl client::Request<Object> {
@@ -11,7 +12,14 @@ impl client::Request<Object> {
     /// request for another round. The notifications that belong to the call come as
     /// [`Event::CallNotification`](crate::client::Event::CallNotification).
     pub fn forwarded(from: &server::Request, params: Object) -> Self {
-        let mut caller = Object::new().with(meta::CLIENT_CAPABILITIES, from.client_capabilities());
+        let mut capabilities = from.client_capabilities();
+        // An older caller could not read a task's handle, whatever it declares (SEP-2663).
+        if let Some(extensions) = &mut capabilities.extensions
+            && !from.protocol_version().has(Feature::Stateless)
+        {
+            extensions.remove(task::EXTENSION);
+        }
+        let mut caller = Object::new().with(meta::CLIENT_CAPABILITIES, capabilities);
         if let Some(info) = from.client_info() {
             caller.insert(meta::CLIENT_INFO, info);
         }
