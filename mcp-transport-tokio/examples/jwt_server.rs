@@ -29,6 +29,8 @@ struct Claims {
     /// Entra calls it `scp`.
     #[serde(default, alias = "scp")]
     scope: String,
+    /// The key that the token is bound to.
+    cnf: Option<Json>,
 }
 
 impl Verifier {
@@ -49,6 +51,10 @@ impl Verifier {
         let key = DecodingKey::from_jwk(key).map_err(Rejection::invalid)?;
         let claims: Claims =
             jsonwebtoken::decode(token, &key, &validation).map_err(Rejection::invalid)?.claims;
+        // Whoever stole such a token could use it here, as this server asks for no proof of the key.
+        if claims.cnf.is_some() {
+            return Err(Rejection::invalid("the token is bound to a key"));
+        }
         Ok(Principal::new(claims.sub).with_scopes(claims.scope.split_whitespace()))
     }
 }
@@ -96,7 +102,8 @@ fn only_a_signed_and_current_token_for_this_server_passes() -> Result<(), Box<dy
     let mut of_entra = good.clone().with("scp", "c");
     of_entra.remove("scope");
     assert!(verifier.verify(&sign(&of_entra, b"secret")?).is_ok_and(|caller| caller.has_scope("c")));
-    let faults: [(_, Json); 5] = [
+    let faults: [(_, Json); 6] = [
+        ("cnf", json!({ "jkt": "a-thumbprint" }).into()),
         ("aud", "them".into()),
         ("aud", Json::NULL),
         ("iss", "another".into()),
