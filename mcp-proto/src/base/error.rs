@@ -62,8 +62,9 @@ pub enum ErrorKind {
     /// Some other input or output failed.
     Io,
     /// A file of a skill is not what its entry says, or is not in it.
-    #[cfg(feature = "skills")]
     Verification,
+    /// The application did not allow a model's call, or kept its result back.
+    Denied,
 }
 
 /// What became of a request that failed.

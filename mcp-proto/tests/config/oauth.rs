@@ -33,7 +33,7 @@ fn each_products_spelling_is_read() {
     }
     let service =
         with(r#""oauth": {"grantType": "client_credentials", "clientId": "app", "clientSecret": "s"}"#);
-    assert!(service.oauth().unwrap().unwrap().acts_for_itself());
+    assert!(format!("{:?}", service.oauth()).contains("ClientCredentials"));
 }
 
 #[test]
@@ -56,11 +56,12 @@ fn a_fault_is_noted_and_leaves_the_entry_usable() {
 #[test]
 fn an_entry_can_be_a_workload_or_an_enterprise_login() {
     let workload = with(r#""oauth": {"grantType": "workload", "issuer": "https://id.example"}"#);
-    assert!(workload.oauth().unwrap().unwrap().acts_for_itself());
+    assert!(format!("{:?}", workload.oauth()).contains("Workload"));
     let provider = r#""identityProvider": {"issuer": "https://idp.example", "clientId": "sso"}"#;
     let employee = with(&format!(r#""oauth": {{"grantType": "enterprise", "clientId": "app", {provider}}}"#));
     let oauth = employee.oauth().unwrap().unwrap();
-    assert!(oauth.needs_no_login() && !oauth.acts_for_itself() && employee.notes().is_empty());
+    assert!(format!("{oauth:?}").contains("Enterprise"));
+    assert!(oauth.needs_no_login() && employee.notes().is_empty());
     let provider = provider.replace('}', r#", "secret": "x"}"#);
     let mistyped = with(&format!(r#""oauth": {{"grantType": "enterprise", "clientId": "app", {provider}}}"#));
     assert_eq!(mistyped.notes(), [r#""secret" in `identityProvider` is not applied"#]);

@@ -6,7 +6,7 @@ use core::time::Duration;
 pub(super) const UNREPORTED_TTL: Duration = Duration::from_secs(300);
 
 /// How long lists are kept, and how long they are waited for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Timing {
     pub(super) max_wait: Duration,
     min_ttl: Duration,

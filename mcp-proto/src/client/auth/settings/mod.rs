@@ -309,13 +309,8 @@ impl OAuth {
         self.uses_device_flow
     }
 
-    /// Whether it has [client credentials](Self::client_credentials) or is a [workload](Self::workload), and so needs no
-    /// person.
-    pub fn acts_for_itself(&self) -> bool {
-        matches!(self.mode, Mode::ClientCredentials | Mode::Workload)
-    }
-
-    /// Whether it gets tokens with no login of its own: it acts for itself, or for an [enterprise](Self::enterprise)'s user.
+    /// Whether it gets tokens with no login of its own: it has [client credentials](Self::client_credentials), is a
+    /// [workload](Self::workload), or acts for an [enterprise](Self::enterprise)'s user.
     pub fn needs_no_login(&self) -> bool {
         !matches!(self.mode, Mode::Login | Mode::Stored)
     }
@@ -391,7 +386,15 @@ fn check_parameter(name: &str) -> Result<(), Error> {
 
 impl fmt::Debug for OAuth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mode = match self.mode {
+            Mode::Login => "Login",
+            Mode::Stored => "Stored",
+            Mode::ClientCredentials => "ClientCredentials",
+            Mode::Workload => "Workload",
+            Mode::Enterprise(_) => "Enterprise",
+        };
         let mut fields = f.debug_struct("OAuth");
+        fields.field("mode", &mode);
         fields.field("client_id", &self.client_id).field("issuer", &self.issuer).finish_non_exhaustive()
     }
 }

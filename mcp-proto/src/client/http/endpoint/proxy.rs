@@ -9,6 +9,8 @@ use crate::{Error, ErrorKind, Remedy};
 
 /// RFC 1928, section 3.
 const SOCKS_PORT: u16 = 1080;
+/// How squid says that it did not pass a request on.
+const SQUID_REFUSALS: [&[u8]; 3] = [b"ERR_ACCESS_DENIED", b"ERR_CONNECT_FAIL", b"ERR_DNS_FAIL"];
 
 /// An HTTP or SOCKS proxy.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +79,36 @@ impl Proxy {
     /// section 3.2.2). That holds for plain HTTP, as proxies commonly tunnel only to port 443.
     pub fn forwards(&self, url: &Url) -> bool {
         self.protocol == ProxyProtocol::Http && !url.is_https()
+    }
+
+    /// The error, if this response to a [forwarded](Self::forwards) request is the proxy's own refusal. The server
+    /// has then seen nothing, so end the exchange as not sent, and do not report the response.
+    pub fn refusal<'a>(
+        &self,
+        url: &Url,
+        status: u16,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) -> Option<Error> {
+        let is_from_squid = |(name, value): (&str, &[u8])| {
+            name.eq_ignore_ascii_case("x-squid-error")
+                && SQUID_REFUSALS.iter().any(|code| value.starts_with(code))
+        };
+        let is_refusal =
+            self.forwards(url) && (status == 407 || status >= 400 && headers.into_iter().any(is_from_squid));
+        is_refusal.then(|| self.tunnel_refusal(url, status))
+    }
+
+    /// The error for a status that is no success, in answer to `CONNECT`.
+    pub fn tunnel_refusal(&self, url: &Url, status: u16) -> Error {
+        let what = match status {
+            401 | 407 => {
+                "wants another user name and password in its URL, or NTLM or Negotiate, which are not supported, to reach"
+            }
+            403 => "does not allow access to",
+            _ => "did not reach",
+        };
+        Error::new(ErrorKind::Connect, format!("the proxy {what} {} (HTTP {status})", url.host()))
+            .with_remedy(Remedy::Proxy)
     }
 
     /// Its user name and password.
