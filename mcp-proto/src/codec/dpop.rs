@@ -15,7 +15,6 @@ pub(crate) const USE_NONCE: &str = "use_dpop_nonce";
 pub(crate) const INVALID_PROOF: &str = "invalid_dpop_proof";
 /// Members of metadata (RFC 9449 section 5.1, and RFC 9728 section 2).
 pub(crate) const ALGORITHMS: &str = "dpop_signing_alg_values_supported";
-#[cfg(feature = "dpop")]
 pub(crate) const IS_REQUIRED: &str = "dpop_bound_access_tokens_required";
 
 /// SHA-256 in base64url.

@@ -14,6 +14,7 @@ pub(in crate::client) struct Challenge {
     /// Whether the proof was refused, and not the token.
     pub(in crate::client) faults_proof: bool,
     pub(super) is_dpop_only: bool,
+    pub(super) is_bearer_only: bool,
 }
 
 impl Challenge {
@@ -27,7 +28,7 @@ impl Challenge {
                 Some(Self { metadata_url: own.metadata_url.or(other.metadata_url), ..own })
             }
             (None, Some(dpop)) => Some(Self { is_dpop_only: true, ..dpop }),
-            (bearer, None) => bearer,
+            (bearer, None) => Some(Self { is_bearer_only: true, ..bearer? }),
         }
     }
 

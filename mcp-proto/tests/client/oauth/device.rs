@@ -145,3 +145,31 @@ fn closing_does_not_wait_for_the_person() {
     stage.scene.drive(|client, now| client.close(now, None));
     assert!(stage.scene.client.is_closed());
 }
+
+#[test]
+fn a_page_keeps_its_fragment_if_that_can_be_shown() {
+    let mut codes = codes();
+    codes["verification_uri"] = "https://issuer.test/start/#/device".into();
+    codes["verification_uri_complete"] = "https://issuer.test/start/#/device?user_code=AB-CD".into();
+    let code = Stage::with_code(codes.clone()).0.code.unwrap();
+    assert_eq!(
+        json!([code.url(), code.complete_url()]),
+        json!([codes["verification_uri"], codes["verification_uri_complete"]])
+    );
+
+    codes["verification_uri"] = "https://issuer.test/#\u{1b}[2J".into();
+    let (stage, connect) = Stage::with_code(codes);
+    stage.scene.failure(connect, ErrorKind::Unauthorized, "verification_uri");
+    assert!(stage.code.is_none());
+}
+
+#[test]
+fn a_secret_that_is_refused_in_the_header_is_sent_in_the_form() {
+    let oauth = OAuth::device().with_client_id("app").with_secret("hidden");
+    let (mut stage, _) = Stage::at_provider(oauth, "Bearer", offer());
+    assert!(
+        stage.serve("POST", 401, json!({ "error": "invalid_client" })).headers.get("authorization").is_some()
+    );
+    assert!(stage.serve("POST", 200, codes()).text.ends_with("client_secret=hidden"));
+    assert!(stage.poll_after(5).text.ends_with("client_secret=hidden"));
+}

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use mcp_proto::Remedy;
 use sha2::{Digest, Sha256};
 
 use super::*;
@@ -236,13 +237,49 @@ fn a_client_that_wants_dpop_uses_no_bearer_token() {
     stage.grant("first-token");
     stage.scene.failure(connect, ErrorKind::Unauthorized, "not bound");
     assert!(!stage.holds("first-token"));
+}
 
-    let mut later = Stage::logged_in().later(OAuth::stored().with_dpop().with_dpop_if_required());
-    later.scene.call(Request::connect());
-    later.serve("GET", 200, resource(SERVER, ISSUER));
-    later.serve("GET", 200, metadata_with(offers_dpop()));
-    assert!(later.serve("POST", 200, bound("second-token")).text.contains("refresh_token=renew-first-token"));
-    assert_eq!(later.expect("server/discover").headers.get("authorization"), Some("DPoP second-token"));
+#[test]
+fn a_stored_bearer_login_is_replaced_by_a_new_login_and_not_spent_on_a_refresh() {
+    for oauth in [OAuth::stored(), oauth()] {
+        let may_log_in = oauth.redirect_uri().is_some();
+        let mut later = Stage::logged_in().later(oauth.with_dpop().with_dpop_if_required());
+        let discover = |later: &mut Stage| {
+            later.serve("GET", 200, resource(SERVER, ISSUER));
+            later.serve("GET", 200, metadata_with(offers_dpop()));
+        };
+        let connect = later.scene.call(Request::connect());
+        let probe = later.expect("server/discover");
+        assert_eq!(probe.headers.get("authorization"), None);
+        later.refuse(&probe, 401, "Bearer, DPoP");
+        if may_log_in {
+            discover(&mut later);
+            later.approve();
+            later.serve("POST", 200, bound("second-token"));
+            assert_eq!(
+                later.expect("server/discover").headers.get("authorization"),
+                Some("DPoP second-token")
+            );
+        } else {
+            let older = later.expect("initialize");
+            later.refuse(&older, 401, "Bearer, DPoP");
+            let error = later.scene.failure(connect, ErrorKind::Unauthorized, "401");
+            assert!(error.remedy() == Some(Remedy::Login) && later.holds("renew-first-token"));
+        }
+    }
+}
+
+#[test]
+fn a_client_gives_up_its_key_at_a_server_that_takes_only_bearer_tokens() {
+    for (challenge, stays_bound) in [("Bearer", false), ("Bearer, DPoP", true)] {
+        let mut later = Stage::bound().0.later_refused(oauth());
+        later.discover();
+        later.serve("POST", 200, bound("second-token"));
+        let refreshed = later.expect("server/discover");
+        later.refuse(&refreshed, 401, challenge);
+        later.discover();
+        assert_eq!(later.page().contains("dpop_jkt"), stays_bound, "{challenge}");
+    }
 }
 
 #[test]
@@ -258,9 +295,17 @@ fn a_server_can_require_it_in_its_challenge_or_its_metadata() {
         stage.serve("GET", 200, metadata_with(offers_dpop()));
         assert_eq!(stage.page().contains("dpop_jkt"), is_bound, "{challenge}");
     }
-    let (stage, connect) = Stage::at_provider(oauth(), "DPoP", offers_dpop());
-    let error = stage.scene.failure(connect, ErrorKind::Unauthorized, "with_dpop");
-    assert_eq!(error.remedy(), Some(mcp_proto::Remedy::Dpop));
+    for (challenge, is_required) in [("DPoP", false), ("Bearer, DPoP", true)] {
+        let (mut stage, connect) = Stage::refused(endpoint(), challenge);
+        let mut resource = resource(SERVER, ISSUER);
+        resource["dpop_bound_access_tokens_required"] = is_required.into();
+        stage.serve("GET", 200, resource);
+        stage.serve("GET", 200, metadata_with(offers_dpop()));
+        assert_eq!(
+            stage.scene.failure(connect, ErrorKind::Unauthorized, "with_dpop").remedy(),
+            Some(Remedy::Dpop)
+        );
+    }
 }
 
 #[test]

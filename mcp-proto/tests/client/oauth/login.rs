@@ -147,3 +147,30 @@ fn scopes_add_up() {
     stage.discover();
     assert!(stage.login.unwrap().1.contains("&scope=a%20b&"));
 }
+
+#[test]
+fn a_client_without_a_stored_login_is_told_to_log_in() {
+    let (mut stage, connect) = Stage::refused(Endpoint::new(SERVER).with_oauth(OAuth::stored()), "Bearer");
+    let older = stage.expect("initialize");
+    stage.refuse(&older, 401, "Bearer");
+    let error = stage.scene.failure(connect, ErrorKind::Unauthorized, "401");
+    assert_eq!(error.remedy(), Some(mcp_proto::Remedy::Login));
+}
+
+#[test]
+fn only_a_documents_url_is_a_client_id_at_another_issuer_too() {
+    const OTHER: &str = "https://other.test";
+    for (id, moves) in [("https://app.test/client.json", true), ("app", false)] {
+        let oauth = OAuth::login("http://127.0.0.1:1/callback").with_client_id(id);
+        let (mut stage, _) = Stage::at_provider(oauth.clone(), "Bearer", json!({}));
+        stage.approve();
+        stage.grant("first-token");
+
+        let mut later = stage.later_refused(oauth);
+        let mut other = metadata(OTHER);
+        other["client_id_metadata_document_supported"] = true.into();
+        later.serve("GET", 200, resource(SERVER, OTHER));
+        later.serve("GET", 200, other);
+        assert_eq!(later.login.is_some_and(|(_, page)| page.starts_with(OTHER)), moves, "{id}");
+    }
+}

@@ -114,3 +114,35 @@ fn an_invalid_token_counts_as_revoked_only_after_its_refresh_token() {
         assert_eq!(stage.logout(call).why_not_revoked().is_none(), is_revoked);
     }
 }
+
+#[test]
+fn a_secret_that_is_refused_in_the_header_is_sent_in_the_form() {
+    let mut stage = Stage::logged_in().later(OAuth::stored().with_client_id("app").with_secret("hidden"));
+    let call = stage.scene.call(Request::log_out());
+    stage.serve("GET", 200, revoking());
+    stage.serve("POST", 401, json!({ "error": "invalid_client" }));
+    for token in ["token=renew-first-token&", "token=first-token&"] {
+        let form = stage.serve("POST", 200, json!("")).text;
+        assert!(form.starts_with(token) && form.ends_with("client_secret=hidden"), "{form}");
+    }
+    assert_eq!(stage.logout(call).why_not_revoked(), None);
+}
+
+#[test]
+fn lists_do_not_outlast_a_logout_or_a_login() {
+    let mut stage = Stage::logged_in();
+    let logged_in = stage.scene.client.link();
+    let call = stage.scene.call(Request::log_out());
+    stage.serve("GET", 200, metadata(ISSUER));
+    stage.logout(call);
+    let logged_out = stage.scene.client.link();
+    assert_ne!(logged_out, logged_in);
+
+    let (_, request) = stage.call();
+    stage.refuse(&request, 401, "Bearer");
+    stage.discover();
+    stage.approve();
+    assert_eq!(stage.scene.client.link(), logged_out);
+    stage.grant("second-token");
+    assert_ne!(stage.scene.client.link(), logged_out);
+}

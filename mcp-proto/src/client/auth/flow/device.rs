@@ -1,5 +1,6 @@
 //! The device flow (RFC 8628): a person enters a code elsewhere, while the client polls for the token.
 
+use alloc::format;
 use alloc::string::String;
 use core::time::Duration;
 
@@ -45,6 +46,9 @@ impl Flow {
             .success()
             .and_then(|it| Some((it, it.read::<String>("device_code")?, it.read::<String>("user_code")?)));
         let Some((members, device_code, user_code)) = codes else {
+            if self.switch_to_secret_in_form(&IssuerRequest::DeviceCode, reply) {
+                return self.ask_issuer(IssuerRequest::DeviceCode, secrets);
+            }
             // Providers list the endpoint for all, and allow it to some clients and scopes only.
             if !reply.is_transient() && self.give_up_device_flow() {
                 self.check_browser_login()?;
@@ -60,7 +64,7 @@ impl Flow {
         }
         let page = |member: &str| {
             let url = members.read::<String>(member).filter(|url| !url.is_empty())?;
-            Some(self.check_url(&url, member).map(|url| String::from(url.as_str())))
+            Some(self.check_page(&url, member))
         };
         // The second spelling is Google's.
         let url = page("verification_uri").or_else(|| page("verification_url"));
@@ -72,6 +76,15 @@ impl Flow {
         let deadline = self.now + life.min(self.oauth.login_timeout);
         self.device = Some(PendingDevice { device_code, interval, deadline });
         Ok(self.wait(Step::ShowCode, Next::ShowCode(DeviceCode { user_code, url, complete_url })))
+    }
+
+    /// A page's address as it is shown to a person. It keeps its fragment, by which some providers find the form.
+    fn check_page(&self, url: &str, member: &str) -> Result<String, Error> {
+        let fragment = url.find('#').map_or("", |start| url[start..].trim_end());
+        if !fragment.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(failure(format!("{member} has a fragment that cannot be shown")));
+        }
+        Ok(format!("{}{fragment}", self.check_url(url, member)?.as_str()))
     }
 
     /// Waits for the next poll, after `adjust` has set the interval for it and all later ones.

@@ -53,28 +53,30 @@ impl Flow {
     /// Decides whether the new grant is bound, and to which key. A stored one keeps its key, as its refresh token may be
     /// bound too (section 5).
     pub(super) fn choose_binding(&mut self) -> Result<(), Error> {
-        let stored =
-            self.stored.as_ref().filter(|stored| !self.oauth.logs_in_again && !self.lacks_key_of(stored));
+        let challenge = &self.need.challenge;
+        // A server that refuses even a refreshed token, and names only `Bearer`, would refuse a new bound one too.
+        let starts_anew = self.oauth.logs_in_again
+            || (self.need.skips_refresh && challenge.is_bearer_only && !challenge.lacks_scope);
+        let stored = self.stored.as_ref().filter(|stored| !starts_anew && !self.lacks_key_of(stored));
         self.grant.binding = stored.and_then(|stored| stored.binding.clone());
+        let is_required =
+            challenge.is_dpop_only || self.provider.resource.read(dpop::IS_REQUIRED) == Some(true);
         let is_wanted = match self.oauth.dpop {
             _ if self.grant.binding.is_some() => return Ok(()),
-            Policy::Never if self.need.challenge.is_dpop_only => {
+            Policy::Never if is_required => {
                 let words = "the server takes only tokens that are bound to a key; ask for one with `OAuth::with_dpop`";
                 return Err(failure(words).with_remedy(Remedy::Dpop));
             }
             Policy::Never => false,
             #[cfg(feature = "dpop")]
-            Policy::IfRequired => {
-                self.need.challenge.is_dpop_only
-                    || self.provider.resource.read(dpop::IS_REQUIRED) == Some(true)
-            }
+            Policy::IfRequired => is_required,
             Policy::Always => true,
         };
         if !is_wanted {
             return Ok(());
         }
         let (key, secret) = self.new_key().ok_or_else(|| failure("no DPoP key could be made"))?;
-        // Both are known before a person logs in, or a refresh token is spent, for a token that could not be used.
+        // Both are known before a person logs in for a token that could not be used.
         let algorithm = &key.algorithm;
         if !self.provider.lists(ALGORITHMS, algorithm) {
             return Err(failure(format!("the authorization server does not offer DPoP with {algorithm}")));
@@ -83,6 +85,8 @@ impl Flow {
         if of_server.is_some_and(|listed| !listed.contains(algorithm)) {
             return Err(failure(format!("the server does not take DPoP proofs with {algorithm}")));
         }
+        // The issuer may answer a proof with a bearer token (section 5), and the refresh token would then be spent in vain.
+        self.need.skips_refresh = true;
         self.grant.binding = Some(KeyBinding { thumbprint: dpop::thumbprint(&key.jwk), secret });
         Ok(())
     }

@@ -85,10 +85,15 @@ impl Flow {
 
     pub(super) fn on_revoked(
         &mut self,
-        hint: &str,
+        token: String,
+        hint: &'static str,
         reply: &OAuthResponse,
         secrets: &mut Secrets,
     ) -> Result<Next, Error> {
+        let request = IssuerRequest::Revoke(token, hint);
+        if self.switch_to_secret_in_form(&request, reply) {
+            return self.ask_issuer(request, secrets);
+        }
         // Revoking a refresh token may take its access token along, and some issuers then refuse that one.
         let follows_refresh_token = hint == "access_token" && self.grant.refresh_token.is_some();
         let is_revoked = match reply.error_code() {

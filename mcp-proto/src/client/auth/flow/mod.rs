@@ -295,7 +295,7 @@ impl Flow {
             Step::Registration(other_scopes) => self.on_registered(other_scopes, reply, secrets),
             Step::Reply(IssuerRequest::DeviceCode) => self.on_device_code(reply, secrets),
             Step::Reply(poll @ IssuerRequest::DevicePoll(_)) => self.on_polled(&poll, reply, secrets),
-            Step::Reply(IssuerRequest::Revoke(_, hint)) => self.on_revoked(hint, reply, secrets),
+            Step::Reply(IssuerRequest::Revoke(token, hint)) => self.on_revoked(token, hint, reply, secrets),
             Step::Reply(request) => self.on_token(&request, reply, secrets),
             _ => Err(mismatch()),
         }
@@ -355,14 +355,14 @@ impl Flow {
                     "the stored login is bound to a DPoP key that this client does not have or cannot use";
                 return Err(super::failure(words).with_remedy(Remedy::Login));
             }
-            self.need.skips_refresh |= lacks_key;
+            let fits_dpop = !lacks_key && (self.oauth.dpop != Policy::Always || grant.binding.is_some());
+            self.need.skips_refresh |= !fits_dpop;
             can_renew |= grant.refresh_token.is_some() && !self.need.skips_refresh;
             let (token, challenge) = (self.token(grant, Source::Store), &self.need.challenge);
             let is_due = token.renew_at.is_some_and(|at| at <= self.now);
             let has_scopes =
                 !challenge.lacks_scope || challenge.scopes.iter().all(|it| grant.scopes.contains(it));
             let is_spent = self.oauth.logs_in_again || self.need.spent.as_ref() == Some(&token.value);
-            let fits_dpop = !lacks_key && (self.oauth.dpop != Policy::Always || grant.binding.is_some());
             // Another client may have done the work while we waited for the lock.
             if !is_spent && fits_dpop && has_scopes && !(is_due && can_renew) {
                 return Ok(Next::Done(token));
@@ -375,10 +375,10 @@ impl Flow {
     }
 
     /// Picks the grant type, now that the issuer is known. A client id is valid with one issuer only (2026-07-28
-    /// basic/authorization/client-registration, "Authorization Server Binding").
+    /// basic/authorization/client-registration, "Authorization Server Binding"), unless it is a metadata document's URL.
     fn on_discovered(&mut self, secrets: &mut Secrets) -> Result<Next, Error> {
         let has_moved = |stored: &Grant| !issuer::is_same(&stored.issuer, &self.grant.issuer);
-        if self.oauth.client_id.is_some()
+        if self.oauth.client_id.as_ref().is_some_and(|id| !self.is_document_url(id))
             && let Some(stored) = self.stored.as_ref().filter(|stored| has_moved(stored))
         {
             let (old, new) = (&stored.issuer, &self.grant.issuer);
@@ -407,6 +407,12 @@ impl Flow {
             _ if self.may_log_in() => self.choose_client_id(secrets),
             _ => Ok(Next::Nothing),
         }
+    }
+
+    fn is_document_url(&self, client_id: &str) -> bool {
+        client_id.starts_with("https://")
+            && self.oauth.authentication == ClientAuthentication::None
+            && self.provider.supports(provider::TAKES_DOCUMENTS)
     }
 
     fn may_log_in(&self) -> bool {

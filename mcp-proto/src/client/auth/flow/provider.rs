@@ -10,6 +10,7 @@ pub(super) const DEVICE_ENDPOINT: &str = "device_authorization_endpoint";
 pub(super) const REVOCATION_ENDPOINT: &str = "revocation_endpoint";
 
 /// The member that lists how a client may send its secret, and the three ways that we know.
+pub(super) const TAKES_DOCUMENTS: &str = "client_id_metadata_document_supported";
 pub(super) const METHODS: &str = "token_endpoint_auth_methods_supported";
 pub(super) const BASIC: &str = "client_secret_basic";
 pub(super) const POST: &str = "client_secret_post";

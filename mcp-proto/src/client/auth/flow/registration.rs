@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::issuer_request::DEVICE_GRANT;
-use super::provider::{BASIC, METHODS, POST, PUBLIC};
+use super::provider::{BASIC, METHODS, POST, PUBLIC, TAKES_DOCUMENTS};
 use super::scopes::OFFLINE_ACCESS;
 use super::{Flow, Next, Step};
 use crate::base::secrets::Secrets;
@@ -20,7 +20,7 @@ impl Flow {
         if !self.tries_device_flow() {
             self.check_browser_login()?;
         }
-        let takes_documents = self.provider.supports("client_id_metadata_document_supported");
+        let takes_documents = self.provider.supports(TAKES_DOCUMENTS);
         let document = self.oauth.document.as_ref().filter(|_| takes_documents);
         // An issuer may hold a client to the scopes and grant types that it registered (RFC 7591 section 2).
         let earlier = self.stored.as_ref().filter(|stored| {

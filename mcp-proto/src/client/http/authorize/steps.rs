@@ -11,7 +11,7 @@ use crate::client::backoff::Backoff;
 use crate::client::engine::Engine;
 use crate::client::http::exchange::{Exchange, Purpose, State};
 use crate::client::http::{ExchangeEnd, Http};
-use crate::{Error, ErrorKind, Instant};
+use crate::{Error, ErrorKind, Instant, Remedy};
 
 /// A token is used for this long even if it is said to be expired, or none would ever be sent.
 const SHORTEST_USE: Duration = Duration::from_secs(1);
@@ -169,6 +169,7 @@ impl Http {
                 (auth.token, auth.granted, auth.last) = (None, None, LastFlow::Postponed);
                 auth.generation += 1;
                 self.cookies = Default::default();
+                engine.on_header_changed();
             }
             engine.finish_logout(call, result);
             return self.release_waiting_requests(engine);
@@ -186,6 +187,10 @@ impl Http {
                 token.renew_at = token.renew_at.map(|at| at.max(engine.now + SHORTEST_USE));
                 if token.source == Source::Grant {
                     (auth.granted, auth.oauth.logs_in_again) = (Some(token.scopes.clone()), false);
+                    // Another person may have logged in, or the same with more scopes.
+                    if !auth.oauth.needs_no_login() {
+                        engine.on_header_changed();
+                    }
                 }
                 (auth.last, auth.token) = (LastFlow::Token(token.source), Some(token));
                 let stream = self.refused_get_stream.take();
@@ -196,7 +201,14 @@ impl Http {
                 }
                 return self.release_waiting_requests(engine);
             }
-            Ok(None) => (attempt.refusal.filter(|_| is_urgent), false),
+            Ok(None) => {
+                let refusal = attempt.refusal.filter(|_| is_urgent);
+                let needs_login = !challenge.lacks_scope && !auth.oauth.needs_no_login();
+                (
+                    refusal.map(|error| if needs_login { error.with_remedy(Remedy::Login) } else { error }),
+                    false,
+                )
+            }
             Err(error) if is_urgent && !self.is_closing() => (Some(error), !challenge.lacks_scope),
             Err(error) => {
                 engine.warn(error);
