@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use mcp_proto::client::Client as Machine;
 
-use crate::client::SharedClient;
+use crate::shared::SharedClient;
 use crate::sync::lock;
 use crate::{Bytes, Error, Instant, errors};
 

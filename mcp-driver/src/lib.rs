@@ -36,12 +36,13 @@ pub mod process;
 mod runtime;
 #[cfg(feature = "server")]
 pub mod server;
+mod shared;
 mod sync;
 #[cfg(feature = "test-kit")]
 pub mod test_kit;
 
 pub use channel::Channel;
-pub use client::{Call, Canceller, Client, ClientBuilder, InputContext, Notifications, ToolCallSession};
+pub use client::{Call, Canceller, Client, ClientBuilder, Notifications, ToolCallSession};
 #[cfg(feature = "config")]
 pub use client::{Connections, servers};
 #[doc(no_inline)]
@@ -60,6 +61,7 @@ pub use process::Launcher;
 pub use runtime::{BoxFuture, Runtime};
 #[cfg(feature = "server")]
 pub use server::system_environment;
+pub use shared::InputContext;
 
 /// Why the application's own code, or a library under a plug-in, failed.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;

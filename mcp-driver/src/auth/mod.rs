@@ -1,88 +1,16 @@
 //! OAuth for clients: where tokens are kept, and how a person logs in.
 
-mod actions;
-#[cfg(feature = "config")]
-mod entry;
 mod file_store;
 mod loopback;
+mod plug_ins;
 mod proof;
-mod store;
+pub(crate) mod store;
 
-use std::sync::Arc;
-
-pub(crate) use actions::{AuthPlugIns, AuthState};
 pub use file_store::FileStore;
 pub use loopback::LoopbackRedirect;
 pub use mcp_proto::client::auth::{
     DeviceCode, IdentityProvider, IdentityRequest, LoginRequest, Logout, OAuth,
 };
-pub(crate) use proof::{ProofSigner, sign_proof};
+pub(crate) use plug_ins::{AuthPlugIns, ProofSigner, missing_handler};
+pub(crate) use proof::sign_proof;
 pub use store::{CredentialStore, MemoryStore, StoreLock, forget};
-
-use crate::{Cause, ClientBuilder, Object};
-
-/// OAuth.
-impl ClientBuilder {
-    /// Keeps tokens here. By default they last as long as the client.
-    pub fn credential_store(mut self, store: impl CredentialStore) -> Self {
-        self.auth.store = Some(Arc::new(store));
-        self
-    }
-
-    /// Sends a person to a page, and gives the URL that their browser comes back to.
-    /// Its future is dropped when the client stops waiting.
-    pub fn on_login<F>(mut self, handler: impl Fn(LoginRequest) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Result<String, Cause>> + Send + 'static,
-    {
-        self.auth.browser = Some(Arc::new(move |request| Box::pin(handler(request))));
-        self
-    }
-
-    /// Shows a person the code of the [device flow](OAuth::with_device_flow) and its page, and returns. The client
-    /// then waits for them to enter it. It may block.
-    pub fn on_device_code(
-        mut self,
-        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
-    ) -> Self {
-        self.auth.display = Some(Arc::new(show));
-        self
-    }
-
-    /// Where the browser returns to for an entry whose `oauth` names no redirect URI.
-    #[cfg(feature = "config")]
-    pub fn default_redirect_uri(mut self, uri: &str) -> Self {
-        self.auth.redirect_uri = Some(uri.into());
-        self
-    }
-
-    /// Signs the claims of a [`signed_assertion`](OAuth::with_signed_assertion) as a JWT. It may block.
-    pub fn on_assertion(
-        mut self,
-        sign: impl Fn(&Object) -> Result<String, Cause> + Send + Sync + 'static,
-    ) -> Self {
-        self.auth.signer = Some(Arc::new(sign));
-        self
-    }
-
-    /// Gives the JWT of a [`workload`](OAuth::workload), or the person's ID token for an [`enterprise`](OAuth::enterprise)
-    /// login, whenever an access token is needed and no [file](OAuth::with_identity_file) is set. Its future is dropped
-    /// after 30 s.
-    pub fn on_identity<F>(mut self, handler: impl Fn(IdentityRequest) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Result<String, Cause>> + Send + 'static,
-    {
-        self.auth.identity = Some(Arc::new(move |request| Box::pin(handler(request))));
-        self
-    }
-
-    /// Signs these bytes with the private half of the [`dpop_key`](OAuth::with_dpop_key), once for each request. The
-    /// signature has the form of JWS, so for ECDSA it is `r` and `s`, and not DER.
-    pub fn on_dpop_proof<F>(mut self, sign: impl Fn(Vec<u8>) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Result<Vec<u8>, Cause>> + Send + 'static,
-    {
-        self.auth.proof_signer = Some(Arc::new(move |message| Box::pin(sign(message))));
-        self
-    }
-}

@@ -93,11 +93,11 @@ pub fn forget(store: &impl CredentialStore, server: &str) -> Result<bool, Error>
     save(store, &credentials).map(|()| true)
 }
 
-pub(super) fn lock(store: &dyn CredentialStore) -> Result<StoreLock, Error> {
+pub(crate) fn lock(store: &dyn CredentialStore) -> Result<StoreLock, Error> {
     store.lock().map_err(|cause| failed("lock", store, cause))
 }
 
-pub(super) fn load(store: &dyn CredentialStore) -> Result<Credentials, Error> {
+pub(crate) fn load(store: &dyn CredentialStore) -> Result<Credentials, Error> {
     let Some(document) = store.load().map_err(|cause| failed("read", store, cause))? else {
         return Ok(Credentials::new());
     };
@@ -106,7 +106,7 @@ pub(super) fn load(store: &dyn CredentialStore) -> Result<Credentials, Error> {
     })
 }
 
-pub(super) fn save(store: &dyn CredentialStore, credentials: &Credentials) -> Result<(), Error> {
+pub(crate) fn save(store: &dyn CredentialStore, credentials: &Credentials) -> Result<(), Error> {
     store.save(&credentials.to_bytes()).map_err(|cause| failed("write", store, cause))
 }
 

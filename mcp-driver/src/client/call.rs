@@ -1,19 +1,17 @@
 //! Waiting for a call's progress and result, and for notifications.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::mem;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 
 use mcp_proto::client::CallId;
 
 use super::Client;
-use super::shared::SharedClient;
-use super::state::State;
 use crate::model::{Notification, Progress};
-use crate::{Error, ErrorKind, Object, Request};
+use crate::shared::{SharedClient, State};
+use crate::{Error, ErrorKind, Object};
 
 /// A call in flight. Await it for the result; dropping it cancels the call.
 ///
@@ -51,27 +49,6 @@ pub struct Notifications {
     key: u64,
 }
 
-/// What has come for one call.
-#[derive(Default)]
-pub(super) struct Mailbox {
-    pub(super) progress: Queue<Progress>,
-    pub(super) result: Option<Result<Object, Error>>,
-}
-
-/// Items for one reader. When it falls behind, the oldest are dropped.
-pub(super) struct Queue<T> {
-    items: VecDeque<T>,
-    pub(super) reader: Option<Waker>,
-}
-
-impl State {
-    pub(super) fn start_call<T>(&mut self, request: Request<T>) -> Result<CallId, Error> {
-        let id = self.machine.call(self.now, request)?;
-        self.calls.insert(id, Mailbox::default());
-        Ok(id)
-    }
-}
-
 impl<T> Call<T> {
     pub(super) fn new(client: Client, id: CallId) -> Self {
         Self { client, id, is_done: false, result: PhantomData }
@@ -82,7 +59,7 @@ impl<T> Call<T> {
         poll_fn(|cx| {
             let mut waker = Some(cx.waker().clone());
             self.client.shared().read(|state| match state.calls.get_mut(&self.id) {
-                Some(mailbox) => mailbox.progress.poll(&mut waker, mailbox.result.is_some()),
+                Some(call) => call.progress.poll(&mut waker, call.result.is_some()),
                 None => Poll::Ready(None),
             })
         })
@@ -100,9 +77,9 @@ impl<T: From<Object>> Future for Call<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut waker = Some(cx.waker().clone());
-        let mailbox = ready!(self.client.shared().read(|state| match state.calls.get_mut(&self.id) {
-            Some(Mailbox { result: None, progress }) => {
-                mem::swap(&mut progress.reader, &mut waker);
+        let ended = ready!(self.client.shared().read(|state| match state.calls.get_mut(&self.id) {
+            Some(call) if call.result.is_none() => {
+                mem::swap(&mut call.progress.reader, &mut waker);
                 Poll::Pending
             }
             _ => Poll::Ready(state.calls.remove(&self.id)),
@@ -110,7 +87,7 @@ impl<T: From<Object>> Future for Call<T> {
         self.is_done = true;
         let taken = || Err(Error::new(ErrorKind::Invalid, "the result was taken already"));
         // The result is decoded here, on the caller's thread and with no lock held.
-        Poll::Ready(mailbox.and_then(|mailbox| mailbox.result).unwrap_or_else(taken).map(T::from))
+        Poll::Ready(ended.and_then(|call| call.result).unwrap_or_else(taken).map(T::from))
     }
 }
 
@@ -134,11 +111,7 @@ impl Canceller {
 
 impl Notifications {
     pub(super) fn new(client: SharedClient) -> Self {
-        let key = client.read(|state| {
-            let key = state.listeners.last_key_value().map_or(0, |(last, _)| last + 1);
-            state.listeners.insert(key, Queue::default());
-            key
-        });
+        let key = client.read(State::add_notification_queue);
         Self { client, key }
     }
 
@@ -152,7 +125,7 @@ impl Notifications {
         let mut waker = Some(cx.waker().clone());
         self.client.read(|state| {
             let has_ended = state.is_closed();
-            match state.listeners.get_mut(&self.key) {
+            match state.notification_queues.get_mut(&self.key) {
                 Some(queue) => queue.poll(&mut waker, has_ended),
                 None => Poll::Ready(None),
             }
@@ -162,29 +135,6 @@ impl Notifications {
 
 impl Drop for Notifications {
     fn drop(&mut self) {
-        let _dropped_after_unlocking = self.client.read(|state| state.listeners.remove(&self.key));
-    }
-}
-
-impl<T> Default for Queue<T> {
-    fn default() -> Self {
-        Self { items: VecDeque::new(), reader: None }
-    }
-}
-
-impl<T> Queue<T> {
-    pub(super) fn push(&mut self, item: T, limit: usize) {
-        if self.items.len() >= limit {
-            self.items.pop_front();
-        }
-        self.items.push_back(item);
-    }
-
-    fn poll(&mut self, waker: &mut Option<Waker>, has_ended: bool) -> Poll<Option<T>> {
-        if self.items.is_empty() && !has_ended {
-            mem::swap(&mut self.reader, waker);
-            return Poll::Pending;
-        }
-        Poll::Ready(self.items.pop_front())
+        let _dropped_after_unlocking = self.client.read(|state| state.notification_queues.remove(&self.key));
     }
 }

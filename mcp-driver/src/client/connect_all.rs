@@ -76,7 +76,7 @@ impl ClientBuilder {
             && !endpoint.has_oauth()
             && endpoint.headers().get("authorization").is_none()
             && !self.header_callbacks.contains_key("authorization")
-            && let Some(oauth) = self.auth.complete(oauth.clone())
+            && let Some(oauth) = self.auth.complete_entry(oauth.clone())
         {
             return endpoint.clone().with_oauth(oauth).into();
         }

@@ -1,25 +1,20 @@
 //! The high-level client.
 //!
-//! `shared` puts the core's machine behind a lock, and `state` passes on what the machine asks for as
-//! `effects`, which run once the lock is released. The other files are what applications hold.
+//! These are the handles that applications hold. All of them work on the state in `crate::shared`. The builder
+//! joins that to the plug-ins through `connectors` and `http_plug_ins`, and starts its `timer`.
 
 mod builder;
 mod call;
 #[cfg(feature = "config")]
 mod connect_all;
-mod connection;
-mod effects;
-mod exchanges;
+mod connectors;
 #[cfg(feature = "server")]
 pub(crate) mod forward;
-mod handlers;
-mod mask;
+mod http_plug_ins;
 #[cfg(feature = "config")]
 pub mod servers;
-mod shared;
 #[cfg(feature = "skills")]
 mod skills;
-mod state;
 mod timer;
 mod tool_session;
 
@@ -30,16 +25,13 @@ pub use builder::ClientBuilder;
 pub use call::{Call, Canceller, Notifications};
 #[cfg(feature = "config")]
 pub use connect_all::Connections;
-pub use handlers::InputContext;
 use serde::Serialize;
-pub(crate) use shared::SharedClient;
-#[cfg(any(feature = "auth", feature = "server"))]
-pub(crate) use state::State;
 pub use tool_session::ToolCallSession;
 
 use crate::model::{
     CallToolResult, GetPromptResult, Prompt, ReadResourceResult, Resource, ResourceTemplate, ServerInfo, Tool,
 };
+use crate::shared::SharedClient;
 use crate::{Error, Object, Request};
 
 /// A connection to one server.
@@ -149,6 +141,13 @@ impl Client {
     /// Leaves a header of the endpoint's, or of [`set_header`](Self::set_header), off every later request.
     pub fn remove_header(&self, name: &str) {
         self.shared().update(|state| state.machine.remove_header(name));
+    }
+
+    /// Replaces the credentials that this client knows with `***`, as in its errors.
+    ///
+    /// Results and notifications arrive as the server wrote them, so pass them through this before you log them.
+    pub fn mask(&self, text: &str) -> String {
+        self.shared().read(|state| state.machine.mask(text.as_bytes()))
     }
 
     /// Fails the calls in flight, and ends the session or the process, for all clones.

@@ -5,7 +5,7 @@ use std::mem;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::shared::SharedClient;
+use crate::shared::SharedClient;
 use crate::{BoxFuture, Error, Instant, Runtime};
 
 /// Some runtimes cannot sleep until a far moment.
@@ -51,7 +51,7 @@ impl Timer {
     pub(super) fn handle_timeout(&self, cx: &Context<'_>) -> Option<Instant> {
         let _old_waker = self.client.update(|state| {
             state.machine.handle_timeout(state.now);
-            state.timer.0.take()
+            state.timer_waker.take()
         });
         let mut waker = Some(cx.waker().clone());
         self.client.read(|state| {
@@ -59,9 +59,9 @@ impl Timer {
                 return None;
             }
             let latest = state.now + LONGEST_SLEEP;
-            state.timer.1 = state.machine.poll_timeout().map_or(latest, |at| at.min(latest));
-            mem::swap(&mut state.timer.0, &mut waker);
-            Some(state.timer.1)
+            state.timer_due = state.machine.poll_timeout().map_or(latest, |at| at.min(latest));
+            mem::swap(&mut state.timer_waker, &mut waker);
+            Some(state.timer_due)
         })
     }
 }

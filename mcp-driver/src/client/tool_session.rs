@@ -8,9 +8,9 @@ use std::time::Duration;
 use mcp_proto::tool_session::render;
 use serde::Serialize;
 
-use super::shared::{SharedClient, WeakClient};
 use super::{Client, ClientBuilder};
 use crate::model::Tool;
+use crate::shared::{SharedClient, WeakClient};
 use crate::sync::lock;
 use crate::{Config, Error, ErrorKind, Request, Runtime, SessionConfig};
 

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use mcp_proto::client::ExchangeId;
 
 use super::ExchangeEnd;
-use crate::client::SharedClient;
+use crate::shared::SharedClient;
 use crate::sync::run_until;
 use crate::{Bytes, errors};
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
 
 use super::call::{Waiting, gateway_failure};
-use super::inbox::{Caller, Callers};
 use super::outside_calls::{self, first_of};
 use super::tasks::Tasks;
 use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
+use crate::shared::inbox::{Caller, Callers};
 use crate::sync::lock;
 use crate::{Client, Error, ErrorCode, Instant, Notifications, Request};
 

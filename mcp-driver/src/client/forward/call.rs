@@ -17,8 +17,8 @@ use mcp_proto::client::{CallId, InputId};
 use mcp_proto::server::{Context, Failure};
 
 use super::backend::Backend;
-use super::inbox::Message;
 use crate::model::{Feature, InputRequest, InputRequired, Notification};
+use crate::shared::inbox::Message;
 use crate::sync::lock;
 use crate::{Call, Client, Error, ErrorCode, Instant, Json, Object, Request, RpcError};
 
@@ -149,7 +149,7 @@ fn ask_round(
 /// Passes on what the server sends for the call, up to its result or a question.
 async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<Object, Failure> {
     loop {
-        match poll_fn(|task| call.client.poll_inbox(call.id, task)).await {
+        match call.next_message().await {
             Some(Message::Progress(progress)) => cx.progress(progress),
             Some(Message::Notification(Notification::Log(message))) => cx.log(message),
             Some(Message::Notification(Notification::Custom(method, params))) => cx.notify(&method, params),
@@ -199,6 +199,14 @@ impl OpenCall {
             question: None,
             asked: 0,
         })
+    }
+
+    async fn next_message(&self) -> Option<Message> {
+        poll_fn(|task| {
+            let mut waker = Some(task.waker().clone());
+            self.client.shared().read(|state| state.poll_inbox(self.id, &mut waker))
+        })
+        .await
     }
 
     /// Says whether the caller has answered.

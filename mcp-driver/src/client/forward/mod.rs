@@ -1,12 +1,12 @@
 //! A router that passes requests on to other servers.
 //!
 //! `backend` is one client with what is known of its server, and `call` takes one request there and back. `one` and
-//! `set` choose the backend, and `pool` has one for each session. `inbox` is the part under a client's lock.
-//! `outside_calls` and `tasks` find the caller of what belongs to no call.
+//! `set` choose the backend, and `pool` has one for each session.
+//! `outside_calls` and `tasks` find the caller of what belongs to no call. The part that runs under a client's
+//! lock is `crate::shared::inbox`.
 
 mod backend;
 mod call;
-pub(super) mod inbox;
 mod one;
 mod outside_calls;
 mod pool;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use mcp_proto::server::SessionHandle;
 
-use super::inbox::{Caller, Callers, Inboxes};
-use crate::client::SharedClient;
+use crate::shared::SharedClient;
+use crate::shared::inbox::{Caller, Callers, Inboxes};
 
 /// How long a request may go unanswered beside a question before it is taken to wait for that.
 const STALL_TIME: Duration = Duration::from_secs(2);

@@ -9,7 +9,7 @@ use mcp_proto::server::{Context, Failure, SessionHandle};
 
 use super::backend::{AnyClient, Backend, Settings};
 use super::call::gateway_failure;
-use crate::client::SharedClient;
+use crate::shared::SharedClient;
 use crate::sync::lock;
 use crate::{Error, Instant};
 

@@ -10,9 +10,9 @@ use mcp_proto::client::catalogue::{Step, Tracker};
 
 use super::source::Plan;
 use super::{Listing, Lists, State, Timing};
-use crate::client::SharedClient;
 use crate::client::timer::Timer;
 use crate::config::ServerConfig;
+use crate::shared::SharedClient;
 use crate::sync::catch_panic;
 use crate::{Call, Client, ClientBuilder, Error, ErrorKind, Instant, Notifications, Object, Runtime};
 

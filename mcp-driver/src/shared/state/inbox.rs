@@ -3,31 +3,31 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Poll, Waker};
 
 use mcp_proto::client::{CallId, Event, InputId};
 use mcp_proto::server::SessionHandle;
 
-use crate::client::State;
+use super::State;
 use crate::model::{InputRequest, Notification, Progress};
 use crate::{Error, ErrorCode, Object, RpcError};
 
 /// Present in a client that a forwarder uses.
 #[derive(Default)]
-pub(in crate::client) struct Inboxes {
-    pub(super) callers: Callers,
+pub(crate) struct Inboxes {
+    pub(crate) callers: Callers,
     by_call: BTreeMap<CallId, Inbox>,
     /// The questions that name no call, and are not refused. The core's limit on open inputs bounds them.
-    pub(super) unowned: VecDeque<(InputId, InputRequest)>,
+    pub(crate) unowned: VecDeque<(InputId, InputRequest)>,
     /// The one of them that has been put to the caller's session, until the server withdraws it.
-    pub(super) asked: Option<InputId>,
+    pub(crate) asked: Option<InputId>,
     /// The task that puts them there.
-    pub(super) asker: Option<Waker>,
+    pub(crate) asker: Option<Waker>,
 }
 
 /// Who is meant by what a server sends for no call.
 #[derive(Default)]
-pub(super) enum Callers {
+pub(crate) enum Callers {
     /// No forwarder has the client yet.
     #[default]
     Unknown,
@@ -38,7 +38,7 @@ pub(super) enum Callers {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Caller {
+pub(crate) enum Caller {
     Session(SessionHandle),
     Stateless,
 }
@@ -49,7 +49,7 @@ struct Inbox {
     can_ask: bool,
 }
 
-pub(super) enum Message {
+pub(crate) enum Message {
     Progress(Progress),
     Notification(Notification),
     Question(InputId, InputRequest),
@@ -57,8 +57,12 @@ pub(super) enum Message {
 }
 
 impl State {
+    pub(crate) fn with_inboxes(self) -> Self {
+        Self { inboxes: Some(Box::default()), ..self }
+    }
+
     /// Gives the event back unless it is for a forwarded call.
-    pub(in crate::client) fn sort_into_inboxes(&mut self, event: Event) -> Option<Event> {
+    pub(super) fn sort_into_inboxes(&mut self, event: Event) -> Option<Event> {
         let Some(inboxes) = &mut self.inboxes else { return Some(event) };
         let has = |id: &CallId| inboxes.by_call.contains_key(id);
         let (id, message) = match event {
@@ -87,11 +91,11 @@ impl State {
             }
             other => return Some(other),
         };
-        let (inbox, mailbox) = inboxes.by_call.get_mut(&id).zip(self.calls.get_mut(&id))?;
+        let (inbox, call) = inboxes.by_call.get_mut(&id).zip(self.calls.get_mut(&id))?;
         if inbox.messages.len() < self.limits.events() || matches!(message, Message::Question(..)) {
             inbox.messages.push_back(message);
         }
-        self.effects.wake(&mut mailbox.progress.reader);
+        self.effects.wake(&mut call.progress.reader);
         None
     }
 
@@ -106,12 +110,12 @@ impl State {
     }
 
     /// Wakes those who may take one, or refuses all if their caller cannot be known.
-    pub(super) fn pass_on_unowned_questions(&mut self) {
+    pub(crate) fn pass_on_unowned_questions(&mut self) {
         let Some(inboxes) = self.inboxes.as_mut().filter(|inboxes| !inboxes.unowned.is_empty()) else {
             return;
         };
         let Callers::Many(advice) = &inboxes.callers else {
-            self.calls.values_mut().for_each(|mailbox| self.effects.wake(&mut mailbox.progress.reader));
+            self.calls.values_mut().for_each(|call| self.effects.wake(&mut call.progress.reader));
             return self.effects.wake(&mut inboxes.asker);
         };
         let why = format!(
@@ -121,12 +125,30 @@ impl State {
         self.effects.run_later(move |_| tracing::warn!(target: "mcp", "refused a question: {why}"));
     }
 
-    pub(super) fn open_inbox(&mut self, id: CallId, can_ask: bool) {
+    pub(crate) fn open_inbox(&mut self, id: CallId, can_ask: bool) {
         self.inboxes.get_or_insert_default().by_call.insert(id, Inbox { messages: VecDeque::new(), can_ask });
     }
 
+    /// The call's next message. One that can ask also takes the questions that name no call.
+    pub(crate) fn poll_inbox(&mut self, id: CallId, waker: &mut Option<Waker>) -> Poll<Option<Message>> {
+        let Some((inboxes, call)) = self.inboxes.as_mut().zip(self.calls.get_mut(&id)) else {
+            return Poll::Ready(None);
+        };
+        let inbox = inboxes.by_call.get_mut(&id);
+        let (own, can_ask) =
+            inbox.map(|inbox| (inbox.messages.pop_front(), inbox.can_ask)).unwrap_or_default();
+        let mut unowned = || inboxes.unowned.pop_front().map(|(input, it)| Message::Question(input, it));
+        let message = own.or_else(|| can_ask.then(&mut unowned)?);
+        let message = message.or_else(|| call.result.take().map(Message::Finished));
+        if message.is_none() {
+            mem::swap(&mut call.progress.reader, waker);
+            return Poll::Pending;
+        }
+        Poll::Ready(message)
+    }
+
     /// Ends a forwarded call, and refuses the questions that it has not read.
-    pub(super) fn close_inbox(&mut self, id: CallId) {
+    pub(crate) fn close_inbox(&mut self, id: CallId) {
         let inbox = self.inboxes.as_mut().and_then(|inboxes| inboxes.by_call.remove(&id));
         for message in inbox.into_iter().flat_map(|inbox| inbox.messages) {
             if let Message::Question(input, _) = message {
@@ -136,42 +158,19 @@ impl State {
         self.pass_on_unowned_questions();
     }
 
-    pub(super) fn refuse_unowned_questions(&mut self, why: &str) {
+    pub(crate) fn refuse_unowned_questions(&mut self, why: &str) {
         let unowned = self.inboxes.as_mut().map(|inboxes| mem::take(&mut inboxes.unowned));
         unowned.into_iter().flatten().for_each(|(input, _)| self.refuse(input, why));
     }
 
-    pub(super) fn refuse(&mut self, input: InputId, why: &str) {
+    pub(crate) fn refuse(&mut self, input: InputId, why: &str) {
         self.machine.answer(self.now, input, Err(RpcError::new(ErrorCode::INTERNAL_ERROR, why)));
     }
 }
 
 impl Inboxes {
     /// Whether a question waits that no call will take.
-    pub(super) fn has_question_outside_calls(&self) -> bool {
+    pub(crate) fn has_question_outside_calls(&self) -> bool {
         !self.unowned.is_empty() && !self.by_call.values().any(|inbox| inbox.can_ask)
-    }
-}
-
-impl super::Client {
-    /// The call's next message. One that can ask also takes the questions that name no call.
-    pub(super) fn poll_inbox(&self, id: CallId, task: &Context<'_>) -> Poll<Option<Message>> {
-        let mut waker = Some(task.waker().clone());
-        self.shared().read(|state| {
-            let Some((inboxes, mailbox)) = state.inboxes.as_mut().zip(state.calls.get_mut(&id)) else {
-                return Poll::Ready(None);
-            };
-            let inbox = inboxes.by_call.get_mut(&id);
-            let (own, can_ask) =
-                inbox.map(|inbox| (inbox.messages.pop_front(), inbox.can_ask)).unwrap_or_default();
-            let mut unowned = || inboxes.unowned.pop_front().map(|(input, it)| Message::Question(input, it));
-            let message = own.or_else(|| can_ask.then(&mut unowned)?);
-            let message = message.or_else(|| mailbox.result.take().map(Message::Finished));
-            if message.is_none() {
-                mem::swap(&mut mailbox.progress.reader, &mut waker);
-                return Poll::Pending;
-            }
-            Poll::Ready(message)
-        })
     }
 }

@@ -2,12 +2,12 @@
 
 use std::task::Waker;
 
-use super::exchanges::NewExchange;
-use super::shared::SharedClient;
+use super::SharedClient;
+use super::transport::NewExchange;
 
 /// Effects, in order. A plain call has no more than fit in `first`, and so allocates nothing here.
 #[derive(Default)]
-pub(crate) struct Effects {
+pub(super) struct Effects {
     first: [Option<Effect>; 2],
     rest: Vec<Effect>,
 }
@@ -20,7 +20,7 @@ enum Effect {
 
 impl Effects {
     /// Wakes whoever waits in `slot`, and empties it.
-    pub(crate) fn wake(&mut self, slot: &mut Option<Waker>) {
+    pub(super) fn wake(&mut self, slot: &mut Option<Waker>) {
         if let Some(waker) = slot.take() {
             self.push(Effect::Wake(waker));
         }
@@ -30,12 +30,12 @@ impl Effects {
         self.push(Effect::StartExchange(exchange));
     }
 
-    pub(crate) fn run_later(&mut self, work: impl FnOnce(&SharedClient) + Send + 'static) {
+    pub(super) fn run_later(&mut self, work: impl FnOnce(&SharedClient) + Send + 'static) {
         self.push(Effect::Run(Box::new(work)));
     }
 
     /// For values of the application or of a plug-in, whose destructors may do anything.
-    pub(crate) fn drop_later(&mut self, value: impl Send + 'static) {
+    pub(super) fn drop_later(&mut self, value: impl Send + 'static) {
         self.run_later(move |_| drop(value));
     }
 

@@ -7,9 +7,9 @@ use std::task::{Context, Poll, Waker};
 
 use mcp_proto::client::{InputCall, InputId};
 
-use super::shared::{SharedClient, WeakClient};
-use super::state::State;
+use super::State;
 use crate::model::{InputRequest, ServerInfo};
+use crate::shared::{SharedClient, WeakClient};
 use crate::sync::{catch_async_panic, run_until};
 use crate::{BoxFuture, ErrorCode, Json, RpcError};
 
@@ -17,13 +17,13 @@ use crate::{BoxFuture, ErrorCode, Json, RpcError};
 const QUOTED_CHARACTERS: usize = 200;
 
 /// Gives `None` for a request that is not of its kind.
-pub(super) type Handler =
+pub(crate) type Handler =
     Arc<dyn Fn(InputRequest, InputContext) -> Option<BoxFuture<Result<Json, RpcError>>> + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(super) struct Handlers {
-    pub(super) by_method: BTreeMap<String, Handler>,
-    pub(super) entry_name: Option<Arc<str>>,
+pub(crate) struct Handlers {
+    pub(crate) by_method: BTreeMap<String, Handler>,
+    pub(crate) entry_name: Option<Arc<str>>,
 }
 
 #[derive(Default)]

@@ -1,3 +1,6 @@
+#[cfg(feature = "auth")]
+mod auth;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -5,19 +8,18 @@ use std::sync::Arc;
 
 use mcp_proto::client::{Client as Machine, Network};
 
-use super::connection::Connector;
-use super::exchanges::{HeaderCallback, HttpPlugIns};
-use super::handlers::{Handler, Handlers};
-use super::shared::SharedClient;
-use super::state::{PlugIns, State};
+use super::connectors::{DialConnector, ProcessConnector};
+use super::http_plug_ins::{HeaderCallback, HttpPlugIns};
 use super::timer::Timer;
-use super::{Client, InputContext, Owner};
+use super::{Client, Owner};
 use crate::model::{
     ElicitRequest, ElicitResult, InputRequest, ListRootsResult, Root, SamplingRequest, SamplingResult,
 };
+use crate::shared::transport::{Connector, ExchangeStarter};
+use crate::shared::{Handler, Handlers, PlugIns, SharedClient, State};
 use crate::{
-    Cause, Channel, Config, Endpoint, Error, ErrorKind, HttpClient, Json, Launcher, Object, Request,
-    RpcError, Runtime, Target,
+    Cause, Channel, Config, Endpoint, Error, ErrorKind, HttpClient, InputContext, Json, Launcher, Object,
+    Request, RpcError, Runtime, Target,
 };
 
 const ELICIT: &str = "elicitation/create";
@@ -38,12 +40,12 @@ pub struct ClientBuilder {
     pub(super) config: Option<Config>,
     pub(super) handlers: Handlers,
     pub(super) header_callbacks: BTreeMap<String, HeaderCallback>,
-    /// Whether questions are declared that no handler is there for, since they are passed on.
+    /// Whether to declare elicitation, sampling and roots even without handlers, as a forwarder passes them on.
     pub(super) offers_every_question: bool,
     http_client: Option<MakeHttpClient>,
     launcher: Option<Arc<dyn Launcher>>,
     #[cfg(feature = "auth")]
-    pub(crate) auth: crate::auth::AuthPlugIns,
+    pub(super) auth: crate::auth::AuthPlugIns,
 }
 
 /// Settings.
@@ -173,7 +175,7 @@ impl ClientBuilder {
     /// Makes a client on a connection that is open already, and is gone for good when it ends.
     pub fn build_channel(self, runtime: impl Runtime) -> Result<(Client, Channel), Error> {
         let machine = Machine::over_stream(self.full_config());
-        let client = started(self.finish(Arc::new(runtime), machine, None, None))?;
+        let client = start_timer(self.finish(Arc::new(runtime), machine, None, None))?;
         let channel = Channel::new(client.shared().clone(), 0);
         Ok((client, channel))
     }
@@ -192,12 +194,12 @@ impl ClientBuilder {
         F: Future<Output = Result<(), Error>> + Send + 'static,
     {
         let machine = Machine::over_dialer(self.full_config());
-        let connector = Connector::Dial(Arc::new(move |channel| Box::pin(dial(channel))));
-        started(self.finish(Arc::new(runtime), machine, None, Some(connector)))
+        let connector = Arc::new(DialConnector { dial: Box::new(move |channel| Box::pin(dial(channel))) });
+        start_timer(self.finish(Arc::new(runtime), machine, None, Some(connector)))
     }
 
     pub(super) fn build_on(self, runtime: Arc<dyn Runtime>, target: Target) -> Result<Client, Error> {
-        started(self.build_with_timer(runtime, target)?)
+        start_timer(self.build_with_timer(runtime, target)?)
     }
 
     /// The caller has to run the timer.
@@ -209,12 +211,12 @@ impl ClientBuilder {
         match target {
             Target::Http(endpoint) => {
                 let machine = Machine::over_http(self.full_config(), &endpoint)?;
-                let http = self.http_plug_ins(&machine, &endpoint)?;
+                let http = Arc::new(self.http_plug_ins(&machine, &endpoint)?);
                 Ok(self.finish(runtime, machine, Some(http), None))
             }
             Target::Process(command) => {
                 let machine = Machine::over_process(self.full_config(), &command);
-                let connector = Connector::Launch(self.launcher.clone(), command);
+                let connector = Arc::new(ProcessConnector { launcher: self.launcher.clone(), command });
                 Ok(self.finish(runtime, machine, None, Some(connector)))
             }
             _ => Err(invalid("this kind of target needs a newer `mcp-driver`")),
@@ -263,23 +265,23 @@ impl ClientBuilder {
         self,
         runtime: Arc<dyn Runtime>,
         machine: Machine,
-        http: Option<HttpPlugIns>,
-        connector: Option<Connector>,
+        http: Option<Arc<dyn ExchangeStarter>>,
+        connector: Option<Arc<dyn Connector>>,
     ) -> (Client, Timer) {
         let limits = self.config.unwrap_or_default().limits().clone();
-        let plug_ins = PlugIns { handlers: self.handlers, http: http.map(Arc::new), connector };
+        let plug_ins = PlugIns { handlers: self.handlers, http, connector };
         let state = State::new(machine, limits, plug_ins);
         #[cfg(feature = "auth")]
-        let state = State { auth: self.auth.into(), ..state };
+        let state = state.with_auth(self.auth);
         // A server may ask as soon as it is connected to, which is before a forwarder has the client.
         #[cfg(feature = "server")]
-        let state = State { inboxes: self.offers_every_question.then(Box::default), ..state };
+        let state = if self.offers_every_question { state.with_inboxes() } else { state };
         let shared = SharedClient::new(runtime, state);
         (Client(Arc::new(Owner(shared.clone()))), Timer::new(shared))
     }
 }
 
-fn started((client, timer): (Client, Timer)) -> Result<Client, Error> {
+fn start_timer((client, timer): (Client, Timer)) -> Result<Client, Error> {
     timer.start().map(|()| client)
 }
 

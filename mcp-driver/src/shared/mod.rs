@@ -1,10 +1,17 @@
-//! The lock around a client's state.
+//! The core's client machine behind a lock, for many threads or tasks.
+//!
+//! Everything else holds a [`SharedClient`]: the application's `Client`, and the `ResponseSink` and `Channel` of
+//! the plug-ins. Each changes the [`State`] in [`SharedClient::update`], which then collects what the machine asks for.
 //!
 //! There is one lock, and no other is taken while it is held. Nor does any code run under it that is not
 //! ours: the clock is read before, and wakers, plug-ins, handlers and logs are [`Effects`] that run after.
 //! Cloning or dropping a waker is such code too, so one is cloned outside and swapped with the stored one.
 //!
-//! [`Effects`]: super::effects::Effects
+//! [`Effects`]: effects::Effects
+
+mod effects;
+mod state;
+pub(crate) mod transport;
 
 use std::fmt;
 use std::future::poll_fn;
@@ -16,7 +23,11 @@ use std::time::Duration;
 
 use mcp_proto::client::{Client as Machine, Tracer};
 
-use super::state::State;
+pub use self::state::handlers::InputContext;
+pub(crate) use self::state::handlers::{Handler, Handlers};
+#[cfg(feature = "server")]
+pub(crate) use self::state::inbox;
+pub(crate) use self::state::{PlugIns, State};
 use crate::model::ServerInfo;
 use crate::sync::lock;
 use crate::{Instant, Runtime};
@@ -36,7 +47,7 @@ struct Inner {
 }
 
 impl SharedClient {
-    pub(super) fn new(runtime: Arc<dyn Runtime>, mut state: State) -> Self {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, mut state: State) -> Self {
         let tracer = state.machine.defer_tracing();
         Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), tracer, state: state.into() }))
     }
@@ -45,7 +56,7 @@ impl SharedClient {
         &**self.0.runtime
     }
 
-    pub(super) fn tracer(&self) -> &Tracer {
+    pub(crate) fn tracer(&self) -> &Tracer {
         &self.0.tracer
     }
 
@@ -72,22 +83,22 @@ impl SharedClient {
         self.update(|state| work(&mut state.machine, state.now))
     }
 
-    /// For work that makes the machine ask for nothing, and has no effects.
+    /// A cheaper [`update`](Self::update), for work that gives the machine no input and adds no effect.
     pub(crate) fn read<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
         work(&mut lock(&self.0.state))
     }
 
-    pub(super) fn server(&self) -> Option<ServerInfo> {
+    pub(crate) fn server(&self) -> Option<ServerInfo> {
         self.read(|state| state.machine.server().cloned())
     }
 
     /// Begins to close.
-    pub(super) fn close(&self, timeout: Option<Duration>) {
+    pub(crate) fn close(&self, timeout: Option<Duration>) {
         self.feed(|machine, now| machine.close(now, timeout));
     }
 
     /// Waits until the client has closed.
-    pub(super) async fn closed(&self) {
+    pub(crate) async fn closed(&self) {
         poll_fn(|cx| self.poll_end(cx, State::is_closed)).await;
     }
 
@@ -98,24 +109,24 @@ impl SharedClient {
             if has_ended(state) {
                 return Poll::Ready(());
             }
-            if !state.awaiting_end.iter().any(|known| known.will_wake(cx.waker())) {
-                state.awaiting_end.extend(waker.take());
+            if !state.end_wakers.iter().any(|known| known.will_wake(cx.waker())) {
+                state.end_wakers.extend(waker.take());
             }
             Poll::Pending
         })
     }
 
-    pub(super) fn downgrade(&self) -> WeakClient {
+    pub(crate) fn downgrade(&self) -> WeakClient {
         WeakClient(Arc::downgrade(&self.0))
     }
 }
 
 impl WeakClient {
-    pub(super) fn upgrade(&self) -> Option<SharedClient> {
+    pub(crate) fn upgrade(&self) -> Option<SharedClient> {
         self.0.upgrade().map(SharedClient)
     }
 
-    pub(super) fn is_dropped(&self) -> bool {
+    pub(crate) fn is_dropped(&self) -> bool {
         self.0.strong_count() == 0
     }
 }

@@ -6,37 +6,21 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep, DeviceCode, IdentityRequest, LoginRequest};
+use mcp_proto::client::auth::{AuthAction, AuthAnswer, AuthStep};
 
-use super::{CredentialStore, MemoryStore, StoreLock, store};
-use crate::client::{SharedClient, State};
+use super::State;
+use crate::auth::{AuthPlugIns, CredentialStore, MemoryStore, StoreLock, missing_handler, store};
+use crate::shared::SharedClient;
 use crate::sync::{catch_async_panic, catch_panic, run_until};
-use crate::{BoxFuture, Cause, Error, ErrorKind, Object};
+use crate::{Cause, Error, ErrorKind};
 
 const IDENTITY_LIMIT: u64 = 64 * 1024;
 
-type Browser = Arc<dyn Fn(LoginRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
-type Display = Arc<dyn Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync>;
-type Identity = Arc<dyn Fn(IdentityRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
-type Signer = Arc<dyn Fn(&Object) -> Result<String, Cause> + Send + Sync>;
 /// The answer to a step, and the store's lock if the step leaves it held.
 type Outcome = Result<(AuthAnswer, Option<StoreLock>), Error>;
 
-#[derive(Clone, Default)]
-pub(crate) struct AuthPlugIns {
-    pub(super) store: Option<Arc<dyn CredentialStore>>,
-    pub(super) browser: Option<Browser>,
-    pub(super) display: Option<Display>,
-    pub(super) signer: Option<Signer>,
-    pub(super) identity: Option<Identity>,
-    pub(crate) proof_signer: Option<super::ProofSigner>,
-    /// For the entries of a config file that name none.
-    #[cfg(feature = "config")]
-    pub(super) redirect_uri: Option<String>,
-}
-
 #[derive(Default)]
-pub(crate) struct AuthState {
+pub(super) struct AuthState {
     plug_ins: AuthPlugIns,
     /// The step that the machine waits for.
     step: Option<AuthStep>,
@@ -45,14 +29,13 @@ pub(crate) struct AuthState {
     login: Option<Waker>,
 }
 
-impl From<AuthPlugIns> for AuthState {
-    fn from(plug_ins: AuthPlugIns) -> Self {
-        Self { plug_ins, ..Self::default() }
-    }
-}
-
 impl State {
-    pub(crate) fn on_auth(&mut self, action: AuthAction) {
+    pub(crate) fn with_auth(mut self, plug_ins: AuthPlugIns) -> Self {
+        self.auth.plug_ins = plug_ins;
+        self
+    }
+
+    pub(super) fn on_auth(&mut self, action: AuthAction) {
         let store = self.auth.plug_ins.store.get_or_insert_with(|| Arc::new(MemoryStore::new())).clone();
         match action {
             AuthAction::Read(step) => {
@@ -73,14 +56,14 @@ impl State {
             AuthAction::Sign(step, claims) => {
                 let signer = self.auth.plug_ins.signer.clone();
                 self.run_blocking(step, move |_| {
-                    let sign = signer.ok_or_else(|| missing("on_assertion"))?;
+                    let sign = signer.ok_or_else(|| missing_handler("on_assertion"))?;
                     Ok((AuthAnswer::signed(sign(&claims).map_err(gave_up)?), None))
                 });
             }
             AuthAction::LogIn(step, request) => {
                 let browser = self.auth.plug_ins.browser.clone();
                 self.run_async(step, async move {
-                    let browse = browser.ok_or_else(|| missing("on_login"))?;
+                    let browse = browser.ok_or_else(|| missing_handler("on_login"))?;
                     Ok(AuthAnswer::redirected(browse(request).await.map_err(gave_up)?))
                 });
             }
@@ -92,14 +75,14 @@ impl State {
                 }
                 let identity = self.auth.plug_ins.identity.clone();
                 self.run_async(step, async move {
-                    let identify = identity.ok_or_else(|| missing("on_identity"))?;
+                    let identify = identity.ok_or_else(|| missing_handler("on_identity"))?;
                     Ok(AuthAnswer::identified(identify(request).await.map_err(gave_up)?))
                 });
             }
             AuthAction::ShowCode(step, code) => {
                 let display = self.auth.plug_ins.display.clone();
                 self.run_blocking(step, move |_| {
-                    display.ok_or_else(|| missing("on_device_code"))?(&code).map_err(gave_up)?;
+                    display.ok_or_else(|| missing_handler("on_device_code"))?(&code).map_err(gave_up)?;
                     Ok((AuthAnswer::shown(), None))
                 });
             }
@@ -110,7 +93,7 @@ impl State {
     }
 
     /// Frees the store and the handlers of a client that has closed.
-    pub(crate) fn end_auth(&mut self) {
+    pub(super) fn end_auth(&mut self) {
         self.release();
         self.effects.drop_later(mem::take(&mut self.auth.plug_ins));
     }
@@ -214,10 +197,6 @@ fn poll_withdrawn(client: &SharedClient, step: AuthStep, cx: &Context<'_>) -> Po
         mem::swap(&mut state.auth.login, &mut waker);
         Poll::Pending
     })
-}
-
-pub(super) fn missing(setting: &str) -> Error {
-    Error::new(ErrorKind::Invalid, format!("the client was built without `{setting}`"))
 }
 
 fn gave_up(cause: Cause) -> Error {

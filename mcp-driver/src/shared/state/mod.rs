@@ -1,4 +1,15 @@
 //! A client's state, and how what its machine asks for becomes effects.
+//!
+//! Each child module has the fields and the methods for one kind of request from the machine.
+
+#[cfg(feature = "auth")]
+mod auth;
+mod calls;
+mod connection;
+mod exchanges;
+pub(super) mod handlers;
+#[cfg(feature = "server")]
+pub(crate) mod inbox;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,11 +17,12 @@ use std::task::Waker;
 
 use mcp_proto::client::{CallId, Client as Machine, Event, ExchangeId, InputId, Link};
 
-use super::call::{Mailbox, Queue};
-use super::connection::{ChannelState, Connector};
+use self::calls::{CallState, Queue};
+use self::connection::ChannelState;
+use self::exchanges::OpenExchange;
+use self::handlers::{Handlers, RunningHandler};
 use super::effects::Effects;
-use super::exchanges::{HttpPlugIns, OpenExchange};
-use super::handlers::{Handlers, RunningHandler};
+use super::transport::{Connector, ExchangeStarter};
 use crate::model::Notification;
 use crate::sync::catch_panic;
 use crate::{Instant, Limits};
@@ -18,37 +30,40 @@ use crate::{Instant, Limits};
 pub(crate) struct State {
     pub(crate) machine: Machine,
     pub(crate) now: Instant,
-    pub(crate) effects: Effects,
-    pub(super) limits: Limits,
+    pub(super) effects: Effects,
+    limits: Limits,
     /// Dropped once the client has closed, which frees what they hold.
-    pub(super) plug_ins: Option<PlugIns>,
-    pub(super) calls: BTreeMap<CallId, Mailbox>,
-    pub(super) listeners: BTreeMap<u64, Queue<Notification>>,
+    plug_ins: Option<PlugIns>,
+    pub(crate) calls: BTreeMap<CallId, CallState>,
+    /// One for each `Notifications` of the application.
+    pub(crate) notification_queues: BTreeMap<u64, Queue<Notification>>,
     /// Those that were started, and have neither ended nor been aborted.
     pub(crate) exchanges: BTreeMap<ExchangeId, OpenExchange>,
     pub(crate) channel: ChannelState,
-    pub(super) running_handlers: BTreeMap<InputId, RunningHandler>,
+    running_handlers: BTreeMap<InputId, RunningHandler>,
     #[cfg(feature = "auth")]
-    pub(crate) auth: crate::auth::AuthState,
-    /// The timer's task, and when it will wake by itself.
-    pub(super) timer: (Option<Waker>, Instant),
+    auth: auth::AuthState,
+    pub(crate) timer_waker: Option<Waker>,
+    /// When the timer's task will wake by itself. It is woken only for an earlier deadline.
+    pub(crate) timer_due: Instant,
     /// For a client of a set, the link as the timer's task last saw it. A change wakes that task.
-    pub(super) link: Option<Link>,
-    pub(super) awaiting_end: Vec<Waker>,
+    pub(crate) link: Option<Link>,
+    /// Woken when a channel ends or the client closes.
+    pub(super) end_wakers: Vec<Waker>,
     #[cfg(feature = "server")]
-    pub(super) inboxes: Option<Box<super::forward::inbox::Inboxes>>,
+    pub(crate) inboxes: Option<Box<inbox::Inboxes>>,
 }
 
 /// The application's and the driver's code.
-pub(super) struct PlugIns {
-    pub(super) handlers: Handlers,
-    pub(super) http: Option<Arc<HttpPlugIns>>,
+pub(crate) struct PlugIns {
+    pub(crate) handlers: Handlers,
+    pub(crate) http: Option<Arc<dyn ExchangeStarter>>,
     /// Missing unless the client opens its own channels.
-    pub(super) connector: Option<Connector>,
+    pub(crate) connector: Option<Arc<dyn Connector>>,
 }
 
 impl State {
-    pub(super) fn new(machine: Machine, limits: Limits, plug_ins: PlugIns) -> Self {
+    pub(crate) fn new(machine: Machine, limits: Limits, plug_ins: PlugIns) -> Self {
         Self {
             machine,
             now: Instant::ZERO,
@@ -56,21 +71,22 @@ impl State {
             limits,
             plug_ins: Some(plug_ins),
             calls: BTreeMap::new(),
-            listeners: BTreeMap::new(),
+            notification_queues: BTreeMap::new(),
             exchanges: BTreeMap::new(),
             channel: ChannelState::default(),
             running_handlers: BTreeMap::new(),
             #[cfg(feature = "auth")]
-            auth: crate::auth::AuthState::default(),
-            timer: (None, Instant::ZERO),
+            auth: auth::AuthState::default(),
+            timer_waker: None,
+            timer_due: Instant::ZERO,
             link: None,
-            awaiting_end: Vec::new(),
+            end_wakers: Vec::new(),
             #[cfg(feature = "server")]
             inboxes: None,
         }
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.plug_ins.is_none()
     }
 
@@ -81,14 +97,15 @@ impl State {
             self.effects.wake(&mut self.channel.writer);
         }
         let has_other_link = self.link.is_some_and(|seen| seen != self.machine.link());
-        if has_other_link || self.machine.poll_timeout().is_some_and(|next| next < self.timer.1) {
-            self.effects.wake(&mut self.timer.0);
+        if has_other_link || self.machine.poll_timeout().is_some_and(|next| next < self.timer_due) {
+            self.effects.wake(&mut self.timer_waker);
         }
         if self.machine.is_closed() && !self.is_closed() {
             self.finish_closing();
         }
     }
 
+    /// Returns false if the machine had nothing left.
     fn pass_on_one(&mut self) -> bool {
         #[cfg(feature = "auth")]
         if let Some(action) = self.machine.poll_auth() {
@@ -125,21 +142,21 @@ impl State {
         let limit = self.limits.events();
         match event {
             Event::Finished(id, result) => {
-                if let Some(mailbox) = self.calls.get_mut(&id) {
-                    mailbox.result = Some(result);
-                    self.effects.wake(&mut mailbox.progress.reader);
+                if let Some(call) = self.calls.get_mut(&id) {
+                    call.result = Some(result);
+                    self.effects.wake(&mut call.progress.reader);
                 }
             }
             Event::Progress(id, progress) => {
-                if let Some(mailbox) = self.calls.get_mut(&id) {
-                    mailbox.progress.push(progress, limit);
-                    self.effects.wake(&mut mailbox.progress.reader);
+                if let Some(call) = self.calls.get_mut(&id) {
+                    call.progress.push(progress, limit);
+                    self.effects.wake(&mut call.progress.reader);
                 }
             }
             Event::Notification(notification) => {
-                for listener in self.listeners.values_mut() {
-                    listener.push(notification.clone(), limit);
-                    self.effects.wake(&mut listener.reader);
+                for queue in self.notification_queues.values_mut() {
+                    queue.push(notification.clone(), limit);
+                    self.effects.wake(&mut queue.reader);
                 }
             }
             Event::InputRequested(id, request) => self.start_handler(id, request),
@@ -160,9 +177,9 @@ impl State {
         #[cfg(feature = "auth")]
         self.end_auth();
         self.end_channel();
-        self.effects.wake(&mut self.timer.0);
-        for listener in self.listeners.values_mut() {
-            self.effects.wake(&mut listener.reader);
+        self.effects.wake(&mut self.timer_waker);
+        for queue in self.notification_queues.values_mut() {
+            self.effects.wake(&mut queue.reader);
         }
     }
 }
