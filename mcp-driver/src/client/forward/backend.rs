@@ -1,19 +1,20 @@
 //! One server behind a forwarder: its client, and the settings and subscriptions that its callers share.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
 
-use super::call::{Waiting, gateway_failure};
 use super::outside_calls::{self, first_of};
 use super::tasks::Tasks;
+use super::waiting::Waiting;
 use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
 use crate::shared::inbox::{Caller, Callers};
 use crate::sync::lock;
-use crate::{Client, Error, ErrorCode, Instant, Notifications, Request};
+use crate::{Client, Error, ErrorCode, Instant, Notifications, Request, RpcError};
 
 /// A subscription is in force here a moment before its subscriber is known, so a new one is never taken for unused.
 const SUBSCRIPTION_GRACE: Duration = Duration::from_secs(5);
@@ -275,6 +276,11 @@ impl Backend {
         tools.retain(|tool| tool.input_schema().as_text().contains("x-mcp-header"));
         Ok(Arc::clone(lock(&self.state).header_tools.insert(Arc::new(tools))))
     }
+}
+
+/// A JSON-RPC error, as a tool's error would pass for the server's.
+pub(super) fn gateway_failure(why: impl Display) -> Failure {
+    RpcError::new(ErrorCode::INTERNAL_ERROR, why.to_string()).into()
 }
 
 fn set_callers(client: &Client, callers: Callers) {

@@ -3,50 +3,22 @@
 //! A handler that asks its caller for input ends, and runs again with the answers. What it needs then is in its memo:
 //!
 //! - A stateless server's call has ended too. The memo has that server's own state, and the request is sent again.
-//! - An older server's call stays open while it waits for the answer. The memo has the call's number in [`Waiting`].
+//! - An older server's call stays open while it waits for the answer. The memo has its number among the waiting calls.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
-use std::future::poll_fn;
-use std::pin::pin;
-use std::sync::{Arc, Mutex, Weak};
-use std::task::{self, Wake, Waker};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use mcp_proto::client::{CallId, InputId};
 use mcp_proto::server::{Context, Failure};
 
 use super::backend::Backend;
+use super::open_call::{OpenCall, can_ask};
 use crate::model::{Feature, InputRequest, InputRequired, Notification};
 use crate::shared::inbox::Message;
-use crate::sync::lock;
-use crate::{Call, Client, Error, ErrorCode, Instant, Json, Object, Request, RpcError};
+use crate::{Error, ErrorCode, Json, Object, RpcError};
 
-/// How long a caller may take over its answers, in all. A server's own default limit is the same.
-const INPUT_TIME: Duration = Duration::from_secs(600);
 /// The pause before a round that asks for nothing, with which a busy server puts a call off, and as many as fill 10 minutes.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
 const EMPTY_ROUNDS: usize = 2400;
-
-/// The open calls whose callers have been asked something. The client's limit on calls bounds them.
-#[derive(Default)]
-pub(super) struct Waiting(Arc<Mutex<Table>>);
-
-#[derive(Default)]
-struct Table {
-    calls: BTreeMap<u64, (OpenCall, Instant)>,
-    last_number: u64,
-}
-
-/// Dropping it cancels the call.
-struct OpenCall {
-    client: Client,
-    id: CallId,
-    _cancels: Call<Object>,
-    /// The question that the caller was asked, and its key.
-    question: Option<(String, InputId, InputRequest)>,
-    asked: usize,
-}
 
 /// Passes on the request of `cx` with these parameters, and gives its result.
 pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> Result<Object, Failure> {
@@ -85,13 +57,15 @@ async fn send_or_resume(backend: &Backend, cx: &Context, params: Object) -> Resu
         let mut call = backend.waiting.take(number.decode()?).ok_or_else(has_ended)?;
         return match call.pass_on_answer(cx) {
             true => follow(backend, cx, call).await,
-            false => Err(backend.waiting.ask(backend, cx, call)),
+            false => Err(ask_caller(backend, cx, call)),
         };
     }
     backend.lower_log_level(cx.request().log_level()).await;
     let mut params = with_round(params, cx, &memo)?;
     for _ in 0..EMPTY_ROUNDS {
-        let result = follow(backend, cx, OpenCall::start(backend, cx, params.clone())?).await?;
+        let call =
+            OpenCall::start(backend.client(), cx, params.clone()).map_err(|error| backend.failure(&error))?;
+        let result = follow(backend, cx, call).await?;
         if result.get("resultType").and_then(Json::to_str).as_deref() != Some("input_required") {
             return Ok(result);
         }
@@ -156,17 +130,16 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
             Some(Message::Notification(_)) => {}
             Some(Message::Question(input, question)) => match cx.check_question(&question) {
                 Ok(()) => {
-                    call.asked += 1;
-                    call.question = Some((format!("question-{}", call.asked), input, question));
-                    return Err(backend.waiting.ask(backend, cx, call));
+                    call.set_question(input, question);
+                    return Err(ask_caller(backend, cx, call));
                 }
                 // A session can also be asked during a request that cannot end in a question, such as `tasks/result`.
                 Err(why) => match cx.session().filter(|_| !can_ask(cx)) {
                     Some(session) => {
                         let answer = session.ask(question).await;
-                        call.client.shared().feed(|machine, now| machine.answer(now, input, answer));
+                        backend.client().shared().feed(|machine, now| machine.answer(now, input, answer));
                     }
-                    None => call.client.shared().update(|state| state.refuse(input, &why.message())),
+                    None => backend.client().shared().update(|state| state.refuse(input, &why.message())),
                 },
             },
             Some(Message::Finished(outcome)) => {
@@ -177,110 +150,11 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
     }
 }
 
-/// Whether the request may end in a question (2026-07-28, Multi Round-Trip Requests, "Supported Requests").
-pub(super) fn can_ask(cx: &Context) -> bool {
-    matches!(cx.request().method(), "tools/call" | "prompts/get" | "resources/read")
-}
-
-impl OpenCall {
-    fn start(backend: &Backend, cx: &Context, params: Object) -> Result<Self, Failure> {
-        let client = backend.client();
-        let request = Request::forwarded(cx.request(), params);
-        let mut request = request.with_input_timeout(INPUT_TIME).with_trace_context(cx.trace_context());
-        client.shared().tracer().begin(&mut request);
-        let started = client
-            .shared()
-            .update(|state| state.start_call(request).inspect(|&id| state.open_inbox(id, can_ask(cx))));
-        let id = started.map_err(|error| backend.failure(&error))?;
-        Ok(Self {
-            client: client.clone(),
-            id,
-            _cancels: Call::new(client.clone(), id),
-            question: None,
-            asked: 0,
-        })
-    }
-
-    async fn next_message(&self) -> Option<Message> {
-        poll_fn(|task| {
-            let mut waker = Some(task.waker().clone());
-            self.client.shared().read(|state| state.poll_inbox(self.id, &mut waker))
-        })
-        .await
-    }
-
-    /// Says whether the caller has answered.
-    fn pass_on_answer(&mut self, cx: &Context) -> bool {
-        let Some((key, input, _)) = &self.question else { return true };
-        let Some(answer) = cx.answer(key) else { return false };
-        self.client.shared().feed(|machine, now| machine.answer(now, *input, answer));
-        self.question = None;
-        true
-    }
-}
-
-impl Drop for OpenCall {
-    fn drop(&mut self) {
-        self.client.shared().update(|state| {
-            if let Some((_, input, _)) = self.question.take() {
-                state.refuse(input, "the caller gave no answer");
-            }
-            state.close_inbox(self.id);
-        });
-    }
-}
-
-impl Waiting {
-    /// Keeps the call, and gives the failure that puts its question to the caller.
-    fn ask(&self, backend: &Backend, cx: &Context, call: OpenCall) -> Failure {
-        let now = backend.now();
-        self.drop_expired(now);
-        let questions =
-            call.question.iter().map(|(key, _, question)| (key.clone(), question.clone())).collect();
-        let number = {
-            let mut table = lock(&self.0);
-            table.last_number += 1;
-            let number = table.last_number;
-            table.calls.insert(number, (call, now + INPUT_TIME));
-            number
-        };
-        // On a session the caller's call goes on while it is asked, so its end can cancel ours at once.
-        if cx.request().protocol_version().has(Feature::Sessions) {
-            let waker = Waker::from(Arc::new(OnEnd(Arc::downgrade(&self.0), number)));
-            if pin!(cx.cancelled()).poll(&mut task::Context::from_waker(&waker)).is_ready() {
-                waker.wake();
-            }
-        }
-        cx.ask(questions, Object::new().with("backend", backend.id).with("call", number))
-    }
-
-    fn take(&self, number: u64) -> Option<OpenCall> {
-        lock(&self.0).calls.remove(&number).map(|(call, _)| call)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        lock(&self.0).calls.is_empty()
-    }
-
-    /// A stateless caller that gives up tells nobody.
-    pub(super) fn drop_expired(&self, now: Instant) {
-        loop {
-            let expired =
-                lock(&self.0).calls.first_entry().filter(|it| it.get().1 <= now).map(|it| it.remove());
-            if expired.is_none() {
-                return;
-            }
-        }
-    }
-}
-
-/// Drops a waiting call when it is woken.
-struct OnEnd(Weak<Mutex<Table>>, u64);
-
-impl Wake for OnEnd {
-    fn wake(self: Arc<Self>) {
-        let _dropped_after_unlocking = self.0.upgrade().and_then(|table| lock(&table).calls.remove(&self.1));
-    }
+/// Keeps the call open, and gives the failure that puts its question to the caller.
+fn ask_caller(backend: &Backend, cx: &Context, call: OpenCall) -> Failure {
+    let questions = call.questions();
+    let number = backend.waiting.insert(backend.now(), cx, call);
+    cx.ask(questions, Object::new().with("backend", backend.id).with("call", number))
 }
 
 /// Takes out what belongs to the server's revision and name. The gateway's server adds its own.
@@ -292,11 +166,6 @@ fn without_envelope(mut result: Object) -> Object {
     meta.remove("io.modelcontextprotocol/serverInfo");
     result.remove("_meta");
     if meta.is_empty() { result } else { result.with("_meta", meta) }
-}
-
-/// A JSON-RPC error, as a tool's error would pass for the server's.
-pub(super) fn gateway_failure(why: impl Display) -> Failure {
-    RpcError::new(ErrorCode::INTERNAL_ERROR, why.to_string()).into()
 }
 
 /// An unknown resource has another code in each kind of revision (2026-07-28, Resources, "Error Handling").

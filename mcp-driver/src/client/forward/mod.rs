@@ -1,18 +1,21 @@
 //! A router that passes requests on to other servers.
 //!
-//! `backend` is one client with what is known of its server, and `call` takes one request there and back. `one` and
-//! `set` choose the backend, and `pool` has one for each session.
-//! `outside_calls` and `tasks` find the caller of what belongs to no call. The part that runs under a client's
-//! lock is `crate::shared::inbox`.
+//! - `one` and `set` are the routers. They choose a `backend`: one client, with what is known of its server.
+//! - `pool` has a backend for each session.
+//! - `call` takes one request there and back. An `open_call` is `waiting` while its caller is asked a question.
+//! - `outside_calls` and `tasks` find the caller for a message that belongs to no call.
+//! - `crate::shared::inbox` is the part that runs under a client's lock.
 
 mod backend;
 mod call;
 mod one;
+mod open_call;
 mod outside_calls;
 mod pool;
 #[cfg(feature = "config")]
 mod set;
 mod tasks;
+mod waiting;
 
 use std::fmt;
 use std::sync::Arc;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use mcp_proto::server::{Context, Failure, Invocation, NotificationContext, Router};
 
 use super::backend::{AnyClient, Backend, Settings};
-use super::call::{can_ask, forward};
+use super::call::forward;
+use super::open_call::can_ask;
 use super::pool::{Lease, Pool};
 use crate::model::{Capabilities, Feature};
 use crate::{Object, Request};

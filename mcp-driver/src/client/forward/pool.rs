@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use mcp_proto::server::{Context, Failure, SessionHandle};
 
-use super::backend::{AnyClient, Backend, Settings};
-use super::call::gateway_failure;
+use super::backend::{AnyClient, Backend, Settings, gateway_failure};
 use crate::shared::SharedClient;
 use crate::sync::lock;
 use crate::{Error, Instant};

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use mcp_proto::server::{Context, Failure, Router};
 
-use super::backend::{Backend, Settings};
-use super::call::{forward, gateway_failure};
+use super::backend::{Backend, Settings, gateway_failure};
+use super::call::forward;
 use crate::model::{CompleteRequest, Notification, Prompt, Resource, ResourceTemplate, Tool};
 use crate::servers::{Catalogue, Change, List, Listing, Lists, Servers};
 use crate::sync::lock;

@@ -14,7 +14,6 @@ mod source;
 mod task;
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 pub use catalogue::{Catalogue, Change, Listing};
@@ -35,10 +34,12 @@ use crate::{Error, ErrorKind, Runtime};
 pub struct Servers(Arc<Owner>);
 
 /// The task holds the mailbox too, so only this counts the application's handles.
-struct Owner(
-    Arc<Mailbox>,
-    #[cfg_attr(not(feature = "server"), expect(dead_code))] AssertUnwindSafe<Arc<dyn Runtime>>,
-);
+struct Owner {
+    mailbox: Arc<Mailbox>,
+    /// Runs the task with which a forwarder follows the set.
+    #[cfg(feature = "server")]
+    runtime: std::panic::AssertUnwindSafe<Arc<dyn Runtime>>,
+}
 
 impl ClientBuilder {
     /// Makes a set of servers, each with a client from this builder. It does not wait for any of them.
@@ -46,8 +47,11 @@ impl ClientBuilder {
     /// It fails only if the file cannot be read. What is wrong with an entry shows in its [`Listing`].
     pub async fn start_servers(self, runtime: impl Runtime, config: ServersConfig) -> Result<Servers, Error> {
         let runtime: Arc<dyn Runtime> = Arc::new(runtime);
-        let mailbox = task::start(self, runtime.clone(), config)?;
-        let servers = Servers(Arc::new(Owner(mailbox, AssertUnwindSafe(runtime))));
+        let servers = Servers(Arc::new(Owner {
+            mailbox: task::start(self, runtime.clone(), config)?,
+            #[cfg(feature = "server")]
+            runtime: std::panic::AssertUnwindSafe(runtime),
+        }));
         if let Err(error) = servers.reload().await {
             servers.close().await;
             return Err(error);
@@ -106,7 +110,7 @@ impl Servers {
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
         let catalogue = self.ask(|reply| Command::Remove(name.into(), reply)).await?;
         let why = || format!("the server {name:?} is in the config file; remove or disable it there");
-        catalogue.server(name).map_or(Ok(()), |_| Err(Error::new(crate::ErrorKind::Invalid, why())))
+        catalogue.server(name).map_or(Ok(()), |_| Err(Error::new(ErrorKind::Invalid, why())))
     }
 
     /// Gives a server a new client at once, as after its program was updated or a login was renewed.
@@ -131,7 +135,7 @@ impl Servers {
     /// Runs `apply` for each later catalogue, until it says false or the set closes. That keeps the set no longer open.
     #[cfg(feature = "server")]
     pub(super) fn on_changes(&self, apply: impl Fn(Vec<Change>) -> bool + Send + 'static) {
-        let (mailbox, mut known) = (Arc::clone(&self.0.0), self.catalogue());
+        let (mailbox, mut known) = (Arc::clone(&self.0.mailbox), self.catalogue());
         let task = async move {
             while let Some(latest) = mailbox.catalogue_after(&known).await
                 && apply(latest.changes_since(&known))
@@ -139,7 +143,7 @@ impl Servers {
                 known = latest;
             }
         };
-        if let Err(error) = self.0.1.spawn(Box::pin(task)) {
+        if let Err(error) = self.0.runtime.spawn(Box::pin(task)) {
             tracing::warn!(target: "mcp", "the changes of a set of servers cannot be followed: {error}");
         }
     }
@@ -152,13 +156,13 @@ impl Servers {
     }
 
     fn mailbox(&self) -> &Mailbox {
-        &self.0.0
+        &self.0.mailbox
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.send(Command::Close);
+        self.mailbox.send(Command::Close);
     }
 }
 

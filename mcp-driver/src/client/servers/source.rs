@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::ServersConfig;
 use super::config::Adjustment;
-use super::mailbox::{Command, Mailbox};
 use crate::client::connect_all::MAX_SERVERS;
 use crate::config::{ConfigFile, Dialect, Entry, ServerConfig, Variables};
 use crate::sync::catch_panic;
@@ -44,10 +43,10 @@ pub(super) struct Reading {
     pub(super) outcome: Result<Option<Plans>, Error>,
 }
 
-/// One read of the file. It reports to the task even if it is never run.
+/// One read of the file. It reports an outcome even if it is never run.
 struct Job {
     source: Option<Box<FileSource>>,
-    mailbox: Arc<Mailbox>,
+    report: Box<dyn Fn(Reading) + Send>,
 }
 
 impl Plan {
@@ -66,8 +65,12 @@ impl FileSource {
     }
 
     /// Reading may block, in the file system or in the application's resolver of variables.
-    pub(super) fn start_reading(self: Box<Self>, runtime: &dyn Runtime, mailbox: Arc<Mailbox>) {
-        let mut job = Job { source: Some(self), mailbox };
+    pub(super) fn start_reading(
+        self: Box<Self>,
+        runtime: &dyn Runtime,
+        report: impl Fn(Reading) + Send + 'static,
+    ) {
+        let mut job = Job { source: Some(self), report: Box::new(report) };
         let _reported = runtime.spawn_blocking(Box::new(move || job.finish(Self::read_plans)));
     }
 
@@ -135,7 +138,7 @@ impl Job {
         let outcome = read(&mut source).map_err(|cause| {
             Error::new(cause.kind(), format!("cannot read {}", source.path.display())).with_source(cause)
         });
-        self.mailbox.send(Command::Loaded(Reading { source, outcome }));
+        (self.report)(Reading { source, outcome });
     }
 }
 

@@ -212,7 +212,8 @@ impl Task {
         let is_due = file.read_at <= now || self.refreshes.iter().any(is_awaited);
         let Some(source) = file.source.take_if(|_| is_due) else { return };
         file.reads_begun += 1;
-        source.start_reading(&*self.factory.runtime, self.mailbox.clone());
+        let mailbox = self.mailbox.clone();
+        source.start_reading(&*self.factory.runtime, move |read| mailbox.send(Command::Loaded(read)));
     }
 
     fn on_read(&mut self, now: Instant, Reading { source, outcome }: Reading) {
