@@ -1,13 +1,12 @@
 //! Sets ureq up to do no more than move bytes, and makes its connections.
 //!
-//! All use of its `unversioned` API is here, and in `proxy`, `socket` and `tls`.
+//! All use of its `unversioned` API is here, and in `proxy`, `resolver`, `socket` and `tls`.
 
 use std::cell::Cell;
 use std::error::Error as _;
-use std::net::SocketAddr;
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
 use mcp_driver::errors;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
@@ -18,19 +17,16 @@ use mcp_driver::http::{
 };
 use ureq::Agent;
 use ureq::config::Config;
-use ureq::http::Uri;
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{ConnectionDetails, Connector, NextTimeout, Transport, time};
+use ureq::unversioned::transport::{ConnectionDetails, Connector, Transport};
 
+use super::exchange_end::ended;
 use super::proxy::{self, Forwarding};
 use super::race;
-use super::socket::Socket;
+use super::resolver::FixedResolver;
+use super::socket::{Socket, time_left};
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 use super::tls;
 use crate::{Error, Url};
-
-/// As many as ureq takes.
-const ADDRESSES: usize = 16;
 
 thread_local! {
     /// Nothing interrupts a lookup or a connect, so a caller with a deadline must leave them to a worker.
@@ -97,7 +93,7 @@ impl Dialer {
         }
         let route = Route { dialer: self.clone(), url: url.clone(), proxy };
         // ureq resolves the host for every request, even on a pooled connection. We do when connecting.
-        Ok((Agent::with_parts(config.build(), route, Addresses(Vec::new())), forwarder))
+        Ok((Agent::with_parts(config.build(), route, FixedResolver(Vec::new())), forwarder))
     }
 }
 
@@ -168,55 +164,3 @@ pub(super) fn needs_dial(error: &Error) -> bool {
     let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::WouldBlock)
 }
-
-/// What remains of the time to connect.
-pub(super) fn time_left(details: &ConnectionDetails<'_>) -> NextTimeout {
-    let mut timeout = details.timeout;
-    if let time::Instant::Exact(start) = details.now {
-        timeout.after = DIAL_TIMEOUT.saturating_sub(start.elapsed()).into();
-    }
-    timeout
-}
-
-/// A resolver that gives these addresses, whatever the host.
-#[derive(Debug)]
-pub(super) struct Addresses(pub(super) Vec<SocketAddr>);
-
-impl Resolver for Addresses {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut addresses = self.empty();
-        self.0.iter().take(ADDRESSES).for_each(|address| addresses.push(*address));
-        Ok(addresses)
-    }
-}
-
-/// Carries the end of an exchange through ureq.
-#[derive(Debug)]
-struct Ended(ExchangeEnd);
-
-/// An error from which [`end_of`] gets `end` back.
-pub(super) fn ended(end: ExchangeEnd) -> ureq::Error {
-    ureq::Error::Other(Box::new(Ended(end)))
-}
-
-/// How an exchange ends that ureq gave up before the response.
-pub(super) fn end_of(error: ureq::Error) -> ExchangeEnd {
-    match error {
-        ureq::Error::Other(cause) => match cause.downcast::<Ended>() {
-            Ok(ended) => ended.0,
-            Err(cause) => ExchangeEnd::Broken(errors::broken(cause)),
-        },
-        cause => ExchangeEnd::Broken(errors::broken(cause)),
-    }
-}
-
-impl fmt::Display for Ended {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            ExchangeEnd::NotSent(error) | ExchangeEnd::Broken(error) => error.fmt(f),
-            ExchangeEnd::Complete => Ok(()),
-        }
-    }
-}
-
-impl std::error::Error for Ended {}

@@ -21,7 +21,8 @@ use mcp_driver::http::{
 use ureq::http::Request;
 use ureq::{Agent, Body};
 
-use super::dial::{Dialer, MAY_DIAL, end_of, needs_dial};
+use super::dial::{Dialer, MAY_DIAL, needs_dial};
+use super::exchange_end::end_of;
 use super::runtime::spawn;
 use crate::sync::lock;
 use crate::{Bytes, Error, Url};

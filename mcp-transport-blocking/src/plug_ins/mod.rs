@@ -5,6 +5,7 @@
 //! convert it `into` this crate's [`Client`](crate::Client).
 
 mod dial;
+mod exchange_end;
 mod http;
 #[cfg(all(feature = "process", target_os = "linux"))]
 mod pipes;
@@ -12,6 +13,7 @@ mod pipes;
 mod process;
 mod proxy;
 mod race;
+mod resolver;
 mod runtime;
 mod socket;
 pub(crate) mod stream;

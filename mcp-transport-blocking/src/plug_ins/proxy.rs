@@ -12,8 +12,8 @@ use ureq::unversioned::transport::{
     Buffers, ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, SocksConnector, Transport,
 };
 
-use super::dial::{Addresses, time_left};
-use super::socket::ReadAfterHangUp;
+use super::resolver::FixedResolver;
+use super::socket::{ReadAfterHangUp, time_left};
 use crate::sync::lock;
 use crate::{Error, Url};
 
@@ -49,7 +49,7 @@ pub(super) fn socks(
     let (host, port) = (proxy.url().host(), proxy.url().port());
     let addresses: Vec<SocketAddr> = resolve(network, host, port).map_err(errors::of_proxy)?;
     let uri: Uri = socks_destination(network, proxy, url).parse().map_err(errors::request)?;
-    let (config, resolver) = (config(proxy)?, Addresses(addresses));
+    let (config, resolver) = (config(proxy)?, FixedResolver(addresses));
     let details = ConnectionDetails { uri: &uri, resolver: &resolver, ..with_config(details, &config) };
     match run(&SocksConnector::default(), &details).map_err(ureq::Error::into_io) {
         Ok(tunnel) => Ok(Box::new(ReadAfterHangUp(tunnel))),

@@ -11,9 +11,9 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_driver::http::is_hang_up;
+use mcp_driver::http::{DIAL_TIMEOUT, is_hang_up};
 use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, LazyBuffers, NextTimeout, ShutdownHandle, Transport,
+    Buffers, ConnectionDetails, LazyBuffers, NextTimeout, ShutdownHandle, Transport, time,
 };
 
 /// How long a write may get nowhere before we look for a response. A write that times out leaves a socket
@@ -110,6 +110,15 @@ impl Socket {
 
 pub(super) fn buffers(details: &ConnectionDetails<'_>) -> LazyBuffers {
     LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size())
+}
+
+/// What remains of the time to connect.
+pub(super) fn time_left(details: &ConnectionDetails<'_>) -> NextTimeout {
+    let mut timeout = details.timeout;
+    if let time::Instant::Exact(start) = details.now {
+        timeout.after = DIAL_TIMEOUT.saturating_sub(start.elapsed()).into();
+    }
+    timeout
 }
 
 impl ShutdownHandle for Socket {

@@ -13,8 +13,8 @@ use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, LazyBuffers, NextTimeout, Transport, TransportAdapter,
 };
 
-use super::dial::{ended, time_left};
-use super::socket::buffers;
+use super::exchange_end::ended;
+use super::socket::{buffers, time_left};
 use crate::Error;
 
 struct TlsTransport {

@@ -14,7 +14,6 @@
 //! ```
 
 mod acceptor;
-mod connection;
 mod connections;
 mod listener;
 mod pool;

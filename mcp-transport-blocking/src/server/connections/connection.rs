@@ -13,9 +13,9 @@ use mcp_proto::codec::http1::{self, Decoder, Framing, Part, RequestHead, Respons
 use mcp_proto::server::service::{EventStream, HttpExchange, HttpStep, Job, Peer};
 use mcp_proto::{Bytes, Error, Instant};
 
-use super::connections::{Connections, Slot};
-use super::{now, poll_here};
+use super::{Connections, Slot};
 use crate::retry;
+use crate::server::{now, poll_here};
 
 const BUFFER_SIZE: usize = 32 << 10;
 /// How often a thread that waits for output looks whether its client is still there.

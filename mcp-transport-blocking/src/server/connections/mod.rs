@@ -1,8 +1,10 @@
-//! The open connections, and the monitor that hands a neglected one to another thread.
+//! The open connections, and the monitor that hands one to another thread while its own is busy.
 //!
 //! A handler runs on its connection's thread, as a hand-over would cost more than a quick call does.
 //! Meanwhile the connection waits in its slot. If it is still there a few milliseconds later, the monitor
 //! gives it to another thread, which streams progress and heartbeats and notices a hang-up.
+
+mod connection;
 
 use std::collections::HashMap;
 use std::net::Shutdown;
@@ -17,7 +19,7 @@ use mcp_proto::server::service::{Job, Peer, Service};
 use mcp_proto::{Bytes, Error, Instant};
 use socket2::Socket;
 
-use super::connection::Connection;
+use self::connection::Connection;
 use super::now;
 use super::pool::Pool;
 use crate::sync::lock;
@@ -42,9 +44,9 @@ pub(super) struct Connections {
 }
 
 /// What other threads can reach of one connection.
-pub(super) struct Slot {
+struct Slot {
     number: u64,
-    pub(super) socket: Socket,
+    socket: Socket,
     state: Mutex<State>,
 }
 
@@ -95,7 +97,7 @@ impl Connections {
         Ok(())
     }
 
-    pub(super) fn peer_on(&self, socket: &Socket) -> Peer {
+    fn peer_on(&self, socket: &Socket) -> Peer {
         let address = socket.peer_addr().ok().and_then(|address| address.as_socket());
         address.into_iter().fold(self.peer.clone(), Peer::with_client_address)
     }
@@ -116,7 +118,7 @@ impl Connections {
         evicted.map(|(_, slot)| slot.number).and_then(|number| slots.remove(&number)).is_some()
     }
 
-    pub(super) fn remove(&self, slot: &Slot) {
+    fn remove(&self, slot: &Slot) {
         lock(&self.slots).remove(&slot.number);
     }
 
@@ -129,7 +131,7 @@ impl Connections {
     }
 
     /// Runs the job here, and gives the connection back unless another thread has taken it over.
-    pub(super) fn run(&self, slot: &Slot, connection: Box<Connection>, job: Job) -> Option<Box<Connection>> {
+    fn run(&self, slot: &Slot, connection: Box<Connection>, job: Job) -> Option<Box<Connection>> {
         *lock(&slot.state) = State::Parked(now(), connection);
         if !self.is_monitored.load(Ordering::SeqCst) && !self.is_monitored.swap(true, Ordering::SeqCst) {
             self.wake_monitor();
@@ -198,12 +200,12 @@ impl Connections {
 }
 
 impl Slot {
-    pub(super) fn await_request(&self) {
+    fn await_request(&self) {
         *lock(&self.state) = State::Idle(now());
     }
 
     /// Whether the request that has come may run. It may not if its connection was closed meanwhile.
-    pub(super) fn begin_request(&self) -> bool {
+    fn begin_request(&self) -> bool {
         !matches!(std::mem::replace(&mut *lock(&self.state), State::Active), State::Evicted)
     }
 
