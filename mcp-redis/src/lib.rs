@@ -11,10 +11,11 @@
 //!
 //! It works on threads of its own, and so with any driver and without an async runtime.
 
-mod link;
+mod connector;
 mod pool;
 mod stores;
 mod subscriber;
+mod sync;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
 mod tls;
 
@@ -25,7 +26,7 @@ use mcp_proto::{Error, ErrorKind};
 use redis::io::tcp::TcpSettings;
 use redis::{Client, IntoConnectionInfo, ProtocolVersion};
 
-use self::link::Link;
+use self::connector::Connector;
 use self::pool::Pool;
 
 /// The version of the keys' names and contents. Another version would have keys of its own.
@@ -118,7 +119,7 @@ impl Redis {
     }
 
     fn pool(&self) -> &Pool {
-        self.pool.get_or_init(|| Pool::new(Arc::new(Link::new(self.client.clone())), self.connections))
+        self.pool.get_or_init(|| Pool::new(Arc::new(Connector::new(self.client.clone())), self.connections))
     }
 }
 
@@ -126,7 +127,7 @@ impl fmt::Debug for Redis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Redis");
         fields
-            .field("address", &link::address(&self.client))
+            .field("address", &connector::address(&self.client))
             .field("prefix", &self.prefix)
             .finish_non_exhaustive()
     }

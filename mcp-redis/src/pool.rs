@@ -12,7 +12,8 @@ use std::{mem, thread};
 use mcp_proto::server::Failure;
 use redis::{Connection, RedisResult, Value};
 
-use crate::link::{Link, lock};
+use crate::connector::Connector;
+use crate::sync::lock;
 
 /// A thread ends with its connection after this long, which is before a server or a NAT would drop that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -23,7 +24,7 @@ type Work = Box<dyn FnOnce(&mut Connection) -> RedisResult<Value> + Send>;
 pub(crate) struct Pool(Arc<Shared>);
 
 struct Shared {
-    link: Arc<Link>,
+    connector: Arc<Connector>,
     thread_limit: usize,
     queue: Mutex<Queue>,
     has_work: Condvar,
@@ -45,12 +46,12 @@ struct Request {
 }
 
 impl Pool {
-    pub(crate) fn new(link: Arc<Link>, thread_limit: usize) -> Self {
-        Self(Arc::new(Shared { link, thread_limit, queue: Mutex::default(), has_work: Condvar::new() }))
+    pub(crate) fn new(connector: Arc<Connector>, thread_limit: usize) -> Self {
+        Self(Arc::new(Shared { connector, thread_limit, queue: Mutex::default(), has_work: Condvar::new() }))
     }
 
-    pub(crate) fn link(&self) -> Arc<Link> {
-        Arc::clone(&self.0.link)
+    pub(crate) fn connector(&self) -> Arc<Connector> {
+        Arc::clone(&self.0.connector)
     }
 
     pub(crate) async fn run(
@@ -97,9 +98,10 @@ impl Shared {
             if request.strong_count() == 0 {
                 continue;
             }
-            let breaks = self.link.breaks();
+            let breaks = self.connector.breaks();
             let connection = open.take().filter(|(then, _)| *then == breaks);
-            let connection = connection.map_or_else(|| self.link.connect(), |(_, connection)| Ok(connection));
+            let connection =
+                connection.map_or_else(|| self.connector.connect(), |(_, connection)| Ok(connection));
             // Connecting may have taken longer than its caller waits.
             let work = request.upgrade().and_then(|request| lock(&request).work.take());
             let reply = connection.and_then(|mut connection| {
@@ -111,14 +113,16 @@ impl Shared {
                 reply
             });
             let reply = reply
-                .inspect(|_| self.link.report_success())
-                .map_err(|error| self.link.report_failure(&error));
+                .inspect(|_| self.connector.report_success())
+                .map_err(|error| self.connector.report_failure(&error));
             let waker = request.upgrade().and_then(|request| {
                 let mut request = lock(&request);
                 request.reply = Some(reply);
                 request.waker.take()
             });
-            waker.into_iter().for_each(Waker::wake);
+            if let Some(waker) = waker {
+                waker.wake();
+            }
         }
     }
 

@@ -96,10 +96,10 @@ impl MessageBus for Redis {
     }
 
     fn subscribe(&self, inbox: Inbox) -> Result<(), Error> {
-        let (link, channels) =
-            (self.pool().link(), Vec::from_iter(inbox.channels().map(|it| self.channel(it))));
+        let (connector, channels) =
+            (self.pool().connector(), Vec::from_iter(inbox.channels().map(|it| self.channel(it))));
         let thread = thread::Builder::new().name("mcp-redis-inbox".into());
-        let spawned = thread.spawn(move || subscriber::run(&link, &channels, &inbox));
+        let spawned = thread.spawn(move || subscriber::run(&connector, &channels, &inbox));
         spawned
             .map(drop)
             .map_err(|cause| Error::new(ErrorKind::Io, "cannot start a thread").with_source(cause))

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 thread_local! {
     /// Kept for the next wait, so that waiting allocates nothing.
-    static SPARE: RefCell<Vec<Arc<Signal>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_SIGNALS: RefCell<Vec<Arc<Signal>>> = const { RefCell::new(Vec::new()) };
     /// The waits that are under way on this thread, the innermost last.
     static WAITS: RefCell<Vec<Wait>> = const { RefCell::new(Vec::new()) };
 }
@@ -59,14 +59,16 @@ pub(crate) fn block_for<T>(timeout: Duration, future: impl Future<Output = T>) -
 /// Under [`block_on`] this only shortens the thread's parking. Another executor's task needs a thread to wake it.
 pub(crate) fn sleep(duration: Duration) -> impl Future<Output = ()> + Send {
     let until = Instant::now().checked_add(duration);
-    let mut served: Option<Waker> = None;
+    let mut timer_thread_waker: Option<Waker> = None;
     poll_fn(move |cx| {
         let Some(until) = until else { return Poll::Pending };
         if until <= Instant::now() {
             return Poll::Ready(());
         }
-        if !set_alarm(cx.waker(), until) && !served.as_ref().is_some_and(|it| it.will_wake(cx.waker())) {
-            let waker = served.insert(cx.waker().clone()).clone();
+        if !set_alarm(cx.waker(), until)
+            && !timer_thread_waker.as_ref().is_some_and(|it| it.will_wake(cx.waker()))
+        {
+            let waker = timer_thread_waker.insert(cx.waker().clone()).clone();
             thread::spawn(move || {
                 thread::sleep(until.saturating_duration_since(Instant::now()));
                 waker.wake();
@@ -95,7 +97,7 @@ struct Parker {
 
 impl Parker {
     fn new() -> Self {
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        let spare = SPARE_SIGNALS.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
         let signal =
             spare.unwrap_or_else(|| Arc::new(Signal { thread: thread::current(), is_woken: false.into() }));
         let waker = Waker::from(signal.clone());
@@ -119,7 +121,7 @@ impl Parker {
 impl Drop for Parker {
     fn drop(&mut self) {
         let _thread_is_ending = WAITS.try_with(|waits| waits.borrow_mut().pop());
-        let _thread_is_ending = SPARE.try_with(|spare| spare.borrow_mut().push(self.signal.clone()));
+        let _thread_is_ending = SPARE_SIGNALS.try_with(|spare| spare.borrow_mut().push(self.signal.clone()));
     }
 }
 

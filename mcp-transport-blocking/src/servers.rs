@@ -90,7 +90,7 @@ impl Servers {
     /// Ask for it for each call. When an entry changes, its old client stays open until the last of its calls
     /// and clones is gone.
     pub fn client(&self, name: &str) -> Result<Client, Error> {
-        self.as_ref().client(name).map(Client::of_set)
+        self.as_ref().client(name).map(Client::from_set)
     }
 
     /// Tells the set that a call of an item in `list` failed. If the error shows that the list is stale or the

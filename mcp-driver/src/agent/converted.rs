@@ -8,7 +8,7 @@ use mcp_llm::{Offer, Options, Selection, Toolbox};
 use crate::Error;
 use crate::servers::Catalogue;
 
-pub(super) struct Converted {
+pub(super) struct ConvertedTools {
     toolbox: Toolbox,
     /// The one whose tools are in the toolbox.
     catalogue: Catalogue,
@@ -16,7 +16,7 @@ pub(super) struct Converted {
     skipped: BTreeMap<String, Vec<Error>>,
 }
 
-impl Converted {
+impl ConvertedTools {
     pub(super) fn new(options: Options) -> Self {
         Self { toolbox: Toolbox::new(options), catalogue: Catalogue::default(), skipped: BTreeMap::new() }
     }

@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use converted::Converted;
+use converted::ConvertedTools;
 pub use invocation::{Decision, Invocation};
 pub use mcp_llm::{Api, Assembler, Offer, Options, Outputs, Reply, Selection, ToolCall};
 
@@ -31,7 +31,7 @@ type AfterHook = Arc<dyn Fn(Invocation, Outcome) -> BoxFuture<Outcome> + Send + 
 #[derive(Clone)]
 pub struct Tools {
     servers: Servers,
-    converted: Arc<Mutex<Converted>>,
+    converted: Arc<Mutex<ConvertedTools>>,
     selection: Selection,
     /// That of the last turn.
     shown: Catalogue,
@@ -59,7 +59,7 @@ impl Tools {
         Self {
             servers: servers.clone(),
             outputs: Outputs::new(options.api()),
-            converted: Arc::new(Mutex::new(Converted::new(options))),
+            converted: Arc::new(Mutex::new(ConvertedTools::new(options))),
             selection: Selection::new(),
             shown: Catalogue::default(),
             before: Vec::new(),

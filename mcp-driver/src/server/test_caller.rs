@@ -92,7 +92,11 @@ impl TestCaller {
                 ready(lock(&samples).next().ok_or_else(|| unscripted("the request for sampling")))
             })
             .on_roots(move |_| ready(Ok(roots.clone())));
-        (builder, principal.into_iter().fold(Peer::local(), Peer::with_principal))
+        let peer = match principal {
+            Some(principal) => Peer::local().with_principal(principal),
+            None => Peer::local(),
+        };
+        (builder, peer)
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Client(Arc<Owner>);
 struct Owner {
     client: mcp_driver::Client,
     /// A set of servers closes its clients itself.
-    is_of_set: bool,
+    belongs_to_set: bool,
 }
 
 impl Client {
@@ -143,8 +143,8 @@ impl Client {
     }
 
     #[cfg(feature = "config")]
-    pub(crate) fn of_set(client: mcp_driver::Client) -> Self {
-        Self(Arc::new(Owner { client, is_of_set: true }))
+    pub(crate) fn from_set(client: mcp_driver::Client) -> Self {
+        Self(Arc::new(Owner { client, belongs_to_set: true }))
     }
 
     fn inner(&self) -> &mcp_driver::Client {
@@ -155,7 +155,7 @@ impl Client {
 /// For a client that was made with plug-ins of your own. Dropping the result closes it for its clones too.
 impl From<mcp_driver::Client> for Client {
     fn from(client: mcp_driver::Client) -> Self {
-        Self(Arc::new(Owner { client, is_of_set: false }))
+        Self(Arc::new(Owner { client, belongs_to_set: false }))
     }
 }
 
@@ -168,7 +168,7 @@ impl AsRef<mcp_driver::Client> for Client {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        if !self.is_of_set {
+        if !self.belongs_to_set {
             block_on(self.client.close());
         }
     }

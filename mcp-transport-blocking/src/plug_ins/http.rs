@@ -3,8 +3,8 @@
 //! Shutting an agent down is ureq's only way to interrupt a read, and it ends all of the agent's
 //! connections. So a worker runs one exchange at a time, and is used again unless it was aborted.
 //!
-//! A caller who only waits borrows an idle worker's agent, and leaves to its thread just what could
-//! outlast the call: connecting, and a body of unknown length.
+//! `run_inline` uses an idle worker's agent on the caller's thread. It hands the worker only what could
+//! outlast the call: connecting, and reading a body of unknown length.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -160,7 +160,7 @@ impl Exchange {
             return;
         };
         if let Err(SendError((exchange, _))) = jobs.send((self, job)) {
-            let _is_of_no_use = lock(&exchange.pool).busy.remove(&exchange.key);
+            let _dead_worker = lock(&exchange.pool).busy.remove(&exchange.key);
             exchange.finish(ExchangeEnd::Broken(errors::broken("its thread is gone")));
         }
     }

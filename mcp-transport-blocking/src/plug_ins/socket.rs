@@ -16,9 +16,10 @@ use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, LazyBuffers, NextTimeout, ShutdownHandle, Transport, time,
 };
 
-/// How long a write may get nowhere before we look for a response. A write that times out leaves a socket
+/// How long a write may make no progress before we look for a response. A write that times out leaves a socket
 /// of Windows unusable, so there it may last until the call's deadline.
-const STALL: Option<Duration> = if cfg!(windows) { None } else { Some(Duration::from_millis(250)) };
+const WRITE_STALL_TIMEOUT: Option<Duration> =
+    if cfg!(windows) { None } else { Some(Duration::from_millis(250)) };
 
 #[derive(Debug)]
 pub(super) enum Socket {
@@ -61,7 +62,7 @@ impl Socket {
             mcp_driver::http::keep_alive(socket);
         }
         let socket = Arc::new(self);
-        on_either!(socket, set_write_timeout(STALL))?;
+        on_either!(socket, set_write_timeout(WRITE_STALL_TIMEOUT))?;
         (details.register_shutdown)(Arc::<Self>::downgrade(&socket)).map_err(ureq::Error::into_io)?;
         let transport = SocketTransport {
             socket,

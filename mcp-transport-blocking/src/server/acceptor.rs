@@ -15,7 +15,7 @@ use mcp_proto::{Error, ErrorKind};
 use socket2::{SockAddr, Socket, Type};
 
 use super::connections::Connections;
-use super::{spawn, wind_down};
+use super::{drain_then_abort, spawn};
 use crate::sync::lock;
 
 /// Refused connections that stay open a moment, so that their clients can finish sending and read why.
@@ -60,7 +60,7 @@ impl Acceptor {
 
     pub(super) fn shutdown(self, grace: Duration) -> Result<(), Error> {
         self.stop_accepting();
-        wind_down(self.service(), grace, || self.connections.len() == 0)
+        drain_then_abort(self.service(), grace, || self.connections.len() == 0)
     }
 
     fn stop_accepting(&self) {
@@ -70,7 +70,7 @@ impl Acceptor {
         self.connections.drain();
         // Only a connection wakes `accept`. Another process that shares the socket may get it, hence the timeout.
         let address =
-            self.address.as_socket().map_or_else(|| self.address.clone(), |it| reachable(it).into());
+            self.address.as_socket().map_or_else(|| self.address.clone(), |it| connect_address(it).into());
         let waking = Socket::new(address.domain(), Type::STREAM, None);
         if waking.and_then(|socket| socket.connect_timeout(&address, STOP_TIMEOUT)).is_ok() {
             let _disconnected_or_late = lock(&self.stopped).recv_timeout(STOP_TIMEOUT);
@@ -91,8 +91,8 @@ impl fmt::Debug for Acceptor {
     }
 }
 
-/// Where this machine reaches a socket that is bound to `address`.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+/// The address to connect to for a socket that is bound to `address`: loopback in place of an unspecified one.
+fn connect_address(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()

@@ -118,7 +118,7 @@ fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<(), Error> {
 }
 
 /// Lets the calls in flight and whatever `is_done` watches finish for at most `grace`, and then cancels the rest.
-fn wind_down(service: &Service, grace: Duration, is_done: impl Fn() -> bool) -> Result<(), Error> {
+fn drain_then_abort(service: &Service, grace: Duration, is_done: impl Fn() -> bool) -> Result<(), Error> {
     let deadline = now() + grace;
     service.drain();
     while !(is_done() && service.is_idle()) && now() < deadline {
@@ -135,6 +135,6 @@ fn run_job(mut job: Job) {
 }
 
 /// Polls once. If that is pending, a wake-up ends this thread's next `park`.
-fn poll_here<T>(poll: impl FnOnce(&mut task::Context<'_>) -> T) -> T {
+fn poll_once<T>(poll: impl FnOnce(&mut task::Context<'_>) -> T) -> T {
     poll(&mut task::Context::from_waker(&crate::park::waker()))
 }

@@ -10,7 +10,7 @@ use mcp_proto::server::service::{Peer, Service, StreamInput, StreamStep};
 use mcp_proto::{Bytes, Error};
 
 use super::pool::Pool;
-use super::{now, run_job, spawn, wind_down};
+use super::{drain_then_abort, now, run_job, spawn};
 use crate::park::{block_for, block_on};
 use crate::retry;
 use crate::sync::lock;
@@ -64,7 +64,7 @@ impl SharedServer {
     ///
     /// What is left after `grace` is cancelled, and the error says so.
     pub fn shutdown(&self, grace: Duration) -> Result<(), Error> {
-        wind_down(&self.0, grace, || true)
+        drain_then_abort(&self.0, grace, || true)
     }
 }
 

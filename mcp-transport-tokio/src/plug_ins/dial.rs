@@ -53,7 +53,7 @@ impl Dialer {
     /// Gives a connection for the origin of `url`. If it ends at a proxy that forwards requests, gives that too.
     pub(super) async fn dial(&self, url: &Url) -> Result<(Socket, Option<Proxy>), Error> {
         let proxy = proxy_for(&self.network, url)?;
-        let socket = match timeout(DIAL_TIMEOUT, self.reach(url, proxy.as_ref())).await {
+        let socket = match timeout(DIAL_TIMEOUT, self.connect_through(url, proxy.as_ref())).await {
             Ok(outcome) => outcome?,
             Err(late) if proxy.is_some() => return Err(errors::tunnel(url.host(), late)),
             Err(late) => return Err(errors::connect(url.host(), url.port(), late)),
@@ -70,7 +70,7 @@ impl Dialer {
         }
     }
 
-    async fn reach(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Socket, Error> {
+    async fn connect_through(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Socket, Error> {
         #[cfg(unix)]
         if let Some(path) = self.network.unix_socket_for(url) {
             return socket::connect_unix(path).await.map_err(|cause| errors::connect_unix(path, cause));

@@ -35,8 +35,8 @@ use super::task_sink::TaskSink;
 use crate::sync::lock;
 use crate::{Error, Url};
 
-/// A connection that fell idle this recently is used without first asking the runtime for news of it.
-const FRESH: Duration = Duration::from_millis(5);
+/// A connection that fell idle this recently is used without first letting the runtime poll its socket.
+const RECENTLY_IDLE: Duration = Duration::from_millis(5);
 /// How often idle connections are checked. Watching each one instead would cost every call a wakeup.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// A new socket takes a request up to this size at once. A larger one may be refused before it is all written.
@@ -71,7 +71,7 @@ struct Connection {
 /// hyper's side of a connection.
 enum Wire {
     Open(Box<http1::Connection<TokioIo<Socket>, Full<Bytes>>>),
-    /// With the failure that no request has heard of, if there was one.
+    /// With its failure, unless hyper gave that to a request.
     Ended(Option<hyper::Error>),
 }
 
@@ -161,8 +161,8 @@ impl Pool {
         loop {
             let (mut connection, was_idle) = match self.take_idle(&url) {
                 Some((since, connection)) => {
-                    // A runtime that stood still has yet to hear that the server closed the connection.
-                    if since.elapsed() > FRESH {
+                    // A runtime that was not running has not yet seen whether the server closed the connection.
+                    if since.elapsed() > RECENTLY_IDLE {
                         tokio::task::yield_now().await;
                     }
                     (connection, true)
@@ -244,7 +244,7 @@ impl Wire {
         matches!(self, Self::Open(_))
     }
 
-    /// Moves the connection's bytes while waiting for `work`, which hears of any failure.
+    /// Moves the connection's bytes while waiting for `work`, which gets any failure.
     async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|cx| {

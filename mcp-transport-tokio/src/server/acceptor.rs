@@ -18,13 +18,13 @@ use tokio::sync::watch;
 use tokio::task::{self, AbortHandle, JoinHandle, JoinSet};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::socket::{Activity, Busy, Socket};
+use super::socket::{Activity, RequestGuard, Socket};
 use super::{exchange, runtime};
 
 /// A connection that has waited less for its next request may be about to get it.
 const EVICTION_AGE: Duration = Duration::from_millis(500);
 /// How often the connections are looked at within one `io_timeout`.
-const TICKS: u32 = 4;
+const TICKS_PER_TIMEOUT: u32 = 4;
 /// tokio's interval panics on a period that its clock cannot add.
 const LONGEST_TICK: Duration = Duration::from_secs(u32::MAX as u64);
 
@@ -82,7 +82,7 @@ impl Acceptor {
 
     pub(super) async fn shutdown(mut self, grace: Duration) -> Result<(), Error> {
         self.drain.send_replace(());
-        runtime::wind_down(&self.service, grace, &mut self.task).await
+        runtime::drain_then_abort(&self.service, grace, &mut self.task).await
     }
 }
 
@@ -94,12 +94,13 @@ impl Drop for Acceptor {
     }
 }
 
-/// The acceptor's view of a connection.
-struct Open {
+/// What the acceptor keeps of a connection, to close it when it stalls or is idle.
+struct MonitoredConnection {
     task: AbortHandle,
     activity: Arc<Activity>,
-    /// The activity's steps at the last tick, and the ticks since they moved or it was the server's turn.
+    /// The activity's steps at the last tick.
     steps: Option<usize>,
+    /// The ticks in a row at which it was waiting for the peer and had made no step.
     quiet_ticks: u32,
 }
 
@@ -111,9 +112,11 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
     http.http2().max_header_list_size(limits.head_size().try_into().unwrap_or(u32::MAX));
     let http = Arc::new(http);
 
-    let mut ticks = interval((limits.io_timeout() / TICKS).clamp(Duration::from_millis(1), LONGEST_TICK));
+    let mut ticks =
+        interval((limits.io_timeout() / TICKS_PER_TIMEOUT).clamp(Duration::from_millis(1), LONGEST_TICK));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut socket, mut tasks, mut open) = (Some(socket), JoinSet::new(), HashMap::<_, Open>::new());
+    let (mut socket, mut tasks, mut connections) =
+        (Some(socket), JoinSet::new(), HashMap::<_, MonitoredConnection>::new());
     while socket.is_some() || !tasks.is_empty() {
         // At the limit, new connections wait in the system's queue.
         let listening = socket.as_ref().filter(|_| tasks.len() < limits.connections());
@@ -122,48 +125,56 @@ async fn accept(socket: impl Accept, service: Service, peer: Peer, mut draining:
             biased;
             _ = draining.changed(), if socket.is_some() => {
                 socket = None;
-                open.values().for_each(|connection| connection.activity.drain());
+                connections.values().for_each(|connection| connection.activity.drain());
             }
             Some(ended) = tasks.join_next_with_id() => {
-                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                connections.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            _ = ticks.tick(), if !open.is_empty() => open.values_mut().for_each(Open::close_if_stalled),
+            _ = ticks.tick(), if !connections.is_empty() => {
+                connections.values_mut().for_each(MonitoredConnection::close_if_stalled);
+            }
             Some(accepted) = async { Some(listening?.next().await) } => match accepted {
                 Ok((stream, address)) => {
-                    let peer = address.into_iter().fold(peer.clone(), Peer::with_client_address);
+                    let peer = match address {
+                        Some(address) => peer.clone().with_client_address(address),
+                        None => peer.clone(),
+                    };
                     let activity = Arc::<Activity>::default();
                     let socket = Socket::new(stream, Arc::clone(&activity));
                     let task = tasks.spawn(serve(socket, Arc::clone(&activity), Arc::clone(&http), service.clone(), peer));
-                    open.insert(task.id(), Open { task, activity, steps: None, quiet_ticks: 0 });
+                    let connection = MonitoredConnection { task, activity, steps: None, quiet_ticks: 0 };
+                    connections.insert(connection.task.id(), connection);
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Most often the process is out of descriptors, so idle connections give theirs up.
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
-                    evict_idle(&open).await;
+                    evict_idle(&connections).await;
                 }
             },
         }
     }
 }
 
-impl Open {
+impl MonitoredConnection {
     /// Closes it once the peer has for a whole timeout neither sent a request nor read a reply that it should.
     fn close_if_stalled(&mut self) {
         let steps = Some(self.activity.steps());
         let has_moved = std::mem::replace(&mut self.steps, steps) != steps;
-        self.quiet_ticks = if !has_moved && self.activity.is_peers_turn() { self.quiet_ticks + 1 } else { 0 };
-        if self.quiet_ticks == TICKS {
+        self.quiet_ticks =
+            if !has_moved && self.activity.is_waiting_for_peer() { self.quiet_ticks + 1 } else { 0 };
+        if self.quiet_ticks == TICKS_PER_TIMEOUT {
             self.task.abort();
         }
     }
 }
 
 /// Closes the connections on which nothing happens for a moment.
-async fn evict_idle(open: &HashMap<task::Id, Open>) {
-    let before: Vec<_> = open.values().map(|connection| (connection, connection.activity.steps())).collect();
+async fn evict_idle(connections: &HashMap<task::Id, MonitoredConnection>) {
+    let before: Vec<_> =
+        connections.values().map(|connection| (connection, connection.activity.steps())).collect();
     tokio::time::sleep(EVICTION_AGE).await;
-    for (Open { task, activity, .. }, steps) in before {
+    for (MonitoredConnection { task, activity, .. }, steps) in before {
         if activity.is_idle() && activity.steps() == steps {
             task.abort();
         }
@@ -181,7 +192,7 @@ async fn serve(
 ) {
     activity.register().await;
     let answer = service_fn(|request| {
-        exchange::answer(&service, peer.clone(), request, Some(Busy::new(Arc::clone(&activity))))
+        exchange::answer(&service, peer.clone(), request, Some(RequestGuard::new(Arc::clone(&activity))))
     });
     let mut connection = pin!(http.serve_connection(TokioIo::new(socket), answer));
     let mut is_draining = false;

@@ -14,9 +14,10 @@ use mcp_proto::codec::http1::{RequestHead, ResponseHead};
 use mcp_proto::server::service::{EventStream, HttpStep, Peer, Service};
 use mcp_proto::server::{HttpResponse, Principal};
 
+use super::batching::yield_if_busy;
 use super::jobs;
-use super::runtime::{self, Alarm, now};
-use super::socket::Busy;
+use super::runtime::{Alarm, now};
+use super::socket::RequestGuard;
 
 /// Hands the head over at once, so that the future holds none of hyper's buffers. Dropping the future is how
 /// the core learns of a hang-up.
@@ -24,7 +25,7 @@ pub(super) fn answer<B: Body>(
     service: &Service,
     peer: Peer,
     request: Request<B>,
-    mut busy: Option<Busy>,
+    mut guard: Option<RequestGuard>,
 ) -> impl Future<Output = Result<Response<ResponseBody>, Infallible>> + use<B> {
     let (mut parts, body) = request.into_parts();
     let is_http_1 = parts.version <= Version::HTTP_11;
@@ -87,15 +88,15 @@ pub(super) fn answer<B: Body>(
             }
         })
         .await;
-        runtime::pause_if_busy().await;
-        if let Some(busy) = &mut busy {
-            busy.set_read(is_read);
+        yield_if_busy().await;
+        if let Some(guard) = &mut guard {
+            guard.set_read(is_read);
         }
         // hyper leaves the body out on HTTP/1.1 only.
         if is_head && let Content::Whole(bytes) = &mut content {
             headers.insert(CONTENT_LENGTH, std::mem::take(bytes).len().into());
         }
-        Ok(respond(head, headers, ResponseBody { content, busy }))
+        Ok(respond(head, headers, ResponseBody { content, guard }))
     }
 }
 
@@ -120,7 +121,7 @@ fn respond(head: ResponseHead, mut headers: HeaderMap, body: ResponseBody) -> Re
 #[derive(Debug)]
 pub struct ResponseBody {
     content: Content,
-    busy: Option<Busy>,
+    guard: Option<RequestGuard>,
 }
 
 #[derive(Debug)]
@@ -137,7 +138,7 @@ impl Body for ResponseBody {
         self: Pin<&mut Self>,
         task: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let Self { content, busy } = self.get_mut();
+        let Self { content, guard } = self.get_mut();
         let next = match content {
             Content::Whole(bytes) => {
                 Poll::Ready(Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty()))
@@ -150,8 +151,8 @@ impl Body for ResponseBody {
             },
         };
         // Until the body is polled again, it is the client that the response waits for.
-        if let Some(busy) = busy {
-            busy.set(next.is_pending());
+        if let Some(guard) = guard {
+            guard.set_busy(next.is_pending());
         }
         next.map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
     }

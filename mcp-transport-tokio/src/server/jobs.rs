@@ -36,7 +36,7 @@ fn begin(mut job: Job) {
 /// The jobs that may block, and wait for a thread.
 ///
 /// Waking a thread costs more than most calls. So only one is woken at a time, and a thread that has finished a job
-/// takes the next. While any job waits, a thread is on its way, so a job that blocks holds up no other.
+/// takes the next. While any job waits, a thread has been requested, so a job that blocks holds up no other.
 struct Queue {
     runtime: runtime::Id,
     state: Mutex<State>,
@@ -45,7 +45,7 @@ struct Queue {
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    is_thread_coming: bool,
+    is_thread_requested: bool,
 }
 
 impl Queue {
@@ -63,11 +63,11 @@ impl Queue {
     fn push(self: &Arc<Self>, job: Job) {
         let mut state = lock(&self.state);
         state.jobs.push_back(job);
-        self.send_for_thread(state);
+        self.request_thread(state);
     }
 
-    fn send_for_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        if state.jobs.is_empty() || mem::replace(&mut state.is_thread_coming, true) {
+    fn request_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.jobs.is_empty() || mem::replace(&mut state.is_thread_requested, true) {
             return;
         }
         drop(state);
@@ -77,10 +77,10 @@ impl Queue {
 
     fn work(self: &Arc<Self>) {
         let mut state = lock(&self.state);
-        state.is_thread_coming = false;
+        state.is_thread_requested = false;
         for _ in 0..JOBS_IN_A_ROW {
             let Some(job) = state.jobs.pop_front() else { return };
-            self.send_for_thread(state);
+            self.request_thread(state);
             begin(job);
             state = lock(&self.state);
         }

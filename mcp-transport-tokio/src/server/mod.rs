@@ -14,6 +14,7 @@
 //! ```
 
 mod acceptor;
+mod batching;
 mod exchange;
 mod jobs;
 mod listener;

@@ -1,4 +1,4 @@
-//! Notes what happens on a connection, so that one slow timer can find all the peers that keep theirs waiting.
+//! Notes what happens on a connection, so that one timer for all connections can find those that have stalled.
 
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
@@ -24,7 +24,8 @@ pub(super) struct Activity {
     /// The requests that wait for the server.
     busy: AtomicUsize,
     is_write_blocked: AtomicBool,
-    /// Counts each request and each write. Bytes that come in do not count, or a head could drip for ever.
+    /// Counts each request and each write. Bytes that come in do not count, or a client could keep
+    /// its connection by sending a head slowly.
     steps: AtomicUsize,
     may_have_unread: AtomicBool,
     is_draining: AtomicBool,
@@ -42,7 +43,9 @@ impl Activity {
     /// Asks the connection to end once its requests are answered.
     pub(super) fn drain(&self) {
         self.is_draining.store(true, Relaxed);
-        lock(&self.waker).iter().for_each(Waker::wake_by_ref);
+        if let Some(waker) = &*lock(&self.waker) {
+            waker.wake_by_ref();
+        }
     }
 
     pub(super) fn is_draining(&self) -> bool {
@@ -50,7 +53,7 @@ impl Activity {
     }
 
     /// Whether the peer should send a request or read a reply.
-    pub(super) fn is_peers_turn(&self) -> bool {
+    pub(super) fn is_waiting_for_peer(&self) -> bool {
         self.busy.load(Relaxed) == 0 || self.is_write_blocked.load(Relaxed)
     }
 
@@ -64,21 +67,22 @@ impl Activity {
     }
 }
 
-/// One request's share of [`Activity`].
+/// Counts one request as busy in its connection's [`Activity`], until it is dropped.
 #[derive(Debug)]
-pub(super) struct Busy {
+pub(super) struct RequestGuard {
     activity: Arc<Activity>,
     is_counted: bool,
 }
 
-impl Busy {
+impl RequestGuard {
     pub(super) fn new(activity: Arc<Activity>) -> Self {
         activity.steps.fetch_add(1, Relaxed);
         activity.busy.fetch_add(1, Relaxed);
         Self { activity, is_counted: true }
     }
 
-    pub(super) fn set(&mut self, is_busy: bool) {
+    /// A request is not busy while its response waits for the client.
+    pub(super) fn set_busy(&mut self, is_busy: bool) {
         match (std::mem::replace(&mut self.is_counted, is_busy), is_busy) {
             (false, true) => _ = self.activity.busy.fetch_add(1, Relaxed),
             (true, false) => _ = self.activity.busy.fetch_sub(1, Relaxed),
@@ -91,9 +95,9 @@ impl Busy {
     }
 }
 
-impl Drop for Busy {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
-        self.set(false);
+        self.set_busy(false);
     }
 }
 
@@ -108,7 +112,7 @@ impl<S> Socket<S> {
         Self { stream, activity, linger: None }
     }
 
-    fn note<T>(&self, written: Poll<T>) -> Poll<T> {
+    fn note_write<T>(&self, written: Poll<T>) -> Poll<T> {
         self.activity.is_write_blocked.store(written.is_pending(), Relaxed);
         if written.is_ready() {
             self.activity.steps.fetch_add(1, Relaxed);
@@ -132,7 +136,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
 impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     fn poll_write(mut self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(task, bytes);
-        self.note(written)
+        self.note_write(written)
     }
 
     fn poll_write_vectored(
@@ -148,7 +152,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
             return self.poll_write(task, joined);
         }
         let written = Pin::new(&mut self.stream).poll_write_vectored(task, parts);
-        self.note(written)
+        self.note_write(written)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -59,7 +59,7 @@ impl SharedServer {
     ///
     /// What is left after `grace` is cancelled, and the error says so.
     pub async fn shutdown(&self, grace: Duration) -> Result<(), Error> {
-        runtime::wind_down(&self.service, grace, ready(())).await
+        runtime::drain_then_abort(&self.service, grace, ready(())).await
     }
 }
 

@@ -38,7 +38,7 @@ impl HttpService {
     /// After `grace` it ends the sessions and their calls, and the error says so. A stateless call ends when
     /// the application drops its connection.
     pub async fn shutdown(&self, grace: Duration) -> Result<(), Error> {
-        runtime::wind_down(&self.service, grace, ready(())).await
+        runtime::drain_then_abort(&self.service, grace, ready(())).await
     }
 }
 

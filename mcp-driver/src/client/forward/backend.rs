@@ -10,16 +10,16 @@ use mcp_proto::server::{Context, Failure, Notifier, SessionHandle};
 
 use super::outside_calls::{self, first_of};
 use super::tasks::Tasks;
-use super::waiting::Waiting;
+use super::waiting::WaitingCalls;
 use crate::model::{Feature, LogLevel, Notification, Subscription, Tool};
 use crate::shared::inbox::{Caller, Callers};
 use crate::sync::lock;
 use crate::{Client, Error, ErrorCode, Instant, Notifications, Request, RpcError};
 
-/// A subscription is in force here a moment before its subscriber is known, so a new one is never taken for unused.
+/// The notifier learns of a subscriber only after we have subscribed, so a subscription this new is never dropped.
 const SUBSCRIPTION_GRACE: Duration = Duration::from_secs(5);
 /// How long the tools' headers are taken to be known, unless the server reports a change sooner.
-const HEADERS_TIME: Duration = Duration::from_secs(60);
+const HEADER_TOOLS_TTL: Duration = Duration::from_secs(60);
 
 /// A driver's own handle is kept, as dropping that may close the client for its clones.
 pub(super) type AnyClient = Box<dyn AsRef<Client> + Send + Sync>;
@@ -34,21 +34,21 @@ pub(super) struct Settings {
 }
 
 pub(super) struct Backend {
-    /// A memo names it, so that no other takes that memo for its own.
+    /// Goes into each memo, so that a call is resumed only on the backend where it began.
     pub(super) id: u64,
     client: AnyClient,
     settings: Settings,
     /// The session that has it to itself.
     pub(super) owner: Option<SessionHandle>,
-    pub(super) waiting: Waiting,
+    pub(super) waiting: WaitingCalls,
     pub(super) tasks: Tasks,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    is_followed: bool,
-    /// The mildest that any caller has asked a session for.
+    is_relaying: bool,
+    /// The most verbose level that any caller has asked for.
     log_level: Option<LogLevel>,
     /// The resources that the client is subscribed to, and when each was last asked for.
     resources: BTreeMap<String, Instant>,
@@ -79,7 +79,7 @@ impl Backend {
             client,
             settings,
             owner,
-            waiting: Waiting::default(),
+            waiting: WaitingCalls::default(),
             tasks: Tasks::default(),
             state: Mutex::default(),
         })
@@ -90,7 +90,7 @@ impl Backend {
     }
 
     /// Notes how the one caller, if there is one, can be asked.
-    pub(super) fn meet(&self, cx: &Context) {
+    pub(super) fn note_caller(&self, cx: &Context) {
         if self.settings.has_one_caller {
             let session = cx.session().filter(|_| cx.request().protocol_version().has(Feature::Sessions));
             set_callers(
@@ -122,12 +122,12 @@ impl Backend {
     pub(super) fn failure(&self, error: &Error) -> Failure {
         match error.rpc().filter(|_| !error.is_from_handshake()) {
             Some(own) => own.clone().into(),
-            None => self.fault(&format!("failed: {error}")),
+            None => self.server_fault(&format!("failed: {error}")),
         }
     }
 
-    /// Says what the server does wrong.
-    pub(super) fn fault(&self, what: &str) -> Failure {
+    /// A failure that names the server, and says what it did wrong.
+    pub(super) fn server_fault(&self, what: &str) -> Failure {
         gateway_failure(format_args!("{} {what}", self.settings.label))
     }
 
@@ -135,9 +135,10 @@ impl Backend {
         self.client().shared().runtime().now()
     }
 
-    /// Passes on the server's notifications and its questions outside calls. With `asks_for_lists` it subscribes to its lists first.
-    pub(super) fn follow(self: &Arc<Self>, asks_for_lists: bool) {
-        if std::mem::replace(&mut lock(&self.state).is_followed, true) {
+    /// Passes on the server's notifications and its questions outside calls, in a task. With `asks_for_lists` it
+    /// first subscribes to changes of the lists.
+    pub(super) fn start_relaying(self: &Arc<Self>, asks_for_lists: bool) {
+        if std::mem::replace(&mut lock(&self.state).is_relaying, true) {
             return;
         }
         let (backend, notifications) = (Arc::downgrade(self), self.client().notifications());
@@ -180,7 +181,7 @@ impl Backend {
 
     /// Makes sure that the server reports changes of these resources.
     pub(super) async fn subscribe(self: &Arc<Self>, uris: Vec<String>) -> Result<(), Failure> {
-        self.follow(false);
+        self.start_relaying(false);
         self.drop_unused_subscriptions();
         let (now, mut new) = (self.now(), uris.clone());
         new.retain(|uri| lock(&self.state).resources.get_mut(uri).map(|asked| *asked = now).is_none());
@@ -206,7 +207,7 @@ impl Backend {
         lock(&self.state).resources.keys().cloned().collect()
     }
 
-    /// Callers also leave by hanging up, so this asks who is left instead of counting.
+    /// A caller may hang up without unsubscribing, so this asks the notifier who is left instead of counting.
     fn drop_unused_subscriptions(&self) {
         let now = self.now();
         {
@@ -233,16 +234,17 @@ impl Backend {
         let _nobody_waits = self.client().shared().runtime().spawn(Box::pin(async { drop(call.await) }));
     }
 
-    /// A session has one level for all callers, so it gets the mildest, and each caller's own applies on the way back.
+    /// A session has one level for all callers, so it gets the most verbose. Each caller's own level filters the
+    /// messages on the way back.
     pub(super) async fn lower_log_level(&self, level: Option<LogLevel>) {
-        let is_milder =
+        let is_more_verbose =
             |level: &LogLevel| lock(&self.state).log_level.as_ref().is_none_or(|set| !level.reaches(set));
-        let Some(level) = level.filter(is_milder) else { return };
+        let Some(level) = level.filter(is_more_verbose) else { return };
         let Ok(server) = self.client().send(Request::connect()).await else { return };
         let has_level =
             server.protocol_version().has(Feature::Sessions) && server.capabilities().logging().is_some();
         if has_level {
-            let _then_it_logs_as_it_likes = self.client().send(Request::set_log_level(level.clone())).await;
+            let _failure_keeps_its_level = self.client().send(Request::set_log_level(level.clone())).await;
         }
         lock(&self.state).log_level = Some(level);
     }
@@ -263,7 +265,7 @@ impl Backend {
             let mut state = lock(&self.state);
             match &known {
                 Some(tools) if now < state.header_tools_until => return Ok(Arc::clone(tools)),
-                _ => state.header_tools_until = now + HEADERS_TIME,
+                _ => state.header_tools_until = now + HEADER_TOOLS_TTL,
             }
         }
         let mut tools = match self.client().list_tools().await {
@@ -278,7 +280,7 @@ impl Backend {
     }
 }
 
-/// A JSON-RPC error, as a tool's error would pass for the server's.
+/// The gateway's own failure is a JSON-RPC error, because a caller would take a tool's error for the server's.
 pub(super) fn gateway_failure(why: impl Display) -> Failure {
     RpcError::new(ErrorCode::INTERNAL_ERROR, why.to_string()).into()
 }

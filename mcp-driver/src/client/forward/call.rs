@@ -16,14 +16,15 @@ use crate::model::{Feature, InputRequest, InputRequired, Notification};
 use crate::shared::inbox::Message;
 use crate::{Error, ErrorCode, Json, Object, RpcError};
 
-/// The pause before a round that asks for nothing, with which a busy server puts a call off, and as many as fill 10 minutes.
+/// A busy server postpones a call with a round that asks for nothing. This is the pause before the next try.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
-const EMPTY_ROUNDS: usize = 2400;
+/// As many as fill 10 minutes.
+const MAX_EMPTY_ROUNDS: usize = 2400;
 
 /// Passes on the request of `cx` with these parameters, and gives its result.
 pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> Result<Object, Failure> {
     check_unambiguous(&params)?;
-    backend.meet(cx);
+    backend.note_caller(cx);
     let is_of_shared_tasks =
         cx.request().method().starts_with("tasks/") && backend.is_shared_session().await?;
     if is_of_shared_tasks {
@@ -37,7 +38,8 @@ pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> 
     }
 }
 
-/// Guards have judged the last member of a name. Another parser may take the first, or one in other case.
+/// Refuses duplicate names. Our guards check the last such member, but the server's parser may take the first, or
+/// one that differs only in case.
 fn check_unambiguous(params: &Object) -> Result<(), Failure> {
     let mut names = BTreeSet::new();
     match params.iter().all(|(name, _)| names.insert(name.to_uppercase().to_lowercase())) {
@@ -56,16 +58,16 @@ async fn send_or_resume(backend: &Backend, cx: &Context, params: Object) -> Resu
     if let Some(number) = memo.get("call") {
         let mut call = backend.waiting.take(number.decode()?).ok_or_else(has_ended)?;
         return match call.pass_on_answer(cx) {
-            true => follow(backend, cx, call).await,
+            true => relay_until_result(backend, cx, call).await,
             false => Err(ask_caller(backend, cx, call)),
         };
     }
     backend.lower_log_level(cx.request().log_level()).await;
     let mut params = with_round(params, cx, &memo)?;
-    for _ in 0..EMPTY_ROUNDS {
+    for _ in 0..MAX_EMPTY_ROUNDS {
         let call =
             OpenCall::start(backend.client(), cx, params.clone()).map_err(|error| backend.failure(&error))?;
-        let result = follow(backend, cx, call).await?;
+        let result = relay_until_result(backend, cx, call).await?;
         if result.get("resultType").and_then(Json::to_str).as_deref() != Some("input_required") {
             return Ok(result);
         }
@@ -76,11 +78,11 @@ async fn send_or_resume(backend: &Backend, cx: &Context, params: Object) -> Resu
         params.remove("inputResponses");
         params.insert(
             "requestState",
-            round.state().ok_or_else(|| backend.fault("asks for input and names none"))?,
+            round.state().ok_or_else(|| backend.server_fault("asks for input and names none"))?,
         );
         backend.client().shared().runtime().sleep_until(backend.now() + EMPTY_ROUND_PAUSE).await;
     }
-    Err(backend.fault("puts the call off again and again"))
+    Err(backend.server_fault("puts the call off again and again"))
 }
 
 /// Puts the server's own state, and the answers to its questions, in place of the caller's.
@@ -100,9 +102,13 @@ fn with_round(mut params: Object, cx: &Context, memo: &Object) -> Result<Object,
         answers.insert(key.clone(), answer);
     }
     params.insert("inputResponses", answers);
-    Ok(memo.get("state").into_iter().fold(params, |params, state| params.with("requestState", state.clone())))
+    if let Some(state) = memo.get("state") {
+        params.insert("requestState", state.clone());
+    }
+    Ok(params)
 }
 
+/// Gives the failure that puts a stateless server's questions to the caller.
 fn ask_round(
     backend: &Backend,
     cx: &Context,
@@ -112,16 +118,15 @@ fn ask_round(
     let read = |(key, question): (&str, &Json)| Some((key.to_owned(), question.decode().ok()?));
     let questions: Option<Vec<(String, InputRequest)>> = requests.iter().map(read).collect();
     let keys: Vec<Json> = requests.iter().map(|(key, _)| key.into()).collect();
-    let memo = state
-        .into_iter()
-        .fold(Object::new().with("backend", backend.id).with("keys", keys), |memo, state| {
-            memo.with("state", state)
-        });
-    Ok(cx.ask(questions.ok_or_else(|| backend.fault("asks a question that has no method"))?, memo))
+    let mut memo = Object::new().with("backend", backend.id).with("keys", keys);
+    if let Some(state) = state {
+        memo.insert("state", state);
+    }
+    Ok(cx.ask(questions.ok_or_else(|| backend.server_fault("asks a question that has no method"))?, memo))
 }
 
 /// Passes on what the server sends for the call, up to its result or a question.
-async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<Object, Failure> {
+async fn relay_until_result(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<Object, Failure> {
     loop {
         match call.next_message().await {
             Some(Message::Progress(progress)) => cx.progress(progress),
@@ -145,7 +150,7 @@ async fn follow(backend: &Backend, cx: &Context, mut call: OpenCall) -> Result<O
             Some(Message::Finished(outcome)) => {
                 return outcome.map(without_envelope).map_err(|error| failure_for(backend, cx, &error));
             }
-            None => return Err(backend.fault("has lost the call")),
+            None => return Err(backend.server_fault("has lost the call")),
         }
     }
 }
@@ -177,7 +182,10 @@ fn failure_for(backend: &Backend, cx: &Context, error: &Error) -> Failure {
     match error.rpc() {
         Some(rpc) if is_for_session && rpc.code() == ErrorCode::INVALID_PARAMS && names_resource(rpc) => {
             let older = RpcError::new(ErrorCode::RESOURCE_NOT_FOUND, rpc.message());
-            rpc.data().cloned().into_iter().fold(older, RpcError::with_data).into()
+            match rpc.data() {
+                Some(data) => older.with_data(data.clone()).into(),
+                None => older.into(),
+            }
         }
         _ => backend.failure(error),
     }

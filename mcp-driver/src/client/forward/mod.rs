@@ -97,7 +97,10 @@ impl Forwarder {
         };
         let Some(info) = info else { return ServerOptions::new() };
         let options = ServerOptions::new().with_implementation(info.implementation().clone());
-        info.instructions().into_iter().fold(options, ServerOptions::with_instructions)
+        match info.instructions() {
+            Some(instructions) => options.with_instructions(instructions),
+            None => options,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ struct One {
 
 pub(super) fn router(client: AnyClient, pool: Option<Arc<Pool>>, settings: Settings) -> Router {
     let one = Arc::new(One { shared: Backend::new(client, settings.clone(), None), pool, settings });
-    one.shared.follow(true);
+    one.shared.start_relaying(true);
     let declared = one.shared.client().server().map(|server| server.capabilities().clone());
     let lacks =
         |has: fn(&Capabilities) -> Option<&Object>| declared.as_ref().is_some_and(|it| has(it).is_none());

@@ -11,7 +11,7 @@ use crate::shared::inbox::Message;
 use crate::{Call, Client, Error, Object, Request};
 
 /// How long a caller may take over its answers, in all. A server's own default limit is the same.
-pub(super) const INPUT_TIME: Duration = Duration::from_secs(600);
+pub(super) const INPUT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Dropping it cancels the call.
 pub(super) struct OpenCall {
@@ -27,7 +27,7 @@ pub(super) struct OpenCall {
 impl OpenCall {
     pub(super) fn start(client: &Client, cx: &Context, params: Object) -> Result<Self, Error> {
         let request = Request::forwarded(cx.request(), params);
-        let mut request = request.with_input_timeout(INPUT_TIME).with_trace_context(cx.trace_context());
+        let mut request = request.with_input_timeout(INPUT_TIMEOUT).with_trace_context(cx.trace_context());
         client.shared().tracer().begin(&mut request);
         let id = client
             .shared()

@@ -12,7 +12,7 @@ use crate::shared::SharedClient;
 use crate::shared::inbox::{Caller, Callers, Inboxes};
 
 /// How long a request may go unanswered beside a question before it is taken to wait for that.
-const STALL_TIME: Duration = Duration::from_secs(2);
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Runs until it is dropped.
 pub(super) async fn pass_on(client: SharedClient) {
@@ -41,10 +41,11 @@ async fn ask(client: &SharedClient, session: &SessionHandle) {
     first_of(answering, wait_for(client, |inboxes| inboxes.asked.is_none().then_some(()))).await;
 }
 
-/// A stateless caller can be asked only in a call. It cannot make one while the server keeps its lists back.
+/// A stateless caller can be asked only in a call. If the server answers no request until it has its answer, that
+/// call never comes, so the question is refused once a request has stalled.
 async fn hold_for_next_call(client: &SharedClient) {
     let oldest = client.read(|state| state.calls.keys().next().copied());
-    client.runtime().sleep_until(client.runtime().now() + STALL_TIME).await;
+    client.runtime().sleep_until(client.runtime().now() + STALL_TIMEOUT).await;
     client.update(|state| {
         let is_stalled = oldest.is_some_and(|id| state.calls.contains_key(&id));
         if is_stalled && state.inboxes.as_deref().is_some_and(Inboxes::has_question_outside_calls) {

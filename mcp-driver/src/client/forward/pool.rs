@@ -29,7 +29,7 @@ struct State {
     members: Vec<Arc<Member>>,
     /// Those that have left the pool. Each counts against the limit until its process is gone.
     closing: Vec<Arc<Member>>,
-    is_swept: bool,
+    has_sweeper: bool,
     is_closed: bool,
 }
 
@@ -62,13 +62,13 @@ impl Pool {
         let (lease, needs_sweeper) = {
             let mut state = lock(&self.state);
             let lease = state.add(&member, self.limit)?;
-            (lease, !mem::replace(&mut state.is_swept, true))
+            (lease, !mem::replace(&mut state.has_sweeper, true))
         };
         if needs_sweeper {
             self.start_sweeper(member.backend.client().shared().clone());
         }
         if session.is_some() {
-            lease.backend().follow(true);
+            lease.backend().start_relaying(true);
         }
         Ok(lease)
     }
@@ -87,23 +87,23 @@ impl Pool {
         }
     }
 
-    /// Runs while the pool has members. `any` gives it a runtime.
-    fn start_sweeper(self: &Arc<Self>, any: SharedClient) {
-        let (pool, clock): (Weak<Self>, _) = (Arc::downgrade(self), any.clone());
+    /// Runs while the pool has members. `client` is any of them, and only provides the runtime.
+    fn start_sweeper(self: &Arc<Self>, client: SharedClient) {
+        let (pool, clock): (Weak<Self>, _) = (Arc::downgrade(self), client.clone());
         let sweeper = async move {
             loop {
                 clock.runtime().sleep_until(clock.runtime().now() + SWEEP_INTERVAL).await;
                 let Some(pool) = pool.upgrade() else { return };
                 pool.sweep(clock.runtime().now(), false);
                 let mut state = lock(&pool.state);
-                state.is_swept = !state.members.is_empty() || !state.closing.is_empty();
-                if !state.is_swept {
+                state.has_sweeper = !state.members.is_empty() || !state.closing.is_empty();
+                if !state.has_sweeper {
                     return;
                 }
             }
         };
-        if any.runtime().spawn(Box::pin(sweeper)).is_err() {
-            lock(&self.state).is_swept = false;
+        if client.runtime().spawn(Box::pin(sweeper)).is_err() {
+            lock(&self.state).has_sweeper = false;
         }
     }
 
@@ -116,7 +116,9 @@ impl Pool {
                 |list: &[Arc<Member>]| list.iter().map(|it| Arc::clone(&it.backend)).collect::<Vec<_>>();
             (backends(&state.members), backends(&state.closing))
         };
-        members.iter().for_each(|backend| backend.waiting.drop_expired(now));
+        for backend in &members {
+            backend.waiting.drop_expired(now);
+        }
         let is_among =
             |list: &[&Arc<Backend>], member: &Member| list.iter().any(|it| Arc::ptr_eq(it, &member.backend));
         let left: Vec<_> =
@@ -136,7 +138,9 @@ impl Pool {
             state.closing.extract_if(.., |it| is_among(&closed, it)).collect();
         state.closing.extend(done.iter().cloned());
         drop(state);
-        done.iter().for_each(|member| member.backend.client().shared().close(None));
+        for member in &done {
+            member.backend.client().shared().close(None);
+        }
     }
 }
 

@@ -54,7 +54,9 @@ pub(super) fn router(servers: Box<dyn AsRef<Servers> + Send + Sync>, settings: S
         .on_notification(move |notification, _| {
             if notification.method() == "notifications/roots/list_changed" {
                 let backends = lock(&for_notifications.backends).clone();
-                backends.values().for_each(|backend| backend.send_in_background(Request::roots_changed()));
+                for backend in backends.values() {
+                    backend.send_in_background(Request::roots_changed());
+                }
             }
         })
         .with_notifier(set.settings.notifier.clone())
@@ -115,7 +117,7 @@ async fn by_name((): (), cx: Context) -> Result<Object, Failure> {
 
 async fn read((): (), cx: Context) -> Result<Object, Failure> {
     let (set, uri) = (set(&cx)?, cx.request().uri());
-    let servers = set.holders_of(&cx, &uri).await?;
+    let servers = set.servers_for_uri(&cx, &uri).await?;
     set.try_each(servers, &cx).await.unwrap_or_else(|| Err(Failure::resource_not_found(uri)))
 }
 
@@ -131,7 +133,7 @@ async fn complete(request: CompleteRequest, cx: Context) -> Result<Object, Failu
         }
         None => {
             let uri = request.reference().uri().unwrap_or_default();
-            set.holders_of(&cx, uri).await?.into_iter().next().ok_or_else(|| unknown("template", uri))?
+            set.servers_for_uri(&cx, uri).await?.into_iter().next().ok_or_else(|| unknown("template", uri))?
         }
     };
     match forward(&*set.backend(&server)?, &cx, params).await {
@@ -149,7 +151,7 @@ async fn subscribe((): (), cx: Context) -> Result<Object, Failure> {
     set.refresh(&cx, &[List::Tools, List::Prompts, List::Resources]).await?;
     for uri in cx.request().uris() {
         let mut outcome = Err(Failure::resource_not_found(&*uri));
-        for server in set.holders_of(&cx, &uri).await? {
+        for server in set.servers_for_uri(&cx, &uri).await? {
             outcome = set.backend(&server)?.subscribe(vec![uri.clone()]).await.or(outcome);
         }
         // One server that is down must not end a stream that is for all.
@@ -201,7 +203,7 @@ impl Set {
         drop(backends);
         new.subscribe_in_background(old.map(|old| old.subscribed_resources()).unwrap_or_default());
         if self.settings.has_one_caller {
-            new.follow(false);
+            new.start_relaying(false);
         }
         Ok(new)
     }
@@ -221,7 +223,7 @@ impl Set {
         if let Some((server, backend)) = catalogue.server(name).zip(self.backend(name).ok()) {
             let wanted = self.settings.notifier.subscribed_resources().into_iter();
             backend.subscribe_in_background(
-                wanted.filter(|uri| lists(server, uri) || fits(server, uri)).collect(),
+                wanted.filter(|uri| lists_uri(server, uri) || has_template_for(server, uri)).collect(),
             );
         }
     }
@@ -229,7 +231,9 @@ impl Set {
     /// Refreshes lists for a caller, whom a server may have to ask before it answers.
     async fn refresh(&self, cx: &Context, lists: &[List]) -> Result<Catalogue, Failure> {
         let backends = lock(&self.backends).clone();
-        backends.values().for_each(|backend| backend.meet(cx));
+        for backend in backends.values() {
+            backend.note_caller(cx);
+        }
         self.servers().refresh(lists).await.map_err(gateway_failure)
     }
 
@@ -255,21 +259,23 @@ impl Set {
                 notifications.push(notification);
             }
         }
-        notifications.into_iter().for_each(|notification| self.settings.notifier.notify(notification));
+        for notification in notifications {
+            self.settings.notifier.notify(notification);
+        }
     }
 
     /// The first server that lists the URI, else those with a template that begins like it, else all with
     /// resources: a tool may link to one that is in no list.
-    async fn holders_of(&self, cx: &Context, uri: &str) -> Result<Vec<String>, Failure> {
+    async fn servers_for_uri(&self, cx: &Context, uri: &str) -> Result<Vec<String>, Failure> {
         let mut catalogue = self.servers().catalogue();
-        if !catalogue.servers().any(|server| lists(server, uri)) {
+        if !catalogue.servers().any(|server| lists_uri(server, uri)) {
             catalogue = self.refresh(cx, &[List::Resources, List::ResourceTemplates]).await?;
         }
         let has_resources =
             |server: &&Listing| server.info().is_some_and(|it| it.capabilities().resources().is_some());
         let groups: [Vec<&Listing>; 3] = [
-            catalogue.servers().filter(|server| lists(server, uri)).take(1).collect(),
-            catalogue.servers().filter(|server| fits(server, uri)).collect(),
+            catalogue.servers().filter(|server| lists_uri(server, uri)).take(1).collect(),
+            catalogue.servers().filter(|server| has_template_for(server, uri)).collect(),
             catalogue.servers().filter(has_resources).collect(),
         ];
         let servers = groups.into_iter().find(|group| !group.is_empty()).unwrap_or_default();
@@ -301,13 +307,13 @@ fn set(cx: &Context) -> Result<&Set, Failure> {
     cx.state::<Arc<Set>>().map(|set| &**set)
 }
 
-fn lists(server: &Listing, uri: &str) -> bool {
+fn lists_uri(server: &Listing, uri: &str) -> bool {
     server.lists().resources().iter().any(|it| it.uri() == uri)
         || server.lists().resource_templates().iter().any(|it| it.uri_template() == uri)
 }
 
 /// Whether one of the server's templates begins like the URI.
-fn fits(server: &Listing, uri: &str) -> bool {
+fn has_template_for(server: &Listing, uri: &str) -> bool {
     let mut templates = server.lists().resource_templates().iter();
     templates.any(|it| uri.starts_with(it.uri_template().split('{').next().unwrap_or_default()))
 }
@@ -332,8 +338,10 @@ fn with_outer_task_id(result: Object, server: &str) -> Object {
     {
         return result.with("task", with_outer_task_id(task, server));
     }
-    let id = result.get("taskId").and_then(Json::to_str).map(|id| outer_name(server, &id));
-    id.into_iter().fold(result, |result, id| result.with("taskId", id))
+    match result.get("taskId").and_then(Json::to_str).map(|id| outer_name(server, &id)) {
+        Some(id) => result.with("taskId", id),
+        None => result,
+    }
 }
 
 fn unknown(kind: &str, name: &str) -> Failure {

@@ -39,8 +39,11 @@ impl Tasks {
 
     /// Notes a task that a result begins or ends.
     pub(super) fn note(&self, cx: &Context, params: &Object, result: &Object) {
-        if matches!(cx.request().method(), "tasks/result" | "tasks/cancel") {
-            id_in(params).and_then(|id| lock(&self.0).get_mut(&id).map(|task| task.is_open = false));
+        if matches!(cx.request().method(), "tasks/result" | "tasks/cancel")
+            && let Some(id) = id_in(params)
+            && let Some(task) = lock(&self.0).get_mut(&id)
+        {
+            task.is_open = false;
         }
         let begun = params.get("task").and(result.get("task")).and_then(Json::to_object);
         if let Some((id, owner)) = begun.as_ref().and_then(id_in).and_then(|id| Some((id, cx.session()?))) {
@@ -70,7 +73,9 @@ impl Tasks {
         let mut full = Vec::from_iter(full);
         full.sort_by_cached_key(|(_, task)| (!task.owner.is_closed(), task.is_open));
         let mut tasks = lock(&self.0);
-        full.iter().take(MAX_TASKS / 2).for_each(|(id, _)| drop(tasks.remove(id)));
+        for (id, _) in full.iter().take(MAX_TASKS / 2) {
+            tasks.remove(id);
+        }
     }
 }
 

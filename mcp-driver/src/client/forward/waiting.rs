@@ -7,14 +7,14 @@ use std::task::{self, Wake, Waker};
 
 use mcp_proto::server::Context;
 
-use super::open_call::{INPUT_TIME, OpenCall};
+use super::open_call::{INPUT_TIMEOUT, OpenCall};
 use crate::Instant;
 use crate::model::Feature;
 use crate::sync::lock;
 
 /// The calls by their numbers. The client's limit on calls bounds them.
 #[derive(Default)]
-pub(super) struct Waiting(Arc<Mutex<Table>>);
+pub(super) struct WaitingCalls(Arc<Mutex<Table>>);
 
 #[derive(Default)]
 struct Table {
@@ -23,7 +23,7 @@ struct Table {
     last_number: u64,
 }
 
-impl Waiting {
+impl WaitingCalls {
     /// Keeps the call until it is taken or expires, and gives its number.
     pub(super) fn insert(&self, now: Instant, cx: &Context, call: OpenCall) -> u64 {
         self.drop_expired(now);
@@ -31,12 +31,12 @@ impl Waiting {
             let mut table = lock(&self.0);
             table.last_number += 1;
             let number = table.last_number;
-            table.calls.insert(number, (call, now + INPUT_TIME));
+            table.calls.insert(number, (call, now + INPUT_TIMEOUT));
             number
         };
         // On a session the caller's call goes on while it is asked, so its end can cancel ours at once.
         if cx.request().protocol_version().has(Feature::Sessions) {
-            let waker = Waker::from(Arc::new(OnEnd(Arc::downgrade(&self.0), number)));
+            let waker = Waker::from(Arc::new(DropOnWake(Arc::downgrade(&self.0), number)));
             if pin!(cx.cancelled()).poll(&mut task::Context::from_waker(&waker)).is_ready() {
                 waker.wake();
             }
@@ -52,7 +52,7 @@ impl Waiting {
         lock(&self.0).calls.is_empty()
     }
 
-    /// A stateless caller that gives up tells nobody.
+    /// Calls must expire, as a stateless caller sends nothing when it gives up.
     pub(super) fn drop_expired(&self, now: Instant) {
         loop {
             let expired =
@@ -65,9 +65,9 @@ impl Waiting {
 }
 
 /// Drops a waiting call when it is woken.
-struct OnEnd(Weak<Mutex<Table>>, u64);
+struct DropOnWake(Weak<Mutex<Table>>, u64);
 
-impl Wake for OnEnd {
+impl Wake for DropOnWake {
     fn wake(self: Arc<Self>) {
         let _dropped_after_unlocking = self.0.upgrade().and_then(|table| lock(&table).calls.remove(&self.1));
     }

@@ -9,20 +9,20 @@ use std::mem;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::source::{Plan, Reading};
+use super::source::{FileRead, Plan};
 use super::{Catalogue, List, closed};
 use crate::sync::lock;
 use crate::{Client, Error, ErrorKind};
 
 pub(super) enum Command {
     /// For one server or for all.
-    Refresh(Option<String>, Vec<List>, Reply),
-    Insert(Arc<Plan>, Reply),
-    Remove(String, Reply),
-    Restart(String, Reply),
+    Refresh(Option<String>, Vec<List>, ReplySender),
+    Insert(Arc<Plan>, ReplySender),
+    Remove(String, ReplySender),
+    Restart(String, ReplySender),
     Report(String, List, Error),
     /// The file was read.
-    Loaded(Reading),
+    FileRead(FileRead),
     Close,
 }
 
@@ -38,19 +38,19 @@ struct Inner {
     catalogue: Catalogue,
     clients: Clients,
     /// Those who wait for another catalogue, or for the end.
-    readers: BTreeMap<u64, Waker>,
-    last_reader: u64,
+    waiters: BTreeMap<u64, Waker>,
+    last_waiter: u64,
     is_closed: bool,
 }
 
 /// Takes its waker out of the mailbox when a wait is given up.
-struct Reader<'a>(&'a Mailbox, u64);
+struct WaiterGuard<'a>(&'a Mailbox, u64);
 
 /// Where the task puts the outcome of a command. Dropping it says that the set has closed.
-pub(super) struct Reply(Arc<Mutex<Answer>>);
+pub(super) struct ReplySender(Arc<Mutex<ReplySlot>>);
 
 #[derive(Default)]
-struct Answer {
+struct ReplySlot {
     catalogue: Option<Catalogue>,
     is_final: bool,
     waker: Option<Waker>,
@@ -66,7 +66,9 @@ impl Mailbox {
         inner.commands.push(command);
         let task = inner.task.take();
         drop(inner);
-        task.into_iter().for_each(Waker::wake);
+        if let Some(task) = task {
+            task.wake();
+        }
     }
 
     pub(super) fn catalogue(&self) -> Catalogue {
@@ -95,15 +97,15 @@ impl Mailbox {
     }
 
     async fn wait_for<T>(&self, find: impl Fn(&Inner) -> Option<T>) -> T {
-        let reader = {
+        let waiter = {
             let mut inner = lock(&self.0);
-            inner.last_reader += 1;
-            Reader(self, inner.last_reader)
+            inner.last_waiter += 1;
+            WaiterGuard(self, inner.last_waiter)
         };
         poll_fn(|cx| {
             let waker = cx.waker().clone();
             let mut inner = lock(&self.0);
-            let (found, _old_waker) = (find(&inner), inner.readers.insert(reader.1, waker));
+            let (found, _old_waker) = (find(&inner), inner.waiters.insert(waiter.1, waker));
             drop(inner);
             found.map_or(Poll::Pending, Poll::Ready)
         })
@@ -124,17 +126,17 @@ impl Mailbox {
         let mut inner = lock(&self.0);
         mem::swap(&mut inner.catalogue, &mut catalogue);
         mem::swap(&mut inner.clients, &mut clients);
-        let readers = mem::take(&mut inner.readers);
+        let waiters = mem::take(&mut inner.waiters);
         drop(inner);
-        readers.into_values().for_each(Waker::wake);
+        waiters.into_values().for_each(Waker::wake);
     }
 
     pub(super) fn end(&self) {
         let mut inner = lock(&self.0);
-        let ended = Inner { is_closed: true, last_reader: inner.last_reader, ..Inner::default() };
+        let ended = Inner { is_closed: true, last_waiter: inner.last_waiter, ..Inner::default() };
         let old = mem::replace(&mut *inner, ended);
         drop(inner);
-        old.readers.into_values().for_each(Waker::wake);
+        old.waiters.into_values().for_each(Waker::wake);
     }
 }
 
@@ -142,19 +144,21 @@ impl Mailbox {
 impl Wake for Mailbox {
     fn wake(self: Arc<Self>) {
         let task = lock(&self.0).task.take();
-        task.into_iter().for_each(Waker::wake);
+        if let Some(task) = task {
+            task.wake();
+        }
     }
 }
 
-impl Drop for Reader<'_> {
+impl Drop for WaiterGuard<'_> {
     fn drop(&mut self) {
-        let _dropped_after_unlocking = lock(&self.0.0).readers.remove(&self.1);
+        let _dropped_after_unlocking = lock(&self.0.0).waiters.remove(&self.1);
     }
 }
 
-impl Reply {
+impl ReplySender {
     pub(super) fn new() -> (Self, impl Future<Output = Option<Catalogue>>) {
-        let shared = Arc::new(Mutex::new(Answer::default()));
+        let shared = Arc::new(Mutex::new(ReplySlot::default()));
         let reply = Self(shared.clone());
         let answer = poll_fn(move |cx| {
             let mut waker = Some(cx.waker().clone());
@@ -170,12 +174,14 @@ impl Reply {
     }
 }
 
-impl Drop for Reply {
+impl Drop for ReplySender {
     fn drop(&mut self) {
         let mut answer = lock(&self.0);
         answer.is_final = true;
         let waker = answer.waker.take();
         drop(answer);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }

@@ -33,21 +33,21 @@ struct Running {
     client: Client,
     notifications: Notifications,
     calls: Vec<(Step, Call<Object>)>,
-    clock: Clock,
+    timer: MemberTimer,
 }
 
 /// A client's timer, run by the set's task. It outlives its member until the client has closed.
-pub(super) struct Clock {
+pub(super) struct MemberTimer {
     client: SharedClient,
     timer: Timer,
-    signal: Arc<Signal>,
+    waker: Arc<MemberWaker>,
     /// When to come back unless woken. `None` once the client has closed.
     pub(super) next: Option<Instant>,
 }
 
 /// Wakes the set's task, and tells it which member to look at.
-struct Signal {
-    is_raised: AtomicBool,
+struct MemberWaker {
+    is_woken: AtomicBool,
     task: Waker,
 }
 
@@ -73,13 +73,13 @@ impl Factory {
         let (builder, target) = (self.builder.clone().for_server(server), self.builder.target_of(server));
         let (client, timer) = catch_panic(|| builder.build_with_timer(self.runtime.clone(), target))
             .unwrap_or_else(|| Err(Error::new(ErrorKind::Invalid, "the HTTP client panicked")))?;
-        let signal = Arc::new(Signal { is_raised: true.into(), task: task.clone() });
+        let waker = Arc::new(MemberWaker { is_woken: true.into(), task: task.clone() });
         Ok(Running {
             tracker: Tracker::new(server.clone(), self.timing, RandomState::new().hash_one(0)),
             version: 0,
             notifications: client.notifications(),
             calls: Vec::new(),
-            clock: Clock { client: client.shared().clone(), timer, signal, next: Some(Instant::ZERO) },
+            timer: MemberTimer { client: client.shared().clone(), timer, waker, next: Some(Instant::ZERO) },
             client,
         })
     }
@@ -94,10 +94,14 @@ impl Member {
         self.running.as_ref().ok().map(|running| &running.tracker)
     }
 
-    /// Gives the tracker an input, once it has heard all that the client has to say.
-    pub(super) fn tell<T>(&mut self, now: Instant, input: impl FnOnce(&mut Tracker) -> T) -> Option<T> {
+    /// Gives the tracker an input, after the client's pending results and notifications.
+    pub(super) fn update_tracker<T>(
+        &mut self,
+        now: Instant,
+        input: impl FnOnce(&mut Tracker) -> T,
+    ) -> Option<T> {
         let running = self.running.as_mut().ok()?;
-        running.clock.signal.is_raised.store(true, Ordering::Release);
+        running.timer.waker.is_woken.store(true, Ordering::Release);
         running.receive(now);
         Some(input(&mut running.tracker))
     }
@@ -105,10 +109,10 @@ impl Member {
     /// Does what is due, and says whether the listing has changed.
     pub(super) fn poll(&mut self, now: Instant) -> bool {
         let Ok(running) = &mut self.running else { return false };
-        if !running.clock.take_turn(now) && running.tracker.poll_timeout().is_none_or(|at| at > now) {
+        if !running.timer.take_wakeup(now) && running.tracker.poll_timeout().is_none_or(|at| at > now) {
             return false;
         }
-        running.clock.tick();
+        running.timer.handle_timeout();
         running.receive(now);
         running.send(now);
         let version = std::mem::replace(&mut running.version, running.tracker.version());
@@ -122,12 +126,12 @@ impl Member {
     /// When to poll again unless woken.
     pub(super) fn next(&self) -> Option<Instant> {
         let running = self.running.as_ref().ok()?;
-        running.clock.next.into_iter().chain(running.tracker.poll_timeout()).min()
+        running.timer.next.into_iter().chain(running.tracker.poll_timeout()).min()
     }
 
     /// Lets go of the client, which closes once the application has no call and no clone of it left.
-    pub(super) fn retire(self) -> Option<Clock> {
-        self.running.ok().map(|running| running.clock)
+    pub(super) fn retire(self) -> Option<MemberTimer> {
+        self.running.ok().map(|running| running.timer)
     }
 
     /// Goes on from where the member that it replaces was.
@@ -142,7 +146,7 @@ impl Member {
 impl Running {
     /// Results are collected first and handed over last, so that whatever happened before one is known by then.
     fn receive(&mut self, now: Instant) {
-        let waker = Waker::from(self.clock.signal.clone());
+        let waker = Waker::from(self.timer.waker.clone());
         let cx = &mut Context::from_waker(&waker);
         let mut results = Vec::new();
         self.calls.retain_mut(|(step, call)| {
@@ -175,17 +179,17 @@ impl Running {
                 Err(error) => self.tracker.handle_result(now, step, Err(error)),
             }
             // The call has yet to be polled.
-            self.clock.signal.wake_by_ref();
+            self.timer.waker.wake_by_ref();
         }
     }
 }
 
-impl Clock {
+impl MemberTimer {
     /// Runs the timer of a client that has left the set.
     pub(super) fn poll(&mut self, now: Instant) {
-        if self.take_turn(now) {
+        if self.take_wakeup(now) {
             self.client.read(|state| state.link = None);
-            self.tick();
+            self.handle_timeout();
         }
     }
 
@@ -193,23 +197,23 @@ impl Clock {
         self.client.close(None);
     }
 
-    /// Whether it was woken or is due.
-    fn take_turn(&self, now: Instant) -> bool {
-        self.signal.is_raised.swap(false, Ordering::AcqRel) || self.next.is_some_and(|at| at <= now)
+    /// Whether it was woken since the last call, or its deadline has come.
+    fn take_wakeup(&self, now: Instant) -> bool {
+        self.waker.is_woken.swap(false, Ordering::AcqRel) || self.next.is_some_and(|at| at <= now)
     }
 
-    fn tick(&mut self) {
-        self.next = self.timer.handle_timeout(&Context::from_waker(&self.signal.clone().into()));
+    fn handle_timeout(&mut self) {
+        self.next = self.timer.handle_timeout(&Context::from_waker(&self.waker.clone().into()));
     }
 }
 
-impl Wake for Signal {
+impl Wake for MemberWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.is_raised.store(true, Ordering::Release);
+        self.is_woken.store(true, Ordering::Release);
         self.task.wake_by_ref();
     }
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use catalogue::{Catalogue, Change, Listing};
 pub use config::ServersConfig;
-use mailbox::{Command, Mailbox, Reply};
+use mailbox::{Command, Mailbox, ReplySender};
 pub use mcp_proto::client::catalogue::{Difference, List, Lists, State, Timing};
 use source::Plan;
 
@@ -72,12 +72,12 @@ impl Servers {
     /// now on the lists are also fetched unasked whenever their server reports a change or comes back.
     /// It fails only if the set is closed.
     pub async fn refresh(&self, lists: &[List]) -> Result<Catalogue, Error> {
-        self.ask(|reply| Command::Refresh(None, lists.into(), reply)).await
+        self.run_command(|reply| Command::Refresh(None, lists.into(), reply)).await
     }
 
     /// Like [`refresh`](Self::refresh) for one server. The others stay as they are.
     pub async fn refresh_server(&self, name: &str, lists: &[List]) -> Result<Catalogue, Error> {
-        self.ask(|reply| Command::Refresh(Some(name.into()), lists.into(), reply)).await
+        self.run_command(|reply| Command::Refresh(Some(name.into()), lists.into(), reply)).await
     }
 
     /// Waits until there is a later catalogue than `known`, and gives the latest. `None` means that the set has
@@ -103,12 +103,12 @@ impl Servers {
 
     /// Adds a server, in place of any of that name. It goes before the file's entry of that name.
     pub async fn insert(&self, server: ServerConfig) -> Result<(), Error> {
-        self.ask(|reply| Command::Insert(Plan::of_server(server), reply)).await.map(drop)
+        self.run_command(|reply| Command::Insert(Plan::of_server(server), reply)).await.map(drop)
     }
 
     /// Removes a server, and lets its calls finish. It fails if the file has an entry of that name, which stays.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
-        let catalogue = self.ask(|reply| Command::Remove(name.into(), reply)).await?;
+        let catalogue = self.run_command(|reply| Command::Remove(name.into(), reply)).await?;
         let why = || format!("the server {name:?} is in the config file; remove or disable it there");
         catalogue.server(name).map_or(Ok(()), |_| Err(Error::new(ErrorKind::Invalid, why())))
     }
@@ -118,7 +118,7 @@ impl Servers {
         if self.catalogue().server(name).is_none() {
             return self.client(name).map(drop);
         }
-        self.ask(|reply| Command::Restart(name.into(), reply)).await.map(drop)
+        self.run_command(|reply| Command::Restart(name.into(), reply)).await.map(drop)
     }
 
     /// Reads the file now, and applies the entries that differ. If that fails, the set stays as it is.
@@ -132,7 +132,7 @@ impl Servers {
         self.mailbox().closed().await;
     }
 
-    /// Runs `apply` for each later catalogue, until it says false or the set closes. That keeps the set no longer open.
+    /// Runs `apply` for each later catalogue, until it returns false or the set closes. This does not keep the set open.
     #[cfg(feature = "server")]
     pub(super) fn on_changes(&self, apply: impl Fn(Vec<Change>) -> bool + Send + 'static) {
         let (mailbox, mut known) = (Arc::clone(&self.0.mailbox), self.catalogue());
@@ -149,8 +149,8 @@ impl Servers {
     }
 
     /// Gives the catalogue once the command is carried out.
-    async fn ask(&self, command: impl FnOnce(Reply) -> Command) -> Result<Catalogue, Error> {
-        let (reply, answer) = Reply::new();
+    async fn run_command(&self, command: impl FnOnce(ReplySender) -> Command) -> Result<Catalogue, Error> {
+        let (reply, answer) = ReplySender::new();
         self.mailbox().send(command(reply));
         answer.await.ok_or_else(closed)
     }

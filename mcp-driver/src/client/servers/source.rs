@@ -37,16 +37,16 @@ pub(super) struct FileSource {
 }
 
 /// The outcome of reading the file. The source goes along, as it is read away from the set's task.
-pub(super) struct Reading {
+pub(super) struct FileRead {
     pub(super) source: Box<FileSource>,
     /// The plans, if the contents are new.
     pub(super) outcome: Result<Option<Plans>, Error>,
 }
 
 /// One read of the file. It reports an outcome even if it is never run.
-struct Job {
+struct ReadJob {
     source: Option<Box<FileSource>>,
-    report: Box<dyn Fn(Reading) + Send>,
+    report: Box<dyn Fn(FileRead) + Send>,
 }
 
 impl Plan {
@@ -68,9 +68,9 @@ impl FileSource {
     pub(super) fn start_reading(
         self: Box<Self>,
         runtime: &dyn Runtime,
-        report: impl Fn(Reading) + Send + 'static,
+        report: impl Fn(FileRead) + Send + 'static,
     ) {
-        let mut job = Job { source: Some(self), report: Box::new(report) };
+        let mut job = ReadJob { source: Some(self), report: Box::new(report) };
         let _reported = runtime.spawn_blocking(Box::new(move || job.finish(Self::read_plans)));
     }
 
@@ -132,17 +132,17 @@ impl FileSource {
     }
 }
 
-impl Job {
+impl ReadJob {
     fn finish(&mut self, read: impl FnOnce(&mut FileSource) -> Result<Option<Plans>, Error>) {
         let Some(mut source) = self.source.take() else { return };
         let outcome = read(&mut source).map_err(|cause| {
             Error::new(cause.kind(), format!("cannot read {}", source.path.display())).with_source(cause)
         });
-        (self.report)(Reading { source, outcome });
+        (self.report)(FileRead { source, outcome });
     }
 }
 
-impl Drop for Job {
+impl Drop for ReadJob {
     fn drop(&mut self) {
         self.finish(|_| Err(Error::new(ErrorKind::Io, "no thread could be started for it")));
     }

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use mcp_proto::client::catalogue::Wait;
 
-use super::mailbox::{Command, Mailbox, Reply};
-use super::member::{Clock, Factory, Member};
-use super::source::{FileSource, Plan, Plans, Reading};
+use super::mailbox::{Command, Mailbox, ReplySender};
+use super::member::{Factory, Member, MemberTimer};
+use super::source::{FileRead, FileSource, Plan, Plans};
 use super::{Catalogue, List, ServersConfig};
 use crate::client::timer::Alarm;
 use crate::{ClientBuilder, Error, Instant, Runtime};
@@ -27,8 +27,8 @@ struct Task {
     from_file: Plans,
     file: Option<File>,
     members: BTreeMap<String, Member>,
-    /// Those of clients that have left the set and not yet closed.
-    retired: Vec<Clock>,
+    /// The timers of clients that have left the set and not yet closed.
+    retired: Vec<MemberTimer>,
     refreshes: Vec<Refresh>,
     catalogue: Catalogue,
     has_changed: bool,
@@ -45,12 +45,12 @@ struct File {
     reads_ended: u64,
 }
 
-/// Someone who waits for a catalogue.
+/// A command whose sender waits for a catalogue.
 struct Refresh {
     server: Option<String>,
     lists: Vec<List>,
     stage: Stage,
-    reply: Reply,
+    reply: ReplySender,
 }
 
 enum Stage {
@@ -109,9 +109,9 @@ impl Task {
         }
         self.publish();
         self.end_waits(now);
-        self.retired.retain_mut(|clock| {
-            clock.poll(now);
-            clock.next.is_some()
+        self.retired.retain_mut(|timer| {
+            timer.poll(now);
+            timer.next.is_some()
         });
         if self.is_closing && self.retired.is_empty() {
             return Poll::Ready(());
@@ -128,10 +128,10 @@ impl Task {
         let reply = match command {
             _ if self.is_closing => return,
             Command::Close => return self.close(),
-            Command::Loaded(reading) => return self.on_read(now, reading),
+            Command::FileRead(reading) => return self.on_read(now, reading),
             Command::Report(name, list, error) => {
                 if let Some(member) = self.members.get_mut(&name) {
-                    member.tell(now, |tracker| tracker.handle_call_error(now, list, &error));
+                    member.update_tracker(now, |tracker| tracker.handle_call_error(now, list, &error));
                 }
                 return;
             }
@@ -184,7 +184,7 @@ impl Task {
     /// When to poll again unless woken.
     fn next(&self, now: Instant) -> Option<Instant> {
         let members = self.members.values().filter_map(Member::next);
-        let retired = self.retired.iter().filter_map(|clock| clock.next);
+        let retired = self.retired.iter().filter_map(|timer| timer.next);
         let file = self.file.as_ref().filter(|file| file.source.is_some()).map(|file| file.read_at);
         let refreshes = self.refreshes.iter().filter_map(|refresh| match &refresh.stage {
             Stage::File(_, until) => *until,
@@ -199,7 +199,7 @@ impl Task {
         (self.is_closing, self.file) = (true, None);
         self.refreshes.clear();
         self.retired.extend(mem::take(&mut self.members).into_values().filter_map(Member::retire));
-        self.retired.iter().for_each(Clock::close);
+        self.retired.iter().for_each(MemberTimer::close);
     }
 }
 
@@ -213,10 +213,10 @@ impl Task {
         let Some(source) = file.source.take_if(|_| is_due) else { return };
         file.reads_begun += 1;
         let mailbox = self.mailbox.clone();
-        source.start_reading(&*self.factory.runtime, move |read| mailbox.send(Command::Loaded(read)));
+        source.start_reading(&*self.factory.runtime, move |read| mailbox.send(Command::FileRead(read)));
     }
 
-    fn on_read(&mut self, now: Instant, Reading { source, outcome }: Reading) {
+    fn on_read(&mut self, now: Instant, FileRead { source, outcome }: FileRead) {
         let Some(file) = &mut self.file else { return };
         (file.source, file.read_at, file.reads_ended) = (Some(source), now + file.interval, file.reads_begun);
         let error = outcome.as_ref().err().cloned();
@@ -254,14 +254,15 @@ impl Task {
             self.retired.extend(old.retire());
         }
         for &list in &self.eager_lists {
-            member.tell(now, |tracker| tracker.need(now, list));
+            member.update_tracker(now, |tracker| tracker.need(now, list));
         }
         // A wait counts the attempts of one tracker, so those for the old one begin again.
         for Refresh { lists, stage, .. } in &mut self.refreshes {
             if let Stage::Lists(waits) = stage
                 && waits.extract_if(.., |(awaited, _)| *awaited == name).count() > 0
             {
-                let again = lists.iter().filter_map(|&list| member.tell(now, |it| it.need(now, list))?);
+                let again =
+                    lists.iter().filter_map(|&list| member.update_tracker(now, |it| it.need(now, list))?);
                 waits.extend(again.map(|wait| (name.clone(), wait)));
             }
         }
@@ -283,7 +284,7 @@ impl Task {
             let mut waits = Vec::new();
             for (name, member) in &mut self.members {
                 for &list in lists.iter().filter(|_| server.as_ref().is_none_or(|server| server == name)) {
-                    let wait = member.tell(now, |tracker| tracker.need(now, list)).flatten();
+                    let wait = member.update_tracker(now, |tracker| tracker.need(now, list)).flatten();
                     waits.extend(wait.map(|wait| (name.clone(), wait)));
                 }
             }

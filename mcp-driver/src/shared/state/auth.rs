@@ -57,14 +57,14 @@ impl State {
                 let signer = self.auth.plug_ins.signer.clone();
                 self.run_blocking(step, move |_| {
                     let sign = signer.ok_or_else(|| missing_handler("on_assertion"))?;
-                    Ok((AuthAnswer::signed(sign(&claims).map_err(gave_up)?), None))
+                    Ok((AuthAnswer::signed(sign(&claims).map_err(handler_failed)?), None))
                 });
             }
             AuthAction::LogIn(step, request) => {
                 let browser = self.auth.plug_ins.browser.clone();
                 self.run_async(step, async move {
                     let browse = browser.ok_or_else(|| missing_handler("on_login"))?;
-                    Ok(AuthAnswer::redirected(browse(request).await.map_err(gave_up)?))
+                    Ok(AuthAnswer::redirected(browse(request).await.map_err(handler_failed)?))
                 });
             }
             AuthAction::Identify(step, request) => {
@@ -76,13 +76,14 @@ impl State {
                 let identity = self.auth.plug_ins.identity.clone();
                 self.run_async(step, async move {
                     let identify = identity.ok_or_else(|| missing_handler("on_identity"))?;
-                    Ok(AuthAnswer::identified(identify(request).await.map_err(gave_up)?))
+                    Ok(AuthAnswer::identified(identify(request).await.map_err(handler_failed)?))
                 });
             }
             AuthAction::ShowCode(step, code) => {
                 let display = self.auth.plug_ins.display.clone();
                 self.run_blocking(step, move |_| {
-                    display.ok_or_else(|| missing_handler("on_device_code"))?(&code).map_err(gave_up)?;
+                    display.ok_or_else(|| missing_handler("on_device_code"))?(&code)
+                        .map_err(handler_failed)?;
                     Ok((AuthAnswer::shown(), None))
                 });
             }
@@ -199,7 +200,7 @@ fn poll_withdrawn(client: &SharedClient, step: AuthStep, cx: &Context<'_>) -> Po
     })
 }
 
-fn gave_up(cause: Cause) -> Error {
+fn handler_failed(cause: Cause) -> Error {
     Error::new(ErrorKind::Unauthorized, "the handler gave up").with_source(cause)
 }
 

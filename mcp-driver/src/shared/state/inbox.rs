@@ -25,7 +25,7 @@ pub(crate) struct Inboxes {
     pub(crate) asker: Option<Waker>,
 }
 
-/// Who is meant by what a server sends for no call.
+/// Who gets a question or a log message that names no call.
 #[derive(Default)]
 pub(crate) enum Callers {
     /// No forwarder has the client yet.
@@ -115,7 +115,9 @@ impl State {
             return;
         };
         let Callers::Many(advice) = &inboxes.callers else {
-            self.calls.values_mut().for_each(|call| self.effects.wake(&mut call.progress.reader));
+            for call in self.calls.values_mut() {
+                self.effects.wake(&mut call.progress.reader);
+            }
             return self.effects.wake(&mut inboxes.asker);
         };
         let why = format!(
@@ -160,7 +162,9 @@ impl State {
 
     pub(crate) fn refuse_unowned_questions(&mut self, why: &str) {
         let unowned = self.inboxes.as_mut().map(|inboxes| mem::take(&mut inboxes.unowned));
-        unowned.into_iter().flatten().for_each(|(input, _)| self.refuse(input, why));
+        for (input, _) in unowned.into_iter().flatten() {
+            self.refuse(input, why);
+        }
     }
 
     pub(crate) fn refuse(&mut self, input: InputId, why: &str) {

@@ -15,11 +15,11 @@ use mcp_proto::{Bytes, Error, Instant};
 
 use super::{Connections, Slot};
 use crate::retry;
-use crate::server::{now, poll_here};
+use crate::server::{now, poll_once};
 
 const BUFFER_SIZE: usize = 32 << 10;
 /// How often a thread that waits for output looks whether its client is still there.
-const HANG_UP_CHECK: Duration = Duration::from_millis(100);
+const HANG_UP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a client may go on sending a request that was refused, so that it gets to read the refusal.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -113,7 +113,7 @@ impl Connection {
             None => self.read_head()?,
         };
         loop {
-            match poll_here(|task| request.exchange.poll(now(), task)) {
+            match poll_once(|task| request.exchange.poll(now(), task)) {
                 Poll::Pending => self.wait(request.exchange.deadline())?,
                 Poll::Ready(HttpStep::ReadBody) => self.read_body(&mut request)?,
                 Poll::Ready(HttpStep::Run(job)) => {
@@ -122,14 +122,14 @@ impl Connection {
                 }
                 Poll::Ready(HttpStep::Respond(response)) => {
                     let (head, body) = response.into_parts();
-                    let keep_alive = self.can_go_on(&mut request) && head.keeps_alive();
+                    let keep_alive = self.can_keep_alive(&mut request) && head.keeps_alive();
                     self.send((head, body), request.is_head, keep_alive)?;
-                    return self.conclude(&request, keep_alive);
+                    return self.finish_request(&request, keep_alive);
                 }
                 Poll::Ready(HttpStep::Stream(head, events)) => {
-                    let keep_alive = self.can_go_on(&mut request);
+                    let keep_alive = self.can_keep_alive(&mut request);
                     self.stream(head, events, request.stream_framing, keep_alive)?;
-                    return self.conclude(&request, keep_alive);
+                    return self.finish_request(&request, keep_alive);
                 }
             }
         }
@@ -207,12 +207,12 @@ impl Connection {
             self.read()?;
             self.slot.socket.set_nonblocking(false)?;
         }
-        thread::park_timeout((deadline - now()).min(HANG_UP_CHECK));
+        thread::park_timeout((deadline - now()).min(HANG_UP_CHECK_INTERVAL));
         Ok(())
     }
 
-    /// Skips what is at hand of an unwanted body, and says whether another request can follow.
-    fn can_go_on(&mut self, request: &mut Request) -> bool {
+    /// Skips the part of an unwanted body that has arrived, and says whether another request can follow.
+    fn can_keep_alive(&mut self, request: &mut Request) -> bool {
         while !request.is_read
             && let Ok(Some(part)) = self.decoder.next(&mut self.input)
         {
@@ -221,7 +221,7 @@ impl Connection {
         request.is_read && request.keeps_alive && !self.connections.is_draining()
     }
 
-    fn conclude(&self, request: &Request, keep_alive: bool) -> Result<ControlFlow<Job>, End> {
+    fn finish_request(&self, request: &Request, keep_alive: bool) -> Result<ControlFlow<Job>, End> {
         match (keep_alive, request.is_read) {
             (true, _) => self.slot.await_request(),
             (false, true) => return Err(End::Closed),
@@ -255,7 +255,7 @@ impl Connection {
         let is_chunked = framing == Framing::Chunked;
         self.write_head(head, framing, keep_alive);
         loop {
-            match poll_here(|task| events.poll_next(now(), task)) {
+            match poll_once(|task| events.poll_next(now(), task)) {
                 Poll::Ready(Some(bytes)) if is_chunked => http1::write_chunk(&mut self.output, &bytes),
                 Poll::Ready(Some(bytes)) => self.output.extend_from_slice(&bytes),
                 Poll::Ready(None) => break,

@@ -99,7 +99,10 @@ impl Connections {
 
     fn peer_on(&self, socket: &Socket) -> Peer {
         let address = socket.peer_addr().ok().and_then(|address| address.as_socket());
-        address.into_iter().fold(self.peer.clone(), Peer::with_client_address)
+        match address {
+            Some(address) => self.peer.clone().with_client_address(address),
+            None => self.peer.clone(),
+        }
     }
 
     /// The response to a request that the service never sees.
@@ -137,7 +140,7 @@ impl Connections {
             self.wake_monitor();
         }
         super::run_job(job);
-        slot.claim(|_| true)
+        slot.take_parked(|_| true)
     }
 
     /// The monitor's thread, which also runs the service's timer.
@@ -145,7 +148,7 @@ impl Connections {
         self.monitor.get_or_init(thread::current);
         let (timer, mut next_timeout) = (self.service.timer(), Instant::ZERO);
         while !self.is_closed.load(Ordering::SeqCst) {
-            let is_early = || super::poll_here(|task| timer.poll_early(task)).is_ready();
+            let is_early = || super::poll_once(|task| timer.poll_early(task)).is_ready();
             if now() >= next_timeout || is_early() {
                 next_timeout = timer.handle_timeout(now()).unwrap_or(next_timeout);
                 while let Some(job) = timer.take_job() {
@@ -156,7 +159,7 @@ impl Connections {
             let was_monitored = self.is_monitored.swap(false, Ordering::SeqCst);
             let mut has_parked = false;
             for slot in self.all() {
-                match slot.claim(|since| now() - since >= HANDOFF_DELAY) {
+                match slot.take_parked(|since| now() - since >= HANDOFF_DELAY) {
                     Some(connection) => self.pool.spawn(|| connection.serve()),
                     None => has_parked |= matches!(*lock(&slot.state), State::Parked(..)),
                 }
@@ -183,7 +186,7 @@ impl Connections {
         let _nobody_to_tell = self.service.abort();
         for slot in self.all() {
             let _may_be_closed = slot.socket.shutdown(Shutdown::Both);
-            drop(slot.claim(|_| true));
+            drop(slot.take_parked(|_| true));
         }
         self.wake_monitor();
     }
@@ -223,7 +226,8 @@ impl Slot {
         is_idle
     }
 
-    fn claim(&self, is_due: impl Fn(Instant) -> bool) -> Option<Box<Connection>> {
+    /// Takes the parked connection out, if `is_due` accepts the time at which it was parked.
+    fn take_parked(&self, is_due: impl Fn(Instant) -> bool) -> Option<Box<Connection>> {
         let mut state = lock(&self.state);
         match std::mem::replace(&mut *state, State::Active) {
             State::Parked(since, connection) if is_due(since) => Some(connection),

@@ -1,17 +1,19 @@
 //! Connecting, and what all of a replica's connections know of the server's health.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use mcp_proto::server::Failure;
 use redis::{Client, Connection, ErrorKind, RedisError, RedisResult};
 
+use crate::sync::lock;
+
 /// How long a connection may be silent before it is given up. A caller has its error long before.
 pub(crate) const IO_TIMEOUT: Duration = Duration::from_secs(5);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(crate) struct Link {
+pub(crate) struct Connector {
     client: Client,
     /// Counts the connections that broke. The others that were open then are likely to be broken too.
     breaks: AtomicU64,
@@ -19,7 +21,7 @@ pub(crate) struct Link {
     warned: Mutex<Option<(Instant, bool)>>,
 }
 
-impl Link {
+impl Connector {
     pub(crate) fn new(client: Client) -> Self {
         Self { client, breaks: AtomicU64::new(0), warned: Mutex::new(None) }
     }
@@ -36,9 +38,9 @@ impl Link {
     }
 
     pub(crate) fn report_success(&self) {
-        let is_news =
+        let has_recovered =
             lock(&self.warned).as_mut().is_some_and(|(_, is_over)| !std::mem::replace(is_over, true));
-        if is_news {
+        if has_recovered {
             tracing::info!(target: "mcp::store", address = address(&self.client), "the store answers again");
         }
     }
@@ -79,9 +81,4 @@ impl Link {
 pub(crate) fn address(client: &Client) -> String {
     let info = client.get_connection_info();
     format!("{}/{}", info.addr(), info.redis_settings().db())
-}
-
-/// No lock is held while anything runs that could leave its data half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
