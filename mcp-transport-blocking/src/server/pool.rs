@@ -15,6 +15,9 @@ type Task = Box<dyn FnOnce() + Send>;
 #[derive(Default)]
 pub(super) struct Pool(Arc<Shared>);
 
+/// See [`Pool::reserve`].
+pub(super) struct Reservation<'a>(&'a Shared);
+
 #[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
@@ -25,6 +28,8 @@ struct Shared {
 struct Queue {
     tasks: VecDeque<Task>,
     idle: usize,
+    /// The tasks that are about to be queued, each for a thread that is about to fall idle.
+    reserved: usize,
     is_closed: bool,
 }
 
@@ -33,7 +38,7 @@ impl Pool {
     /// closes its connection.
     pub(super) fn spawn(&self, task: impl FnOnce() + Send + 'static) {
         let mut queue = lock(&self.0.queue);
-        if queue.idle > queue.tasks.len() {
+        if queue.idle > queue.tasks.len() + queue.reserved {
             queue.tasks.push_back(Box::new(task));
             drop(queue);
             return self.0.has_work.notify_one();
@@ -51,22 +56,42 @@ impl Pool {
         }
     }
 
-    /// Queues the task and starts no thread. The thread of an evicted connection picks it up.
-    pub(super) fn enqueue(&self, task: impl FnOnce() + Send + 'static) {
+    /// Reserves the thread of a task that the caller is about to end, such as a connection that it evicts. Otherwise
+    /// that thread could fall idle first, and [`spawn`](Self::spawn) could give it another task.
+    pub(super) fn reserve(&self) -> Reservation<'_> {
+        lock(&self.0.queue).reserved += 1;
+        Reservation(&self.0)
+    }
+}
+
+impl Reservation<'_> {
+    /// Queues the task for the reserved thread, and starts none.
+    pub(super) fn enqueue(self, task: impl FnOnce() + Send + 'static) {
         lock(&self.0.queue).tasks.push_back(Box::new(task));
         self.0.has_work.notify_one();
     }
 }
 
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.queue).reserved -= 1;
+    }
+}
+
 impl Shared {
+    /// Waits for a task. `None` ends the thread.
     fn next(&self) -> Option<Task> {
         let mut queue = lock(&self.queue);
         queue.idle += 1;
         let is_waiting = |queue: &mut Queue| queue.tasks.is_empty() && !queue.is_closed;
-        let (mut queue, _) = self
-            .has_work
-            .wait_timeout_while(queue, IDLE_TIMEOUT, is_waiting)
-            .unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let waited = self.has_work.wait_timeout_while(queue, IDLE_TIMEOUT, is_waiting);
+            (queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            // A thread whose time has run out stays if it may be the reserved one.
+            if queue.reserved == 0 || !is_waiting(&mut queue) {
+                break;
+            }
+        }
         queue.idle -= 1;
         queue.tasks.pop_front()
     }

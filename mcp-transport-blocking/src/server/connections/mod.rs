@@ -82,6 +82,7 @@ impl Connections {
         let is_at_limit = self.len() >= limits.connections().min(limits.connection_threads());
         // The system's limit may be the lower one. A descriptor has to stay free for the next `accept`.
         let is_full = is_at_limit || socket.try_clone().is_err();
+        let reservation = is_full.then(|| self.pool.reserve());
         if is_full && !self.evict_longest_idle() {
             return Err(socket);
         }
@@ -89,10 +90,9 @@ impl Connections {
         let slot = Arc::new(Slot { number, socket, state: Mutex::new(State::Idle(now())) });
         lock(&self.slots).insert(number, Arc::clone(&slot));
         let connection = Connection::new(Arc::clone(self), slot);
-        if is_full {
-            self.pool.enqueue(|| connection.serve());
-        } else {
-            self.pool.spawn(|| connection.serve());
+        match reservation {
+            Some(reservation) => reservation.enqueue(|| connection.serve()),
+            None => self.pool.spawn(|| connection.serve()),
         }
         Ok(())
     }
