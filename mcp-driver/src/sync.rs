@@ -35,3 +35,22 @@ pub(crate) async fn run_until<T>(
     })
     .await
 }
+
+/// The primitives of the shared client. `tests/locking/run` swaps them for those of a model checker.
+#[cfg(not(all(test, feature = "_model-check")))]
+pub(crate) mod checked {
+    pub(crate) use std::sync::Mutex;
+    pub(crate) use std::thread_local;
+
+    pub(crate) use super::lock;
+}
+
+#[cfg(all(test, feature = "_model-check"))]
+pub(crate) mod checked {
+    pub(crate) use shuttle::sync::Mutex;
+    pub(crate) use shuttle::thread_local;
+
+    pub(crate) fn lock<T>(mutex: &Mutex<T>) -> shuttle::sync::MutexGuard<'_, T> {
+        mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}

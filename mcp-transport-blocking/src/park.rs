@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-thread_local! {
+use crate::sync::checked::thread::{self, Thread};
+use crate::sync::checked::{self, AtomicBool};
+
+checked::thread_local! {
     /// Kept for the next wait, so that waiting allocates nothing.
     static SPARE_SIGNALS: RefCell<Vec<Arc<Signal>>> = const { RefCell::new(Vec::new()) };
     /// The waits that are under way on this thread, the innermost last.
@@ -136,7 +138,7 @@ impl Wake for Signal {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(feature = "_model-check")))]
 mod tests {
     use std::sync::mpsc;
 
@@ -180,5 +182,46 @@ mod tests {
         while sleep.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
             woken.recv_timeout(Duration::from_secs(30)).unwrap();
         }
+    }
+}
+
+#[cfg(all(test, feature = "_model-check"))]
+mod model_check {
+    use super::*;
+    use crate::sync::checked::check;
+
+    /// Is ready once a thread that it starts has woken it.
+    fn woken_by_another_thread() -> impl Future<Output = ()> {
+        let (is_done, mut has_started) = (Arc::new(AtomicBool::new(false)), false);
+        poll_fn(move |cx| {
+            if !std::mem::replace(&mut has_started, true) {
+                let (is_done, waker) = (is_done.clone(), cx.waker().clone());
+                thread::spawn(move || {
+                    is_done.store(true, Ordering::SeqCst);
+                    waker.wake();
+                });
+            }
+            if is_done.load(Ordering::SeqCst) { Poll::Ready(()) } else { Poll::Pending }
+        })
+    }
+
+    #[test]
+    fn a_late_wakeup_of_one_wait_does_not_harm_the_next() {
+        check(|| {
+            block_on(woken_by_another_thread());
+            block_on(woken_by_another_thread());
+        });
+    }
+
+    #[test]
+    fn a_wakeup_during_a_nested_wait_is_not_lost() {
+        check(|| {
+            let mut outer = pin!(woken_by_another_thread());
+            block_on(poll_fn(|cx| {
+                let polled = outer.as_mut().poll(cx);
+                block_on(woken_by_another_thread());
+                polled
+            }));
+        });
     }
 }

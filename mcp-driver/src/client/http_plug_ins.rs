@@ -8,14 +8,14 @@ use mcp_proto::client::{ExchangeEnd, ExchangeId, HttpRequest};
 
 use crate::shared::SharedClient;
 use crate::shared::transport::ExchangeStarter;
-use crate::sync::{catch_async_panic, catch_panic};
+use crate::sync::{catch_async_panic, catch_panic, checked};
 use crate::{BoxFuture, Cause, Error, ErrorKind, HttpClient, ResponseSink};
 
 /// An HTTP client that answers before `start` returns begins the next page's exchange inside the last one's.
 /// Past this depth a task takes over, so that a long list cannot overflow the stack.
 const MAX_NESTED_STARTS: u8 = 8;
 
-thread_local!(static NESTED_STARTS: Cell<u8> = const { Cell::new(0) });
+checked::thread_local!(static NESTED_STARTS: Cell<u8> = const { Cell::new(0) });
 
 pub(super) type HeaderCallback = Arc<dyn Fn() -> BoxFuture<Result<String, Cause>> + Send + Sync>;
 
@@ -29,15 +29,15 @@ pub(super) struct HttpPlugIns {
 
 impl ExchangeStarter for HttpPlugIns {
     fn start(self: Arc<Self>, client: &SharedClient, id: ExchangeId, request: HttpRequest) {
-        let depth = NESTED_STARTS.get();
+        let depth = NESTED_STARTS.with(Cell::get);
         if self.needs_callbacks(&request) || depth >= MAX_NESTED_STARTS {
             return self.start_in_task(client, id, request);
         }
         let response = ResponseSink::new(client.clone(), id);
-        NESTED_STARTS.set(depth + 1);
+        NESTED_STARTS.with(|starts| starts.set(depth + 1));
         // A panic drops the sink, which fails the exchange.
         catch_panic(|| self.client.start(request, response));
-        NESTED_STARTS.set(depth);
+        NESTED_STARTS.with(|starts| starts.set(depth));
     }
 
     fn run_inline(self: Arc<Self>, client: &SharedClient, id: ExchangeId, request: HttpRequest) {

@@ -11,6 +11,8 @@ mod connectors;
 #[cfg(feature = "server")]
 pub(crate) mod forward;
 mod http_plug_ins;
+#[cfg(all(test, feature = "_model-check"))]
+mod model_check;
 #[cfg(feature = "config")]
 pub mod servers;
 #[cfg(feature = "skills")]

@@ -17,7 +17,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::mem;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ pub(crate) use self::state::handlers::{Handler, Handlers};
 pub(crate) use self::state::inbox;
 pub(crate) use self::state::{PlugIns, State};
 use crate::model::ServerInfo;
-use crate::sync::lock;
+use crate::sync::checked::{Mutex, lock};
 use crate::{Instant, Runtime};
 
 /// A client that many threads or tasks share.
@@ -49,7 +49,7 @@ struct Inner {
 impl SharedClient {
     pub(crate) fn new(runtime: Arc<dyn Runtime>, mut state: State) -> Self {
         let tracer = state.machine.defer_tracing();
-        Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), tracer, state: state.into() }))
+        Self(Arc::new(Inner { runtime: AssertUnwindSafe(runtime), tracer, state: Mutex::new(state) }))
     }
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {
