@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "config")]
+use super::OAuth;
 use super::{CredentialStore, DeviceCode, IdentityRequest, LoginRequest};
 use crate::{BoxFuture, Cause, Error, ErrorKind, Object};
 
@@ -27,9 +29,8 @@ pub(crate) struct AuthPlugIns {
 #[cfg(feature = "config")]
 impl AuthPlugIns {
     /// The `oauth` settings of a config file's entry, with the kinds of login that the application has a handler for.
-    /// `None` means that they could bring no token, so the application stays free to set an
-    /// `Authorization` header.
-    pub(crate) fn complete_entry(&self, mut oauth: super::OAuth) -> Option<super::OAuth> {
+    /// `None` means that they could bring no token, so the application stays free to set an `Authorization` header.
+    pub(crate) fn complete_entry(&self, mut oauth: OAuth) -> Option<OAuth> {
         if oauth.needs_no_login() {
             return Some(oauth);
         }

@@ -37,7 +37,10 @@ impl TlsPeer {
         let Some(why) = why else { return errors::tls(self.url.host(), cause) };
         let error = Error::new(ErrorKind::Tls, format!("TLS with {} failed: {why}", self.url.host()))
             .with_source(cause);
-        remedy.into_iter().fold(error, Error::with_remedy)
+        match remedy {
+            Some(remedy) => error.with_remedy(remedy),
+            None => error,
+        }
     }
 
     /// How an exchange ends whose connection failed before its first response.

@@ -32,12 +32,12 @@ pub(super) fn load(chain: &Pem, key: &Pem, provider: &CryptoProvider) -> Result<
 }
 
 /// What one origin gets if it asks for a certificate.
-pub(super) struct Offer {
+pub(super) struct ClientCertificateResolver {
     identity: Option<Arc<CertifiedKey>>,
     was_asked: AtomicBool,
 }
 
-impl Offer {
+impl ClientCertificateResolver {
     pub(super) fn new(identity: Option<Arc<CertifiedKey>>) -> Self {
         Self { identity, was_asked: AtomicBool::new(false) }
     }
@@ -47,7 +47,7 @@ impl Offer {
     }
 }
 
-impl ResolvesClientCert for Offer {
+impl ResolvesClientCert for ClientCertificateResolver {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         self.was_asked.store(true, Ordering::Relaxed);
         self.identity.clone()
@@ -58,8 +58,8 @@ impl ResolvesClientCert for Offer {
     }
 }
 
-impl fmt::Debug for Offer {
+impl fmt::Debug for ClientCertificateResolver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Offer").finish_non_exhaustive()
+        f.debug_struct("ClientCertificateResolver").finish_non_exhaustive()
     }
 }

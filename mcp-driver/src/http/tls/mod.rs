@@ -13,7 +13,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::sign::CertifiedKey;
 
-use self::identity::Offer;
+use self::identity::ClientCertificateResolver;
 use self::verifier::Verifier;
 use super::Network;
 use crate::sync::lock;
@@ -37,7 +37,7 @@ pub struct Tls {
 pub struct TlsPeer {
     url: Url,
     config: Arc<ClientConfig>,
-    offer: Arc<Offer>,
+    offer: Arc<ClientCertificateResolver>,
     /// Whether the endpoint has a client certificate, be it for another origin.
     has_identity: bool,
     has_added_roots: bool,
@@ -84,7 +84,7 @@ impl Tls {
 
     fn new_peer(&self, url: &Url) -> Result<TlsPeer, rustls::Error> {
         let identity = self.identity.clone().filter(|_| self.network.presents_certificate_to(url));
-        let offer = Arc::new(Offer::new(identity));
+        let offer = Arc::new(ClientCertificateResolver::new(identity));
         let config = ClientConfig::builder_with_provider(self.provider.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()

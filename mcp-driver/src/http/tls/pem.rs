@@ -58,7 +58,7 @@ pub(super) fn unusable(source: &Pem, role: &str, why: &str) -> Error {
 
 fn text(source: &Pem) -> Result<String, String> {
     let path = match source {
-        Pem::Text(bytes) => return tidy(bytes),
+        Pem::Text(bytes) => return normalize(bytes),
         Pem::File(path) => path,
     };
     let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
@@ -66,11 +66,11 @@ fn text(source: &Pem) -> Result<String, String> {
     if read.map_err(|error| error.to_string())? as u64 > limit {
         return Err(format!("the file is over the limit of {MAX_FILE_MIB} MiB"));
     }
-    tidy(&bytes)
+    normalize(&bytes)
 }
 
 /// PEM is ASCII, so dropping all else also reads UTF-16 and UTF-32, and skips byte-order marks.
-fn tidy(bytes: &[u8]) -> Result<String, String> {
+fn normalize(bytes: &[u8]) -> Result<String, String> {
     match bytes {
         // A sequence that starts with the version 3 (RFC 7292, section 4).
         [0x30, 0x80, 2, 1, 3, ..] | [0x30, 0x82, _, _, 2, 1, 3, ..] => {
