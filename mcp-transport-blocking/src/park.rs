@@ -138,7 +138,8 @@ impl Wake for Signal {
     }
 }
 
-#[cfg(all(test, not(feature = "_model-check")))]
+#[cfg(not(feature = "_model-check"))]
+#[cfg(test)]
 mod tests {
     use std::sync::mpsc;
 
@@ -185,7 +186,8 @@ mod tests {
     }
 }
 
-#[cfg(all(test, feature = "_model-check"))]
+#[cfg(feature = "_model-check")]
+#[cfg(test)]
 mod model_check {
     use super::*;
     use crate::sync::checked::check;

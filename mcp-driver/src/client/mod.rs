@@ -11,7 +11,8 @@ mod connectors;
 #[cfg(feature = "server")]
 pub(crate) mod forward;
 mod http_plug_ins;
-#[cfg(all(test, feature = "_model-check"))]
+#[cfg(feature = "_model-check")]
+#[cfg(test)]
 mod model_check;
 #[cfg(feature = "config")]
 pub mod servers;

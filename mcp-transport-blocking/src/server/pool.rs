@@ -103,7 +103,8 @@ impl Drop for Pool {
     }
 }
 
-#[cfg(all(test, feature = "_model-check"))]
+#[cfg(feature = "_model-check")]
+#[cfg(test)]
 mod model_check {
     use std::collections::HashSet;
 
