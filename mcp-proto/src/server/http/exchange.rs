@@ -6,7 +6,7 @@
 //!
 //! A request skips the stages that it does not need, and any refusal goes straight to `Answering`.
 
-use core::task::{self, Poll, Waker};
+use core::task::{self, Poll, Waker, ready};
 use core::{fmt, mem};
 
 use super::admission::{self, Route, Routed};
@@ -68,9 +68,13 @@ pub(super) enum Mode {
 }
 
 enum Stage {
+    /// The application's hook has not yet said who is calling. No body is read for a stranger.
     Authenticating(Admitted, Authentication),
+    /// The body is coming in, or waits for room in the body budget.
     Reading(Admitted, Upload),
+    /// The request is dispatched or refused, and the driver has not yet been given the response's head.
     Answering(Answer),
+    /// The driver has its last step. This also stands in while one stage is turned into the next.
     Over,
 }
 
@@ -110,77 +114,19 @@ impl HttpExchange {
             if let Some(job) = self.jobs.pop() {
                 return Poll::Ready(HttpStep::Run(job));
             }
-            // The stage is large, so it is not moved while it lasts.
-            if let Stage::Reading(..) = self.stage {
-                match self.poll_upload(now, task.waker()) {
-                    Some(step) => return step,
-                    None => continue,
+            match self.stage {
+                Stage::Authenticating(..) => ready!(self.poll_authentication(now, task)),
+                Stage::Reading(..) => {
+                    if let Some(step) = self.poll_upload(now, task.waker()) {
+                        return step;
+                    }
+                }
+                Stage::Answering(_) | Stage::Over => {
+                    if let Some(step) = self.poll_answer(now, task) {
+                        return step;
+                    }
                 }
             }
-            let is_late = now >= self.deadline;
-            self.stage = match mem::replace(&mut self.stage, Stage::Over) {
-                Stage::Authenticating(request, mut authentication) => {
-                    match catch_panic(|| authentication.as_mut().poll(task)) {
-                        Some(Poll::Ready(Ok(principal))) => {
-                            self.start_reading(now, Admitted { principal: Some(principal), ..request })
-                        }
-                        Some(Poll::Ready(Err(response))) => request.refuse(&self.service, response),
-                        Some(Poll::Pending) if is_late => request.refuse(
-                            &self.service,
-                            HttpResponse::refusal(503, "authentication took too long"),
-                        ),
-                        Some(Poll::Pending) => {
-                            self.stage = Stage::Authenticating(request, authentication);
-                            return Poll::Pending;
-                        }
-                        None => request.refuse(&self.service, hook_panicked()),
-                    }
-                }
-                reading @ Stage::Reading(..) => reading,
-                Stage::Answering(Answer::Undecided(reader, form, id)) => {
-                    match reader.poll_form(task.waker(), form == Replies::Sse) {
-                        Poll::Ready(ReplyForm::Whole(Some(response))) => reader
-                            .session
-                            .challenge
-                            .get()
-                            .map(|challenge| *challenge)
-                            .unwrap_or_else(|| HttpResponse::of(response))
-                            .into(),
-                        Poll::Ready(ReplyForm::Whole(None)) => unanswered(id, form).into(),
-                        Poll::Pending if !is_late => {
-                            self.stage = Stage::Answering(Answer::Undecided(reader, form, id));
-                            return Poll::Pending;
-                        }
-                        _ => Stage::Answering(Answer::Stream(EventStream::new(reader, now))),
-                    }
-                }
-                #[cfg(feature = "replicas")]
-                Stage::Answering(Answer::Waiting(mut waiting)) => match waiting.as_mut().poll(task) {
-                    Poll::Ready(rest) => {
-                        let answer = rest(self.dispatcher(now));
-                        self.deadline = now + answer.head_timeout();
-                        Stage::Answering(answer)
-                    }
-                    Poll::Pending => {
-                        self.stage = Stage::Answering(Answer::Waiting(waiting));
-                        return Poll::Pending;
-                    }
-                },
-                Stage::Answering(Answer::Whole(mut response)) => {
-                    response.head.headers.extend(&self.headers);
-                    response.body = self.service.0.budget.count(response.body);
-                    return Poll::Ready(HttpStep::Respond(response));
-                }
-                Stage::Answering(Answer::Stream(events)) => {
-                    let mut headers = mem::take(&mut self.headers);
-                    headers.push(header::CONTENT_TYPE, EVENT_STREAM);
-                    headers.push("cache-control", "no-cache, no-transform");
-                    // So that proxies pass events on at once (2026-07-28, Streamable HTTP, "Receiving Messages").
-                    headers.push("x-accel-buffering", "no");
-                    return Poll::Ready(HttpStep::Stream(ResponseHead::new(200, headers), events));
-                }
-                Stage::Over => HttpResponse::refusal(500, "the exchange is over").into(),
-            };
         }
     }
 
@@ -227,6 +173,24 @@ impl HttpExchange {
         }
     }
 
+    /// Ready once the exchange has moved to its next stage.
+    fn poll_authentication(&mut self, now: Instant, task: &mut task::Context<'_>) -> Poll<()> {
+        let Stage::Authenticating(_, authentication) = &mut self.stage else { return Poll::Ready(()) };
+        let verdict = match catch_panic(|| authentication.as_mut().poll(task)) {
+            Some(Poll::Ready(verdict)) => verdict,
+            Some(Poll::Pending) if now < self.deadline => return Poll::Pending,
+            Some(Poll::Pending) => Err(HttpResponse::refusal(503, "authentication took too long")),
+            None => Err(hook_panicked()),
+        };
+        if let Stage::Authenticating(request, _) = mem::replace(&mut self.stage, Stage::Over) {
+            self.stage = match verdict {
+                Ok(principal) => self.start_reading(now, Admitted { principal: Some(principal), ..request }),
+                Err(response) => request.refuse(&self.service, response),
+            };
+        }
+        Poll::Ready(())
+    }
+
     fn start_reading(&mut self, now: Instant, request: Admitted) -> Stage {
         if !matches!(request.route, Route::Post | Route::LegacyMessage) {
             return self.dispatch(now, request, Bytes::new(), Reservation::default());
@@ -262,6 +226,56 @@ impl HttpExchange {
         let answer = self.dispatcher(now).dispatch(request, body, reservation);
         self.deadline = now + answer.head_timeout();
         Stage::Answering(answer)
+    }
+
+    /// Gives the exchange's last step, or `None` once the answer has changed its form.
+    fn poll_answer(&mut self, now: Instant, task: &mut task::Context<'_>) -> Option<Poll<HttpStep>> {
+        let answer = match mem::replace(&mut self.stage, Stage::Over) {
+            Stage::Answering(answer) => answer,
+            _ => Answer::Whole(HttpResponse::refusal(500, "the exchange is over")),
+        };
+        let next = match answer {
+            Answer::Undecided(reader, form, id) => match reader.poll_form(task.waker(), form == Replies::Sse)
+            {
+                Poll::Ready(ReplyForm::Whole(Some(response))) => {
+                    let challenge = reader.session.challenge.get();
+                    Answer::Whole(
+                        challenge.map_or_else(|| HttpResponse::of(response), |challenge| *challenge),
+                    )
+                }
+                Poll::Ready(ReplyForm::Whole(None)) => Answer::Whole(unanswered(id, form)),
+                Poll::Pending if now < self.deadline => {
+                    self.stage = Stage::Answering(Answer::Undecided(reader, form, id));
+                    return Some(Poll::Pending);
+                }
+                _ => Answer::Stream(EventStream::new(reader, now)),
+            },
+            #[cfg(feature = "replicas")]
+            Answer::Waiting(mut waiting) => {
+                let Poll::Ready(rest) = waiting.as_mut().poll(task) else {
+                    self.stage = Stage::Answering(Answer::Waiting(waiting));
+                    return Some(Poll::Pending);
+                };
+                let answer = rest(self.dispatcher(now));
+                self.deadline = now + answer.head_timeout();
+                answer
+            }
+            Answer::Whole(mut response) => {
+                response.head.headers.extend(&self.headers);
+                response.body = self.service.0.budget.count(response.body);
+                return Some(Poll::Ready(HttpStep::Respond(response)));
+            }
+            Answer::Stream(events) => {
+                let mut headers = mem::take(&mut self.headers);
+                headers.push(header::CONTENT_TYPE, EVENT_STREAM);
+                headers.push("cache-control", "no-cache, no-transform");
+                // So that proxies pass events on at once (2026-07-28, Streamable HTTP, "Receiving Messages").
+                headers.push("x-accel-buffering", "no");
+                return Some(Poll::Ready(HttpStep::Stream(ResponseHead::new(200, headers), events)));
+            }
+        };
+        self.stage = Stage::Answering(next);
+        None
     }
 
     fn dispatcher(&mut self, now: Instant) -> Dispatcher<'_> {

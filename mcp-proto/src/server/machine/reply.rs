@@ -185,7 +185,7 @@ impl Request {
         Response::result(&self.id, |object| {
             // Every result has a type, and an extension may name its own (2026-07-28, Overview, "Result Responses").
             if !result.extra().has("resultType") {
-                object.constant("resultType", "complete");
+                object.member("resultType", "complete");
             }
             result.write_members(object, &|name| name != "_meta");
             if is_cacheable(self.method()) {
@@ -236,7 +236,7 @@ impl Request {
             }
             FailureKind::Input { questions, state, .. } => {
                 return HandlerResult::Respond(Response::result(&self.id, |object| {
-                    object.constant("resultType", "input_required");
+                    object.member("resultType", "input_required");
                     object.member("inputRequests", &questions.into_iter().collect::<Object>());
                     object.member("requestState", &state);
                     write_meta(object, identity, &Object::new());
@@ -274,7 +274,7 @@ fn with_stateless_code(error: RpcError) -> RpcError {
 /// The response that ends a `subscriptions/listen`.
 pub(super) fn end_of_subscription(id: &RequestId, identity: &Identity) -> Response {
     Response::result(id, |object| {
-        object.constant("resultType", "complete");
+        object.member("resultType", "complete");
         write_meta(object, identity, &Object::new().with(meta::SUBSCRIPTION_ID, id.as_json().clone()));
     })
 }

@@ -391,10 +391,6 @@ impl Drop for Reader {
     /// Hanging up cancels a stateless call (2026-07-28, Streamable HTTP, "Cancellation"), but not a session's
     /// (2025-11-25, Transports, "Sending Messages to the Server").
     fn drop(&mut self) {
-        // Usually the call is over, and nothing else is left that could notice the session's end.
-        if self.session.kind == SessionKind::Request && Arc::get_mut(&mut self.session).is_some() {
-            return;
-        }
         if self.session.kind != SessionKind::Http {
             return self.session.close(&self.service, "the client hung up");
         }
