@@ -1,5 +1,8 @@
 use core::time::Duration;
 
+use crate::Bytes;
+use crate::codec::jsonrpc::{Decoder, Malformed, Packet};
+
 /// Declares each limit once: its field, its default and its builder.
 macro_rules! limits {
     ($($(#[doc = $doc:literal])* $(@$feature:literal)? $field:ident / $setter:ident: $type:ty = $default:expr,)*) => {
@@ -85,6 +88,14 @@ limits! {
     /// How long a replica waits for its [shared store](crate::server::ServerOptions::with_shared_store), and half of
     /// how long it waits for another replica. Either wait may take a second more. The default is 1 second.
     @"replicas" store_timeout / with_store_timeout: Duration = Duration::from_secs(1),
+}
+
+impl Limits {
+    /// Parses a client's message within these limits.
+    pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
+        let decoder = Decoder::new().with_depth(self.depth).with_batch(self.batch).with_items(self.items);
+        decoder.with_memory_allowance(self.memory_allowance).strict().decode(message)
+    }
 }
 
 #[cfg(feature = "router-alloc")]

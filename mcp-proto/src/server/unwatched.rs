@@ -1,6 +1,6 @@
 //! Stands in for `watch` where there is no `tracing` or no service, and compiles to nothing.
 
-use super::machine::{Parts, Response, Session};
+use super::machine::{ReplyParts, Response, Session};
 use super::{Identity, Request};
 use crate::RpcError;
 
@@ -18,7 +18,7 @@ impl Response {
         self
     }
 
-    pub(super) fn marked_by(self, _: &dyn Parts) -> Self {
+    pub(super) fn marked_by(self, _: &dyn ReplyParts) -> Self {
         self
     }
 }

@@ -1,23 +1,10 @@
 use alloc::vec::Vec;
 
-use super::{CallId, Failure, Identity, Output, Reply, Request, Session};
-use crate::codec::jsonrpc::Invocation;
+use super::{Event, Failure, Identity, Output, Reply, Request, Session};
 use crate::codec::{Frame, Lines, PartialEnvelope};
 use crate::model::{LogMessage, Notification, Progress};
 use crate::server::Limits;
 use crate::{Bytes, Instant};
-
-/// What a [`Connection`] needs from the application.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Event {
-    /// Answer this with [`Connection::respond`], now or later.
-    Request(Request),
-    /// Nobody waits for this call any more. A response to it is ignored.
-    Cancelled(CallId),
-    /// A notification that the protocol does not act on itself.
-    Notification(Invocation),
-}
 
 /// The server's side of one byte stream or message channel, in every revision.
 ///
@@ -179,7 +166,7 @@ impl Connection {
     fn next_message(&mut self) -> Option<Vec<u8>> {
         loop {
             match self.session.output.pop()?.1 {
-                Output::Notice(text) | Output::Essential(text) => return Some(text),
+                Output::Notification(text) | Output::Essential(text) => return Some(text),
                 Output::End(Some(response)) => return Some(response.text),
                 Output::End(None) => {}
                 #[cfg(all(feature = "router-alloc", feature = "tracing"))]

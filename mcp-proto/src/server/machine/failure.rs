@@ -7,6 +7,7 @@ use core::any::Any;
 use core::fmt::Display;
 use core::time::Duration;
 
+use super::status;
 use crate::base::excerpt;
 use crate::model::InputRequest;
 use crate::{ErrorCode, Object, RpcError};
@@ -23,10 +24,10 @@ use crate::{ErrorCode, Object, RpcError};
 ///
 /// A request for input travels as a `Failure` too: pass it on with `?`.
 #[derive(Debug)]
-pub struct Failure(pub(crate) Box<Kind>);
+pub struct Failure(pub(crate) Box<FailureKind>);
 
 #[derive(Debug)]
-pub(crate) enum Kind {
+pub(crate) enum FailureKind {
     Message(String),
     Rpc(RpcError),
     /// The request was not run. HTTP says so with this status.
@@ -39,7 +40,7 @@ pub(crate) enum Kind {
         questions: Vec<(String, InputRequest)>,
         state: Option<String>,
         /// What the handler wants back in its next run.
-        #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
+        #[cfg(feature = "router-alloc")]
         memo: Option<crate::Json>,
     },
     /// The call is to go on as a task.
@@ -50,29 +51,29 @@ pub(crate) enum Kind {
 impl Failure {
     /// A failure in these words.
     pub fn new(message: impl Into<String>) -> Self {
-        Self::of(Kind::Message(message.into()))
+        Self::of(FailureKind::Message(message.into()))
     }
 
     /// The request's parameters are wrong, or name something that does not exist.
     pub fn invalid_params(message: impl Into<String>) -> Self {
-        Self::of(Kind::Rpc(RpcError::new(ErrorCode::INVALID_PARAMS, message)))
+        Self::of(FailureKind::Rpc(RpcError::new(ErrorCode::INVALID_PARAMS, message)))
     }
 
     /// The server does not have this method.
     pub fn method_not_found(method: &str) -> Self {
         let message = format!("Method not found: {}", excerpt(method.as_bytes()));
-        Self::of(Kind::Rpc(RpcError::new(ErrorCode::METHOD_NOT_FOUND, message)))
+        Self::of(FailureKind::Rpc(RpcError::new(ErrorCode::METHOD_NOT_FOUND, message)))
     }
 
     /// There is no resource at this URI. Each revision gets its own code for that.
     pub fn resource_not_found(uri: impl Into<String>) -> Self {
-        Self::of(Kind::ResourceNotFound(uri.into()))
+        Self::of(FailureKind::ResourceNotFound(uri.into()))
     }
 
     /// The caller may not make this request. It is a JSON-RPC error, also from a tool, as no change to the
     /// arguments would help.
     pub fn refused(message: impl Into<String>) -> Self {
-        Self::refusal(super::status::OK, ErrorCode::INVALID_REQUEST, message)
+        Self::refusal(status::OK, ErrorCode::INVALID_REQUEST, message)
     }
 
     /// The caller has made too many requests. The JSON-RPC error has the wait in its words and as `retryAfterMs` in
@@ -81,21 +82,25 @@ impl Failure {
         let millis = retry_after.as_nanos().div_ceil(1_000_000).min(1 << 52) as u64;
         let message = format!("the rate limit is reached; try again in {} s", millis.div_ceil(1000));
         let data = Object::new().with("retryAfterMs", millis);
-        Self::of(Kind::RateLimited(RpcError::new(ErrorCode::INTERNAL_ERROR, message).with_data(data)))
+        Self::of(FailureKind::RateLimited(RpcError::new(ErrorCode::INTERNAL_ERROR, message).with_data(data)))
     }
 
     /// What went wrong, in words.
     pub fn message(&self) -> Cow<'_, str> {
         match &*self.0 {
-            Kind::Message(message) => message.into(),
-            Kind::Rpc(error) | Kind::Refusal(error, _) | Kind::RateLimited(error) => error.message().into(),
-            Kind::ResourceNotFound(uri) => format!("Resource not found: {}", excerpt(uri.as_bytes())).into(),
-            Kind::MissingCapability(needed) => {
+            FailureKind::Message(message) => message.into(),
+            FailureKind::Rpc(error) | FailureKind::Refusal(error, _) | FailureKind::RateLimited(error) => {
+                error.message().into()
+            }
+            FailureKind::ResourceNotFound(uri) => {
+                format!("Resource not found: {}", excerpt(uri.as_bytes())).into()
+            }
+            FailureKind::MissingCapability(needed) => {
                 format!("this call needs a client with the capability {needed:?}").into()
             }
-            Kind::Input { .. } => "the call needs input from the client".into(),
+            FailureKind::Input { .. } => "the call needs input from the client".into(),
             #[cfg(all(feature = "router-alloc", feature = "tasks"))]
-            Kind::Task => "the call goes on as a task".into(),
+            FailureKind::Task => "the call goes on as a task".into(),
         }
     }
 
@@ -103,14 +108,16 @@ impl Failure {
     /// way, such as a resource that is not found.
     pub fn as_rpc_error(&self) -> Option<&RpcError> {
         match &*self.0 {
-            Kind::Rpc(error) | Kind::Refusal(error, _) | Kind::RateLimited(error) => Some(error),
+            FailureKind::Rpc(error) | FailureKind::Refusal(error, _) | FailureKind::RateLimited(error) => {
+                Some(error)
+            }
             _ => None,
         }
     }
 
     /// Whether there is no resource at the URI.
     pub fn is_resource_not_found(&self) -> bool {
-        matches!(*self.0, Kind::ResourceNotFound(_))
+        matches!(*self.0, FailureKind::ResourceNotFound(_))
     }
 
     /// Whether the handler does not know the method, the resource or what else the request names, so that another may.
@@ -121,13 +128,13 @@ impl Failure {
 
     /// Whether this only ends a round, to ask the client for input.
     pub fn is_input_required(&self) -> bool {
-        matches!(*self.0, Kind::Input { .. })
+        matches!(*self.0, FailureKind::Input { .. })
     }
 
     /// Whether this only ends a run of the handler, so that the call can go on as a task.
     pub fn is_task_request(&self) -> bool {
         #[cfg(all(feature = "router-alloc", feature = "tasks"))]
-        return matches!(*self.0, Kind::Task);
+        return matches!(*self.0, FailureKind::Task);
         #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
         false
     }
@@ -135,20 +142,20 @@ impl Failure {
     /// Whether the request was turned away before it ran.
     #[cfg(feature = "router-alloc")]
     pub(crate) fn is_refusal(&self) -> bool {
-        matches!(*self.0, Kind::Refusal(..) | Kind::RateLimited(_))
+        matches!(*self.0, FailureKind::Refusal(..) | FailureKind::RateLimited(_))
     }
 
-    pub(crate) fn of(kind: Kind) -> Self {
+    pub(crate) fn of(kind: FailureKind) -> Self {
         Self(Box::new(kind))
     }
 
     pub(crate) fn refusal(status: u16, code: ErrorCode, message: impl Into<String>) -> Self {
-        Self::of(Kind::Refusal(RpcError::new(code, message), status))
+        Self::of(FailureKind::Refusal(RpcError::new(code, message), status))
     }
 
     #[cfg(feature = "router-alloc")]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
-        Self::of(Kind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
+        Self::of(FailureKind::Rpc(RpcError::new(ErrorCode::INTERNAL_ERROR, message)))
     }
 
     /// The panic's message is for the operator, who has it from the panic hook.
@@ -160,25 +167,25 @@ impl Failure {
     #[cfg(feature = "tasks")]
     pub(crate) fn needs_extension(id: &'static str) -> Self {
         let extensions = Object::new().with(id, Object::new());
-        Self::of(Kind::MissingCapability(Object::new().with("extensions", extensions)))
+        Self::of(FailureKind::MissingCapability(Object::new().with("extensions", extensions)))
     }
 
     /// The server has `limit` of `what` already, such as "tasks", and the request may be sent again later. Over HTTP
     /// it gets the status 429.
     pub fn busy(what: &str, limit: usize) -> Self {
         let message = format!("the server is at its limit of {limit} {what}; try again later");
-        Self::refusal(super::status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
+        Self::refusal(status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
     }
 
     pub(crate) fn shutting_down() -> Self {
-        Self::refusal(super::status::UNAVAILABLE, ErrorCode::INTERNAL_ERROR, "the server is shutting down")
+        Self::refusal(status::UNAVAILABLE, ErrorCode::INTERNAL_ERROR, "the server is shutting down")
     }
 }
 
 impl<E: Display + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
         match (&error as &dyn Any).downcast_ref::<RpcError>() {
-            Some(error) => Self::of(Kind::Rpc(error.clone())),
+            Some(error) => Self::of(FailureKind::Rpc(error.clone())),
             None => Self::new(error.to_string()),
         }
     }

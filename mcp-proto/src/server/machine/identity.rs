@@ -1,7 +1,10 @@
 use alloc::string::String;
 
+#[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
+use super::Request;
 use super::downgrade::Downgrade;
 use crate::model::{Capabilities, Feature, Implementation, Version};
+use crate::server::watch::Watch;
 use crate::{Json, Object};
 
 /// What a server says of itself.
@@ -13,7 +16,7 @@ pub struct Identity {
     pub(super) capabilities: Capabilities,
     instructions: Option<String>,
     pub(crate) has_middleware: bool,
-    pub(crate) watch: crate::server::watch::Watch,
+    pub(crate) watch: Watch,
     /// The session's own methods that the application has a handler for.
     #[cfg(feature = "router-alloc")]
     pub(crate) handled: alloc::vec::Vec<&'static str>,
@@ -56,12 +59,12 @@ impl Identity {
 
     /// Only a service with tasks follows any for a listener.
     #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
-    pub(crate) fn follows_tasks_of(&self, _: &super::Request) -> bool {
+    pub(crate) fn follows_tasks_of(&self, _: &Request) -> bool {
         false
     }
 
     /// The result of `server/discover` or of `initialize`, as `version` has the one or the other.
-    pub(super) fn introduction(&self, version: &Version, can_notify: bool) -> Object {
+    pub(super) fn handshake_result(&self, version: &Version, can_notify: bool) -> Object {
         let (mut implementation, mut capabilities) = (self.implementation.clone(), self.capabilities.clone());
         implementation.downgrade(version);
         capabilities.downgrade(version);

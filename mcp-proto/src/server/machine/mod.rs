@@ -1,34 +1,38 @@
 //! The protocol as one client sees it. It needs no std, atomics or router.
+//!
+//! A `session` turns a client's messages into a `request` for the application, and what the application gives back, a
+//! `reply` or a `failure`, into a `response`. `connection` is the public wrapper around one session.
 
-mod builtin;
+mod arguments;
+mod client;
 mod connection;
 mod downgrade;
+mod event;
 mod failure;
 mod identity;
-mod notices;
-#[cfg(feature = "router-alloc")]
-mod outside_calls;
-#[cfg(feature = "replicas")]
-mod record;
 mod reply;
 mod request;
-mod rounds;
+mod response;
 mod session;
 mod small_queue;
-mod subscriptions;
-#[cfg(all(feature = "router-alloc", feature = "tasks"))]
-mod task_listeners;
+pub(crate) mod status;
 
-pub use connection::{Connection, Event};
+#[cfg(feature = "router-alloc")]
+pub(crate) use arguments::{decode_arguments, describe_at};
+pub use connection::Connection;
+pub use event::Event;
 pub use failure::Failure;
-pub(crate) use failure::Kind as FailureKind;
+pub(crate) use failure::FailureKind;
 pub use identity::Identity;
 pub use reply::Reply;
+pub(crate) use reply::ReplyParts;
 #[cfg(feature = "router-alloc")]
 pub(crate) use reply::members_of;
-pub(crate) use reply::{HandlerResult, Parts, Response, status};
 pub use request::{CallId, Request};
 #[cfg(feature = "router-alloc")]
-pub(crate) use request::{MEMO, decode_arguments, describe_at, is_session_version};
-pub(crate) use session::{Output, Session, StreamId};
+pub(crate) use request::{MEMO, is_session_version};
+pub(crate) use response::{HandlerResult, Response};
+#[cfg(feature = "router-alloc")]
+pub(crate) use session::StreamId;
+pub(crate) use session::{Output, Session};
 pub(crate) use small_queue::SmallQueue;

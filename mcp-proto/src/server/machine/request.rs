@@ -1,12 +1,12 @@
 use alloc::borrow::Cow;
-use alloc::format;
 use alloc::string::String;
-use alloc::vec;
 use alloc::vec::Vec;
+use alloc::{format, vec};
 
 use serde::de::DeserializeOwned;
 
-use super::downgrade::fields;
+use super::arguments::decode_arguments;
+use super::client::Client;
 use super::{Failure, FailureKind, status};
 use crate::base::{FromJson, Text, excerpt};
 use crate::codec::jsonrpc::{Invocation, RequestId};
@@ -39,16 +39,6 @@ pub struct Request {
     pub(super) can_ask: bool,
     /// The client's input so far, by key.
     pub(crate) answers: Object,
-}
-
-/// What `_meta` says on each stateless request, and what a session remembers in its place.
-#[derive(Clone, Debug)]
-pub(super) struct Client {
-    pub(super) version: Version,
-    pub(super) capabilities: Json,
-    pub(super) info: Json,
-    /// The mildest severity that the client wants to hear of.
-    pub(super) log_level: Option<u8>,
 }
 
 impl Request {
@@ -252,6 +242,7 @@ impl Request {
         Err(Failure::of(FailureKind::Input {
             questions: vec![(key.into(), question)],
             state: None,
+            #[cfg(feature = "router-alloc")]
             memo: None,
         }))
     }
@@ -274,94 +265,10 @@ impl Request {
     }
 }
 
-impl Client {
-    pub(super) fn check_question(&self, question: &InputRequest) -> Result<(), Failure> {
-        let (feature, capability) = needs(question);
-        if feature.is_some_and(|feature| !self.version.has(feature)) {
-            let (method, version) = (question.method(), &self.version);
-            return Err(Failure::new(format!(
-                "this call needs a kind of {method} that revision {version} lacks"
-            )));
-        }
-        // A client is asked only what it has declared (2026-07-28, Multi Round-Trip Requests, "Server
-        // Requirements").
-        if question.is_offered_by(&Capabilities::from_json(&self.capabilities).unwrap_or_default()) {
-            return Ok(());
-        }
-        Err(Failure::of(FailureKind::MissingCapability(
-            Json::literal(capability).to_object().unwrap_or_default(),
-        )))
-    }
-
-    pub(super) fn anonymous(version: Version) -> Self {
-        Self { version, capabilities: Json::NULL, info: Json::NULL, log_level: None }
-    }
-}
-
-/// What a revision must have, and what a client must declare, to be asked this.
-fn needs(question: &InputRequest) -> (Option<Feature>, &'static str) {
-    match question {
-        InputRequest::Elicitation(form) if form.url().is_none() => {
-            let is_list = |field: &Json| {
-                field.to_object().and_then(|it| it.read::<String>("type")).is_some_and(|it| it == "array")
-            };
-            let has_list = fields(form).iter().any(|(_, field)| is_list(field));
-            (
-                Some(if has_list { Feature::RichChoices } else { Feature::Elicitation }),
-                r#"{"elicitation":{"form":{}}}"#,
-            )
-        }
-        InputRequest::Elicitation(_) => (Some(Feature::UrlElicitation), r#"{"elicitation":{"url":{}}}"#),
-        InputRequest::Sampling(plain) if !plain.involves_tools() => (None, r#"{"sampling":{}}"#),
-        InputRequest::Sampling(_) => (Some(Feature::SamplingTools), r#"{"sampling":{"tools":{}}}"#),
-        InputRequest::Roots(_) => (None, r#"{"roots":{}}"#),
-        InputRequest::Custom(..) => (None, "{}"),
-    }
-}
-
 pub(crate) fn is_session_version(version: &Version) -> bool {
     version.is_known() && version.has(Feature::Sessions)
 }
 
 fn is_object(json: &Json) -> bool {
     json.as_bytes().starts_with(b"{")
-}
-
-/// Decodes an object, or says in a model's terms what is wrong with it.
-pub(crate) fn decode_arguments<T: DeserializeOwned>(json: &Json) -> Result<T, String> {
-    // serde reads `()` from `null` alone.
-    if size_of::<T>() == 0
-        && let Ok(nothing) = serde_json::from_slice(b"null")
-    {
-        return Ok(nothing);
-    }
-    serde_json::from_slice(json.as_bytes()).map_err(|cause| {
-        let why = describe(&cause);
-        // It may quote a whole string, and so may the error of the second reading.
-        drop(cause);
-        // Keeping track of the path allocates, so only a second reading does it.
-        #[cfg(feature = "router-alloc")]
-        if let Err(located) = serde_path_to_error::deserialize::<_, T>(
-            &mut serde_json::Deserializer::from_slice(json.as_bytes()),
-        ) {
-            return describe_at(located);
-        }
-        why
-    })
-}
-
-/// The position is left out: it is in text that the model never sees.
-fn describe(cause: &serde_json::Error) -> String {
-    let why = crate::base::start_of(cause);
-    excerpt(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why).as_bytes())
-}
-
-/// Names the member that is wrong, and says why.
-#[cfg(feature = "router-alloc")]
-pub(crate) fn describe_at(error: serde_path_to_error::Error<serde_json::Error>) -> String {
-    let why = describe(error.inner());
-    match error.path().iter().next() {
-        Some(_) => format!("{}: {why}", excerpt(format!("{}", error.path()).as_bytes())),
-        None => why,
-    }
 }

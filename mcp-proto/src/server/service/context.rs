@@ -166,7 +166,9 @@ impl Context {
     /// Sends an extension's notification about this call.
     pub fn notify(&self, method: &str, params: Object) {
         self.0.session.update(&self.0.service, |state| {
-            state.machine.notice_of(self.request(), method, |members| members.extend(&params, |_| true));
+            state
+                .machine
+                .notify_about_call(self.request(), method, |members| members.extend(&params, |_| true));
         });
     }
 

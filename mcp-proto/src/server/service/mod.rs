@@ -198,7 +198,7 @@ impl Service {
     pub fn drain(&self) {
         self.0.calls.close();
         for session in self.0.registry.close() {
-            session.update(self, |state| state.wind_down(&self.0.identity));
+            session.update(self, |state| state.drain(&self.0.identity));
         }
     }
 

@@ -40,7 +40,7 @@ struct Stream {
     waiting: SmallQueue<Vec<u8>>,
     /// The bytes of `waiting`, and at most how many of those are notifications.
     backlog: usize,
-    notices: usize,
+    notification_bytes: usize,
     /// The number of the last event that was handed out.
     sent: u64,
     /// The messages up to that one, once the client has an id to resume from.
@@ -110,15 +110,17 @@ impl Outbox {
             return;
         };
         match output {
-            Output::Notice(_) if !stream.can_stream || stream.notices > limits.backlog => return,
-            Output::Notice(text) => {
+            Output::Notification(_) if !stream.can_stream || stream.notification_bytes > limits.backlog => {
+                return;
+            }
+            Output::Notification(text) => {
                 if target == StreamId::MAIN
                     && stream.reader.is_none()
                     && stream.waiting.len() >= KEPT_MESSAGES
                 {
                     stream.next();
                 }
-                stream.notices += text.len();
+                stream.notification_bytes += text.len();
                 stream.push(text);
             }
             Output::Essential(text) => stream.push(text),
@@ -207,7 +209,7 @@ impl Stream {
             stream_id,
             waiting: SmallQueue::default(),
             backlog: 0,
-            notices: 0,
+            notification_bytes: 0,
             sent: 0,
             history: None,
             history_size: 0,
@@ -234,7 +236,7 @@ impl Stream {
     fn next(&mut self) -> Option<Vec<u8>> {
         let text = self.waiting.pop()?;
         self.backlog -= text.len();
-        self.notices = self.notices.min(self.backlog);
+        self.notification_bytes = self.notification_bytes.min(self.backlog);
         Some(text)
     }
 

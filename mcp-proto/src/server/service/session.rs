@@ -56,7 +56,7 @@ pub(in crate::server) struct State {
     last_used: Instant,
     /// When the calls of a stream whose input has ended are given up.
     pub(in crate::server) closes_at: Option<Instant>,
-    is_winding_down: bool,
+    is_draining: bool,
     pub(super) is_closed: bool,
     #[cfg(feature = "replicas")]
     pub(super) sharing: Option<Box<super::replica::Sharing>>,
@@ -96,7 +96,7 @@ impl SharedSession {
             ended: SmallQueue::default(),
             last_used: now,
             closes_at: None,
-            is_winding_down: false,
+            is_draining: false,
             is_closed: false,
             #[cfg(feature = "replicas")]
             sharing: None,
@@ -253,7 +253,7 @@ impl SharedSession {
         }
         self.update(service, |state| {
             state.machine.close(&service.0.identity, why);
-            state.is_winding_down = true;
+            state.is_draining = true;
             state.is_closed = true;
         });
     }
@@ -295,9 +295,9 @@ impl State {
         self.machine.notify(&service.0.identity, notification);
     }
 
-    pub(super) fn wind_down(&mut self, identity: &Identity) {
-        self.machine.wind_down(identity);
-        self.is_winding_down = true;
+    pub(super) fn drain(&mut self, identity: &Identity) {
+        self.machine.drain(identity);
+        self.is_draining = true;
     }
 
     /// Ends a run of a handler, which has no result if its call was cancelled.
@@ -378,7 +378,7 @@ impl State {
         for question in self.machine.questions.iter_mut().filter(|it| it.answer.is_some() || self.is_closed) {
             self.outbox.deferred.wake(&mut question.waker);
         }
-        if self.is_winding_down && self.machine.is_idle() {
+        if self.is_draining && self.machine.is_idle() {
             self.outbox.deliver(StreamId::MAIN, Output::End(None), now, service.limits());
         }
         notes

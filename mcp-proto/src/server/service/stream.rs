@@ -286,7 +286,7 @@ impl StreamInput {
         let identity = &self.service.0.identity;
         self.session.update(&self.service, |state| {
             state.machine.close_input(identity);
-            state.wind_down(identity);
+            state.drain(identity);
             state.closes_at = Some(now + self.service.limits().exit_timeout);
         });
     }

@@ -9,7 +9,7 @@ use tracing::Level;
 use super::{CallSpan, Counter, Origin, Watch};
 use crate::RpcError;
 use crate::model::CallToolResult;
-use crate::server::machine::{Output, Parts, Response, Session, StreamId};
+use crate::server::machine::{Output, ReplyParts, Response, Session, StreamId};
 use crate::server::service::Service;
 use crate::server::service::context::Caller;
 use crate::server::service::session::SharedSession;
@@ -49,7 +49,7 @@ impl Response {
     }
 
     /// Marks it as an error if the result is a tool's error.
-    pub(in crate::server) fn marked_by(self, result: &dyn Parts) -> Self {
+    pub(in crate::server) fn marked_by(self, result: &dyn ReplyParts) -> Self {
         let result: &dyn Any = result;
         let is_error = match result.downcast_ref::<CallToolResult>() {
             Some(result) => result.is_error(),

@@ -10,7 +10,7 @@ use crate::model::{
     ListResourcesResult, ListToolsResult, ReadResourceResult,
 };
 use crate::server::Reply;
-use crate::server::machine::{Parts, members_of};
+use crate::server::machine::{ReplyParts, members_of};
 
 /// The result of any request, as [`Middleware`](super::Middleware) sees it.
 ///
@@ -21,7 +21,7 @@ pub struct AnyReply(Kind);
 enum Kind {
     /// The commonest result needs no allocation.
     Tool(CallToolResult),
-    Other(Box<dyn Parts>),
+    Other(Box<dyn ReplyParts>),
 }
 
 impl AnyReply {
@@ -50,14 +50,14 @@ impl AnyReply {
         members_of(self.parts())
     }
 
-    pub(in crate::server) fn parts(&self) -> &dyn Parts {
+    pub(in crate::server) fn parts(&self) -> &dyn ReplyParts {
         match &self.0 {
             Kind::Tool(result) => result,
             Kind::Other(result) => &**result,
         }
     }
 
-    pub(in crate::server) fn parts_mut(&mut self) -> &mut dyn Parts {
+    pub(in crate::server) fn parts_mut(&mut self) -> &mut dyn ReplyParts {
         match &mut self.0 {
             Kind::Tool(result) => result,
             Kind::Other(result) => &mut **result,

@@ -138,7 +138,7 @@ impl Replica {
         let change = |record: Object| {
             let mut latest = Session::default();
             latest.read_record(&record).ok_or_else(damaged)?;
-            requests.iter().try_for_each(|request| latest.repeat(identity, limits, request))?;
+            requests.iter().try_for_each(|request| latest.apply_change(identity, limits, request))?;
             Ok(latest.write_record(record))
         };
         let (_, news) = self.change_record(session, change).await?;
@@ -248,7 +248,7 @@ impl Replica {
         let texts: Vec<String> = message.read("texts")?;
         session.update(&self.service, |state| {
             for text in texts {
-                state.machine.output.push((StreamId::MAIN, Output::Notice(text.into())));
+                state.machine.output.push((StreamId::MAIN, Output::Notification(text.into())));
             }
         });
         Some(())

@@ -2,13 +2,13 @@
 
 use alloc::vec::Vec;
 
-use super::downgrade::Downgrade;
-use super::session::Call;
-use super::{CallId, Output, Request, Session, StreamId};
+use super::{Call, Output, Session, StreamId};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::encode;
 use crate::model::names::method;
 use crate::model::{LogMessage, Progress, Record};
+use crate::server::machine::downgrade::Downgrade;
+use crate::server::{CallId, Request};
 
 impl Session {
     pub(crate) fn progress(&mut self, request: &Request, mut progress: Progress) {
@@ -20,7 +20,7 @@ impl Session {
         call.progress = progress.progress;
         progress.total.take_if(|total| !total.is_finite());
         progress.downgrade(request.protocol_version());
-        self.notice_of(request, method::PROGRESS, |params| {
+        self.notify_about_call(request, method::PROGRESS, |params| {
             params.member("progressToken", &token);
             progress.write_members(params, &|_| true);
         });
@@ -31,19 +31,19 @@ impl Session {
     pub(crate) fn log(&mut self, request: &Request, message: &LogMessage) {
         let client = self.client.as_deref().filter(|_| !request.is_stateless).unwrap_or(&request.client);
         if client.log_level.is_some_and(|mildest| message.level().severity() >= Some(mildest)) {
-            self.notice_of(request, method::LOG, |params| message.write_members(params, &|_| true));
+            self.notify_about_call(request, method::LOG, |params| message.write_members(params, &|_| true));
         }
     }
 
     /// Sends a notification that belongs to a call, unless the call is over.
-    pub(crate) fn notice_of(
+    pub(crate) fn notify_about_call(
         &mut self,
         request: &Request,
         name: &str,
         params: impl FnOnce(&mut ObjectWriter<'_>),
     ) {
         if let Some(stream_id) = self.stream_of(request.call) {
-            self.notice(stream_id, name, params);
+            self.send_notification(stream_id, name, params);
         }
     }
 
@@ -51,17 +51,17 @@ impl Session {
         Some(self.calls.iter().find(|call| call.id == id)?.stream_id)
     }
 
-    pub(super) fn notice(
+    pub(super) fn send_notification(
         &mut self,
         stream_id: StreamId,
         name: &str,
         params: impl FnOnce(&mut ObjectWriter<'_>),
     ) {
-        self.output.push((stream_id, Output::Notice(encode_notice(name, params))));
+        self.output.push((stream_id, Output::Notification(encode_notification(name, params))));
     }
 }
 
-pub(super) fn encode_notice(name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
+pub(super) fn encode_notification(name: &str, params: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
     encode::message(0, |message| {
         message.member("method", name);
         message.object("params", params);

@@ -4,14 +4,16 @@ use alloc::format;
 use alloc::string::String;
 use core::mem;
 
-use super::notices::encode_notice;
-use super::reply::end_of_subscription;
-use super::{Failure, Identity, Output, Request, Session, StreamId};
+use super::notifications::encode_notification;
+use super::{Output, Session, StreamId};
 use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::RequestId;
 use crate::model::names::{meta, method};
 use crate::model::{Capabilities, Notification, Subscription};
-use crate::server::Limits;
+#[cfg(all(feature = "router-alloc", feature = "tasks"))]
+use crate::server::CallId;
+use crate::server::machine::response::end_of_subscription;
+use crate::server::{Failure, Identity, Limits, Request};
 use crate::{Json, Object};
 
 /// One `subscriptions/listen` request.
@@ -21,7 +23,7 @@ pub(super) struct Listener {
     pub(super) stream_id: StreamId,
     pub(super) wants: Subscription,
     #[cfg(all(feature = "router-alloc", feature = "tasks"))]
-    pub(super) call: super::CallId,
+    pub(super) call: CallId,
 }
 
 impl Session {
@@ -63,7 +65,7 @@ impl Session {
         let id = RequestId::new(Json::of(&request.id)).unwrap_or_else(|| request.id.clone());
         // It comes first, and names the part of the filter that we honour (2026-07-28, Subscriptions,
         // "Acknowledgment").
-        let acknowledgement = encode_notice(method::ACKNOWLEDGED, |params| {
+        let acknowledgement = encode_notification(method::ACKNOWLEDGED, |params| {
             write_subscription_id(params, &id, &Object::new());
             params.member("notifications", &wants);
         });
@@ -132,7 +134,7 @@ impl Session {
         for Listener { id, stream_id, .. } in mem::take(&mut self.listeners) {
             self.end_stream(stream_id, Some(end_of_subscription(&id, identity)));
             // Only a byte stream carries this. An HTTP stream has ended with the response.
-            self.notice(stream_id, method::CANCELLED, |params| {
+            self.send_notification(stream_id, method::CANCELLED, |params| {
                 write_subscription_id(params, &id, &Object::new());
                 params.member("requestId", &id);
             });
@@ -152,7 +154,9 @@ impl Session {
             Notification::Custom(..) => true,
         });
         if is_for_session {
-            self.notice(StreamId::MAIN, name, |params| notification.write_members(params, &|_| true));
+            self.send_notification(StreamId::MAIN, name, |params| {
+                notification.write_members(params, &|_| true)
+            });
         }
         let listeners = mem::take(&mut self.listeners);
         for Listener { id, stream_id, wants, .. } in &listeners {
@@ -166,7 +170,7 @@ impl Session {
                 Notification::Log(_) | Notification::Custom(..) => break,
             };
             if is_wanted {
-                self.notice(*stream_id, name, |params| {
+                self.send_notification(*stream_id, name, |params| {
                     write_subscription_id(params, id, &extra.read("_meta").unwrap_or_default());
                     notification.write_members(params, &|name| name != "_meta");
                 });

@@ -3,11 +3,14 @@
 use alloc::boxed::Box;
 use alloc::format;
 
-use super::request::{Client, is_session_version};
-use super::{Failure, Identity, Request, Session};
+use super::Session;
 use crate::model::names::method;
 use crate::model::{LogLevel, Version};
-use crate::server::Limits;
+#[cfg(feature = "router-alloc")]
+use crate::server::machine::HandlerResult;
+use crate::server::machine::client::Client;
+use crate::server::machine::request::is_session_version;
+use crate::server::{Failure, Identity, Limits, Request};
 use crate::{Json, Object};
 
 impl Session {
@@ -20,7 +23,7 @@ impl Session {
         request: &mut Request,
         can_stream: bool,
     ) -> Result<Option<Object>, Failure> {
-        if self.is_winding_down {
+        if self.is_draining {
             return Err(Failure::shutting_down());
         }
         let has_handler = identity.has_handler(request.method());
@@ -39,7 +42,7 @@ impl Session {
         }
         match (request.method(), request.is_stateless) {
             (method::DISCOVER, true) if !has_handler => {
-                Ok(Some(identity.introduction(request.protocol_version(), true)))
+                Ok(Some(identity.handshake_result(request.protocol_version(), true)))
             }
             (method::SET_LOG_LEVEL, false) if !has_handler => self.set_log_level(request).map(Some),
             (method::SUBSCRIBE | method::UNSUBSCRIBE, false) if !has_handler || self.is_per_request => {
@@ -92,7 +95,7 @@ impl Session {
         // An unknown revision gets our latest that has sessions (2025-11-25, Lifecycle, "Version
         // Negotiation").
         let version = Some(wanted).filter(is_session_version).unwrap_or(Version::V2025_11_25);
-        let result = identity.introduction(&version, !self.is_per_request);
+        let result = identity.handshake_result(&version, !self.is_per_request);
         // Copies, so that the session does not hold on to the buffer that the request came in.
         let (capabilities, info) = (Json::of(capabilities), Json::of(info));
         self.client =
@@ -127,10 +130,10 @@ impl Session {
         #[cfg(feature = "tasks")]
         let request = narrowed.as_ref().unwrap_or(request);
         let own = match request.method() {
-            method::DISCOVER => Ok(identity.introduction(request.protocol_version(), true)),
+            method::DISCOVER => Ok(identity.handshake_result(request.protocol_version(), true)),
             method::SET_LOG_LEVEL => self.set_log_level(request),
             method::SUBSCRIBE | method::UNSUBSCRIBE => self.subscribe(identity, limits, request),
-            method::LISTEN if self.is_winding_down => Err(Failure::shutting_down()),
+            method::LISTEN if self.is_draining => Err(Failure::shutting_down()),
             method::LISTEN => match self.listen(identity, limits, stream_id, request) {
                 Ok(()) => return,
                 Err(failure) => Err(failure),
@@ -143,7 +146,7 @@ impl Session {
             }
             result
         });
-        if let super::HandlerResult::Respond(response) = request.conclude(identity, outcome) {
+        if let HandlerResult::Respond(response) = request.conclude(identity, outcome) {
             self.note_approved(identity, request, &response);
             self.end_stream(stream_id, Some(response));
         }

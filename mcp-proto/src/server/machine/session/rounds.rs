@@ -6,15 +6,18 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::downgrade::Downgrade;
-use super::session::Call;
-use super::{Event, Failure, HandlerResult, Identity, Output, Request, Session, StreamId};
+use super::{Call, Output, Session, StreamId};
 use crate::codec::jsonrpc::{RequestId, encode};
 use crate::model::names::method;
 use crate::model::{InputRequest, Version};
-use crate::server::Limits;
+use crate::server::machine::HandlerResult;
+use crate::server::machine::downgrade::Downgrade;
+#[cfg(feature = "router-alloc")]
+use crate::server::machine::request::MEMO;
+use crate::server::{Event, Failure, Identity, Limits, Request};
 use crate::{Instant, Object, RpcError};
 
+/// A call that waits for its client's answers. No handler runs meanwhile, so the request is kept here.
 #[derive(Debug)]
 pub(super) struct Round {
     request: Request,
@@ -104,8 +107,8 @@ impl Session {
             Ok(answer) => round.request.answers.insert(key, answer),
             // A gateway passes it on, as the server that asked may have another way.
             #[cfg(feature = "router-alloc")]
-            Err(error) if round.request.answers.has(super::MEMO) => {
-                round.request.answers.insert(key, Object::new().with(super::MEMO, crate::Json::of(&error)));
+            Err(error) if round.request.answers.has(MEMO) => {
+                round.request.answers.insert(key, Object::new().with(MEMO, crate::Json::of(&error)));
             }
             Err(error) => {
                 let (request, why) = (round.request.clone(), format!("the client gave no {key:?}: {error}"));
@@ -151,7 +154,9 @@ impl Session {
         let Some(round) = call.round.take() else { return };
         for (id, _) in round.open {
             let id = self.question_id(id);
-            self.notice(call.stream_id, method::CANCELLED, |params| params.member("requestId", &id));
+            self.send_notification(call.stream_id, method::CANCELLED, |params| {
+                params.member("requestId", &id)
+            });
         }
     }
 }

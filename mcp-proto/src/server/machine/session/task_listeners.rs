@@ -3,12 +3,13 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::notices::encode_notice;
+use super::notifications::encode_notification;
 use super::subscriptions::{Listener, write_subscription_id};
-use super::{CallId, Event, Identity, Output, Request, Session};
+use super::{Output, Session};
 use crate::Object;
 use crate::model::names::method;
 use crate::model::task::{EXTENSION, FILTER};
+use crate::server::{CallId, Event, Identity, Request};
 
 impl Identity {
     /// Whether this is a listen whose tasks the service will follow.
@@ -38,11 +39,11 @@ impl Session {
     /// The message is never dropped, as it may hold the task's result.
     pub(crate) fn report_task(&mut self, call: CallId, task: &Object) {
         let Some(Listener { id, stream_id, .. }) = self.listener_of(call) else { return };
-        let notice = encode_notice(method::TASK_CHANGED, |params| {
+        let notification = encode_notification(method::TASK_CHANGED, |params| {
             write_subscription_id(params, id, &task.read("_meta").unwrap_or_default());
             params.extend(task, |name| name != "_meta");
         });
-        self.output.push((*stream_id, Output::Essential(notice)));
+        self.output.push((*stream_id, Output::Essential(notification)));
     }
 
     /// Stops the work for the listeners that pass `is_ending`.

@@ -2,11 +2,13 @@
 
 use core::task::Waker;
 
-use super::{Failure, Session, StreamId};
+use super::{Session, StreamId};
 use crate::model::InputRequest;
 use crate::model::names::method;
+use crate::server::Failure;
 use crate::{Object, RpcError};
 
+/// A question that was sent and has not been ended. The answer waits here until the one who asked takes it.
 #[derive(Debug)]
 pub(crate) struct Question {
     pub(crate) id: u64,
@@ -30,7 +32,9 @@ impl Session {
         let question = self.questions.swap_remove(self.questions.iter().position(|it| it.id == id)?);
         if question.answer.is_none() {
             let id = self.question_id(id);
-            self.notice(StreamId::MAIN, method::CANCELLED, |params| params.member("requestId", &id));
+            self.send_notification(StreamId::MAIN, method::CANCELLED, |params| {
+                params.member("requestId", &id)
+            });
         }
         Some(question)
     }

@@ -3,12 +3,13 @@
 use alloc::boxed::Box;
 use alloc::format;
 
-use super::request::Client;
-use super::{Failure, Identity, Request, Session};
+use super::Session;
 use crate::codec::jsonrpc::RequestId;
 use crate::model::LogLevel;
 use crate::model::names::method;
-use crate::server::Limits;
+use crate::server::machine::client::Client;
+use crate::server::machine::request::is_session_version;
+use crate::server::{Failure, Identity, Limits, Request};
 use crate::{Json, Object};
 
 impl Request {
@@ -33,7 +34,7 @@ impl Session {
     /// Changes nothing if the record lacks something.
     pub(crate) fn read_record(&mut self, record: &Object) -> Option<()> {
         let client = Client {
-            version: record.read("protocolVersion").filter(super::is_session_version)?,
+            version: record.read("protocolVersion").filter(is_session_version)?,
             capabilities: record.get("capabilities")?.clone(),
             info: record.get("clientInfo")?.clone(),
             log_level: record.read::<LogLevel>("logLevel")?.severity(),
@@ -43,7 +44,7 @@ impl Session {
     }
 
     /// Makes the change that a request has made in another copy.
-    pub(crate) fn repeat(
+    pub(crate) fn apply_change(
         &mut self,
         identity: &Identity,
         limits: &Limits,

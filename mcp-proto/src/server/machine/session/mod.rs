@@ -4,20 +4,35 @@
 //! long as it lasts. Every message comes in on a [`StreamId`], and what it causes goes out on that stream, which
 //! ends exactly once. Nothing is ever routed by a wire id alone.
 
+mod builtin;
+mod notifications;
+#[cfg(feature = "router-alloc")]
+mod outside_calls;
+#[cfg(feature = "replicas")]
+mod record;
+mod rounds;
+mod subscriptions;
+#[cfg(all(feature = "router-alloc", feature = "tasks"))]
+mod task_listeners;
+
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use super::request::Client;
-use super::rounds::Round;
-use super::subscriptions::Listener;
+#[cfg(feature = "router-alloc")]
+use self::outside_calls::Question;
+use self::rounds::Round;
+use self::subscriptions::Listener;
+use super::client::Client;
 use super::{CallId, Event, HandlerResult, Identity, Request, Response, SmallQueue, status};
-use crate::codec::jsonrpc::{Decoder, Invocation, Malformed, Message, Packet, RequestId};
+use crate::codec::jsonrpc::{Invocation, Malformed, Message, Packet, RequestId};
 use crate::codec::{Frame, PartialEnvelope, too_large};
 use crate::model::names::method;
 use crate::model::{Feature, Version};
 use crate::server::Limits;
-use crate::{Bytes, ErrorCode, Instant, RpcError};
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+use crate::server::watch::Note;
+use crate::{ErrorCode, Instant, RpcError};
 
 /// Ties output to the message that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,14 +46,14 @@ impl StreamId {
 #[derive(Debug)]
 pub(crate) enum Output {
     /// A notification. A slow reader may miss it.
-    Notice(Vec<u8>),
+    Notification(Vec<u8>),
     /// A request to the client, or the acknowledgement of a subscription. It is never dropped.
     Essential(Vec<u8>),
     /// The last output of a stream. Notifications, responses and cancelled calls have no response.
     End(Option<Response>),
     /// For the service to report, and for no client.
     #[cfg(all(feature = "router-alloc", feature = "tracing"))]
-    Note(Box<crate::server::watch::Note>),
+    Note(Box<Note>),
 }
 
 #[derive(Debug, Default)]
@@ -46,48 +61,48 @@ pub(crate) struct Session {
     pub(crate) events: SmallQueue<Event>,
     pub(crate) output: SmallQueue<(StreamId, Output)>,
     /// Whether the session ends with its one message, so that it can neither ask nor notify later.
-    pub(super) is_per_request: bool,
-    pub(super) is_winding_down: bool,
-    pub(super) is_input_closed: bool,
+    is_per_request: bool,
+    /// New requests are refused, while the calls in flight finish.
+    is_draining: bool,
+    /// The client can send nothing more, so a question would never be answered.
+    is_input_closed: bool,
     pub(crate) now: Instant,
+    /// The last number given to a call, a stream or a question.
     serial: u64,
     /// Known after `initialize`.
-    pub(super) client: Option<Box<Client>>,
-    pub(super) calls: SmallQueue<Call>,
+    client: Option<Box<Client>>,
+    calls: SmallQueue<Call>,
     batches: Vec<Batch>,
-    pub(super) listeners: Vec<Listener>,
+    listeners: Vec<Listener>,
     /// What `resources/subscribe` named.
-    pub(super) uris: Vec<String>,
+    uris: Vec<String>,
     #[cfg(feature = "router-alloc")]
-    pub(crate) questions: Vec<super::outside_calls::Question>,
+    pub(crate) questions: Vec<Question>,
     /// Tells this copy of a session from those on other replicas.
     #[cfg(feature = "replicas")]
     pub(crate) tag: Option<Box<str>>,
 }
 
+/// A request that the application has been given and has not answered.
 #[derive(Debug)]
-pub(super) struct Call {
-    pub(super) id: CallId,
-    pub(super) wire_id: RequestId,
-    pub(super) stream_id: StreamId,
-    pub(super) progress: f64,
-    pub(super) rounds: usize,
+struct Call {
+    id: CallId,
+    wire_id: RequestId,
+    stream_id: StreamId,
+    /// The highest progress that was reported.
+    progress: f64,
+    /// How often the client has been asked for input.
+    rounds: usize,
     /// Set while the call waits for its client's answers.
-    pub(super) round: Option<Box<Round>>,
+    round: Option<Box<Round>>,
 }
 
+/// A batch has one response for all its messages, so theirs are collected until the last has ended.
 #[derive(Debug)]
 struct Batch {
     stream_id: StreamId,
     unfinished: usize,
     responses: Vec<u8>,
-}
-
-impl Limits {
-    pub(crate) fn decode(&self, message: Bytes) -> Result<Packet, Malformed> {
-        let decoder = Decoder::new().with_depth(self.depth).with_batch(self.batch).with_items(self.items);
-        decoder.with_memory_allowance(self.memory_allowance).strict().decode(message)
-    }
 }
 
 impl Session {
@@ -125,7 +140,7 @@ impl Session {
         StreamId(self.next_serial())
     }
 
-    pub(super) fn next_serial(&mut self) -> u64 {
+    fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }
@@ -310,7 +325,7 @@ impl Session {
     }
 
     /// Ends a call that its handler has not ended.
-    pub(super) fn abandon(&mut self, mut call: Call, response: Option<Response>) {
+    fn abandon(&mut self, mut call: Call, response: Option<Response>) {
         self.withdraw_questions(&mut call);
         // A request that nobody has seen yet need not run at all.
         self.events.take(|event| matches!(event, Event::Request(request) if request.call == call.id));
@@ -319,7 +334,7 @@ impl Session {
     }
 
     /// Ends one message's share of a stream.
-    pub(super) fn end_stream(&mut self, stream_id: StreamId, mut response: Option<Response>) {
+    fn end_stream(&mut self, stream_id: StreamId, mut response: Option<Response>) {
         if let Some(index) = self.batches.iter().position(|batch| batch.stream_id == stream_id) {
             let batch = &mut self.batches[index];
             if let Some(Response { text, .. }) = response {
@@ -338,15 +353,15 @@ impl Session {
     }
 
     /// Refuses new requests and ends subscriptions. Calls in flight go on.
-    pub(crate) fn wind_down(&mut self, identity: &Identity) {
-        self.is_winding_down = true;
+    pub(crate) fn drain(&mut self, identity: &Identity) {
+        self.is_draining = true;
         self.end_subscriptions(identity);
     }
 
-    /// Winds down for a client that can send nothing more, and so can answer no question.
+    /// Drains for a client that can send nothing more, and so can answer no question.
     pub(crate) fn close_input(&mut self, identity: &Identity) {
         self.is_input_closed = true;
-        self.wind_down(identity);
+        self.drain(identity);
         self.fail_rounds(identity, "the client left without giving the input", |_| true);
     }
 
