@@ -12,7 +12,7 @@ const STD_PATHS: &[(&str, &str)] = &[
     ("server/sync.rs", "sync::RwLock"),
     ("server/sync.rs", "sync::PoisonError"),
     ("server/sync.rs", "panic::catch_unwind"),
-    ("server/router/tools.rs", "sync::OnceLock"),
+    ("server/service/router/tools.rs", "sync::OnceLock"),
     // Types in the signatures of an endpoint's resolver and Unix socket.
     ("client/http/endpoint/network.rs", "io::{Error as IoError, Result as IoResult};"),
     ("client/http/endpoint/network.rs", "path::{Path, PathBuf};"),

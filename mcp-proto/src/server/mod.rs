@@ -6,8 +6,20 @@
 //! 3. `service` runs a router for many clients, over HTTP and streams, on any runtime. The drivers' `Server`
 //!    is built on it.
 
+#[cfg(feature = "router-alloc")]
+mod any_reply;
+#[cfg(feature = "router-alloc")]
+mod http_response;
 mod limits;
 mod machine;
+#[cfg(feature = "router-alloc")]
+mod outcome;
+#[cfg(feature = "router-alloc")]
+mod principal;
+#[cfg(feature = "router-alloc")]
+pub mod service;
+#[cfg(feature = "router-alloc")]
+mod sync;
 
 pub use limits::Limits;
 pub use machine::{CallId, Connection, Event, Failure, Identity, Reply, Request};
@@ -15,40 +27,30 @@ pub use machine::{CallId, Connection, Event, Failure, Identity, Reply, Request};
 #[doc(inline)]
 pub use crate::codec::jsonrpc::Invocation;
 
-#[cfg(feature = "router-alloc")]
-mod http;
-#[cfg(feature = "router-alloc")]
-mod options;
-#[cfg(feature = "router-alloc")]
-mod router;
-#[cfg(feature = "router-alloc")]
-pub mod service;
-#[cfg(feature = "router-alloc")]
-mod sync;
-#[cfg_attr(not(all(feature = "router-alloc", feature = "tracing")), path = "unwatched.rs")]
-mod watch;
-
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub use self::machine::Counters;
 #[cfg(all(feature = "router-alloc", feature = "dpop"))]
-pub use self::http::Dpop;
-#[cfg(all(feature = "router-alloc", feature = "skills"))]
-pub use self::router::Skills;
-#[cfg(feature = "schemars-alloc")]
-pub use self::router::{DescribedOutput, FormAnswer, schema_for};
+pub use self::service::oauth::Dpop;
 #[cfg(feature = "replicas")]
 pub use self::service::replica::{Inbox, MessageBus, RecordStore};
+#[cfg(all(feature = "router-alloc", feature = "skills"))]
+pub use self::service::router::Skills;
+#[cfg(feature = "schemars-alloc")]
+pub use self::service::router::{DescribedOutput, FormAnswer, schema_for};
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
 pub use self::service::tasks::{MemoryTaskStore, StoredTask, TaskStore, Tasks};
-#[cfg(all(feature = "router-alloc", feature = "tracing"))]
-pub use self::watch::Counters;
 #[cfg(feature = "router-alloc")]
 pub use {
-    self::http::{HttpResponse, ProtectedResource, Rejection},
-    self::options::{Replies, ServerOptions},
-    self::router::{AnyReply, LiveRouter, Middleware, Next, RateLimit, Timeout},
-    self::router::{Outcome, PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
-    self::service::context::{Context, NotificationContext, Principal},
-    self::service::gateway::SessionHandle,
+    self::any_reply::AnyReply,
+    self::http_response::HttpResponse,
+    self::outcome::Outcome,
+    self::principal::Principal,
     self::service::notifier::Notifier,
+    self::service::oauth::{ProtectedResource, Rejection},
+    self::service::options::{Replies, ServerOptions},
+    self::service::router::{Context, LiveRouter, Middleware, Next, NotificationContext, RateLimit, Timeout},
+    self::service::router::{PromptOutput, ResourceOutput, Router, Structured, ToolOutput},
+    self::service::session::SessionHandle,
     crate::codec::http1::RequestHead,
 };
 

@@ -4,7 +4,7 @@
 //! takes a closure. That closure runs no code of the application and wakes no waker: either could come back
 //! for the same lock.
 
-pub(super) use platform::{Mutex, RwLock, catch_panic};
+pub(crate) use platform::{Mutex, RwLock, catch_panic};
 
 #[cfg(feature = "std")]
 mod platform {
@@ -13,33 +13,33 @@ mod platform {
 
     /// Poisoning is ignored, as no code of the application runs under a lock.
     #[derive(Debug, Default)]
-    pub(in crate::server) struct Mutex<T>(std::sync::Mutex<T>);
+    pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
 
     impl<T> Mutex<T> {
-        pub(in crate::server) fn new(value: T) -> Self {
+        pub(crate) fn new(value: T) -> Self {
             Self(std::sync::Mutex::new(value))
         }
 
-        pub(in crate::server) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+        pub(crate) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
             access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
         }
     }
 
     #[derive(Debug, Default)]
-    pub(in crate::server) struct RwLock<T>(std::sync::RwLock<T>);
+    pub(crate) struct RwLock<T>(std::sync::RwLock<T>);
 
     impl<T> RwLock<T> {
-        pub(in crate::server) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
+        pub(crate) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
             access(&self.0.read().unwrap_or_else(PoisonError::into_inner))
         }
 
-        pub(in crate::server) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+        pub(crate) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
             access(&mut self.0.write().unwrap_or_else(PoisonError::into_inner))
         }
     }
 
     /// Runs the application's code. `None` means that it panicked, which the panic hook has reported.
-    pub(in crate::server) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
+    pub(crate) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
         std::panic::catch_unwind(AssertUnwindSafe(run)).ok()
     }
 }
@@ -49,14 +49,14 @@ mod platform {
     use core::cell::RefCell;
 
     #[derive(Debug)]
-    pub(in crate::server) struct Mutex<T>(critical_section::Mutex<RefCell<T>>);
+    pub(crate) struct Mutex<T>(critical_section::Mutex<RefCell<T>>);
 
     impl<T> Mutex<T> {
-        pub(in crate::server) fn new(value: T) -> Self {
+        pub(crate) fn new(value: T) -> Self {
             Self(critical_section::Mutex::new(RefCell::new(value)))
         }
 
-        pub(in crate::server) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+        pub(crate) fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
             critical_section::with(|section| access(&mut self.0.borrow_ref_mut(section)))
         }
     }
@@ -69,38 +69,38 @@ mod platform {
 
     /// A critical section has room for one reader only.
     #[derive(Debug, Default)]
-    pub(in crate::server) struct RwLock<T>(Mutex<T>);
+    pub(crate) struct RwLock<T>(Mutex<T>);
 
     impl<T> RwLock<T> {
-        pub(in crate::server) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
+        pub(crate) fn read<R>(&self, access: impl FnOnce(&T) -> R) -> R {
             self.0.with(|value| access(value))
         }
 
-        pub(in crate::server) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
+        pub(crate) fn write<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
             self.0.with(access)
         }
     }
 
     /// A panic cannot be caught here. It goes to the program's panic handler.
-    pub(in crate::server) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
+    pub(crate) fn catch_panic<T>(run: impl FnOnce() -> T) -> Option<T> {
         Some(run())
     }
 }
 
 /// A value that is set at most once, and read as a copy.
 #[derive(Debug)]
-pub(super) struct OnceLock<T>(Mutex<Option<T>>);
+pub(crate) struct OnceLock<T>(Mutex<Option<T>>);
 
 impl<T: Clone> OnceLock<T> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Mutex::new(None))
     }
 
-    pub(super) fn get(&self) -> Option<T> {
+    pub(crate) fn get(&self) -> Option<T> {
         self.0.with(|value| value.clone())
     }
 
-    pub(super) fn get_or_init(&self, init: impl FnOnce() -> T) -> T {
+    pub(crate) fn get_or_init(&self, init: impl FnOnce() -> T) -> T {
         self.0.with(|value| value.get_or_insert_with(init).clone())
     }
 }

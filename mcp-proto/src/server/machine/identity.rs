@@ -2,9 +2,9 @@ use alloc::string::String;
 
 #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
 use super::Request;
+use super::Watch;
 use super::downgrade::Downgrade;
 use crate::model::{Capabilities, Feature, Implementation, Version};
-use crate::server::watch::Watch;
 use crate::{Json, Object};
 
 /// What a server says of itself.

@@ -16,6 +16,8 @@ mod response;
 mod session;
 mod small_queue;
 pub(crate) mod status;
+#[cfg_attr(not(all(feature = "router-alloc", feature = "tracing")), path = "unwatched.rs")]
+mod watch;
 
 #[cfg(feature = "router-alloc")]
 pub(crate) use arguments::{decode_arguments, describe_at};
@@ -34,5 +36,14 @@ pub(crate) use request::{MEMO, is_session_version};
 pub(crate) use response::{HandlerResult, Response};
 #[cfg(feature = "router-alloc")]
 pub(crate) use session::StreamId;
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub(crate) use session::{Note, Notes};
 pub(crate) use session::{Output, Session};
 pub(crate) use small_queue::SmallQueue;
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub use watch::Counters;
+#[cfg(all(feature = "router-alloc", not(feature = "tracing")))]
+pub(crate) use watch::Notes;
+pub(crate) use watch::Watch;
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub(crate) use watch::{CallsInFlight, Counter};

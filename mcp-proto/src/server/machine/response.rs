@@ -4,8 +4,9 @@ use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+use core::any::Any;
 
-use super::downgrade::Downgrade;
 #[cfg(feature = "router-alloc")]
 use super::reply::members_of;
 use super::{Failure, FailureKind, Identity, Reply, ReplyParts, Request, status};
@@ -13,6 +14,8 @@ use crate::base::ObjectWriter;
 use crate::codec::jsonrpc::{RequestId, encode};
 use crate::model::names::{meta, method};
 use crate::model::{CallToolResult, InputRequest};
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+use crate::watch::span::is_tool_error;
 use crate::{ErrorCode, Object, RpcError};
 
 /// A JSON-RPC response, written out.
@@ -52,6 +55,23 @@ impl Response {
             message.object("result", members);
         });
         Self::new(text, status::OK)
+    }
+}
+
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+impl Response {
+    pub(crate) fn marked_as_error(self) -> Self {
+        Self { is_error: true, ..self }
+    }
+
+    /// Marks it as an error if the result is a tool's error.
+    pub(crate) fn marked_by(self, result: &dyn ReplyParts) -> Self {
+        let result: &dyn Any = result;
+        let is_error = match result.downcast_ref::<CallToolResult>() {
+            Some(result) => result.is_error(),
+            None => result.downcast_ref().is_some_and(is_tool_error),
+        };
+        Self { is_error, ..self }
     }
 }
 

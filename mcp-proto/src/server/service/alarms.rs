@@ -13,7 +13,7 @@ use crate::server::sync::Mutex;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Alarms(Mutex<State>);
+pub(crate) struct Alarms(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -33,7 +33,7 @@ struct State {
 }
 
 /// One wait for a moment. Dropping it frees its slot.
-pub(super) struct Alarm<'a> {
+pub(crate) struct Alarm<'a> {
     alarms: &'a Alarms,
     at: Instant,
     slot: Option<usize>,

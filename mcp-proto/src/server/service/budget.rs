@@ -18,7 +18,7 @@ use crate::{Bytes, ErrorCode, RpcError};
 pub(super) const UNCOUNTED_SIZE: usize = 16 << 10;
 
 #[derive(Debug)]
-pub(in crate::server) struct Budget {
+pub(crate) struct Budget {
     limit: usize,
     message_size: usize,
     reserved: Mutex<usize>,
@@ -28,7 +28,7 @@ pub(in crate::server) struct Budget {
 
 /// One message's share of the budget. Dropping it wakes the waiters, so drop it with no lock held.
 #[derive(Debug, Default)]
-pub(in crate::server) struct Reservation {
+pub(crate) struct Reservation {
     /// `None` until it has bytes.
     budget: Option<Arc<Budget>>,
     bytes: usize,
@@ -48,7 +48,7 @@ impl Budget {
     }
 
     /// Ready once `reservation` covers the bytes `received` of a request that has at most `total`.
-    pub(in crate::server) fn poll_reserve(
+    pub(super) fn poll_reserve(
         self: &Arc<Self>,
         reservation: &mut Reservation,
         received: usize,
@@ -64,7 +64,7 @@ impl Budget {
     }
 
     /// Counts a response until it is dropped.
-    pub(in crate::server) fn count(self: &Arc<Self>, bytes: Bytes) -> Bytes {
+    pub(super) fn count(self: &Arc<Self>, bytes: Bytes) -> Bytes {
         if bytes.len() <= UNCOUNTED_SIZE {
             return bytes;
         }
@@ -74,7 +74,7 @@ impl Budget {
     }
 
     /// What a request is told once it has waited too long.
-    pub(in crate::server) fn refusal(&self) -> RpcError {
+    pub(super) fn refusal(&self) -> RpcError {
         let why = format!("the server is at its body budget of {} bytes; try again later", self.limit);
         RpcError::new(ErrorCode::INTERNAL_ERROR, why)
     }

@@ -7,9 +7,11 @@ use core::task::{Poll, Waker};
 
 use super::wakers::Waiters;
 use crate::server::Failure;
+#[cfg(feature = "tracing")]
+use crate::server::machine::CallsInFlight;
 
 #[derive(Debug)]
-pub(in crate::server) struct Calls {
+pub(crate) struct Calls {
     limit: usize,
     in_flight: AtomicUsize,
     is_closed: AtomicBool,
@@ -19,7 +21,7 @@ pub(in crate::server) struct Calls {
 
 /// One place among the calls in flight. Dropping it wakes the waiters, so drop it with no lock held.
 #[derive(Debug)]
-pub(super) struct Permit {
+pub(crate) struct Permit {
     calls: Arc<Calls>,
     is_counted: bool,
 }
@@ -49,17 +51,24 @@ impl Calls {
     }
 
     #[cfg(feature = "tracing")]
-    pub(in crate::server) fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         self.is_closed.load(Ordering::SeqCst)
     }
 
-    pub(in crate::server) fn in_flight(&self) -> usize {
+    pub(super) fn in_flight(&self) -> usize {
         self.in_flight.load(Ordering::SeqCst)
     }
 
     /// Ready when there is room for another call.
     pub(super) fn poll_room(&self, waker: &Waker) -> Poll<()> {
         self.waiters.poll(waker, || self.in_flight() < self.limit)
+    }
+}
+
+#[cfg(feature = "tracing")]
+impl CallsInFlight for Calls {
+    fn count(&self) -> usize {
+        self.in_flight()
     }
 }
 

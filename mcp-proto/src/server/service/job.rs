@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Each step is a job of its own, so that the driver can put the ones that may block on a thread for that,
-//! and the others on its executor. A handler with layers around it takes several steps; see `layered`.
+//! and the others on its executor. A handler with layers around it takes several steps; see `router::layered`.
 
 #[cfg(feature = "tasks")]
 use alloc::boxed::Box;
@@ -15,14 +15,18 @@ use core::pin::Pin;
 use core::task::{self, Poll, ready};
 use core::{fmt, mem};
 
+use super::BoxFuture;
+use super::calls::Permit;
 #[cfg(feature = "tasks")]
-use super::tasks::{TaskRun, listen};
-use super::{Context, Permit};
+use super::router::report_tasks;
+use super::router::{Context, HandlerId, LayeredStep, Route};
+#[cfg(feature = "tasks")]
+use super::tasks::TaskRun;
+use super::watch::CallSpan;
 use crate::server::Failure;
+use crate::server::any_reply::Handled;
 use crate::server::machine::HandlerResult;
-use crate::server::router::{BoxFuture, Handled, HandlerId, Route};
 use crate::server::sync::catch_panic;
-use crate::server::watch::CallSpan;
 
 /// One step of a call, such as a run of its handler, for a driver to poll to its end.
 ///
@@ -44,7 +48,7 @@ enum Step {
     /// The future is made in the first poll, since making it runs the application's code.
     Handle(HandlerId, Option<BoxFuture<Handled>>),
     Layers {
-        future: BoxFuture<Stage>,
+        future: BoxFuture<LayeredStep>,
         may_block: bool,
     },
     #[cfg(feature = "tasks")]
@@ -52,13 +56,6 @@ enum Step {
     #[cfg(feature = "tasks")]
     SaveOutcome(BoxFuture<()>),
     Done,
-}
-
-/// How a job's share of a layered call ends.
-pub(in crate::server) enum Stage {
-    Done(Handled),
-    /// A plain handler comes next, in the first poll of this future.
-    MayBlock(BoxFuture<Stage>),
 }
 
 /// Who gets the handler's result.
@@ -76,7 +73,7 @@ enum Interrupted {
 
 impl Job {
     pub(super) fn new(cx: Context, route: Route, permit: Permit) -> Self {
-        Self::start(CallSpan::begin(&cx), cx, route, Recipient::Client(permit))
+        Self::start(CallSpan::begin(&cx.run), cx, route, Recipient::Client(permit))
     }
 
     /// Whether it runs a plain handler, which takes as long as it likes.
@@ -93,9 +90,7 @@ impl Job {
     fn start(span: CallSpan, cx: Context, route: Route, recipient: Recipient) -> Self {
         let step = match route {
             Route::Handler(handler) => Step::Handle(handler, None),
-            Route::Layers(start) => {
-                Step::Layers { future: start(span.lend_to(cx.clone())), may_block: false }
-            }
+            Route::Layers(start) => Step::Layers { future: start(cx.clone(), &span), may_block: false },
         };
         Self { cx, span, step, recipient: Some(recipient) }
     }
@@ -104,12 +99,12 @@ impl Job {
     #[cfg(feature = "tasks")]
     fn start_task(&self) -> Option<Self> {
         let (cx, run) = self.cx.take_task()?;
-        let span = self.span.begin_task(&cx);
+        let span = self.span.begin_task(&cx.run);
         match cx.router().route(cx.request(), None) {
             Ok(route) => Some(Self::start(span, cx, route, Recipient::TaskStore(run))),
             // The replica that began the task had a tool which this one lacks.
             Err(failure) => {
-                Some(Self::save_outcome(&span, &cx, *run, Some(span.conclude(&cx, Err(failure)))))
+                Some(Self::save_outcome(&span, &cx, *run, Some(span.conclude(&cx.run, Err(failure)))))
             }
         }
     }
@@ -117,9 +112,9 @@ impl Job {
     /// The work for a listen that names tasks. It takes no place among the calls in flight, as listeners have a limit.
     #[cfg(feature = "tasks")]
     fn start_reporting(&self) -> Option<Self> {
-        let inner = Some(&self.cx.0).filter(|it| it.service.0.identity.follows_tasks_of(&it.request))?;
+        let inner = Some(&self.cx.run).filter(|it| it.service.0.identity.follows_tasks_of(&it.request))?;
         let tasks = inner.session.with(|state| state.follow_tasks(inner.request.call, &inner.caller))?;
-        let step = Step::Layers { future: listen::report(self.cx.clone(), tasks), may_block: false };
+        let step = Step::Layers { future: report_tasks(self.cx.clone(), tasks), may_block: false };
         Some(Self { cx: self.cx.clone(), span: CallSpan::default(), step, recipient: None })
     }
 
@@ -145,7 +140,7 @@ impl Job {
         self.drop_step();
         match self.recipient.take()? {
             Recipient::Client(permit) => {
-                let (inner, call) = (&self.cx.0, self.cx.request().call);
+                let (inner, call) = (&self.cx.run, self.cx.request().call);
                 inner.session.update(&inner.service, |state| {
                     state.finish(&inner.service, call, handler_result, permit)
                 });
@@ -160,7 +155,7 @@ impl Job {
     }
 
     fn fail(&mut self, failure: Failure) -> Option<Self> {
-        self.finish(Some(self.span.conclude(&self.cx, Err(failure))))
+        self.finish(Some(self.span.conclude(&self.cx.run, Err(failure))))
     }
 
     /// The application's destructors run here, and may panic.
@@ -180,10 +175,10 @@ impl Job {
                 .as_mut()
                 .poll(task)))
             {
-                Ok(Stage::MayBlock(future)) => {
+                Ok(LayeredStep::MayBlock(future)) => {
                     return Poll::Ready(Some(self.continue_with(Step::Layers { future, may_block: true })));
                 }
-                Ok(Stage::Done(outcome)) => Ok(outcome),
+                Ok(LayeredStep::Done(outcome)) => Ok(outcome),
                 Err(interrupted) => Err(interrupted),
             },
             #[cfg(feature = "tasks")]
@@ -198,12 +193,12 @@ impl Job {
         };
         Poll::Ready(match output {
             #[cfg(feature = "tasks")]
-            Ok(Err(failure)) if failure.is_task_request() && !self.cx.is_task() => {
+            Ok(Err(failure)) if failure.is_task_request() && !self.cx.run.is_task() => {
                 Some(self.continue_with(Step::CreateTask(self.cx.create_task())))
             }
-            Ok(outcome) => self.finish(Some(self.span.conclude(&self.cx, outcome))),
+            Ok(outcome) => self.finish(Some(self.span.conclude(&self.cx.run, outcome))),
             Err(Interrupted::Cancelled) => {
-                self.span.end_cancelled(&self.cx);
+                self.span.end_cancelled(&self.cx.run);
                 self.finish(None)
             }
             Err(Interrupted::Panicked) => self.fail(Failure::panicked()),
@@ -230,7 +225,7 @@ fn poll_step<T>(
     }
     match catch_panic(|| poll(task)) {
         Some(Poll::Ready(output)) => Poll::Ready(Ok(output)),
-        Some(Poll::Pending) if cx.is_awaited(Some(task.waker())) => Poll::Pending,
+        Some(Poll::Pending) if cx.run.is_awaited(Some(task.waker())) => Poll::Pending,
         Some(Poll::Pending) => Poll::Ready(Err(Interrupted::Cancelled)),
         None => Poll::Ready(Err(Interrupted::Panicked)),
     }

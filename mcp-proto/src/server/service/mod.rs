@@ -40,84 +40,116 @@
 //! Every `now` must come from one clock that never goes back. The service holds no lock while it runs the
 //! application's code, or wakes or drops a waker, so a waker may poll or drop its task on the spot.
 
+// A `Service` owns its router, the router's handlers take a `Context`, and a context leads back to the service. So all
+// of them are in this module, and each part may use the service's fields. No part imports from a row above its own:
+//
+//   transports   http, stream, timer
+//   running      receive, job
+//   routing      router, with the `Context`
+//   one call     watch, handler_run
+//   settings     options, oauth, environment
+//   shared       replica, tasks, notifier, registry, request_state, secret
+//   one client   session, caller, peer
+//   helpers      alarms, budget, calls, mcp_headers, paths, wakers
+//
+// Three things are called from below all the same, through methods of `Service`: `watch_*`, which only observe;
+// `replica`, where there is a shared store; and `receive`, for a message that another replica has passed on.
+//
 // Each client has a `SharedSession`: its protocol state and its outbox, behind a lock of its own. A stateless
 // HTTP request gets one that nothing else knows of, so it takes no lock that other requests take.
 //
 // Locks are never nested.
 
 mod alarms;
-pub(super) mod budget;
-pub(super) mod calls;
-mod changes;
-pub(super) mod context;
+mod budget;
+mod caller;
+mod calls;
 mod environment;
-pub(super) mod gateway;
-pub(super) mod job;
-pub(super) mod layered;
+mod handler_run;
+mod http;
+mod job;
+mod mcp_headers;
 pub(super) mod notifier;
-pub(super) mod outbox;
-pub(super) mod peer;
+pub(super) mod oauth;
+pub(super) mod options;
+mod paths;
+mod peer;
+mod receive;
 mod registry;
 #[cfg(feature = "replicas")]
 pub(super) mod replica;
+mod request_state;
+pub(super) mod router;
 mod secret;
 pub(super) mod session;
 mod stream;
 #[cfg(feature = "tasks")]
 pub(super) mod tasks;
+mod timer;
 mod wakers;
+#[cfg_attr(not(feature = "tracing"), path = "unwatched.rs")]
+mod watch;
+
+pub use environment::Environment;
+pub use http::{EventStream, HttpExchange, HttpStep};
+pub use job::Job;
+pub use peer::Peer;
+pub use stream::{StreamInput, StreamOutput, StreamStep};
+pub use timer::Timer;
 
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
-use alloc::sync::{Arc, Weak};
+use alloc::sync::Arc;
 use core::fmt;
 use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use core::pin::Pin;
 use core::task::{self, Poll};
 use core::time::Duration;
-
-pub use environment::Environment;
-pub use job::Job;
-pub use peer::Peer;
-pub use stream::{StreamInput, StreamOutput, StreamStep};
 
 use self::alarms::Alarms;
 use self::budget::Budget;
 use self::calls::{Calls, Permit};
-use self::context::{Caller, Context, Principal};
-use self::gateway::SessionHandle;
+use self::options::ServerOptions;
 use self::registry::Registry;
+#[cfg(feature = "replicas")]
+use self::replica::ReplicaState;
+use self::router::Router;
 use self::secret::Secret;
-use self::session::{SessionKind, SharedSession};
-pub use super::http::{EventStream, HttpExchange, HttpStep};
-use super::router::Route;
-use super::watch::Watch;
-use super::{Failure, Identity, Limits, Request, Router, ServerOptions};
-use crate::codec::Headers;
+use super::{Failure, Identity, Limits};
 use crate::model::Implementation;
-use crate::{Error, ErrorKind, Instant};
+#[cfg(feature = "replicas")]
+use crate::server::machine::SmallQueue;
+#[cfg(feature = "tasks")]
+use crate::server::sync::Mutex;
+use crate::{Error, ErrorKind};
+
+type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// A router that serves any number of clients. Clones share it.
 ///
 /// To stop, call [`drain`](Self::drain), wait for [`poll_idle`](Self::poll_idle) for as long as you like, and
 /// call [`abort`](Self::abort).
 #[derive(Clone)]
-pub struct Service(pub(super) Arc<Core>);
+pub struct Service(Arc<Core>);
 
-pub(super) struct Core {
-    pub(super) identity: Identity,
-    pub(super) options: ServerOptions,
-    pub(super) router: Router,
-    pub(super) registry: Registry,
-    pub(super) budget: Arc<Budget>,
-    pub(super) calls: Arc<Calls>,
+pub(crate) struct Core {
+    identity: Identity,
+    options: ServerOptions,
+    router: Router,
+    registry: Registry,
+    budget: Arc<Budget>,
+    calls: Arc<Calls>,
     /// How many tasks are read for listeners, in all. `Limits::calls` bounds these too.
     #[cfg(feature = "tasks")]
-    followed_tasks: super::sync::Mutex<usize>,
+    followed_tasks: Mutex<usize>,
     alarms: Alarms,
     state_secret: Secret,
     #[cfg(feature = "replicas")]
-    replica: Option<Arc<replica::State>>,
+    replica: Option<Arc<ReplicaState>>,
+    /// The calls that messages of other replicas have started, until the driver takes them.
+    #[cfg(feature = "replicas")]
+    relayed_jobs: Mutex<SmallQueue<Job>>,
     unix_time: Box<dyn Fn() -> Duration + Send + Sync>,
 }
 
@@ -137,15 +169,25 @@ impl Service {
             identity = identity.with_instructions(instructions);
         }
         let calls = Arc::new(Calls::new(options.limits.calls));
-        identity.watch = Watch::of_service(&options, &calls);
+        #[cfg(feature = "tracing")]
+        {
+            identity.watch = options.watch.for_service(Arc::<Calls>::downgrade(&calls));
+        }
         #[cfg(feature = "tasks")]
         {
             identity.has_service = true;
         }
         let Environment { seed, unix_time } = environment;
+        #[cfg(feature = "replicas")]
+        let replica = {
+            let (has_key, random) = (options.state_key.is_some(), Secret::new(&seed)?.id(0));
+            options.stores.take().map(|stores| ReplicaState::new(stores, has_key, router.tasks_mut(), random))
+        };
         let core = Arc::new(Core {
             #[cfg(feature = "replicas")]
-            replica: replica::State::new(&mut options, &mut router, Secret::new(&seed)?.id(0)),
+            replica,
+            #[cfg(feature = "replicas")]
+            relayed_jobs: Mutex::default(),
             state_secret: Secret::new(options.state_key.take().as_deref().unwrap_or(&seed))?,
             registry: Registry::new(Secret::new(&seed)?),
             budget: Arc::new(Budget::new(&options.limits)),
@@ -229,7 +271,11 @@ impl Service {
         #[cfg(feature = "tasks")]
         self.stop_tasks(true);
         #[cfg(feature = "replicas")]
-        self.replica().inspect(|replica| replica.close());
+        if let Some(replica) = self.replica() {
+            replica.close();
+            // A job holds the service, and the timer may not run again.
+            while self.0.relayed_jobs.with(SmallQueue::pop).is_some() {}
+        }
         match calls {
             0 => Ok(()),
             _ => Err(Error::new(
@@ -239,80 +285,17 @@ impl Service {
         }
     }
 
-    fn route(&self, request: &Request, mcp_headers: Option<&Headers>) -> Result<Route, Failure> {
-        #[cfg(feature = "tasks")]
-        if self.0.identity.follows_tasks_of(request) {
-            return Ok(Route::Layers(tasks::listen::approve));
-        }
-        self.0.router.route(request, mcp_headers)
-    }
-
     fn permit(&self) -> Result<Permit, Failure> {
         self.0.calls.permit()
+    }
+
+    pub(crate) fn unix_time(&self) -> Duration {
+        (self.0.unix_time)()
     }
 }
 
 impl fmt::Debug for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Service").field("router", &self.0.router).field("options", &self.0.options).finish()
-    }
-}
-
-/// Expires what a [`Service`] keeps between requests: sessions, events kept for resumption, unanswered
-/// questions, tasks, and the calls of a stream whose input has ended. It also ends the waits of middleware, such as
-/// a [`Timeout`](crate::server::Timeout).
-///
-/// It does not keep the service alive, so this loop ends by itself:
-///
-/// ```
-/// # use core::{future::poll_fn, pin::pin, task::Poll};
-/// # use mcp_proto::{Instant, server::service::{Job, Timer}};
-/// # async fn run(timer: Timer, now: fn() -> Instant, sleep_until: impl AsyncFn(Instant), spawn: fn(Job)) {
-/// while let Some(next) = timer.handle_timeout(now()) {
-///     while let Some(job) = timer.take_job() {
-///         spawn(job);
-///     }
-///     let mut sleep = pin!(sleep_until(next));
-///     poll_fn(|task| if timer.poll_early(task).is_ready() { Poll::Ready(()) } else { sleep.as_mut().poll(task) }).await;
-/// }
-/// # }
-/// ```
-#[derive(Clone, Debug)]
-pub struct Timer(Weak<Core>);
-
-impl Timer {
-    /// Does what is due, and says when to call again. `None` means that the service is gone.
-    pub fn handle_timeout(&self, now: Instant) -> Option<Instant> {
-        let service = Service(self.0.upgrade()?);
-        let (next, is_sweep_due) = service.0.alarms.ring(now);
-        if !is_sweep_due {
-            return Some(next);
-        }
-        for session in service.0.registry.all() {
-            session.handle_timeout(&service, now);
-        }
-        #[cfg(feature = "tasks")]
-        service.stop_tasks(false);
-        #[cfg(feature = "replicas")]
-        service.replica().inspect(|replica| replica.sweep());
-        // Those that still wait register again, so this drops the wakers of requests that are gone.
-        service.0.budget.waiters.wake_all();
-        service.0.calls.waiters.wake_all();
-        Some(next)
-    }
-
-    /// A job that a message from another replica has started. After each [`handle_timeout`](Self::handle_timeout),
-    /// take and start them all. A service without a shared store has none.
-    pub fn take_job(&self) -> Option<Job> {
-        #[cfg(feature = "replicas")]
-        return Service(self.0.upgrade()?).replica()?.take_job();
-        #[cfg(not(feature = "replicas"))]
-        None
-    }
-
-    /// Ready when something is due before the time that [`handle_timeout`](Self::handle_timeout) named, so that
-    /// it should be called again now. If a driver leaves this out, middleware is up to a second late.
-    pub fn poll_early(&self, task: &mut task::Context<'_>) -> Poll<()> {
-        self.0.upgrade().map_or(Poll::Ready(()), |core| core.alarms.poll_early(task.waker()))
     }
 }

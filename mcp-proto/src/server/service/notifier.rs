@@ -3,7 +3,8 @@ use alloc::string::String;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 
-use super::{Core, Service, SharedSession};
+use super::session::SharedSession;
+use super::{Core, Service};
 use crate::model::Notification;
 use crate::server::sync::Mutex;
 
@@ -25,7 +26,7 @@ impl Notifier {
         self.send(&notification, None);
     }
 
-    /// Tells the clients whose [`Principal`](super::Principal) has this id.
+    /// Tells the clients whose [`Principal`](crate::server::Principal) has this id.
     pub fn notify_caller(&self, principal_id: &str, notification: Notification) {
         self.send(&notification, Some(principal_id));
     }
@@ -39,7 +40,7 @@ impl Notifier {
         all
     }
 
-    pub(in crate::server) fn is_clone_of(&self, other: &Self) -> bool {
+    pub(super) fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
@@ -50,7 +51,7 @@ impl Notifier {
         });
     }
 
-    pub(in crate::server) fn services(&self) -> Vec<Service> {
+    pub(super) fn services(&self) -> Vec<Service> {
         self.0.with(|all| all.iter().filter_map(Weak::upgrade).map(Service).collect())
     }
 

@@ -1,7 +1,15 @@
+#[cfg(feature = "tracing")]
+use alloc::sync::Arc;
 use core::net::IpAddr;
+#[cfg(feature = "tracing")]
+use core::net::SocketAddr;
 
-use super::Principal;
-use crate::server::watch::ClientAddress;
+#[cfg(feature = "tracing")]
+use tracing::Level;
+
+use crate::server::Principal;
+#[cfg(feature = "tracing")]
+use crate::watch::is_wanted;
 
 /// What the transport knows about a client: where it came in, and who it is if you have authenticated it.
 ///
@@ -9,18 +17,22 @@ use crate::server::watch::ClientAddress;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Peer {
-    pub(in crate::server) placement: Placement,
-    pub(in crate::server) principal: Option<Principal>,
-    pub(in crate::server) address: ClientAddress,
+    pub(super) placement: Placement,
+    pub(super) principal: Option<Principal>,
+    pub(super) address: ClientAddress,
 }
 
 /// Where the server takes requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::server) enum Placement {
+pub(crate) enum Placement {
     Local,
     Network,
     Mounted,
 }
+
+/// A client's address, kept only while a subscriber may want it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ClientAddress(#[cfg(feature = "tracing")] pub(crate) Option<Arc<SocketAddr>>);
 
 impl Peer {
     /// A client on a stream, a Unix socket or loopback.
@@ -54,6 +66,12 @@ impl Peer {
     /// [`ProtectedResource`](crate::server::ProtectedResource) asks for.
     pub fn with_principal(self, principal: Principal) -> Self {
         Self { principal: Some(principal), ..self }
+    }
+
+    /// Says where the client is, for spans and events. No decision depends on it.
+    #[cfg(feature = "tracing")]
+    pub fn with_client_address(self, address: SocketAddr) -> Self {
+        Self { address: ClientAddress(is_wanted(Level::WARN).then(|| Arc::new(address))), ..self }
     }
 
     fn at(placement: Placement) -> Self {

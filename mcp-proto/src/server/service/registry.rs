@@ -2,12 +2,13 @@ use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use super::{Secret, SessionKind, SharedSession};
+use super::secret::Secret;
+use super::session::{SessionKind, SharedSession};
 use crate::server::sync::RwLock;
 use crate::server::{Failure, Limits};
 
 /// The sessions that the timer and the notifier must reach: all but those of plain stateless requests.
-pub(in crate::server) struct Registry {
+pub(crate) struct Registry {
     secret: Secret,
     table: RwLock<Table>,
 }
@@ -28,11 +29,7 @@ impl Registry {
     }
 
     /// Gives the session its key, which over HTTP is its id.
-    pub(in crate::server) fn insert(
-        &self,
-        session: &Arc<SharedSession>,
-        limits: &Limits,
-    ) -> Result<u128, Failure> {
+    pub(super) fn insert(&self, session: &Arc<SharedSession>, limits: &Limits) -> Result<u128, Failure> {
         let key = self.unique_key();
         // The copy of a shared session has its key already.
         #[cfg(feature = "replicas")]
@@ -86,7 +83,7 @@ impl Registry {
         })
     }
 
-    pub(in crate::server) fn get(&self, key: u128) -> Option<Arc<SharedSession>> {
+    pub(super) fn get(&self, key: u128) -> Option<Arc<SharedSession>> {
         self.table.read(|table| table.all.get(&key).cloned())
     }
 

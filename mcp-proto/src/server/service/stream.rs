@@ -8,8 +8,9 @@ use core::task::{self, Poll, Waker, ready};
 use core::time::Duration;
 
 use super::budget::Reservation;
-use super::outbox::Reader;
-use super::{Caller, Job, Peer, Service, SessionKind, SharedSession};
+use super::caller::Caller;
+use super::session::{Reader, SessionKind, SharedSession};
+use super::{Job, Peer, Service};
 use crate::codec::jsonrpc::Packet;
 use crate::codec::{Frame, Headers, Lines, PartialEnvelope, too_large};
 use crate::server::machine::{Session, SmallQueue, StreamId};
@@ -251,7 +252,7 @@ impl StreamInput {
             }),
         };
         let (identity, limits) = (&self.service.0.identity, self.service.limits());
-        self.jobs = self.session.receive(&self.service, now, &sender, |machine| {
+        self.jobs = self.service.receive(&self.session, now, &sender, |machine| {
             let (calls, stream_id) = (machine.calls_in_flight(), machine.open_stream());
             match decoded {
                 Ok(packet) => machine.handle_packet(identity, limits, stream_id, packet, true),

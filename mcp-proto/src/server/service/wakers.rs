@@ -11,7 +11,7 @@ use crate::server::sync::Mutex;
 
 /// The wakers that were set aside under a lock, until it is released.
 #[derive(Debug, Default)]
-pub(super) struct Deferred {
+pub(crate) struct Deferred {
     to_wake: SmallQueue<Waker>,
     to_drop: SmallQueue<Waker>,
 }
@@ -50,7 +50,7 @@ impl Deferred {
 
 /// The tasks that wait for something which all clients share.
 #[derive(Debug, Default)]
-pub(super) struct Waiters {
+pub(crate) struct Waiters {
     /// Spares `wake_all` the lock while nobody waits.
     has_any: AtomicBool,
     wakers: Mutex<Vec<Waker>>,

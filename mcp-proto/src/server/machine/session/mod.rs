@@ -5,6 +5,8 @@
 //! ends exactly once. Nothing is ever routed by a wire id alone.
 
 mod builtin;
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+mod notes;
 mod notifications;
 #[cfg(feature = "router-alloc")]
 mod outside_calls;
@@ -14,6 +16,9 @@ mod rounds;
 mod subscriptions;
 #[cfg(all(feature = "router-alloc", feature = "tasks"))]
 mod task_listeners;
+
+#[cfg(all(feature = "router-alloc", feature = "tracing"))]
+pub(crate) use notes::{Note, Notes};
 
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
@@ -30,8 +35,6 @@ use crate::codec::{Frame, PartialEnvelope, too_large};
 use crate::model::names::method;
 use crate::model::{Feature, Version};
 use crate::server::Limits;
-#[cfg(all(feature = "router-alloc", feature = "tracing"))]
-use crate::server::watch::Note;
 use crate::{ErrorCode, Instant, RpcError};
 
 /// Ties output to the message that caused it.

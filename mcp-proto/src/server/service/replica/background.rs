@@ -12,9 +12,9 @@ use core::pin::pin;
 use core::task::{self, Poll, Waker};
 use core::time::Duration;
 
-use super::{Replica, State};
+use super::{Replica, ReplicaState};
 use crate::Instant;
-use crate::server::router::BoxFuture;
+use crate::server::service::BoxFuture;
 use crate::server::service::alarms::Alarm;
 use crate::server::sync::{Mutex, catch_panic};
 
@@ -30,7 +30,7 @@ struct Table {
 }
 
 /// The waker of a future, which calls the timer.
-struct CallTimer(Weak<State>, u64);
+struct CallTimer(Weak<ReplicaState>, u64);
 
 /// The waker that the timer is given, which polls the future on the spot.
 struct OnTimer(Arc<CallTimer>);
@@ -58,7 +58,7 @@ impl Futures {
 
 impl Replica {
     /// Futures have their first poll in the order in which they were spawned.
-    pub(in crate::server) fn spawn<F>(&self, work: impl FnOnce(Self) -> F)
+    pub(crate) fn spawn<F>(&self, work: impl FnOnce(Self) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -67,17 +67,17 @@ impl Replica {
     }
 
     /// The time of the timer's last run. That is the present in a spawned future, and up to a second ago elsewhere.
-    pub(in crate::server) fn now(&self) -> Instant {
+    pub(crate) fn now(&self) -> Instant {
         self.service.0.alarms.now()
     }
 
-    pub(in crate::server) async fn sleep_until(&self, at: Instant) {
+    pub(crate) async fn sleep_until(&self, at: Instant) {
         let mut alarm = Alarm::new(&self.service, at);
         poll_fn(|task| alarm.poll(task.waker())).await;
     }
 
     /// Takes `time`, and up to a second more: it counts from the timer's next run, when the present is known.
-    pub(in crate::server) async fn sleep(&self, time: Duration) {
+    pub(crate) async fn sleep(&self, time: Duration) {
         self.sleep_until(self.service.0.alarms.next_run()).await;
         self.sleep_until(self.now() + time).await;
     }

@@ -11,9 +11,9 @@ use core::sync::atomic::Ordering;
 use core::task::Poll;
 use core::time::Duration;
 
-use super::{AnyStores, Replica, State};
+use super::{AnyStores, Replica, ReplicaState};
 use crate::server::machine::{FailureKind, status};
-use crate::server::service::tasks::{AnyStore, Reply};
+use crate::server::service::tasks::{AnyStore, StoreFuture};
 use crate::server::sync::catch_panic;
 use crate::server::{Failure, StoredTask, TaskStore};
 use crate::{ErrorCode, Json, Object};
@@ -27,14 +27,14 @@ pub(super) fn unavailable(why: &str) -> Failure {
 }
 
 /// Whether the same request may succeed once the store is back.
-pub(in crate::server::service) fn is_outage(failure: &Failure) -> bool {
+pub(crate) fn is_outage(failure: &Failure) -> bool {
     matches!(*failure.0, FailureKind::Refusal(_, status::UNAVAILABLE))
 }
 
 impl Replica {
     pub(super) async fn request<'a, T>(
         &'a self,
-        start: impl FnOnce(&'a dyn AnyStores) -> Reply<'a, T>,
+        start: impl FnOnce(&'a dyn AnyStores) -> StoreFuture<'a, T>,
     ) -> Result<T, Failure> {
         if self.state.is_slow.load(Ordering::SeqCst) {
             return Err(unavailable(SLOW));
@@ -48,7 +48,7 @@ impl Replica {
 
     async fn request_in_time<'a, T>(
         &'a self,
-        start: impl FnOnce(&'a dyn AnyStores) -> Reply<'a, T>,
+        start: impl FnOnce(&'a dyn AnyStores) -> StoreFuture<'a, T>,
     ) -> Option<Result<T, Failure>> {
         let mut request = catch_panic(|| start(&*self.state.stores));
         let reply = poll_fn(|task| {
@@ -104,14 +104,14 @@ pub(super) fn damaged() -> Failure {
 
 /// The task store of a replica: the router's own, or else the shared one.
 pub(super) struct GuardedTasks {
-    pub(super) state: Arc<State>,
+    pub(super) state: Arc<ReplicaState>,
     pub(super) own: Option<Box<dyn AnyStore>>,
 }
 
 impl GuardedTasks {
     async fn request<'a, T>(
         &'a self,
-        start: impl FnOnce(&'a dyn AnyStore) -> Reply<'a, T>,
+        start: impl FnOnce(&'a dyn AnyStore) -> StoreFuture<'a, T>,
     ) -> Result<T, Failure> {
         let store = self.own.as_deref().unwrap_or(&*self.state.stores);
         self.state.replica().ok_or_else(Failure::shutting_down)?.request(|_| start(store)).await

@@ -12,7 +12,7 @@ use core::time::Duration;
 use super::guard::{damaged, unavailable};
 use super::{EVERYONE, Replica, kind, message};
 use crate::server::Failure;
-use crate::server::service::Secret;
+use crate::server::service::secret::Secret;
 use crate::{Instant, Object};
 
 const DAY: u64 = 86_400;
@@ -32,7 +32,7 @@ pub(super) struct Keys {
 
 impl Replica {
     /// The key to sign with, and then the others to accept. It is empty if the options give a key.
-    pub(in crate::server::service) fn shared_secrets(&self) -> Result<Vec<Secret>, Failure> {
+    pub(crate) fn shared_secrets(&self) -> Result<Vec<Secret>, Failure> {
         let Some(keys) = &self.state.keys else { return Ok(Vec::new()) };
         let (mut known, today) = (keys.with(|keys| keys.known.clone()), self.today());
         if known.is_empty() {
@@ -109,6 +109,6 @@ impl Replica {
     }
 
     fn today(&self) -> u64 {
-        (self.service.0.unix_time)().as_secs() / DAY
+        self.service.unix_time().as_secs() / DAY
     }
 }

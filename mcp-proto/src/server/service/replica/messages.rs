@@ -11,36 +11,34 @@ use core::task::{Poll, Waker};
 use core::time::Duration;
 
 use super::guard::unavailable;
-use super::{Replica, replica_of};
+use super::{EVERYONE, Replica, replica_of};
 use crate::server::Failure;
 use crate::{Instant, Json, Object};
 
-/// The channel that all replicas listen on. Each also has one by its own name.
-pub(in crate::server::service) const EVERYONE: &str = "all";
 /// Small messages are published together, up to about this many bytes.
 const BATCH_SIZE: usize = 256 << 10;
 /// How long after the bus has come back the other replicas may still be connecting.
 const RECONNECTION_TIME: Duration = Duration::from_secs(3);
 
 /// A kind that this release does not know is ignored.
-pub(in crate::server::service) mod kind {
-    pub(in crate::server::service) const REPLY: &str = "reply";
+pub(crate) mod kind {
+    pub(crate) const REPLY: &str = "reply";
     /// The sender could not publish something.
-    pub(in crate::server::service) const LOST: &str = "lost";
-    pub(in crate::server::service) const NEW_KEY: &str = "newKey";
-    pub(in crate::server::service) const NOTIFICATION: &str = "notification";
-    pub(in crate::server::service) const SESSION_CHANGED: &str = "sessionChanged";
-    pub(in crate::server::service) const SESSION_ENDED: &str = "sessionEnded";
+    pub(crate) const LOST: &str = "lost";
+    pub(crate) const NEW_KEY: &str = "newKey";
+    pub(crate) const NOTIFICATION: &str = "notification";
+    pub(crate) const SESSION_CHANGED: &str = "sessionChanged";
+    pub(crate) const SESSION_ENDED: &str = "sessionEnded";
     /// Output for a session's main stream.
-    pub(in crate::server::service) const OUTPUT: &str = "output";
+    pub(crate) const OUTPUT: &str = "output";
     /// A client's message, which came to the wrong replica.
-    pub(in crate::server::service) const POST: &str = "post";
-    pub(in crate::server::service) const READ_STREAM: &str = "readStream";
-    pub(in crate::server::service) const IS_RUNNING: &str = "isRunning";
-    pub(in crate::server::service) const STOP_RUN: &str = "stopRun";
+    pub(crate) const POST: &str = "post";
+    pub(crate) const READ_STREAM: &str = "readStream";
+    pub(crate) const IS_RUNNING: &str = "isRunning";
+    pub(crate) const STOP_RUN: &str = "stopRun";
 }
 
-pub(in crate::server::service) fn message(kind: &'static str) -> Object {
+pub(crate) fn message(kind: &'static str) -> Object {
     Object::new().with("kind", kind)
 }
 
@@ -80,7 +78,7 @@ impl Replica {
     }
 
     /// Publishes a message soon, after those that were told to its channel before. `to` is [`EVERYONE`] or a tag.
-    pub(in crate::server::service) fn tell(&self, to: &str, message: Object) {
+    pub(crate) fn tell(&self, to: &str, message: Object) {
         let (channel, message) = (replica_of(to).unwrap_or(EVERYONE), self.sign(message));
         let is_first = self.state.post.with(|post| {
             if post.outgoing_size > self.service.limits().body_budget {
@@ -108,7 +106,7 @@ impl Replica {
     }
 
     /// Gives the reply of the replica that has made `tag`, or `None` if none comes. That replica may take `delay`.
-    pub(in crate::server::service) async fn ask(
+    pub(crate) async fn ask(
         &self,
         tag: &str,
         message: Object,
@@ -138,7 +136,7 @@ impl Replica {
         }
     }
 
-    pub(in crate::server::service) fn reply(&self, asked: &Object, members: Object) {
+    pub(crate) fn reply(&self, asked: &Object, members: Object) {
         let from = asked.read::<String>("from").filter(|from| replica_of(from).is_some());
         if let Some((from, number)) = from.zip(asked.read::<u64>("ask")) {
             self.tell(&from, members.with("kind", kind::REPLY).with("reply", number));
@@ -203,7 +201,7 @@ impl Replica {
     }
 
     /// Whether messages wait to be published.
-    pub(in crate::server::service) fn is_sending(&self) -> bool {
+    pub(crate) fn is_sending(&self) -> bool {
         !self.state.background.is_closed() && self.state.post.with(|post| post.is_sending)
     }
 

@@ -4,7 +4,7 @@
 //!
 //! | What | Lives | See |
 //! |---|---|---|
-//! | A task | In the task store, under a lease of the replica that runs it | `tasks::lease` |
+//! | A task | In the task store, under a lease of the replica that runs it | `router::tasks::lease` |
 //! | What a session knows of its client | In a record. Each replica has a copy of the session | `sessions` |
 //! | A call, its questions and its event stream | On the replica that the call came to | `relay` |
 //! | A change notification | Nowhere: it is sent to all | `notifications` |
@@ -20,6 +20,13 @@ mod notifications;
 mod relay;
 mod sessions;
 mod store;
+mod tasks;
+
+pub(super) use self::guard::is_outage;
+pub(super) use self::messages::{kind, message};
+pub(crate) use self::relay::{Relayed, RemoteStream};
+pub(crate) use self::store::AnyStores;
+pub use self::store::{Inbox, MessageBus, RecordStore};
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -29,19 +36,14 @@ use core::future::poll_fn;
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::time::Duration;
 
-pub(super) use self::guard::is_outage;
-pub(super) use self::messages::{EVERYONE, kind, message};
-pub(in crate::server) use self::relay::{Relayed, RemoteStream};
-pub(super) use self::sessions::Sharing;
-pub(in crate::server) use self::store::AnyStores;
-pub use self::store::{Inbox, MessageBus, RecordStore};
+use super::tasks::{Tasks, hash_of_id};
 use super::wakers::Waiters;
-use super::{Core, Job, Service};
+use super::{Core, Service};
 use crate::Error;
-use crate::server::machine::SmallQueue;
 use crate::server::sync::{Mutex, OnceLock};
-use crate::server::{Router, ServerOptions, TaskStore};
 
+/// The channel that all replicas listen on. Each also has one by its own name.
+pub(super) const EVERYONE: &str = "all";
 /// The hexadecimal digits of a replica's name. Every tag begins with one, and so says where it was made.
 const NAME_LENGTH: usize = 16;
 /// How long the first requests wait for the keys and the subscription.
@@ -49,12 +51,12 @@ const START_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A service that has stores.
 #[derive(Clone)]
-pub(in crate::server) struct Replica {
-    pub(in crate::server) service: Service,
-    state: Arc<State>,
+pub(crate) struct Replica {
+    pub(super) service: Service,
+    state: Arc<ReplicaState>,
 }
 
-pub(super) struct State {
+pub(crate) struct ReplicaState {
     core: OnceLock<Weak<Core>>,
     name: String,
     stores: Arc<dyn AnyStores>,
@@ -68,27 +70,20 @@ pub(super) struct State {
     post: Mutex<messages::Post>,
     /// `None` if the options give a key.
     keys: Option<Mutex<keys::Keys>>,
-    /// The calls that messages of other replicas have started, until the driver takes them.
-    jobs: Mutex<SmallQueue<Job>>,
 }
 
-impl ServerOptions {
-    /// Makes the server one of several replicas, which share tasks, sessions, change notifications and the key that
-    /// signs request state. The crate `mcp-redis` has such a store.
-    ///
-    /// The driver must run the service's [`Timer`](super::Timer), and [take its jobs](super::Timer::take_job).
-    pub fn with_shared_store(self, store: impl TaskStore + RecordStore + MessageBus) -> Self {
-        Self { stores: Some(Arc::new(store)), ..self }
-    }
-}
-
-impl State {
-    /// Takes the stores out of the options, and has the router's tasks use them.
-    pub(super) fn new(options: &mut ServerOptions, router: &mut Router, random: u128) -> Option<Arc<Self>> {
+impl ReplicaState {
+    /// Has the router's `tasks` use the stores too. `has_key` says whether the options give a state key.
+    pub(super) fn new(
+        stores: Arc<dyn AnyStores>,
+        has_key: bool,
+        tasks: Option<&mut Tasks>,
+        random: u128,
+    ) -> Arc<Self> {
         let state = Arc::new(Self {
             core: OnceLock::new(),
             name: format!("{:016x}", random as u64),
-            stores: options.stores.take()?,
+            stores,
             background: Default::default(),
             is_slow: false.into(),
             is_probing: false.into(),
@@ -96,13 +91,12 @@ impl State {
             has_started: false.into(),
             start_waiters: Waiters::default(),
             post: Mutex::default(),
-            keys: options.state_key.is_none().then(Mutex::default),
-            jobs: Mutex::default(),
+            keys: (!has_key).then(Mutex::default),
         });
-        if let Some(tasks) = router.tasks_mut() {
+        if let Some(tasks) = tasks {
             tasks.wrap_store(|own| Box::new(guard::GuardedTasks { state: Arc::clone(&state), own }));
         }
-        Some(state)
+        state
     }
 
     fn replica(self: &Arc<Self>) -> Option<Replica> {
@@ -111,19 +105,19 @@ impl State {
 }
 
 impl Core {
-    pub(in crate::server) fn has_store(&self) -> bool {
+    pub(super) fn has_store(&self) -> bool {
         self.replica.is_some()
     }
 }
 
 impl Service {
-    pub(in crate::server) fn replica(&self) -> Option<Replica> {
+    pub(super) fn replica(&self) -> Option<Replica> {
         let state = self.0.replica.as_ref()?;
         Some(Replica { service: self.clone(), state: Arc::clone(state) })
     }
 
     /// The replica, if requests have to wait for its start.
-    pub(in crate::server) fn starting_replica(&self) -> Option<Replica> {
+    pub(super) fn starting_replica(&self) -> Option<Replica> {
         self.0.replica.as_ref().filter(|state| !state.has_started.load(Ordering::SeqCst))?;
         self.replica()
     }
@@ -141,7 +135,7 @@ impl Replica {
     }
 
     /// Completes once the replica has its keys and hears the others, or has found that it cannot.
-    pub(in crate::server) async fn started(&self) {
+    pub(super) async fn started(&self) {
         let has_started = || self.state.has_started.load(Ordering::SeqCst);
         poll_fn(|task| self.state.start_waiters.poll(task.waker(), has_started)).await;
     }
@@ -159,15 +153,10 @@ impl Replica {
         self.renew_sessions();
     }
 
-    pub(super) fn take_job(&self) -> Option<Job> {
-        self.state.jobs.with(SmallQueue::pop)
-    }
-
     /// Drops all that holds the service, as the timer may not run again.
     pub(super) fn close(&self) {
         self.state.background.close();
         self.end_start();
-        while self.take_job().is_some() {}
     }
 
     /// A word that nothing else has, and that leads to this replica.
@@ -176,11 +165,11 @@ impl Replica {
     }
 
     /// Whether this replica has made the tag.
-    pub(in crate::server) fn owns(&self, tag: &str) -> bool {
+    pub(super) fn owns(&self, tag: &str) -> bool {
         replica_of(tag) == Some(&self.state.name)
     }
 
-    pub(in crate::server) fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         &self.state.name
     }
 }
@@ -192,5 +181,5 @@ fn replica_of(tag: &str) -> Option<&str> {
 
 /// Stands for a principal in keys and messages. Nobody is the empty text.
 fn owner_hash(id: Option<&str>) -> String {
-    id.map(super::tasks::hash_of_id).unwrap_or_default()
+    id.map(hash_of_id).unwrap_or_default()
 }

@@ -7,12 +7,12 @@ use alloc::vec::Vec;
 use super::{EVERYONE, Replica, kind, message, owner_hash};
 use crate::base::ObjectWriter;
 use crate::model::Notification;
-use crate::server::service::SharedSession;
+use crate::server::service::session::SharedSession;
 use crate::{Json, Object};
 
 impl Replica {
     /// Tells the other replicas. With a principal's id, it is for that caller alone.
-    pub(in crate::server::service) fn pass_on(&self, notification: &Notification, caller: Option<&str>) {
+    pub(crate) fn pass_on(&self, notification: &Notification, caller: Option<&str>) {
         let mut params = Vec::new();
         ObjectWriter::write(&mut params, |members| notification.write_members(members, &|_| true));
         let message = message(kind::NOTIFICATION)

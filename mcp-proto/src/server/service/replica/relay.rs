@@ -11,14 +11,14 @@ use core::task::{self, Poll, Waker, ready};
 use core::time::Duration;
 
 use super::sessions::{about, about_key};
-use super::{EVERYONE, Replica, Sharing, kind};
+use super::{EVERYONE, Replica, kind};
 use crate::codec::jsonrpc::{Message, RequestId};
 use crate::model::names::method;
 use crate::server::machine::{StreamId, status};
-use crate::server::router::BoxFuture;
+use crate::server::service::BoxFuture;
 use crate::server::service::budget::Reservation;
-use crate::server::service::outbox::Reader;
-use crate::server::service::{Caller, SessionKind, SharedSession};
+use crate::server::service::caller::Caller;
+use crate::server::service::session::{Reader, SessionKind, SharedSession, Sharing};
 use crate::server::sync::Mutex;
 use crate::server::{Failure, Principal};
 use crate::{Bytes, ErrorCode, Json, Object};
@@ -27,14 +27,14 @@ use crate::{Bytes, ErrorCode, Json, Object};
 const READ_WAIT: Duration = Duration::from_secs(5);
 
 /// A client's message on its way to another replica.
-pub(in crate::server) struct Relayed {
+pub(crate) struct Relayed {
     /// The tag of the copy that has asked. `None` for a cancellation, whose call may be anywhere.
     to: Option<String>,
     text: Bytes,
 }
 
 /// The events of a call on another replica. They are fetched only as fast as the client reads them.
-pub(in crate::server) struct RemoteStream(Mutex<Option<NextEvents>>);
+pub(crate) struct RemoteStream(Mutex<Option<NextEvents>>);
 
 type NextEvents = BoxFuture<Option<(Bytes, Position)>>;
 
@@ -48,7 +48,7 @@ struct Position {
 
 impl SharedSession {
     /// The message, if it is about a question or a call that this copy does not have.
-    pub(in crate::server) fn to_relay(&self, message: &Message) -> Option<Relayed> {
+    pub(crate) fn to_relay(&self, message: &Message) -> Option<Relayed> {
         let to = match message {
             Message::Response(Some(id), _) => {
                 let id = id.as_json().to_str()?;
@@ -68,14 +68,14 @@ impl SharedSession {
     }
 
     /// Lets other replicas pass this HTTP+SSE session the messages that come to them.
-    pub(in crate::server) fn accept_relayed(&self, opener: &Caller) {
+    pub(crate) fn accept_relayed(&self, opener: &Caller) {
         let opener = Arc::new(same_caller(opener, opener.principal.clone(), Reservation::default()));
         self.with(|state| state.sharing = Some(Box::new(Sharing::Stream(opener))));
     }
 }
 
 impl Replica {
-    pub(in crate::server) async fn relay(&self, session: &SharedSession, it: Relayed) -> Result<(), Failure> {
+    pub(crate) async fn relay(&self, session: &SharedSession, it: Relayed) -> Result<(), Failure> {
         let message = about(kind::POST, session).with("text", &*String::from_utf8_lossy(&it.text));
         let Some(to) = it.to else { return self.publish(EVERYONE, message).await };
         match self.ask(&to, message, Duration::ZERO).await? {
@@ -92,7 +92,7 @@ impl Replica {
     }
 
     /// Passes a message of HTTP+SSE to the replica that has the stream.
-    pub(in crate::server) async fn relay_legacy(
+    pub(crate) async fn relay_legacy(
         &self,
         (key, replica): (u128, &str),
         caller: &Caller,
@@ -143,18 +143,18 @@ impl Replica {
         let scopes: Vec<String> = message.read("scopes").unwrap_or_default();
         let principal = opener.principal.clone().map(|principal| principal.with_scopes(scopes));
         let sender = Arc::new(same_caller(&opener, principal, reservation));
-        let mut jobs = session.receive(service, self.now(), &sender, |machine| {
+        let mut jobs = service.receive(&session, self.now(), &sender, |machine| {
             let stream_id = machine.open_stream();
             machine.handle_packet(&service.0.identity, service.limits(), stream_id, packet, true);
         });
         while let Some(job) = jobs.pop() {
-            self.state.jobs.with(|jobs| jobs.push(job));
+            service.0.relayed_jobs.with(|jobs| jobs.push(job));
         }
         Ok(())
     }
 
     /// Resumes a stream of the copy that has this tag. `None` if nothing is kept after that event.
-    pub(in crate::server) async fn resume(
+    pub(crate) async fn resume(
         &self,
         session: &SharedSession,
         tag: &str,
@@ -211,7 +211,7 @@ impl Position {
 
 impl RemoteStream {
     /// A failure ends the stream. The client resumes it again, and is then told why.
-    pub(in crate::server) fn poll(&mut self, waker: &Waker) -> Poll<Option<Bytes>> {
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Option<Bytes>> {
         while let Some(mut next) = self.0.with(Option::take) {
             let polled = next.as_mut().poll(&mut task::Context::from_waker(waker));
             if polled.is_pending() {

@@ -7,7 +7,6 @@
 //! the main stream: that of the handshake, and then that of the latest `GET`. Only the holder takes change
 //! notifications, and the others pass on to it what they have for that stream.
 
-use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -18,10 +17,10 @@ use core::time::Duration;
 use super::guard::damaged;
 use super::{EVERYONE, Replica, kind, message, owner_hash};
 use crate::server::machine::{Output, Session, StreamId};
-use crate::server::service::session::State;
-use crate::server::service::{Caller, SessionKind, SharedSession};
+use crate::server::service::caller::Caller;
+use crate::server::service::session::{SessionCopy, SessionKind, SessionState, SharedSession, Sharing};
 use crate::server::{Failure, Request};
-use crate::{ErrorCode, Instant, Json, Object};
+use crate::{ErrorCode, Json, Object};
 
 /// How often a change is tried again because another came between.
 const MAX_RETRIES: usize = 32;
@@ -29,53 +28,9 @@ const MAX_RETRIES: usize = 32;
 const RENEWALS: u32 = 10;
 const ENDED: &str = "the session has ended or expired on another replica";
 
-/// What a session has because other replicas serve it too.
-#[derive(Debug)]
-pub(in crate::server::service) enum Sharing {
-    Copy(Copy),
-    /// A session of HTTP+SSE stays with its stream. This is who opened that.
-    Stream(Arc<Caller>),
-}
-
-#[derive(Debug)]
-pub(in crate::server::service) struct Copy {
-    version: u64,
-    /// As it was last seen, with the members of later releases.
-    record: Object,
-    /// The tag of the copy that holds the main stream.
-    holder: String,
-    /// When the record was last read or written. `None` if it may have changed unnoticed.
-    read_at: Option<Instant>,
-}
-
-impl State {
-    /// Whether the main stream is with another copy.
-    pub(in crate::server::service) fn is_held_elsewhere(&self) -> bool {
-        self.copy().is_some_and(|copy| self.machine.tag.as_deref() != Some(&copy.holder))
-    }
-
-    fn copy(&self) -> Option<&Copy> {
-        if let Sharing::Copy(copy) = self.sharing.as_deref()? { Some(copy) } else { None }
-    }
-
-    /// Takes over what a record says, unless a later one is known.
-    fn adopt(&mut self, version: u64, record: Object, now: Instant) -> Option<()> {
-        if self.copy().is_some_and(|copy| copy.version > version) {
-            return Some(());
-        }
-        let holder = record.read("holder")?;
-        self.machine.read_record(&record)?;
-        self.sharing = Some(Box::new(Sharing::Copy(Copy { version, record, holder, read_at: Some(now) })));
-        if self.is_held_elsewhere() {
-            self.outbox.end_main_reader();
-        }
-        Some(())
-    }
-}
-
 impl Replica {
     /// Stores a session that has just had its handshake. One that cannot be stored ends.
-    pub(in crate::server) async fn share_session(&self, session: &SharedSession) -> Result<(), Failure> {
+    pub(crate) async fn share_session(&self, session: &SharedSession) -> Result<(), Failure> {
         let (tag, now) = (self.new_tag(), self.now());
         let record = session.with(|state| {
             let record = state.machine.write_record(Object::new().with("holder", &*tag));
@@ -88,7 +43,7 @@ impl Replica {
     }
 
     /// Brings this replica's copy of a session up to date, and gives it.
-    pub(in crate::server) async fn find_session(
+    pub(crate) async fn find_session(
         &self,
         key: u128,
         caller: &Caller,
@@ -101,7 +56,7 @@ impl Replica {
         if let Some((version, record)) = stored.clone().filter(|_| registry.get(key).is_none()) {
             let copy = SharedSession::new(SessionKind::Http, caller.id(), Session::default(), self.now());
             let (tag, now) = (self.new_tag(), self.now());
-            let adopt = |state: &mut State| {
+            let adopt = |state: &mut SessionState| {
                 state.machine.tag = Some(tag.into());
                 state.adopt(version, record, now)
             };
@@ -129,7 +84,7 @@ impl Replica {
     }
 
     /// Stores what these requests have changed in the copy.
-    pub(in crate::server) async fn save_changes(
+    pub(crate) async fn save_changes(
         &self,
         session: &SharedSession,
         requests: &[Request],
@@ -149,7 +104,7 @@ impl Replica {
 
     /// Makes this copy the holder of the main stream. The last one passes on what the client has not read, which is
     /// what follows `last_event_id` if that is one of its events.
-    pub(in crate::server) async fn take_main_stream(
+    pub(crate) async fn take_main_stream(
         &self,
         session: &Arc<SharedSession>,
         last_event: Option<(&str, u64)>,
@@ -210,7 +165,7 @@ impl Replica {
         Object::new().with("isWhole", is_whole == Some(true))
     }
 
-    pub(in crate::server) async fn end_session(&self, session: &SharedSession) -> Result<(), Failure> {
+    pub(crate) async fn end_session(&self, session: &SharedSession) -> Result<(), Failure> {
         let key = record_key_of(session);
         self.request(|stores| stores.delete_record(&key)).await?;
         session.close(&self.service, "the client ended the session");
@@ -230,7 +185,7 @@ impl Replica {
     }
 
     /// Passes what waits for the main stream on to its holder.
-    pub(in crate::server::service) fn forward_output(&self, session: &SharedSession) {
+    pub(crate) fn forward_output(&self, session: &SharedSession) {
         let waiting = session.with(|state| {
             let texts = state.is_held_elsewhere().then(|| state.outbox.take_main_output())?;
             Some((state.copy().filter(|_| !texts.is_empty())?.holder.clone(), texts))
@@ -269,8 +224,8 @@ impl Replica {
     /// that requests come first.
     pub(super) fn renew_sessions(&self) {
         let (now, interval) = (self.now(), self.session_ttl() / RENEWALS);
-        let is_due = |state: &mut State| {
-            let is_old = |copy: &Copy| copy.read_at.is_none_or(|at| now - at >= interval);
+        let is_due = |state: &mut SessionState| {
+            let is_old = |copy: &SessionCopy| copy.read_at.is_none_or(|at| now - at >= interval);
             state.copy().is_some_and(is_old) && state.outbox.has_reader()
         };
         let mut due = self.service.0.registry.all();
@@ -305,16 +260,6 @@ impl Replica {
 
     fn session_ttl(&self) -> Duration {
         self.service.limits().session_timeout
-    }
-}
-
-impl SharedSession {
-    pub(in crate::server) fn tag(&self) -> Option<String> {
-        self.with(|state| state.machine.tag.as_deref().map(Into::into))
-    }
-
-    pub(in crate::server) fn holds_main_stream(&self) -> bool {
-        !self.with(|state| state.is_held_elsewhere())
     }
 }
 

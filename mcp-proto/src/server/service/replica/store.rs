@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::{EVERYONE, Replica, State};
+use super::{EVERYONE, Replica, ReplicaState};
 use crate::Error;
-use crate::server::service::tasks::{AnyStore, Reply};
+use crate::server::service::tasks::{AnyStore, StoreFuture};
 use crate::server::{Failure, TaskStore};
 
 /// Small records that expire, such as those of sessions. A database needs one table: key, version, expiry and bytes.
@@ -57,12 +57,12 @@ pub trait MessageBus: Send + Sync + 'static {
 /// Where a [`MessageBus`] puts the messages for one replica. It works from any thread, and never waits.
 #[derive(Clone)]
 pub struct Inbox {
-    state: Weak<State>,
+    state: Weak<ReplicaState>,
     name: String,
 }
 
 impl Inbox {
-    pub(super) fn new(state: &Arc<State>) -> Self {
+    pub(super) fn new(state: &Arc<ReplicaState>) -> Self {
         Self { state: Arc::downgrade(state), name: state.name.clone() }
     }
 
@@ -99,22 +99,22 @@ impl fmt::Debug for Inbox {
 }
 
 /// The three traits without their type.
-pub(in crate::server) trait AnyStores: AnyStore {
-    fn read_record<'a>(&'a self, key: &'a str, ttl: Duration) -> Reply<'a, Option<(u64, Vec<u8>)>>;
+pub(crate) trait AnyStores: AnyStore {
+    fn read_record<'a>(&'a self, key: &'a str, ttl: Duration) -> StoreFuture<'a, Option<(u64, Vec<u8>)>>;
     fn write_record<'a>(
         &'a self,
         key: &'a str,
         version: u64,
         bytes: &'a [u8],
         ttl: Duration,
-    ) -> Reply<'a, bool>;
-    fn delete_record<'a>(&'a self, key: &'a str) -> Reply<'a, ()>;
-    fn send<'a>(&'a self, channel: &'a str, message: &'a [u8]) -> Reply<'a, ()>;
+    ) -> StoreFuture<'a, bool>;
+    fn delete_record<'a>(&'a self, key: &'a str) -> StoreFuture<'a, ()>;
+    fn send<'a>(&'a self, channel: &'a str, message: &'a [u8]) -> StoreFuture<'a, ()>;
     fn listen(&self, inbox: Inbox) -> Result<(), Error>;
 }
 
 impl<S: TaskStore + RecordStore + MessageBus> AnyStores for S {
-    fn read_record<'a>(&'a self, key: &'a str, ttl: Duration) -> Reply<'a, Option<(u64, Vec<u8>)>> {
+    fn read_record<'a>(&'a self, key: &'a str, ttl: Duration) -> StoreFuture<'a, Option<(u64, Vec<u8>)>> {
         Box::pin(self.read(key, ttl))
     }
 
@@ -124,15 +124,15 @@ impl<S: TaskStore + RecordStore + MessageBus> AnyStores for S {
         version: u64,
         bytes: &'a [u8],
         ttl: Duration,
-    ) -> Reply<'a, bool> {
+    ) -> StoreFuture<'a, bool> {
         Box::pin(self.write(key, version, bytes, ttl))
     }
 
-    fn delete_record<'a>(&'a self, key: &'a str) -> Reply<'a, ()> {
+    fn delete_record<'a>(&'a self, key: &'a str) -> StoreFuture<'a, ()> {
         Box::pin(self.delete(key))
     }
 
-    fn send<'a>(&'a self, channel: &'a str, message: &'a [u8]) -> Reply<'a, ()> {
+    fn send<'a>(&'a self, channel: &'a str, message: &'a [u8]) -> StoreFuture<'a, ()> {
         Box::pin(self.publish(channel, message))
     }
 

@@ -2,49 +2,56 @@
 //!
 //! All that a task is lies in the [`TaskStore`]: its call, the answers so far and how it stands. A process
 //! keeps only the handlers that it is running, so any replica can report on a task or resume it.
+//!
+//! This is what is kept. The handlers that act on it are in `router::tasks`.
 
 #[cfg(feature = "replicas")]
 mod lease;
-pub(super) mod listen;
-mod methods;
-mod run;
+mod listeners;
+mod memory_store;
+mod running;
 mod store;
 mod time;
 
+pub(crate) use listeners::{Listeners, Signal};
+pub use memory_store::MemoryTaskStore;
+pub(crate) use running::{Running, Stop, TaskPermit, TaskRun, TaskState};
+pub(crate) use store::AnyStore;
+#[cfg(feature = "replicas")]
+pub(crate) use store::StoreFuture;
+pub use store::{StoredTask, TaskStore};
+pub(crate) use time::{millis, timestamp};
+
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
+use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-pub(in crate::server) use methods::{cancel, get, update};
-use run::{Running, Stop};
-pub(super) use run::{TaskRun, TaskState};
-pub(super) use store::AnyStore;
 #[cfg(feature = "replicas")]
-pub(super) use store::Reply;
-pub use store::{MemoryTaskStore, StoredTask, TaskStore};
-
-use super::{Context, Service, SessionKind};
-use crate::model::names::method;
-use crate::model::task::EXTENSION;
+use self::lease::Leases;
+use super::Service;
 use crate::server::Failure;
 use crate::server::machine::FailureKind;
 use crate::server::sync::Mutex;
 
+/// How often a change is tried again because another came between.
+const MAX_RETRIES: usize = 32;
+
 /// How a server keeps its tasks. Give it to [`Router::with_tasks`](crate::server::Router::with_tasks).
 #[must_use]
 pub struct Tasks {
-    store: Box<dyn AnyStore>,
+    pub(super) store: Box<dyn AnyStore>,
     #[cfg(feature = "replicas")]
-    replicas: lease::Leases,
-    ttl: Duration,
-    poll_interval: Duration,
+    pub(super) replicas: Leases,
+    pub(super) ttl: Duration,
+    pub(super) poll_interval: Duration,
     running_limit: usize,
-    running: Mutex<BTreeMap<u128, Arc<Running>>>,
-    listeners: listen::Listeners,
+    pub(super) running: Mutex<BTreeMap<u128, Arc<Running>>>,
+    pub(super) listeners: Listeners,
 }
 
 impl Default for Tasks {
@@ -57,7 +64,7 @@ impl Default for Tasks {
             poll_interval: Duration::from_millis(500),
             running_limit: 256,
             running: Mutex::default(),
-            listeners: listen::Listeners::default(),
+            listeners: Listeners::default(),
         }
     }
 }
@@ -93,15 +100,40 @@ impl Tasks {
         Self { running_limit, ..self }
     }
 
-    fn local(&self, id: &str) -> Option<Arc<Running>> {
+    pub(super) fn local(&self, id: &str) -> Option<Arc<Running>> {
         self.running.with(|all| all.values().find(|running| running.id == id).cloned())
+    }
+
+    /// Applies `edit` to the latest state of a task, and gives the new one unless `edit` found nothing to do.
+    pub(super) async fn change(
+        &self,
+        service: &Service,
+        mut stored: StoredTask,
+        mut edit: impl FnMut(&mut StoredTask) -> Result<bool, Failure>,
+    ) -> Result<Option<StoredTask>, Failure> {
+        for _ in 0..MAX_RETRIES {
+            if !edit(&mut stored)? {
+                return Ok(None);
+            }
+            (stored.version, stored.task.last_updated_at) =
+                (stored.version.saturating_add(1), timestamp(service.unix_time()));
+            if self.store.swap(&stored).await.map_err(store_failure)? {
+                self.listeners.wake(stored.id());
+                return Ok(Some(stored));
+            }
+            let Some(latest) = self.store.get(stored.id()).await.map_err(store_failure)? else {
+                return Ok(None);
+            };
+            stored = latest;
+        }
+        Err(Failure::busy("changes to one task at once", MAX_RETRIES))
     }
 }
 
 impl Service {
     /// Stops the running tasks that have expired, or all of them.
     pub(super) fn stop_tasks(&self, all: bool) {
-        let (Some(tasks), now) = (self.0.router.state::<Tasks>(), (self.0.unix_time)()) else { return };
+        let (Some(tasks), now) = (self.0.router.state::<Tasks>(), self.unix_time()) else { return };
         let is_due = |running: &&Arc<Running>| all || running.expires_at <= now;
         let due: Vec<_> = tasks.running.with(|running| running.values().filter(is_due).cloned().collect());
         for running in due {
@@ -110,68 +142,19 @@ impl Service {
     }
 }
 
-impl Context {
-    /// Goes on as a task if the client can follow one, and as a plain call if not.
-    ///
-    /// Pass the failure on with `?`: the client gets a handle, and **the handler runs again from its
-    /// start** as the task, where this succeeds. So call it before you act. What you
-    /// [`elicit`](Self::elicit) before it is asked within the call, and what you elicit after it within the
-    /// task. In a task, the message of a [`progress`](Self::progress) report becomes its status message.
-    pub fn prefer_task(&self) -> Result<(), Failure> {
-        if self.takes_tasks() { self.require_task() } else { Ok(()) }
-    }
-
-    /// Like [`prefer_task`](Self::prefer_task), but refuses a client that cannot follow a task.
-    pub fn require_task(&self) -> Result<(), Failure> {
-        if self.task_id().is_some() {
-            return Ok(());
-        }
-        if self.request().method() != method::CALL_TOOL {
-            return Err(Failure::internal("only a tool call can become a task"));
-        }
-        self.tasks()?;
-        Err(Failure::of(FailureKind::Task))
-    }
-
-    /// The id of the task that this run of the handler is.
-    pub fn task_id(&self) -> Option<&str> {
-        self.0.task.running.as_ref().map(|running| &*running.id)
-    }
-
-    fn takes_tasks(&self) -> bool {
-        self.0.session.kind != SessionKind::OneShot
-            && self.request().is_stateless
-            && self.request().client_capabilities().has_extension(EXTENSION)
-    }
-
-    /// The server's tasks, for a client that has the extension.
-    fn tasks(&self) -> Result<&Tasks, Failure> {
-        let tasks = self.0.service.0.router.state();
-        let tasks = tasks.ok_or_else(|| Failure::internal("the router was built without tasks"))?;
-        if !self.request().is_stateless && self.request().method() != method::CALL_TOOL {
-            return Err(Failure::method_not_found(self.request().method()));
-        }
-        if self.0.session.kind == SessionKind::OneShot {
-            return Err(Failure::internal("this server runs nothing after a response, so it has no tasks"));
-        }
-        if self.takes_tasks() { Ok(tasks) } else { Err(Failure::needs_extension(EXTENSION)) }
-    }
-
-    /// Who a task of this caller belongs to.
-    fn owner(&self) -> Option<String> {
-        Some(hash_of_id(self.principal()?.id()))
-    }
-
-    fn unix_time(&self) -> Duration {
-        (self.0.service.0.unix_time)()
-    }
-}
-
 /// A principal's id may be a key, so a store gets only its hash.
 pub(super) fn hash_of_id(id: &str) -> String {
     use base64::Engine;
     use sha2::Digest;
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(sha2::Sha256::digest(id))
+}
+
+/// A store's failure is the server's, and no tool error for a model to correct.
+pub(super) fn store_failure(failure: Failure) -> Failure {
+    match *failure.0 {
+        FailureKind::Message(why) => Failure::internal(format!("the task store failed: {why}")),
+        other => Failure::of(other),
+    }
 }
 
 impl fmt::Debug for Tasks {

@@ -1,16 +1,13 @@
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::string::String;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::pin::Pin;
 use core::time::Duration;
 
-use super::time::millis;
+use super::millis;
 use crate::model::{Task, TaskStatus};
 use crate::server::Failure;
-use crate::server::sync::Mutex;
 use crate::{Error, ErrorKind, Json, Object};
 
 const FORMAT: u64 = 1;
@@ -32,25 +29,25 @@ pub trait TaskStore: Send + Sync + 'static {
     fn replace(&self, task: &StoredTask) -> impl Future<Output = Result<bool, Failure>> + Send;
 }
 
-pub(in crate::server) type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + Send + 'a>>;
+pub(crate) type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + Send + 'a>>;
 
 /// A [`TaskStore`] without its type.
-pub(in crate::server) trait AnyStore: Send + Sync {
-    fn add<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, ()>;
-    fn get<'a>(&'a self, id: &'a str) -> Reply<'a, Option<StoredTask>>;
-    fn swap<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, bool>;
+pub(crate) trait AnyStore: Send + Sync {
+    fn add<'a>(&'a self, task: &'a StoredTask) -> StoreFuture<'a, ()>;
+    fn get<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredTask>>;
+    fn swap<'a>(&'a self, task: &'a StoredTask) -> StoreFuture<'a, bool>;
 }
 
 impl<S: TaskStore> AnyStore for S {
-    fn add<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, ()> {
+    fn add<'a>(&'a self, task: &'a StoredTask) -> StoreFuture<'a, ()> {
         Box::pin(self.create(task))
     }
 
-    fn get<'a>(&'a self, id: &'a str) -> Reply<'a, Option<StoredTask>> {
+    fn get<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredTask>> {
         Box::pin(self.load(id))
     }
 
-    fn swap<'a>(&'a self, task: &'a StoredTask) -> Reply<'a, bool> {
+    fn swap<'a>(&'a self, task: &'a StoredTask) -> StoreFuture<'a, bool> {
         Box::pin(self.replace(task))
     }
 }
@@ -58,18 +55,18 @@ impl<S: TaskStore> AnyStore for S {
 /// A task as a store keeps it. It holds the call's arguments, the client's answers and the result.
 #[derive(Clone)]
 pub struct StoredTask {
-    pub(super) task: Task,
-    pub(super) owner: Option<String>,
+    pub(crate) task: Task,
+    pub(crate) owner: Option<String>,
     /// What its call needed, and so every request about it.
-    pub(super) scopes: Vec<String>,
-    pub(super) version: u64,
-    pub(super) created_at: Duration,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) version: u64,
+    pub(crate) created_at: Duration,
     /// The parameters of `tools/call`, until the task ends.
-    pub(super) call: Object,
-    pub(super) answers: Object,
-    pub(super) rounds: u64,
+    pub(crate) call: Object,
+    pub(crate) answers: Object,
+    pub(crate) rounds: u64,
     /// What a later release has stored, which must survive a change by this one.
-    pub(super) extra: Object,
+    pub(crate) extra: Object,
 }
 
 impl StoredTask {
@@ -131,106 +128,9 @@ impl StoredTask {
             .ok_or_else(|| Error::new(ErrorKind::Invalid, "the stored task is damaged or of another format"))
     }
 
-    pub(super) fn end(&mut self, status: TaskStatus) {
+    pub(crate) fn end(&mut self, status: TaskStatus) {
         (self.task.status, self.task.status_message, self.task.input_requests) = (status, None, None);
         (self.call, self.answers) = (Object::new(), Object::new());
-    }
-}
-
-/// A store in this process's memory. Clones share it.
-#[derive(Clone)]
-#[must_use]
-pub struct MemoryTaskStore {
-    table: Arc<Mutex<Table>>,
-    tasks: usize,
-    tasks_per_caller: usize,
-    bytes: usize,
-}
-
-#[derive(Default)]
-struct Table {
-    rows: BTreeMap<String, Row>,
-    bytes: usize,
-}
-
-struct Row {
-    owner: Option<String>,
-    version: u64,
-    expires_at: Duration,
-    bytes: Vec<u8>,
-}
-
-impl Default for MemoryTaskStore {
-    fn default() -> Self {
-        Self { table: Arc::default(), tasks: 16_384, tasks_per_caller: 1024, bytes: 256 << 20 }
-    }
-}
-
-impl MemoryTaskStore {
-    /// An empty store.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The tasks that it holds, ended ones included until they expire. The default is 16,384.
-    pub fn with_task_limit(self, tasks: usize) -> Self {
-        Self { tasks, ..self }
-    }
-
-    /// The same for each principal. The default is 1,024.
-    pub fn with_caller_limit(self, tasks_per_caller: usize) -> Self {
-        Self { tasks_per_caller, ..self }
-    }
-
-    /// The bytes of all tasks. The default is 256 MiB.
-    pub fn with_size_limit(self, bytes: usize) -> Self {
-        Self { bytes, ..self }
-    }
-
-    fn put(&self, table: &mut Table, task: &StoredTask) -> Result<(), Failure> {
-        /// A task that is there already can always say that it failed.
-        const SMALL: usize = 1024;
-        let (bytes, old) = (task.to_bytes(), table.rows.get(task.id()).map(|row| row.bytes.len()));
-        let total = table.bytes - old.unwrap_or(0) + bytes.len();
-        if total > self.bytes && old.is_none_or(|old| bytes.len() > old.max(SMALL)) {
-            return Err(Failure::busy("bytes of tasks", self.bytes));
-        }
-        let row =
-            Row { owner: task.owner.clone(), version: task.version, expires_at: task.expires_at(), bytes };
-        table.rows.insert(task.id().into(), row);
-        table.bytes = total;
-        Ok(())
-    }
-}
-
-impl TaskStore for MemoryTaskStore {
-    async fn create(&self, task: &StoredTask) -> Result<(), Failure> {
-        self.table.with(|table| {
-            table.rows.retain(|_, row| row.expires_at > task.created_at);
-            table.bytes = table.rows.values().map(|row| row.bytes.len()).sum();
-            if table.rows.len() >= self.tasks {
-                return Err(Failure::busy("tasks", self.tasks));
-            }
-            let own = table.rows.values().filter(|row| row.owner == task.owner);
-            if task.owner.is_some() && own.count() >= self.tasks_per_caller {
-                return Err(Failure::busy("tasks for one caller", self.tasks_per_caller));
-            }
-            self.put(table, task)
-        })
-    }
-
-    async fn load(&self, id: &str) -> Result<Option<StoredTask>, Failure> {
-        let bytes = self.table.with(|table| table.rows.get(id).map(|row| row.bytes.clone()));
-        Ok(bytes.as_deref().map(StoredTask::from_bytes).transpose()?)
-    }
-
-    async fn replace(&self, task: &StoredTask) -> Result<bool, Failure> {
-        self.table.with(|table| {
-            if table.rows.get(task.id()).is_none_or(|row| row.version.checked_add(1) != Some(task.version)) {
-                return Ok(false);
-            }
-            self.put(table, task).map(|()| true)
-        })
     }
 }
 
@@ -238,13 +138,5 @@ impl fmt::Debug for StoredTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("StoredTask");
         fields.field("status", self.task.status()).field("version", &self.version).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for MemoryTaskStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryTaskStore")
-            .field("tasks", &self.table.with(|table| table.rows.len()))
-            .finish_non_exhaustive()
     }
 }

@@ -7,12 +7,12 @@ use core::time::Duration;
 /// The end of the year 9999, past which RFC 3339 has no form.
 const LAST_SECOND: u64 = 253_402_300_799;
 
-pub(super) fn millis(duration: Duration) -> u64 {
+pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// The time in UTC, in the form of RFC 3339, section 5.6.
-pub(super) fn timestamp(unix_time: Duration) -> String {
+pub(crate) fn timestamp(unix_time: Duration) -> String {
     let seconds = unix_time.as_secs().min(LAST_SECOND);
     let (mut year, mut month, mut days) = (1970, 1, seconds / 86_400);
     while let Some(rest) = days.checked_sub(days_in(year, month)) {
