@@ -75,7 +75,7 @@ impl HttpResponse {
     }
 
     /// Adds the id of its request to a refusal.
-    pub(crate) fn answering(mut self, id: Option<&RequestId>) -> Self {
+    pub(crate) fn with_request_id(mut self, id: Option<&RequestId>) -> Self {
         if let Some(id) = id
             && let Some(members) = Json::parse(self.body.clone()).ok().and_then(|json| json.to_object())
         {

@@ -44,7 +44,7 @@ impl Session {
 
 #[cfg(feature = "router-alloc")]
 impl Notes {
-    pub(crate) fn sift(&mut self, output: Output) -> Option<Output> {
+    pub(crate) fn keep_if_note(&mut self, output: Output) -> Option<Output> {
         Some(output)
     }
 }

@@ -32,7 +32,7 @@ struct State {
     ready: Vec<Waker>,
 }
 
-/// One wait for a moment. Dropping it frees its slot.
+/// One wait until a given time. Dropping it frees its slot.
 pub(crate) struct Alarm<'a> {
     alarms: &'a Alarms,
     at: Instant,
@@ -41,7 +41,7 @@ pub(crate) struct Alarm<'a> {
 
 impl Alarms {
     /// Wakes what is due. Gives the time of the next run, and whether it is time to look for what has expired.
-    pub(super) fn ring(&self, now: Instant) -> (Instant, bool) {
+    pub(super) fn wake_due(&self, now: Instant) -> (Instant, bool) {
         let (due, next_run, is_sweep_due) = self.0.with(|state| {
             let is_sweep_due = now >= state.next_sweep;
             if is_sweep_due {
@@ -85,7 +85,7 @@ impl Alarms {
     pub(super) fn wake_soon(&self, waker: Waker) {
         let timer = self.0.with(|state| {
             state.ready.push(waker);
-            state.call_timer()
+            state.wake_timer()
         });
         timer.into_iter().for_each(Waker::wake);
     }
@@ -93,7 +93,7 @@ impl Alarms {
 
 impl State {
     #[must_use]
-    fn call_timer(&mut self) -> Option<Waker> {
+    fn wake_timer(&mut self) -> Option<Waker> {
         self.is_early = true;
         self.timer.take()
     }
@@ -118,7 +118,7 @@ impl<'a> Alarm<'a> {
             });
             mem::swap(&mut state.slots[slot], &mut entry);
             if self.at < state.next_run {
-                timer = state.call_timer();
+                timer = state.wake_timer();
             }
             Poll::Pending
         });

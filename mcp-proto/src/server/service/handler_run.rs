@@ -129,7 +129,7 @@ impl HandlerRun {
                     page.extra.insert("elicitationId", format!("{:032x}", service.0.registry.unique_key()));
                 }
             }
-            *state = request.is_stateless.then(|| service.seal(caller, &request));
+            *state = request.is_stateless.then(|| service.sign_request_state(caller, &request));
         }
         let identity = &service.0.identity;
         match outcome {

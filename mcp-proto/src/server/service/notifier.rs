@@ -59,7 +59,7 @@ impl Notifier {
         for service in self.services() {
             service.notify(notification, |session| caller.is_none() || session.owner.as_deref() == caller);
             #[cfg(feature = "replicas")]
-            service.replica().inspect(|replica| replica.pass_on(notification, caller));
+            service.replica().inspect(|replica| replica.publish_notification(notification, caller));
         }
     }
 }

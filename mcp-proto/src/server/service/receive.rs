@@ -45,7 +45,7 @@ impl Service {
         let mcp_headers = session.mcp_headers(&request, &caller);
         let admitted = self.route(&request, mcp_headers).and_then(|route| {
             if request.is_stateless {
-                self.unseal(&caller, &mut request)?;
+                self.restore_answers(&caller, &mut request)?;
             }
             Ok((route, permit.map_or_else(|| self.permit(), Ok)?))
         });

@@ -1,3 +1,5 @@
+//! Finds a session by its key, and enforces the limits on their number.
+
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;

@@ -27,7 +27,7 @@ impl Service {
     ///
     /// It is signed and not encrypted, as it holds only what the client itself has said. The tag and the expiry
     /// prevent tampering and replay (2026-07-28, Multi Round-Trip Requests, "Server Requirements").
-    pub(super) fn seal(&self, caller: &Caller, request: &Request) -> String {
+    pub(super) fn sign_request_state(&self, caller: &Caller, request: &Request) -> String {
         let expiry = self.unix_time().saturating_add(self.limits().input_timeout);
         let mut state = Vec::from(expiry.as_secs().to_be_bytes());
         request.answers.write(&mut state);
@@ -42,7 +42,7 @@ impl Service {
     }
 
     /// Adds the answers of earlier rounds to a request. They go before the latest, which cannot undo them.
-    pub(super) fn unseal(&self, caller: &Caller, request: &mut Request) -> Result<(), Failure> {
+    pub(super) fn restore_answers(&self, caller: &Caller, request: &mut Request) -> Result<(), Failure> {
         let Some(state) = request.params().get("requestState").filter(|state| !state.is_null()) else {
             return Ok(());
         };

@@ -1,4 +1,5 @@
-//! What the server must be able to trust when a client hands it back: session ids, request state and nonces.
+//! Keyed hashes, for what the server must be able to trust when a client hands it back: session ids, request state
+//! and nonces.
 
 #[cfg(feature = "dpop")]
 use alloc::string::String;

@@ -32,7 +32,7 @@ impl Timer {
     /// Does what is due, and says when to call again. `None` means that the service is gone.
     pub fn handle_timeout(&self, now: Instant) -> Option<Instant> {
         let service = Service(self.0.upgrade()?);
-        let (next, is_sweep_due) = service.0.alarms.ring(now);
+        let (next, is_sweep_due) = service.0.alarms.wake_due(now);
         if !is_sweep_due {
             return Some(next);
         }

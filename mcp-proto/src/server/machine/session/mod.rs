@@ -59,6 +59,7 @@ pub(crate) enum Output {
     Note(Box<Note>),
 }
 
+/// The protocol state of one client. Its child modules add the built-in methods, input rounds and subscriptions.
 #[derive(Debug, Default)]
 pub(crate) struct Session {
     pub(crate) events: SmallQueue<Event>,
@@ -336,7 +337,7 @@ impl Session {
         self.end_stream(call.stream_id, response);
     }
 
-    /// Ends one message's share of a stream.
+    /// Ends the stream of a message. For one of a batch, the stream ends only with the last.
     fn end_stream(&mut self, stream_id: StreamId, mut response: Option<Response>) {
         if let Some(index) = self.batches.iter().position(|batch| batch.stream_id == stream_id) {
             let batch = &mut self.batches[index];

@@ -84,7 +84,7 @@ impl Session {
 
 impl Notes {
     /// Keeps a note, and gives any other output back.
-    pub(crate) fn sift(&mut self, output: Output) -> Option<Output> {
+    pub(crate) fn keep_if_note(&mut self, output: Output) -> Option<Output> {
         let Output::Note(note) = output else { return Some(output) };
         self.0.push(*note);
         None

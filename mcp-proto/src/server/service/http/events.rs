@@ -1,3 +1,5 @@
+//! The body of a response that is an event stream.
+
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::task::{self, Poll, Waker};

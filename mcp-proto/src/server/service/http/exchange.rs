@@ -243,11 +243,11 @@ impl HttpExchange {
             },
             #[cfg(feature = "replicas")]
             Answer::Waiting(mut waiting) => {
-                let Poll::Ready(rest) = waiting.as_mut().poll(task) else {
+                let Poll::Ready(continuation) = waiting.as_mut().poll(task) else {
                     self.stage = Stage::Answering(Answer::Waiting(waiting));
                     return Some(Poll::Pending);
                 };
-                let answer = rest(self.dispatcher(now));
+                let answer = continuation(self.dispatcher(now));
                 self.deadline = now + answer.head_timeout();
                 answer
             }

@@ -19,6 +19,7 @@ const EVENT_STREAM: &str = "text/event-stream";
 /// What the driver is able to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
+    /// It streams, keeps deadlines and runs jobs.
     Full,
     /// It cannot stream, wait for a deadline, or run anything after the response.
     OneShot,

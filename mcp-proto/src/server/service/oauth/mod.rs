@@ -156,11 +156,11 @@ impl ProtectedResource {
         if let Some(why) = self.dpop.as_ref().and_then(Dpop::mistake) {
             return Some(why);
         }
-        let is_sound = |text: &str| {
+        let is_valid = |text: &str| {
             let url = text.parse::<Url>().ok().filter(|_| !text.contains(['#', '?', '@']));
             url.is_some_and(|url| url.is_https() || is_loopback(url.host()))
         };
-        if let Some(url) = self.issuers.iter().chain([&self.resource]).find(|url| !is_sound(url)) {
+        if let Some(url) = self.issuers.iter().chain([&self.resource]).find(|url| !is_valid(url)) {
             return Some(format!(
                 "{url:?} must be a URL on HTTPS or loopback, with no user, query or fragment"
             ));

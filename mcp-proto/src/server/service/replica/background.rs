@@ -30,10 +30,10 @@ struct Table {
 }
 
 /// The waker of a future, which calls the timer.
-struct CallTimer(Weak<ReplicaState>, u64);
+struct WakeTimer(Weak<ReplicaState>, u64);
 
 /// The waker that the timer is given, which polls the future on the spot.
-struct OnTimer(Arc<CallTimer>);
+struct PollOnTimer(Arc<WakeTimer>);
 
 impl Futures {
     pub(super) fn close(&self) {
@@ -63,7 +63,7 @@ impl Replica {
         F: Future<Output = ()> + Send + 'static,
     {
         let id = self.state.background.keep(None, Box::pin(work(self.clone())));
-        Arc::new(CallTimer(Arc::downgrade(&self.state), id)).wake();
+        Arc::new(WakeTimer(Arc::downgrade(&self.state), id)).wake();
     }
 
     /// The time of the timer's last run. That is the present in a spawned future, and up to a second ago elsewhere.
@@ -93,15 +93,15 @@ impl Replica {
     }
 }
 
-impl Wake for CallTimer {
+impl Wake for WakeTimer {
     fn wake(self: Arc<Self>) {
         if let Some(replica) = self.0.upgrade().and_then(|state| state.replica()) {
-            replica.service.0.alarms.wake_soon(Arc::new(OnTimer(self)).into());
+            replica.service.0.alarms.wake_soon(Arc::new(PollOnTimer(self)).into());
         }
     }
 }
 
-impl Wake for OnTimer {
+impl Wake for PollOnTimer {
     fn wake(self: Arc<Self>) {
         let (Some(state), id) = (self.0.0.upgrade(), self.0.1) else { return };
         let Some(mut future) = state.background.0.with(|table| table.waiting.remove(&id)) else { return };

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-use super::guard::{damaged, unavailable};
+use super::requests::{damaged, unavailable};
 use super::{EVERYONE, Replica, kind, message};
 use crate::server::Failure;
 use crate::server::service::secret::Secret;
@@ -98,7 +98,7 @@ impl Replica {
                 let key =
                     known.map_or_else(|| format!("{:032x}{:032x}", random(), random()), |known| known.1);
                 if self.write(&name, 0, &Object::new().with("key", &*key), TTL).await? {
-                    self.tell(EVERYONE, message(kind::NEW_KEY));
+                    self.publish_soon(EVERYONE, message(kind::NEW_KEY));
                     return Ok(key);
                 }
                 self.read(&name, TTL).await?

@@ -13,18 +13,18 @@
 //! What no request waits for runs on the service's timer; see `background`.
 
 mod background;
-mod guard;
 mod keys;
 mod messages;
 mod notifications;
 mod relay;
+mod requests;
 mod sessions;
 mod store;
 mod tasks;
 
-pub(super) use self::guard::is_outage;
 pub(super) use self::messages::{kind, message};
 pub(crate) use self::relay::{Relayed, RemoteStream};
+pub(super) use self::requests::is_outage;
 pub(crate) use self::store::AnyStores;
 pub use self::store::{Inbox, MessageBus, RecordStore};
 
@@ -56,6 +56,7 @@ pub(crate) struct Replica {
     state: Arc<ReplicaState>,
 }
 
+/// What a service has because it is a replica.
 pub(crate) struct ReplicaState {
     core: OnceLock<Weak<Core>>,
     name: String,
@@ -67,7 +68,7 @@ pub(crate) struct ReplicaState {
     is_renewing_sessions: AtomicBool,
     has_started: AtomicBool,
     start_waiters: Waiters,
-    post: Mutex<messages::Post>,
+    bus: Mutex<messages::BusState>,
     /// `None` if the options give a key.
     keys: Option<Mutex<keys::Keys>>,
 }
@@ -90,11 +91,13 @@ impl ReplicaState {
             is_renewing_sessions: false.into(),
             has_started: false.into(),
             start_waiters: Waiters::default(),
-            post: Mutex::default(),
+            bus: Mutex::default(),
             keys: (!has_key).then(Mutex::default),
         });
         if let Some(tasks) = tasks {
-            tasks.wrap_store(|own| Box::new(guard::GuardedTasks { state: Arc::clone(&state), own }));
+            tasks.wrap_store(|own| {
+                Box::new(requests::TimeLimitedTaskStore { state: Arc::clone(&state), own })
+            });
         }
         state
     }
@@ -159,7 +162,7 @@ impl Replica {
         self.end_start();
     }
 
-    /// A word that nothing else has, and that leads to this replica.
+    /// A unique id that begins with this replica's name, so that any replica can tell where it was made.
     pub(super) fn tag(&self, random: u128) -> String {
         format!("{}{:016x}", self.state.name, random as u64)
     }
@@ -179,7 +182,7 @@ fn replica_of(tag: &str) -> Option<&str> {
     tag.get(..NAME_LENGTH).filter(|name| name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
 }
 
-/// Stands for a principal in keys and messages. Nobody is the empty text.
+/// Stands for a principal in keys and messages. It is empty for a caller without one.
 fn owner_hash(id: Option<&str>) -> String {
     id.map(hash_of_id).unwrap_or_default()
 }

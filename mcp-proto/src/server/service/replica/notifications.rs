@@ -12,7 +12,7 @@ use crate::{Json, Object};
 
 impl Replica {
     /// Tells the other replicas. With a principal's id, it is for that caller alone.
-    pub(crate) fn pass_on(&self, notification: &Notification, caller: Option<&str>) {
+    pub(crate) fn publish_notification(&self, notification: &Notification, caller: Option<&str>) {
         let mut params = Vec::new();
         ObjectWriter::write(&mut params, |members| notification.write_members(members, &|_| true));
         let message = message(kind::NOTIFICATION)
@@ -20,7 +20,7 @@ impl Replica {
             .with("params", Json::parse(params).unwrap_or_default())
             .with("isForAll", caller.is_none())
             .with("owner", owner_hash(caller));
-        self.tell(EVERYONE, message);
+        self.publish_soon(EVERYONE, message);
     }
 
     pub(super) fn handle_notification(&self, message: &Object) -> Option<()> {

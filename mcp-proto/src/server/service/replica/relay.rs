@@ -10,7 +10,7 @@ use core::future::poll_fn;
 use core::task::{self, Poll, Waker, ready};
 use core::time::Duration;
 
-use super::sessions::{about, about_key};
+use super::sessions::{session_message, session_message_for_key};
 use super::{EVERYONE, Replica, kind};
 use crate::codec::jsonrpc::{Message, RequestId};
 use crate::model::names::method;
@@ -76,7 +76,7 @@ impl SharedSession {
 
 impl Replica {
     pub(crate) async fn relay(&self, session: &SharedSession, it: Relayed) -> Result<(), Failure> {
-        let message = about(kind::POST, session).with("text", &*String::from_utf8_lossy(&it.text));
+        let message = session_message(kind::POST, session).with("text", &*String::from_utf8_lossy(&it.text));
         let Some(to) = it.to else { return self.publish(EVERYONE, message).await };
         match self.ask(&to, message, Duration::ZERO).await? {
             // An answer to no open question is ignored.
@@ -100,7 +100,7 @@ impl Replica {
     ) -> Result<(), Failure> {
         self.require_listening()?;
         let scopes = caller.principal.as_ref().map(|principal| Json::of(&principal.scopes));
-        let message = about_key(kind::POST, key, caller.id())
+        let message = session_message_for_key(kind::POST, key, caller.id())
             .with("text", &*String::from_utf8_lossy(body))
             .with("scopes", scopes.unwrap_or_default())
             .with("isLegacy", true);
@@ -112,13 +112,13 @@ impl Replica {
 
     /// Gives the reply, which has the HTTP status of a refusal.
     pub(super) fn handle_post(&self, message: &Object) -> Object {
-        match self.take_post(message) {
+        match self.receive_post(message) {
             Ok(()) => Object::new(),
             Err((status, why)) => Object::new().with("status", u64::from(status)).with("why", why),
         }
     }
 
-    fn take_post(&self, message: &Object) -> Result<(), (u16, &'static str)> {
+    fn receive_post(&self, message: &Object) -> Result<(), (u16, &'static str)> {
         let (service, unknown) =
             (&self.service, (404, "the session is unknown or has expired; start a new one"));
         let kind = if message.has("isLegacy") { SessionKind::Legacy } else { SessionKind::Http };
@@ -160,7 +160,7 @@ impl Replica {
         tag: &str,
         (stream_id, after): (StreamId, u64),
     ) -> Result<Option<RemoteStream>, Failure> {
-        let request = about(kind::READ_STREAM, session).with("to", tag).with("stream", stream_id.0);
+        let request = session_message(kind::READ_STREAM, session).with("to", tag).with("stream", stream_id.0);
         let position = Position { replica: self.clone(), tag: tag.into(), request, after };
         let first = position.read(true).await?;
         Ok(first.map(|first| RemoteStream(Mutex::new(Some(Box::pin(core::future::ready(Some(first))))))))
@@ -190,7 +190,7 @@ impl Replica {
         let (stream_id, after) = (StreamId(message.read("stream")?), message.read("after")?);
         // A replica whose client has resumed elsewhere since must not take the stream back.
         let may_read =
-            message.read("isFirst")? || session.with(|state| state.outbox.is_left_at(stream_id, after));
+            message.read("isFirst")? || session.with(|state| state.outbox.is_unread_after(stream_id, after));
         may_read.then(|| Reader::attach(self.service.clone(), session, stream_id, Some(after)))?
     }
 }

@@ -14,7 +14,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering;
 use core::time::Duration;
 
-use super::guard::damaged;
+use super::requests::damaged;
 use super::{EVERYONE, Replica, kind, message, owner_hash};
 use crate::server::machine::{Output, Session, StreamId};
 use crate::server::service::caller::Caller;
@@ -35,7 +35,7 @@ impl Replica {
         let record = session.with(|state| {
             let record = state.machine.write_record(Object::new().with("holder", &*tag));
             state.machine.tag = Some(tag.into());
-            state.adopt(0, record.clone(), now);
+            state.apply_record(0, record.clone(), now);
             record
         });
         let written = self.write(&record_key_of(session), 0, &record, self.session_ttl()).await;
@@ -56,11 +56,11 @@ impl Replica {
         if let Some((version, record)) = stored.clone().filter(|_| registry.get(key).is_none()) {
             let copy = SharedSession::new(SessionKind::Http, caller.id(), Session::default(), self.now());
             let (tag, now) = (self.new_tag(), self.now());
-            let adopt = |state: &mut SessionState| {
+            let apply_record = |state: &mut SessionState| {
                 state.machine.tag = Some(tag.into());
-                state.adopt(version, record, now)
+                state.apply_record(version, record, now)
             };
-            copy.with(adopt).ok_or_else(damaged)?;
+            copy.with(apply_record).ok_or_else(damaged)?;
             copy.key.get_or_init(|| key);
             registry.insert(&copy, self.service.limits())?;
             // Another request may have been quicker.
@@ -79,7 +79,9 @@ impl Replica {
             return Ok(false);
         };
         let now = self.now();
-        session.update(&self.service, |state| state.adopt(version, record, now)).ok_or_else(damaged)?;
+        session
+            .update(&self.service, |state| state.apply_record(version, record, now))
+            .ok_or_else(damaged)?;
         Ok(true)
     }
 
@@ -96,9 +98,9 @@ impl Replica {
             requests.iter().try_for_each(|request| latest.apply_change(identity, limits, request))?;
             Ok(latest.write_record(record))
         };
-        let (_, news) = self.change_record(session, change).await?;
+        let (_, announcement) = self.change_record(session, change).await?;
         // The holder must have it before the client can cause what it has subscribed to.
-        self.announce(news).await;
+        self.publish_or_note_loss(announcement).await;
         Ok(())
     }
 
@@ -110,20 +112,20 @@ impl Replica {
         last_event: Option<(&str, u64)>,
     ) -> Result<(), Failure> {
         let tag = session.tag().unwrap_or_default();
-        let (before, mut news) =
+        let (before, mut announcement) =
             self.change_record(session, |record| Ok(record.with("holder", &*tag))).await?;
         let last_holder: String = before.read("holder").unwrap_or_default();
         if let Some((_, number)) = last_event.filter(|(of, _)| *of == last_holder) {
-            news.insert("after", number);
+            announcement.insert("after", number);
         }
         let session = Arc::clone(session);
         self.spawn(|replica| async move {
-            let handover = news.clone().with("to", &*last_holder);
+            let handover = announcement.clone().with("to", &*last_holder);
             let reply = replica.ask(&last_holder, handover, Duration::ZERO).await;
             if reply.ok().flatten().and_then(|reply| reply.read("isWhole")) != Some(true) {
                 replica.announce_every_change_to(&session);
             }
-            replica.tell(EVERYONE, news);
+            replica.publish_soon(EVERYONE, announcement);
         });
         Ok(())
     }
@@ -142,8 +144,8 @@ impl Replica {
             let (version, record) = (version.saturating_add(1), change(before.clone())?);
             if self.write(&key, version, &record, ttl).await? {
                 self.update_copy(session, Some((version, record.clone())))?;
-                let news = about(kind::SESSION_CHANGED, session).with("version", version);
-                return Ok((before, news.with("record", record)));
+                let announcement = session_message(kind::SESSION_CHANGED, session).with("version", version);
+                return Ok((before, announcement.with("record", record)));
             }
             stored = self.read(&key, ttl).await?;
         }
@@ -155,7 +157,7 @@ impl Replica {
         let is_whole = self.session_of(message).and_then(|session| {
             session.update(&self.service, |state| {
                 state.copy()?;
-                state.adopt(message.read("version")?, message.read("record")?, now)?;
+                state.apply_record(message.read("version")?, message.read("record")?, now)?;
                 let is_for_us = state.machine.tag.as_deref() == Some(&message.read::<String>("to")?);
                 Some(
                     is_for_us && state.is_held_elsewhere() && state.outbox.rewind_main(message.read("after")),
@@ -169,7 +171,7 @@ impl Replica {
         let key = record_key_of(session);
         self.request(|stores| stores.delete_record(&key)).await?;
         session.close(&self.service, "the client ended the session");
-        self.announce(about(kind::SESSION_ENDED, session)).await;
+        self.publish_or_note_loss(session_message(kind::SESSION_ENDED, session)).await;
         Ok(())
     }
 
@@ -178,8 +180,8 @@ impl Replica {
         Some(())
     }
 
-    async fn announce(&self, news: Object) {
-        if self.publish(EVERYONE, news).await.is_err() {
+    async fn publish_or_note_loss(&self, announcement: Object) {
+        if self.publish(EVERYONE, announcement).await.is_err() {
             self.note_lost_message();
         }
     }
@@ -193,7 +195,10 @@ impl Replica {
         if let Some((holder, texts)) = waiting {
             let texts: Vec<Json> =
                 texts.iter().map(|text| Json::from(&*String::from_utf8_lossy(text))).collect();
-            self.tell(&holder, about(kind::OUTPUT, session).with("to", &*holder).with("texts", texts));
+            self.publish_soon(
+                &holder,
+                session_message(kind::OUTPUT, session).with("to", &*holder).with("texts", texts),
+            );
         }
     }
 
@@ -210,7 +215,7 @@ impl Replica {
     }
 
     /// Has each copy with an open stream read its record again.
-    pub(super) fn doubt_sessions(&self) {
+    pub(super) fn mark_sessions_stale(&self) {
         for session in self.service.0.registry.all() {
             session.with(|state| {
                 if let Some(Sharing::Copy(copy)) = state.sharing.as_deref_mut() {
@@ -263,11 +268,11 @@ impl Replica {
     }
 }
 
-pub(super) fn about(kind: &'static str, session: &SharedSession) -> Object {
-    about_key(kind, session.key.get().unwrap_or_default(), session.owner.as_deref())
+pub(super) fn session_message(kind: &'static str, session: &SharedSession) -> Object {
+    session_message_for_key(kind, session.key.get().unwrap_or_default(), session.owner.as_deref())
 }
 
-pub(super) fn about_key(kind: &'static str, key: u128, owner: Option<&str>) -> Object {
+pub(super) fn session_message_for_key(kind: &'static str, key: u128, owner: Option<&str>) -> Object {
     message(kind).with("session", format!("{key:032x}")).with("owner", owner_hash(owner))
 }
 

@@ -17,7 +17,7 @@ impl Replica {
             return Some(());
         }
         let is_running = running.is_some_and(|running| running.is_wanted(None));
-        let never_began = tasks.replicas.unused.with(|unused| unused.iter().any(|key| self.tag(*key) == run));
+        let never_began = tasks.leases.unused.with(|unused| unused.iter().any(|key| self.tag(*key) == run));
         self.reply(message, Object::new().with("isRunning", is_running).with("neverBegan", never_began));
         Some(())
     }

@@ -1,4 +1,4 @@
-//! Tool filters. They stand before every handler that lists tools or calls one.
+//! Tool filters, which decide what tools a caller has. `dispatch::filter` applies them.
 
 use alloc::boxed::Box;
 

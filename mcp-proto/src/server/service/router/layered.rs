@@ -1,7 +1,7 @@
 //! Runs a call that has middleware, filters or mounted routers around its handlers.
 //!
-//! Such a call is one future, which must not block. When it comes to a plain handler, it leaves the handler here
-//! and waits, and the call passes to a job that may block. Until the handler has returned, the timer
+//! Such a call is one future, which must not block. When it comes to a plain handler, it stores the handler in the
+//! call's state and waits, and the call passes to a job that may block. Until the handler has returned, the timer
 //! polls the future instead. So a timeout ends a call whose handler is stuck, and needs no thread to do so.
 
 use alloc::boxed::Box;
@@ -18,14 +18,15 @@ use crate::server::service::BoxFuture;
 use crate::server::service::watch::{CallSpan, WeakCallSpan};
 use crate::server::sync::{Mutex, catch_panic};
 
-/// How a job's share of a layered call ends.
+/// How one job's part of a layered call ends.
 pub(crate) enum LayeredStep {
     Done(Handled),
     /// A plain handler comes next, in the first poll of this future.
     MayBlock(BoxFuture<LayeredStep>),
 }
 
-/// It is the waker of its future too, and passes each wake-up on to whoever can poll.
+/// One call through a router with layers. It is also the waker of its future, and passes each wake-up on to the job, or
+/// to the timer while the job is blocked.
 struct LayeredCall {
     cx: Context,
     span: WeakCallSpan,
@@ -36,26 +37,29 @@ struct LayeredCall {
 struct State {
     /// `None` while it is being polled, and after its end.
     future: Option<BoxFuture<Handled>>,
+    /// Whether the future has been woken since its last poll.
     is_woken: bool,
-    /// What the future gave the timer.
+    /// The future's output, if the timer has polled it to its end and only the job can act on that.
     outcome: Option<Handled>,
     /// The plain handler that waits for a thread. A call runs its handlers one after another.
     plain: Option<PlainWork>,
     /// Whether the job waits for a thread, or a plain handler holds it.
     is_blocked: bool,
     job: Option<Waker>,
+    /// Whether the job is gone, so that nothing more may be stored here.
     is_over: bool,
 }
 
 type PlainWork = Box<dyn FnOnce(&LayeredCall) + Send>;
 
-/// The job's hold on the call. The future holds the call too, so this has to drop the future.
-struct Owner(Arc<LayeredCall>);
+/// The job's reference to the call. The call and its future refer to each other, so dropping this drops the future to
+/// break the cycle.
+struct JobHandle(Arc<LayeredCall>);
 
 /// The waker that the timer is given, which polls the call on the spot.
-struct OnTimer(Arc<LayeredCall>);
+struct PollOnTimer(Arc<LayeredCall>);
 
-/// The first stage of the call.
+/// The first step of a request's way through the router.
 pub(crate) fn start(cx: Context, span: &CallSpan) -> BoxFuture<LayeredStep> {
     start_with(cx, span, |cx| Next::FIRST.start(cx))
 }
@@ -70,7 +74,7 @@ pub(crate) fn start_with(
     let call = Arc::new(LayeredCall { cx, span: span.downgrade(), state: Mutex::default() });
     let future = work(call.cx.clone().with_state(Arc::clone(&call)));
     call.state.with(|state| state.future = Some(future));
-    Owner(call).into_stage()
+    JobHandle(call).into_stage()
 }
 
 /// Runs `work` in a job that may block.
@@ -128,7 +132,7 @@ impl<T> Drop for Sender<T> {
     }
 }
 
-impl Owner {
+impl JobHandle {
     fn into_stage(self) -> BoxFuture<LayeredStep> {
         Box::pin(async move {
             self.0.run_waiting_handler();
@@ -143,7 +147,7 @@ impl Owner {
     }
 }
 
-impl Drop for Owner {
+impl Drop for JobHandle {
     fn drop(&mut self) {
         let over = State { is_over: true, ..State::default() };
         let _dropped_after_unlocking = self.0.state.with(|state| mem::replace(state, over));
@@ -158,7 +162,7 @@ impl LayeredCall {
             state.is_woken
         });
         if is_woken {
-            self.call_timer();
+            self.wake_timer();
         }
     }
 
@@ -196,7 +200,7 @@ impl LayeredCall {
         polled
     }
 
-    /// Polls the future if it was woken and nobody else is at it.
+    /// Polls the future if it was woken and no other thread is polling it.
     fn poll_future(self: &Arc<Self>) -> Option<Handled> {
         let mut future = self.state.with(|state| state.future.take_if(|_| mem::take(&mut state.is_woken)))?;
         let waker = Waker::from(Arc::clone(self));
@@ -220,18 +224,19 @@ impl LayeredCall {
         None
     }
 
-    fn call_timer(self: &Arc<Self>) {
-        self.cx.run.service.0.alarms.wake_soon(Arc::new(OnTimer(Arc::clone(self))).into());
+    fn wake_timer(self: &Arc<Self>) {
+        self.cx.run.service.0.alarms.wake_soon(Arc::new(PollOnTimer(Arc::clone(self))).into());
     }
 
-    /// Tells the job, or the timer if the job is blocked and the future needs a poll.
-    fn pass_on(self: &Arc<Self>, change: impl FnOnce(&mut State) -> bool) {
+    /// Applies `change`, which says whether the future needs a poll. Then wakes the job, and the timer too if the job
+    /// is blocked.
+    fn update_and_wake(self: &Arc<Self>, change: impl FnOnce(&mut State) -> bool) {
         let (needs_timer, job) = self.state.with(|state| {
             let is_due = change(state);
             (is_due && state.is_blocked && state.future.is_some(), state.job.take())
         });
         if needs_timer {
-            self.call_timer();
+            self.wake_timer();
         }
         job.into_iter().for_each(Waker::wake);
     }
@@ -239,11 +244,11 @@ impl LayeredCall {
 
 impl Wake for LayeredCall {
     fn wake(self: Arc<Self>) {
-        self.pass_on(|state| !mem::replace(&mut state.is_woken, true));
+        self.update_and_wake(|state| !mem::replace(&mut state.is_woken, true));
     }
 }
 
-impl Wake for OnTimer {
+impl Wake for PollOnTimer {
     fn wake(self: Arc<Self>) {
         let call = &self.0;
         if !call.state.with(|state| state.is_blocked) {
@@ -255,7 +260,7 @@ impl Wake for OnTimer {
             span.in_scope(|| call.respond_ahead_of_job(&span, call.poll_future()?))
         })
         .flatten();
-        call.pass_on(|state| {
+        call.update_and_wake(|state| {
             if state.outcome.is_none() && !state.is_over {
                 state.outcome = outcome.take();
             }

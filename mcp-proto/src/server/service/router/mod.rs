@@ -1,5 +1,13 @@
-//! The registry of handlers.
+//! The registry of handlers, and the way of a request to its handler.
+//!
+//! `tools`, `prompts`, `resources`, `methods` and the like add handlers. A plain router finds one with `find_handler`.
+//! A router has *layers* if it has middleware, tool filters or mounted routers. Then a request runs as a `layered` call,
+//! which goes through `dispatch`.
+//!
+//! A router holds handlers that take a [`Context`], and a context knows the routers that its call has entered, so both
+//! are defined here.
 
+mod catalogue;
 mod compose;
 mod context;
 mod dispatch;
@@ -47,6 +55,7 @@ use core::fmt;
 use core::panic::Location;
 use core::time::Duration;
 
+use self::catalogue::Catalogue;
 use self::compose::Mount;
 use self::filter::Filter;
 use self::middleware::AnyMiddleware;
@@ -105,7 +114,7 @@ pub struct Router {
     middleware: Vec<Box<dyn AnyMiddleware>>,
     mounts: Arc<Vec<Mount>>,
     is_mounted: bool,
-    /// Stands in for `mounts`.
+    /// If this is set, the mounted routers are the live router's, and `mounts` is unused.
     live: Option<LiveRouter>,
     /// Set if it has middleware, filters or mounts.
     layers: Option<Layers>,
@@ -150,8 +159,9 @@ pub(crate) struct Handler {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// The router's own, which gives way to the application's.
+    /// Added by the router itself. A handler of the application replaces it.
     Default,
+    /// Added by the application for a tool, a prompt, a resource, a list or completion.
     Application,
     /// Given to [`Router::method`], so that it has the whole method to itself.
     Method,
@@ -169,14 +179,6 @@ pub(crate) enum Route {
     Handler(HandlerId),
     /// The handler is looked for after the middleware has run.
     Layers(fn(Context, &CallSpan) -> BoxFuture<LayeredStep>),
-}
-
-/// Items in the order of their registration, which is the order of their list.
-struct Catalogue<T> {
-    items: Vec<(T, HandlerId)>,
-    by_name: BTreeMap<String, usize>,
-    /// Serves the names that are not here.
-    others: Option<HandlerId>,
 }
 
 impl Router {
@@ -357,32 +359,6 @@ impl fmt::Debug for Router {
             .field("resources", &self.resources.by_name.keys())
             .field("mounted", &self.mounts().iter().map(|mount| &mount.router).collect::<Vec<_>>())
             .finish_non_exhaustive()
-    }
-}
-
-impl<T> Default for Catalogue<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), by_name: BTreeMap::new(), others: None }
-    }
-}
-
-impl<T> Catalogue<T> {
-    /// If the name is taken, this adds nothing and gives the handler that has it.
-    fn insert(&mut self, name: &str, item: T, id: HandlerId) -> Option<HandlerId> {
-        if let Some(&(_, first)) = self.get(name) {
-            return Some(first);
-        }
-        self.by_name.insert(name.into(), self.items.len());
-        self.items.push((item, id));
-        None
-    }
-
-    fn get(&self, name: &str) -> Option<&(T, HandlerId)> {
-        self.items.get(*self.by_name.get(name)?)
-    }
-
-    fn iter(&self) -> impl Iterator<Item = &T> {
-        self.items.iter().map(|(item, _)| item)
     }
 }
 

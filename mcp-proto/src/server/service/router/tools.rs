@@ -16,7 +16,7 @@ use crate::server::{Failure, Outcome, Request};
 
 pub(super) struct Entry {
     pub(super) tool: Tool,
-    mirrored: Vec<HeaderParameter>,
+    header_parameters: Vec<HeaderParameter>,
     /// Compiled once it is known that this router or one around it validates.
     #[cfg(feature = "jsonschema")]
     validator: std::sync::OnceLock<Result<jsonschema::Validator, String>>,
@@ -117,7 +117,9 @@ impl Router {
         let Some((entry, id)) = self.tools.get(name) else {
             return self.tools.others.ok_or_else(|| unknown("tool", as_sent));
         };
-        mcp_headers.map_or(Ok(()), |headers| check_headers(&entry.mirrored, as_sent, headers)).map(|()| *id)
+        mcp_headers
+            .map_or(Ok(()), |headers| check_headers(&entry.header_parameters, as_sent, headers))
+            .map(|()| *id)
     }
 }
 
@@ -125,16 +127,20 @@ impl Context {
     /// Checks the headers that must repeat this tool's arguments. The router does so for the tools that were added.
     pub fn check_headers(&self, tool: &Tool) -> Result<(), Failure> {
         let (as_sent, Some(headers)) = self.as_sent() else { return Ok(()) };
-        let mirrored = HeaderParameter::in_schema(tool.input_schema());
-        let mirrored = mirrored
+        let header_parameters = HeaderParameter::in_schema(tool.input_schema());
+        let header_parameters = header_parameters
             .map_err(|why| Failure::internal(schema_mistake(tool.name(), &format!("is invalid: {why}"))))?;
-        check_headers(&mirrored, as_sent, headers)
+        check_headers(&header_parameters, as_sent, headers)
     }
 }
 
 /// A proxy may act on a header, so it must agree with the body (2026-07-28, Tools, "x-mcp-header").
-fn check_headers(mirrored: &[HeaderParameter], as_sent: &Request, headers: &Headers) -> Result<(), Failure> {
-    mirrored.iter().try_for_each(|parameter| {
+fn check_headers(
+    header_parameters: &[HeaderParameter],
+    as_sent: &Request,
+    headers: &Headers,
+) -> Result<(), Failure> {
+    header_parameters.iter().try_for_each(|parameter| {
         let found = parameter.find(as_sent.raw_arguments());
         let value = found.as_ref().ok().and_then(HeaderParameter::text);
         // serde also reads an enum from an object and a struct from an array, unseen by any proxy.
@@ -153,7 +159,7 @@ impl Entry {
             return Err(r#"must have "type": "object", so its arguments must be a struct or a map"#.into());
         }
         Ok(Self {
-            mirrored: HeaderParameter::in_schema(tool.input_schema())
+            header_parameters: HeaderParameter::in_schema(tool.input_schema())
                 .map_err(|why| format!("is invalid: {why}"))?,
             tool,
             #[cfg(feature = "jsonschema")]

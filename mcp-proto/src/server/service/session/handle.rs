@@ -8,8 +8,8 @@ use crate::model::{InputRequest, Notification};
 use crate::server::service::{Core, Service};
 use crate::{ErrorCode, Json, RpcError};
 
-/// One client that stays: an HTTP session, or a byte stream of any revision. Two handles are equal if they are of
-/// the same client.
+/// A handle to a client whose session lasts beyond one request: an HTTP session, or a byte stream of any revision. Two
+/// handles are equal if they are of the same client.
 #[derive(Clone)]
 pub struct SessionHandle {
     service: Weak<Core>,

@@ -44,6 +44,7 @@ pub(crate) enum SessionKind {
     Stream,
 }
 
+/// A machine's `Session` and its output behind a lock, as transports, jobs and the timer all use it.
 #[derive(Debug)]
 pub(crate) struct SharedSession {
     pub(super) kind: SessionKind,
@@ -64,10 +65,13 @@ pub(crate) struct SessionState {
     /// The calls that ended under the lock. They hold wakers and the application's data, so they are dropped
     /// after it is released.
     ended: SmallQueue<ActiveCall>,
+    /// When a message last came or a stream was last open. The session timeout counts from here.
     last_used: Instant,
     /// When the calls of a stream whose input has ended are given up.
     pub(super) closes_at: Option<Instant>,
+    /// New requests are refused, and the main stream ends with the last call in flight.
     is_draining: bool,
+    /// The session has ended. It stays only for its output to be read.
     pub(super) is_closed: bool,
     #[cfg(feature = "replicas")]
     pub(super) sharing: Option<Box<Sharing>>,
@@ -82,6 +86,7 @@ struct ActiveCall {
     answerers: Vec<Arc<Caller>>,
     /// The call's place among those in flight, while it waits for input. Otherwise its job has it.
     permit: Option<Permit>,
+    /// Woken when the call is cancelled or over.
     on_end: SmallQueue<Waker>,
 }
 
@@ -281,7 +286,7 @@ impl SessionState {
         handler_result: Option<HandlerResult>,
         mut permit: Permit,
     ) -> Option<Permit> {
-        let spent = match (&handler_result, self.calls.find(|call| call.id == id)) {
+        let to_drop = match (&handler_result, self.calls.find(|call| call.id == id)) {
             (Some(HandlerResult::Ask(..)), Some(call)) => call.permit.replace(permit),
             _ => {
                 permit.release();
@@ -292,7 +297,7 @@ impl SessionState {
         if let Some(handler_result) = handler_result {
             self.machine.finish(&service.0.identity, service.limits(), id, handler_result);
         }
-        spent
+        to_drop
     }
 
     /// Ends the call's HTTP response early, if its client knows to come back for the rest (2025-11-25,
@@ -341,7 +346,7 @@ impl SessionState {
     fn deliver(&mut self, service: &Service) -> Notes {
         let (now, mut notes) = (self.machine.now, Notes::default());
         while let Some((stream_id, output)) = self.machine.output.pop() {
-            if let Some(output) = notes.sift(output) {
+            if let Some(output) = notes.keep_if_note(output) {
                 self.outbox.deliver(stream_id, output, now, service.limits());
             }
         }

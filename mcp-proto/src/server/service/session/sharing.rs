@@ -11,11 +11,13 @@ use crate::{Instant, Object};
 /// What a session has because other replicas serve it too.
 #[derive(Debug)]
 pub(crate) enum Sharing {
+    /// A session of Streamable HTTP has a copy on each replica that its client has reached.
     Copy(SessionCopy),
     /// A session of HTTP+SSE stays with its stream. This is who opened that.
     Stream(Arc<Caller>),
 }
 
+/// What this replica's copy of a session knows of the record that all copies share.
 #[derive(Debug)]
 pub(crate) struct SessionCopy {
     pub(crate) version: u64,
@@ -38,7 +40,7 @@ impl SessionState {
     }
 
     /// Takes over what a record says, unless a later one is known.
-    pub(crate) fn adopt(&mut self, version: u64, record: Object, now: Instant) -> Option<()> {
+    pub(crate) fn apply_record(&mut self, version: u64, record: Object, now: Instant) -> Option<()> {
         if self.copy().is_some_and(|copy| copy.version > version) {
             return Some(());
         }

@@ -14,7 +14,8 @@ const KEPT_UNUSED: usize = 1024;
 
 /// What a replica adds to [`Tasks`].
 pub(crate) struct Leases {
-    pub(crate) lease: Duration,
+    /// How long a lease lasts unless it is renewed.
+    pub(crate) duration: Duration,
     /// The keys of the latest runs that never began. If the reply to a write was lost, one may have a lease.
     pub(crate) unused: Mutex<VecDeque<u128>>,
     pub(super) has_own_store: bool,
@@ -22,7 +23,7 @@ pub(crate) struct Leases {
 
 impl Default for Leases {
     fn default() -> Self {
-        Self { lease: Duration::from_secs(10), unused: Mutex::default(), has_own_store: false }
+        Self { duration: Duration::from_secs(10), unused: Mutex::default(), has_own_store: false }
     }
 }
 
@@ -37,14 +38,14 @@ impl Tasks {
     /// With a [shared store](crate::server::ServerOptions::with_shared_store), how long a task stays `working` after
     /// its replica was last heard of. It is renewed after a third of that. The default is 10 seconds, and the least 2.
     pub fn with_lease(mut self, lease: Duration) -> Self {
-        self.replicas.lease = lease.max(Duration::from_secs(2));
+        self.leases.duration = lease.max(Duration::from_secs(2));
         self
     }
 
     /// `wrap` gets the store that the application has named, if it has.
     pub(crate) fn wrap_store(&mut self, wrap: impl FnOnce(Option<Box<dyn AnyStore>>) -> Box<dyn AnyStore>) {
         let store = core::mem::replace(&mut self.store, Box::new(MemoryTaskStore::new()));
-        self.store = wrap(self.replicas.has_own_store.then_some(store));
+        self.store = wrap(self.leases.has_own_store.then_some(store));
     }
 }
 
@@ -71,7 +72,7 @@ impl StoredTask {
 impl TaskPermit {
     pub(super) fn note_if_unused(&self, tasks: &Tasks) {
         if self.service.0.has_store() && self.running.latest.with(|latest| latest.is_none()) {
-            tasks.replicas.unused.with(|unused| {
+            tasks.leases.unused.with(|unused| {
                 unused.push_front(self.key);
                 unused.truncate(KEPT_UNUSED);
             });

@@ -46,7 +46,7 @@ const MAX_RETRIES: usize = 32;
 pub struct Tasks {
     pub(super) store: Box<dyn AnyStore>,
     #[cfg(feature = "replicas")]
-    pub(super) replicas: Leases,
+    pub(super) leases: Leases,
     pub(super) ttl: Duration,
     pub(super) poll_interval: Duration,
     running_limit: usize,
@@ -59,7 +59,7 @@ impl Default for Tasks {
         Self {
             store: Box::new(MemoryTaskStore::new()),
             #[cfg(feature = "replicas")]
-            replicas: Default::default(),
+            leases: Default::default(),
             ttl: Duration::from_secs(3600),
             poll_interval: Duration::from_millis(500),
             running_limit: 256,
@@ -80,7 +80,7 @@ impl Tasks {
         self.store = Box::new(store);
         #[cfg(feature = "replicas")]
         {
-            self.replicas.has_own_store = true;
+            self.leases.has_own_store = true;
         }
         self
     }
@@ -100,7 +100,7 @@ impl Tasks {
         Self { running_limit, ..self }
     }
 
-    pub(super) fn local(&self, id: &str) -> Option<Arc<Running>> {
+    pub(super) fn find_running(&self, id: &str) -> Option<Arc<Running>> {
         self.running.with(|all| all.values().find(|running| running.id == id).cloned())
     }
 
@@ -131,13 +131,13 @@ impl Tasks {
 }
 
 impl Service {
-    /// Stops the running tasks that have expired, or all of them.
-    pub(super) fn stop_tasks(&self, all: bool) {
+    /// Stops the running tasks that have expired, or at a shutdown all of them.
+    pub(super) fn stop_tasks(&self, is_shutdown: bool) {
         let (Some(tasks), now) = (self.0.router.state::<Tasks>(), self.unix_time()) else { return };
-        let is_due = |running: &&Arc<Running>| all || running.expires_at <= now;
+        let is_due = |running: &&Arc<Running>| is_shutdown || running.expires_at <= now;
         let due: Vec<_> = tasks.running.with(|running| running.values().filter(is_due).cloned().collect());
         for running in due {
-            running.stop(if all { Stop::Shutdown } else { Stop::Unwanted });
+            running.stop(if is_shutdown { Stop::Shutdown } else { Stop::Unwanted });
         }
     }
 }

@@ -21,7 +21,10 @@ use crate::server::sync::Mutex;
 pub(crate) struct TaskState {
     /// Set if this run of the handler is a task.
     pub(crate) running: Option<Arc<Running>>,
+    /// Set before a write to the store after which only this request can run the task, so hanging up must not cancel
+    /// it.
     is_committed: AtomicBool,
+    /// The task to start once the response is out.
     next: Mutex<Option<Box<TaskRun>>>,
 }
 
@@ -46,6 +49,7 @@ struct State {
 pub(crate) enum Stop {
     /// It has ended, was cancelled or has expired.
     Unwanted,
+    /// The server is stopping, so the task is saved as failed, or left for another replica.
     Shutdown,
 }
 

@@ -175,10 +175,10 @@ impl CallSpan {
     pub(crate) fn conclude(&self, run: &HandlerRun, outcome: Handled) -> HandlerResult {
         let is_refused =
             |failure: &Failure| matches!(*failure.0, FailureKind::Refusal(..) | FailureKind::RateLimited(_));
-        let is_turned_away = outcome.as_ref().is_err_and(is_refused) || run.is_before_handler.load(Relaxed);
+        let is_refusal = outcome.as_ref().is_err_and(is_refused) || run.is_before_handler.load(Relaxed);
         let handler_result = run.conclude(outcome);
         if let HandlerResult::Respond(response) = &handler_result {
-            self.end(run, response, response.is_error && is_turned_away);
+            self.end(run, response, response.is_error && is_refusal);
         }
         handler_result
     }

@@ -36,9 +36,11 @@ pub(super) struct Admitted {
     pub(super) address: ClientAddress,
 }
 
+/// What a dispatched request is to be answered with.
 pub(super) enum Answer {
     Whole(HttpResponse),
-    /// The first output decides between the two others. The id is of a request that may yet be cancelled.
+    /// The call is running, and its first output decides between a whole response and a stream. The id is of a request
+    /// that may yet be cancelled.
     Undecided(Reader, Replies, Option<RequestId>),
     Stream(EventStream),
     /// A replica waits for its store or for another replica, which have time limits of their own.
@@ -72,6 +74,7 @@ pub(super) struct Dispatcher<'a> {
     pub(super) reply_headers: &'a mut Headers,
 }
 
+/// The body of a `POST`. A lone request is read early, as its method and revision decide which session it goes to.
 enum Posted {
     Request(Request),
     Other(Packet),
@@ -139,13 +142,13 @@ impl Dispatcher<'_> {
             Packet::Single(Message::Request(id, invocation)) => Posted::Request(Request::new(id, invocation)),
             other => Posted::Other(other),
         };
-        let answering = |refusal: HttpResponse| refusal.answering(posted.id());
+        let with_request_id = |refusal: HttpResponse| refusal.with_request_id(posted.id());
         let form = if is_one_shot {
             admission::require_json(headers)
         } else {
             admission::negotiate(headers, options.replies)
         };
-        let mut form = form.map_err(answering)?;
+        let mut form = form.map_err(with_request_id)?;
         let session = match &posted {
             Posted::Request(request) if !request.is_stateless && request.method() == method::INITIALIZE => {
                 if has_sessions {
@@ -162,7 +165,7 @@ impl Dispatcher<'_> {
                         let why = "Method not found: this server cannot keep a stream open for subscriptions";
                         return Err(refusal(Failure::refusal(404, ErrorCode::METHOD_NOT_FOUND, why)));
                     }
-                    admission::require_stream(headers).map_err(answering)?;
+                    admission::require_stream(headers).map_err(with_request_id)?;
                     self.service.0.registry.insert(&session, &options.limits).map_err(refusal)?;
                     form = Replies::Sse;
                 }
@@ -183,7 +186,7 @@ impl Dispatcher<'_> {
                     return Ok(Self::post_shared(replica, caller, posted, form));
                 }
                 self.find_session(caller, SessionKind::Http, headers.get(header::SESSION_ID))
-                    .map_err(answering)?
+                    .map_err(with_request_id)?
             }
             // A request without the header speaks 2025-03-26 (2025-11-25, Transports, "Protocol Version Header").
             _ => per_request(Some(version.unwrap_or(Version::V2025_03_26))),
@@ -328,7 +331,7 @@ impl Dispatcher<'_> {
             let id = if let Packet::Single(Message::Request(id, _)) = &packet { Some(id) } else { None };
             resource
                 .check_message(caller.principal.as_ref(), &packet)
-                .map_err(|refusal| refusal.answering(id))?;
+                .map_err(|refusal| refusal.with_request_id(id))?;
         }
         Ok(packet)
     }

@@ -20,15 +20,15 @@ use crate::server::service::session::{Reader, ReplyForm, SharedSession};
 use crate::server::{Failure, HttpResponse, Replies, Request};
 use crate::{Bytes, ErrorCode, Json};
 
-/// What is left of a dispatch once its wait is over.
-pub(crate) type Rest = Box<dyn FnOnce(Dispatcher<'_>) -> Answer + Send>;
-pub(crate) type Waiting = BoxFuture<Rest>;
+/// The rest of a dispatch, to run once its wait is over.
+pub(crate) type Continuation = Box<dyn FnOnce(Dispatcher<'_>) -> Answer + Send>;
+pub(crate) type Waiting = BoxFuture<Continuation>;
 
-fn then(rest: impl FnOnce(Dispatcher<'_>) -> Answer + Send + 'static) -> Rest {
-    Box::new(rest)
+fn then(continuation: impl FnOnce(Dispatcher<'_>) -> Answer + Send + 'static) -> Continuation {
+    Box::new(continuation)
 }
 
-fn whole(response: HttpResponse) -> Rest {
+fn whole(response: HttpResponse) -> Continuation {
     then(|_| Answer::Whole(response))
 }
 
@@ -36,7 +36,7 @@ fn whole(response: HttpResponse) -> Rest {
 fn wait(
     caller: &Arc<Caller>,
     id: Option<RequestId>,
-    work: impl Future<Output = Result<Rest, Failure>> + Send + 'static,
+    work: impl Future<Output = Result<Continuation, Failure>> + Send + 'static,
 ) -> Answer {
     let caller = Arc::clone(caller);
     Answer::Waiting(Box::pin(async move {
@@ -230,7 +230,7 @@ async fn respond_once_saved(
     reader: Reader,
     mut changes: Vec<Request>,
     (form, cancellable): (Replies, Option<RequestId>),
-) -> Result<Rest, Failure> {
+) -> Result<Continuation, Failure> {
     let ReplyForm::Whole(Some(response)) = poll_fn(|task| reader.poll_form(task.waker(), false)).await else {
         return Ok(whole(unanswered(cancellable, form)));
     };
@@ -259,7 +259,7 @@ async fn respond_once_saved(
     Ok(whole(HttpResponse::new(status::OK).with_body(EVENT_STREAM, event)))
 }
 
-/// The statuses are those of a server that is alone.
+/// Finds the caller's session. It refuses with the same statuses as a server without replicas.
 async fn find(replica: &Replica, caller: &Caller) -> Result<Arc<SharedSession>, Failure> {
     let refusal = |status, why| Failure::refusal(status, ErrorCode::INVALID_REQUEST, why);
     let id = caller.headers.get(header::SESSION_ID).ok_or_else(|| refusal(400, NO_SESSION_ID))?;

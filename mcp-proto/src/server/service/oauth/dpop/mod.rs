@@ -137,7 +137,13 @@ impl Dpop {
 
     /// Whether a proof is for the URL of this request. That comes from the settings: behind a proxy the request does not
     /// show it, and whoever brings a proof that was made for another server also chooses `Host`.
-    fn is_meant(&self, service: &Service, resource: &str, head: &RequestHead, proof: &Proof) -> bool {
+    fn is_for_request_url(
+        &self,
+        service: &Service,
+        resource: &str,
+        head: &RequestHead,
+        proof: &Proof,
+    ) -> bool {
         let path = head.path();
         let is_endpoint =
             path == "/" || service.0.options.path.as_ref().is_some_and(|ours| same_path(ours, path));
@@ -190,7 +196,7 @@ impl ProtectedResource {
         if proof.method != head.method() {
             return Err(invalid("the DPoP proof is for another method"));
         }
-        if !dpop.is_meant(&service, &self.resource, head, &proof) {
+        if !dpop.is_for_request_url(&service, &self.resource, head, &proof) {
             return Err(invalid("the DPoP proof is for another URL; Dpop::with_public_url allows more"));
         }
         if proof.token_hash != dpop::hash(token) {

@@ -20,15 +20,15 @@ const SHARED: [&str; 4] = [method::CALL_TOOL, method::GET_PROMPT, method::READ_R
 /// Gives the routers inside a router. A live router's check gives those that it is about to hold.
 type MountsOf<'a> = &'a dyn Fn(&Router) -> Arc<Vec<Mount>>;
 
-struct Walk<'a> {
+struct Checker<'a> {
     mounts_of: MountsOf<'a>,
     /// The place of each thing so far, by the words that name it.
     places: BTreeMap<String, String>,
 }
 
-/// What a router takes from those around it.
+/// What a router inherits from those that it is inside.
 #[derive(Default)]
-struct Surroundings {
+struct Inherited {
     prefix: String,
     /// How it came to be inside, for errors.
     origin: String,
@@ -42,14 +42,14 @@ pub(crate) fn check(root: &Router) -> Result<(), String> {
 }
 
 pub(super) fn check_with(root: &Router, mounts_of: MountsOf<'_>) -> Result<(), String> {
-    Walk { mounts_of, places: BTreeMap::new() }.visit(root, &Surroundings::default())
+    Checker { mounts_of, places: BTreeMap::new() }.visit(root, &Inherited::default())
 }
 
-impl Walk<'_> {
-    fn visit(&mut self, router: &Router, around: &Surroundings) -> Result<(), String> {
-        let validates = router.check_schemas(around.validates)?;
-        for (what, id) in names(router, &around.prefix) {
-            let place = format!("{}{}", router.handler(id).location, around.origin);
+impl Checker<'_> {
+    fn visit(&mut self, router: &Router, inherited: &Inherited) -> Result<(), String> {
+        let validates = router.check_schemas(inherited.validates)?;
+        for (what, id) in names(router, &inherited.prefix) {
+            let place = format!("{}{}", router.handler(id).location, inherited.origin);
             if let Some(first) = self.places.insert(what.clone(), place.clone()) {
                 return Err(clash(&what, &first, &place));
             }
@@ -63,17 +63,17 @@ impl Walk<'_> {
             };
             // The router that `From` puts around a live one is none of the application's.
             let origin = match mount.router.live {
-                Some(_) => around.origin.clone(),
-                None => format!(", {how} at {}{}", mount.location, around.origin),
+                Some(_) => inherited.origin.clone(),
+                None => format!(", {how} at {}{}", mount.location, inherited.origin),
             };
-            let prefix = format!("{}{}", around.prefix, mount.prefix);
-            self.visit(&mount.router, &Surroundings { prefix, origin, validates })?;
+            let prefix = format!("{}{}", inherited.prefix, mount.prefix);
+            self.visit(&mount.router, &Inherited { prefix, origin, validates })?;
         }
         Ok(())
     }
 }
 
-/// All of this router's own that no other may have too.
+/// The names in this router that no other may have too, each in words for an error.
 fn names(router: &Router, prefix: &str) -> Vec<(String, HandlerId)> {
     let named = |kind: &str, name: &str| format!("the {kind} {:?}", format!("{prefix}{name}"));
     let others = |kind: &str| format!("a handler for other {kind} whose names begin with {prefix:?}");

@@ -44,7 +44,8 @@ impl Router {
         found.cloned()
     }
 
-    /// Those that take any URI or any method, where that is the best claim. Only trying tells which has the subject.
+    /// The mounted routers that take any URI or any method, if none has a better claim. Only asking them in turn tells
+    /// which has the subject.
     pub(crate) fn mounts_to_try(&self, subject: Subject<'_>) -> Vec<Mount> {
         let has_no_prefix = matches!(subject, Subject::Resource(_) | Subject::Method(_));
         if !has_no_prefix || self.mounts().is_empty() || self.claim(subject) != Some(Claim::Others(0)) {

@@ -50,7 +50,7 @@ impl LiveRouter {
     #[track_caller]
     pub fn insert(&self, key: impl Into<String>, router: Router) -> Result<(), Error> {
         let invalid = |why| Error::new(ErrorKind::Invalid, why);
-        if let Some(mistake) = router.mistake.clone().or_else(|| fixed_at_start(&router)) {
+        if let Some(mistake) = router.mistake.clone().or_else(|| startup_only_part(&router)) {
             return Err(invalid(mistake));
         }
         #[cfg(feature = "skills")]
@@ -137,7 +137,7 @@ impl LiveRouter {
 }
 
 /// Names what the router has that a running server cannot take on.
-fn fixed_at_start(router: &Router) -> Option<String> {
+fn startup_only_part(router: &Router) -> Option<String> {
     let is_fixed = |(_identifier, _): (&str, _)| {
         #[cfg(feature = "skills")]
         return !router.has_extension_for_skills(_identifier);
@@ -160,7 +160,7 @@ fn fixed_at_start(router: &Router) -> Option<String> {
 
 impl From<LiveRouter> for Router {
     fn from(live: LiveRouter) -> Self {
-        let inner = Self::new().with_notifier(live.notifier.clone()).offer_what(|_| true);
+        let inner = Self::new().with_notifier(live.notifier.clone()).offer_served(|_| true);
         // A live router's own mounts are not looked at, so whatever is added later goes into the one around it.
         Self::new().merge(Self { live: Some(live), ..inner })
     }

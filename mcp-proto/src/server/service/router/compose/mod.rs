@@ -70,7 +70,7 @@ impl Router {
 
     #[track_caller]
     fn include(mut self, prefix: String, mut inner: Router) -> Self {
-        self = self.take_over_settings(&mut inner).offer_what(|name| inner.methods.contains_key(name));
+        self = self.move_settings_from(&mut inner).offer_served(|name| inner.methods.contains_key(name));
         let mount = Mount::new(prefix, None, inner);
         Arc::make_mut(&mut self.mounts).push(mount);
         self.with_layers()
@@ -78,7 +78,7 @@ impl Router {
 
     /// Moves here what belongs to the whole server.
     #[track_caller]
-    fn take_over_settings(mut self, inner: &mut Router) -> Self {
+    fn move_settings_from(mut self, inner: &mut Router) -> Self {
         self.mistake = self.mistake.or(inner.mistake.take());
         self.on_notification.append(&mut inner.on_notification);
         for (name, settings) in Capabilities::from(mem::take(&mut inner.declared)).extra.iter() {
@@ -103,7 +103,7 @@ impl Router {
     }
 
     /// Declares each capability whose method passes `is_served`.
-    fn offer_what(mut self, is_served: impl Fn(&str) -> bool) -> Self {
+    fn offer_served(mut self, is_served: impl Fn(&str) -> bool) -> Self {
         if is_served(method::LIST_TOOLS) {
             self = self.offer::<Tool>();
         }

@@ -15,7 +15,7 @@ use crate::server::service::alarms::Alarm;
 use crate::server::{Request, Router};
 use crate::{Instant, Json, Object};
 
-/// A list that contexts share the tail of. The innermost change comes first.
+/// A linked list, with the innermost change first. A context shares the rest with the one that it was made from.
 #[derive(Clone, Default)]
 pub(super) struct Changes(Option<Arc<(Change, Changes)>>);
 
@@ -90,8 +90,9 @@ impl Context {
         Self { middleware: index.map(|index| index as u32), ..self }
     }
 
-    /// A key of middleware says where that stands, so that nothing else takes its answer for its own.
-    pub(super) fn own_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
+    /// Adds the position of the middleware to the key of its question, so that a handler or other middleware with the
+    /// same key does not get its answer.
+    pub(super) fn scoped_key<'a>(&self, key: &'a str) -> Cow<'a, str> {
         self.middleware.map_or(key.into(), |index| format!("{key}@{}.{index}", self.routers().count()).into())
     }
 

@@ -111,17 +111,17 @@ impl Context {
     ///
     /// The answer is the client's word. Check it like any argument.
     pub fn elicit(&self, key: &str, question: ElicitRequest) -> Result<ElicitResult, Failure> {
-        self.note(self.request().elicit(&self.own_key(key), question))
+        self.remember_question(self.request().elicit(&self.scoped_key(key), question))
     }
 
     /// What the client's model says. See [`elicit`](Self::elicit) for how it arrives.
     pub fn sample(&self, key: &str, request: SamplingRequest) -> Result<SamplingResult, Failure> {
-        self.note(self.request().sample(&self.own_key(key), request))
+        self.remember_question(self.request().sample(&self.scoped_key(key), request))
     }
 
     /// The client's folders. See [`elicit`](Self::elicit) for how they arrive.
     pub fn roots(&self, key: &str) -> Result<ListRootsResult, Failure> {
-        self.note(self.request().roots(&self.own_key(key)))
+        self.remember_question(self.request().roots(&self.scoped_key(key)))
     }
 
     /// Lets go of the HTTP connection while the call goes on, if the client can come back for the rest.
@@ -135,7 +135,7 @@ impl Context {
         Self { run: Arc::new(run), changes: Changes::default(), middleware: None }
     }
 
-    fn note<T>(&self, answer: Result<T, Failure>) -> Result<T, Failure> {
+    fn remember_question<T>(&self, answer: Result<T, Failure>) -> Result<T, Failure> {
         answer.inspect_err(|failure| {
             if let FailureKind::Input { questions, .. } = &*failure.0 {
                 self.run.remember(questions);

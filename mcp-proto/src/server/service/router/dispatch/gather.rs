@@ -1,4 +1,4 @@
-//! Lists of a router that has layers: gathering the items of mounted routers, and looking one item up.
+//! The lists of a router that has layers: gathering the items of mounted routers, and looking one item up.
 
 use alloc::format;
 use alloc::string::String;

@@ -109,11 +109,11 @@ async fn try_each(cx: &Context, subject: Subject<'_>, mounts: &[Mount]) -> Handl
             outcome => return outcome,
         }
     }
-    let telling = failures.into_iter().min_by_key(Failure::is_about_unknown_subject);
-    Err(telling.unwrap_or_else(|| Failure::method_not_found(cx.request().method())))
+    let most_informative = failures.into_iter().min_by_key(Failure::is_about_unknown_subject);
+    Err(most_informative.unwrap_or_else(|| Failure::method_not_found(cx.request().method())))
 }
 
-/// Reading again does no harm. Any other request goes on only if it has certainly not run.
+/// A resource may be read twice, so any real failure moves on. Another request does only if it has certainly not run.
 fn may_try_another(failure: &Failure, subject: Subject<'_>) -> bool {
     match subject {
         Subject::Resource(_) => !failure.is_input_required() && !failure.is_task_request(),
@@ -128,7 +128,7 @@ async fn complete(cx: &Context) -> Handled {
     let subject =
         reference.name().map_or(Subject::Template(reference.uri().unwrap_or_default()), Subject::Prompt);
     let owner = router.mount_for(subject).filter(|mount| completes(mount, subject));
-    let Some(mount) = owner.or_else(|| spare_completer(router)) else { return run_own(cx).await };
+    let Some(mount) = owner.or_else(|| completion_only_mount(router)) else { return run_own(cx).await };
     let inner = match (mount.inside(subject), params.read::<Object>("ref")) {
         (Some(Subject::Prompt(name)), Some(reference)) => {
             cx.clone().with_params(params.clone().with("ref", reference.with("name", name)))
@@ -141,18 +141,18 @@ async fn complete(cx: &Context) -> Handled {
 fn completes(mount: &Mount, subject: Subject<'_>) -> bool {
     let deeper = |subject| mount.router.mount_for(subject).is_some_and(|inner| completes(&inner, subject));
     mount.router.has_own_handler(method::COMPLETE)
-        || spare_completer(&mount.router).is_some()
+        || completion_only_mount(&mount.router).is_some()
         || mount.inside(subject).is_some_and(deeper)
 }
 
 /// A merged router that holds nothing but a handler for the others' prompts and templates.
-fn spare_completer(router: &Router) -> Option<Mount> {
-    let is_spare = |mount: &&Mount| {
+fn completion_only_mount(router: &Router) -> Option<Mount> {
+    let is_completion_only = |mount: &&Mount| {
         let has = |list| mount.router.methods.contains_key(list);
         let is_bare = mount.prefix.is_empty() && !has(method::LIST_PROMPTS) && !has(method::LIST_RESOURCES);
         is_bare && mount.router.has_own_handler(method::COMPLETE) && !router.has_own_handler(method::COMPLETE)
     };
-    router.mounts().iter().find(is_spare).cloned()
+    router.mounts().iter().find(is_completion_only).cloned()
 }
 
 /// A method that the session acts on itself needs the approval of every router that it concerns.
@@ -173,8 +173,8 @@ async fn approve(cx: &Context) -> Handled {
     Ok(members.into())
 }
 
-/// A router with resources has a say in the subscriptions to those, with its middleware too, and not in those to
-/// another's. `uris` is missing unless the request is about subscriptions.
+/// Whether the mounted router must approve the request. One with resources, and its middleware, sees the subscriptions
+/// to its own resources and no others. `uris` is `None` unless the request is about subscriptions.
 fn is_concerned(router: &Router, mount: &Mount, name: &str, uris: Option<&[String]>) -> bool {
     let has_handler = mount.router.any_handler(name);
     let Some(uris) = uris.filter(|_| mount.router.methods.contains_key(method::LIST_RESOURCES)) else {
@@ -196,8 +196,8 @@ async fn run_own(cx: &Context) -> Handled {
     }
     let handler = cx.router().handler(id);
     let mut running = match handler.is_plain {
-        true => run_plain(cx, start_later(cx.clone(), id)).await?,
-        false => catch_panic(start_later(cx.clone(), id)).ok_or_else(Failure::panicked)?,
+        true => run_plain(cx, handler_starter(cx.clone(), id)).await?,
+        false => catch_panic(handler_starter(cx.clone(), id)).ok_or_else(Failure::panicked)?,
     };
     let reply = poll_fn(|task| {
         catch_panic(|| running.as_mut().poll(task)).unwrap_or_else(|| Poll::Ready(Err(Failure::panicked())))
@@ -209,6 +209,6 @@ async fn run_own(cx: &Context) -> Handled {
 }
 
 /// A plain handler does all its work in this function, and the future only writes its value out.
-fn start_later(cx: Context, id: HandlerId) -> impl FnOnce() -> BoxFuture<Handled> + Send {
+fn handler_starter(cx: Context, id: HandlerId) -> impl FnOnce() -> BoxFuture<Handled> + Send {
     move || (cx.router().handler(id).start)(cx.clone())
 }

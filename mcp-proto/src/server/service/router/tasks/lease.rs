@@ -22,7 +22,7 @@ use crate::server::{Context, Failure, StoredTask, Tasks};
 /// How often a run looks whether it has a new status message to store, or its lease is due.
 const INTERVAL: Duration = Duration::from_millis(500);
 
-/// A task that brings its replica down must not bring down all.
+/// Bounds how many replicas a task can crash.
 const MAX_RESTARTS: u64 = 2;
 
 impl StoredTask {
@@ -39,7 +39,7 @@ impl TaskPermit {
     /// Gives the task's lease to this run.
     pub(super) fn take_lease(&self, cx: &Context, tasks: &Tasks, stored: &mut StoredTask) {
         if let Some(replica) = cx.run.service.replica() {
-            stored.set_lease(&replica.tag(self.key), cx.unix_time().saturating_add(tasks.replicas.lease));
+            stored.set_lease(&replica.tag(self.key), cx.unix_time().saturating_add(tasks.leases.duration));
         }
     }
 }
@@ -51,7 +51,7 @@ impl TaskRun {
         let (cx, running, run) = (cx.clone(), Arc::clone(&self.permit.running), replica.tag(self.permit.key));
         running.latest.with(|latest| *latest = Some(self.stored.clone()));
         replica.spawn(|replica| async move {
-            while running.outlasts(replica.sleep_until(replica.now() + INTERVAL)).await {
+            while running.is_wanted_after(replica.sleep_until(replica.now() + INTERVAL)).await {
                 let _tried_again_next_time = renew(&cx, &running, &run).await;
             }
         });
@@ -78,7 +78,7 @@ impl TaskRun {
                 Err(failure) if is_outage(&failure) => {}
                 saved => return saved,
             }
-            if !running.outlasts(replica.sleep(Duration::ZERO)).await {
+            if !running.is_wanted_after(replica.sleep(Duration::ZERO)).await {
                 return Ok(None);
             }
         }
@@ -87,7 +87,7 @@ impl TaskRun {
 
 impl Running {
     /// Whether the run is still wanted after `wait`. It ends early if not.
-    async fn outlasts(&self, wait: impl Future<Output = ()>) -> bool {
+    async fn is_wanted_after(&self, wait: impl Future<Output = ()>) -> bool {
         let mut wait = pin!(wait);
         poll_fn(|task| match self.is_wanted(Some(task.waker())) {
             true => wait.as_mut().poll(task).map(|()| true),
@@ -104,11 +104,11 @@ async fn renew(cx: &Context, running: &Running, run: &str) -> Result<(), Failure
     let left = stored.lease().map(|lease| lease.until.saturating_sub(now)).unwrap_or_default();
     if message != stored.task.status_message {
         (stored.task.status_message, stored.task.last_updated_at) = (message, timestamp(now));
-    } else if left > tasks.replicas.lease / 3 * 2 {
+    } else if left > tasks.leases.duration / 3 * 2 {
         return Ok(());
     }
     stored.version = stored.version.saturating_add(1);
-    stored.set_lease(run, now.saturating_add(tasks.replicas.lease));
+    stored.set_lease(run, now.saturating_add(tasks.leases.duration));
     let latest =
         if tasks.store.swap(&stored).await? { Some(stored) } else { tasks.store.get(&running.id).await? };
     match latest.filter(|latest| latest.is_leased_to(run)) {
@@ -167,6 +167,6 @@ pub(super) fn stop_run(cx: &Context, cancelled: &StoredTask) {
     if let Some((replica, run)) =
         cx.run.service.replica().zip(run).filter(|(replica, run)| !replica.owns(run))
     {
-        replica.tell(&run, message(kind::STOP_RUN).with("run", &*run));
+        replica.publish_soon(&run, message(kind::STOP_RUN).with("run", &*run));
     }
 }

@@ -33,13 +33,13 @@ const MAX_TASKS: usize = 64;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// One task of one listener.
-struct Followed<'a> {
+struct FollowedTask<'a> {
     cx: &'a Context,
     id: String,
     signal: Arc<Signal>,
     due: Instant,
     /// What the listener was told last.
-    told: Object,
+    last_sent: Object,
 }
 
 /// The call itself, which gives the tasks that its caller may hear of.
@@ -84,7 +84,7 @@ async fn find_tasks(cx: Context) -> Handled {
 }
 
 async fn report_changes(cx: Context, ids: Vec<String>) -> Handled {
-    let mut all: Vec<_> = ids.into_iter().map(|id| Followed::new(&cx, id)).collect();
+    let mut all: Vec<_> = ids.into_iter().map(|id| FollowedTask::new(&cx, id)).collect();
     while let Some(index) = next_due(&cx, &all).await {
         if !all[index].refresh().await {
             all.swap_remove(index);
@@ -94,7 +94,7 @@ async fn report_changes(cx: Context, ids: Vec<String>) -> Handled {
 }
 
 /// Waits until a task has changed or is due, and gives its place.
-async fn next_due(cx: &Context, all: &[Followed<'_>]) -> Option<usize> {
+async fn next_due(cx: &Context, all: &[FollowedTask<'_>]) -> Option<usize> {
     let (at, earliest) = all.iter().map(|task| task.due).zip(0..).min()?;
     let mut alarm = pin!(cx.sleep_until(at));
     poll_fn(|task| match all.iter().position(|it| it.signal.poll(task.waker()).is_ready()) {
@@ -114,11 +114,11 @@ async fn get(cx: &Context, id: &str) -> Result<Object, Failure> {
     Ok(task)
 }
 
-impl<'a> Followed<'a> {
-    /// It counts as changed, so that the listener hears first how it stands.
+impl<'a> FollowedTask<'a> {
+    /// It counts as changed, so that the listener first gets the task's present state.
     fn new(cx: &'a Context, id: String) -> Self {
         let signal = Arc::new(Signal::changed());
-        let followed = Self { cx, id, signal, due: cx.latest_time(), told: Object::new() };
+        let followed = Self { cx, id, signal, due: cx.latest_time(), last_sent: Object::new() };
         cx.run.service.0.followed_tasks.with(|count| *count += 1);
         if let Some(Listeners(all)) = followed.listeners() {
             all.with(|all| all.insert(followed.key(), Arc::clone(&followed.signal)));
@@ -132,11 +132,11 @@ impl<'a> Followed<'a> {
             Ok(task) => {
                 let is_final = task.read::<TaskStatus>("status").is_some_and(|status| status.is_final());
                 let pause = pause_between_polls(task.read("pollIntervalMs"));
-                if task != self.told && self.tell(&task) {
+                if task != self.last_sent && self.send(&task) {
                     if is_final {
                         return false;
                     }
-                    self.told = task;
+                    self.last_sent = task;
                 }
                 pause
             }
@@ -147,8 +147,8 @@ impl<'a> Followed<'a> {
         true
     }
 
-    /// A slow reader is told nothing until it has caught up, and then how the task stands by then.
-    fn tell(&self, task: &Object) -> bool {
+    /// Says whether it was sent. A slow reader gets nothing until it has caught up, and then the task's latest state.
+    fn send(&self, task: &Object) -> bool {
         let inner = &self.cx.run;
         inner.session.update(&inner.service, |state| {
             let has_room = !state.is_backlogged(&inner.service);
@@ -169,7 +169,7 @@ impl<'a> Followed<'a> {
     }
 }
 
-impl Drop for Followed<'_> {
+impl Drop for FollowedTask<'_> {
     fn drop(&mut self) {
         self.cx.run.service.0.followed_tasks.with(|count| *count -= 1);
         if let Some(Listeners(all)) = self.listeners() {

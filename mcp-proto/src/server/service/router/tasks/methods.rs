@@ -68,7 +68,7 @@ pub(super) async fn get((): (), cx: Context) -> Result<Object, Failure> {
         None => find(&cx).await?,
     };
     let mut task = stored.task;
-    match cx.tasks()?.local(task.id()) {
+    match cx.tasks()?.find_running(task.id()) {
         // Another replica has cancelled it.
         Some(running) if task.status.is_final() => running.stop(Stop::Unwanted),
         Some(running) if task.status == TaskStatus::Working => task.status_message = running.message(),
@@ -88,7 +88,7 @@ pub(super) async fn cancel((): (), cx: Context) -> Result<Object, Failure> {
     let _cancelled = tasks.change(&cx.run.service, stored, cancel).await?;
     #[cfg(feature = "replicas")]
     _cancelled.inspect(|stored| super::lease::stop_run(&cx, stored));
-    if let Some(running) = tasks.local(&id) {
+    if let Some(running) = tasks.find_running(&id) {
         running.stop(Stop::Unwanted);
     }
     Ok(Object::new())
@@ -145,7 +145,7 @@ async fn find(cx: &Context) -> Result<StoredTask, Failure> {
 
 pub(super) fn require_scopes(cx: &Context, scopes: &[String]) -> Result<(), Failure> {
     if let Some(Err(challenge)) = protection(cx).map(|it| it.require(cx.principal(), scopes)) {
-        cx.run.session.challenge.get_or_init(|| challenge.answering(Some(&cx.request().id)).into());
+        cx.run.session.challenge.get_or_init(|| challenge.with_request_id(Some(&cx.request().id)).into());
         // For a reply that is a stream already.
         let why = format!("the task needs the scopes {}", scopes.join(" "));
         return Err(Failure::refusal(403, ErrorCode::INVALID_REQUEST, why));

@@ -27,7 +27,7 @@ const KEPT_STREAMS: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Outbox {
     kind: SessionKind,
-    all: SmallQueue<Stream>,
+    streams: SmallQueue<Stream>,
     /// The number of the newest reader that took a stream over.
     readers: u64,
     /// Wakes a `StreamInput` that has stopped reading.
@@ -56,18 +56,20 @@ struct Stream {
     response_status: Option<u16>,
     /// Whether the handler has asked to end the HTTP response early.
     is_released: bool,
+    /// When its last output came. It is kept for resumption until the resume timeout after this.
     ended: Option<Instant>,
+    /// The number of the one reader that may take its output. A client that reconnects takes it from the last.
     reader: Option<u64>,
     waker: Option<Waker>,
 }
 
 impl Outbox {
     pub(crate) fn new(kind: SessionKind) -> Self {
-        let mut all = SmallQueue::default();
+        let mut streams = SmallQueue::default();
         if !matches!(kind, SessionKind::Request | SessionKind::OneShot) {
-            all.push(Stream::new(StreamId::MAIN, true));
+            streams.push(Stream::new(StreamId::MAIN, true));
         }
-        Self { kind, all, readers: 0, input_waker: None, deferred: Deferred::default() }
+        Self { kind, streams, readers: 0, input_waker: None, deferred: Deferred::default() }
     }
 
     pub(crate) fn register_input(&mut self, waker: &Waker) {
@@ -79,20 +81,20 @@ impl Outbox {
     }
 
     pub(crate) fn has_reader(&self) -> bool {
-        self.all.iter().any(|stream| stream.reader.is_some())
+        self.streams.iter().any(|stream| stream.reader.is_some())
     }
 
     pub(crate) fn backlog(&self) -> usize {
-        self.all.iter().map(|stream| stream.backlog).sum()
+        self.streams.iter().map(|stream| stream.backlog).sum()
     }
 
     pub(crate) fn deliver(&mut self, stream_id: StreamId, output: Output, now: Instant, limits: &Limits) {
         let is_shared = matches!(self.kind, SessionKind::Legacy | SessionKind::Stream);
         // A question whose own stream is gone can still go out on the session's main one.
         let is_orphaned = matches!(output, Output::Essential(_))
-            && self.all.iter().all(|stream| stream.stream_id != stream_id);
+            && self.streams.iter().all(|stream| stream.stream_id != stream_id);
         let target = if is_shared || is_orphaned { StreamId::MAIN } else { stream_id };
-        let Some(stream) = self.all.find(|stream| stream.stream_id == target && stream.ended.is_none())
+        let Some(stream) = self.streams.find(|stream| stream.stream_id == target && stream.ended.is_none())
         else {
             return;
         };
@@ -132,7 +134,7 @@ impl Outbox {
     pub(crate) fn release(&mut self, stream_id: StreamId) {
         let is_session = self.kind == SessionKind::Http;
         if let Some(stream) =
-            self.all.find(|stream| is_session && stream.stream_id == stream_id && stream.can_stream)
+            self.streams.find(|stream| is_session && stream.stream_id == stream_id && stream.can_stream)
         {
             stream.is_released = true;
             self.deferred.wake(&mut stream.waker);
@@ -142,20 +144,20 @@ impl Outbox {
     pub(super) fn expire(&mut self, now: Instant, limits: &Limits) {
         let is_stale =
             |stream: &Stream| stream.ended.is_some_and(|ended| now - ended >= limits.resume_timeout);
-        while self.all.take(|stream| stream.is_retained() && is_stale(stream)).is_some() {}
+        while self.streams.take(|stream| stream.is_retained() && is_stale(stream)).is_some() {}
     }
 
     /// Bounds what finished calls leave behind. Those that were read to their end go first.
     fn prune(&mut self, limits: &Limits) {
         loop {
-            let left = || self.all.iter().filter(|stream| stream.is_retained());
+            let left = || self.streams.iter().filter(|stream| stream.is_retained());
             let (count, bytes) =
                 (left().count(), left().map(|it| it.backlog + it.history_size).sum::<usize>());
             if count <= 1 || count <= KEPT_STREAMS && bytes <= limits.backlog {
                 return;
             }
-            if self.all.take(|stream| stream.is_retained() && stream.waiting.is_empty()).is_none() {
-                self.all.take(Stream::is_retained);
+            if self.streams.take(|stream| stream.is_retained() && stream.waiting.is_empty()).is_none() {
+                self.streams.take(Stream::is_retained);
             }
         }
     }
@@ -165,28 +167,30 @@ impl Outbox {
 #[cfg(feature = "replicas")]
 impl Outbox {
     pub(super) fn end_main_reader(&mut self) {
-        if let Some(stream) = self.all.find(|stream| stream.stream_id == StreamId::MAIN) {
+        if let Some(stream) = self.streams.find(|stream| stream.stream_id == StreamId::MAIN) {
             stream.reader = None;
             self.deferred.wake(&mut stream.waker);
         }
     }
 
-    /// Has what followed the event `last` wait again. Says whether the stream has missed nothing since.
+    /// Queues again the events that followed `last`. Says whether the history still had them all.
     pub(crate) fn rewind_main(&mut self, last: Option<u64>) -> bool {
-        let Some(stream) = self.all.find(|stream| stream.stream_id == StreamId::MAIN) else { return false };
+        let Some(stream) = self.streams.find(|stream| stream.stream_id == StreamId::MAIN) else {
+            return false;
+        };
         let last = last.unwrap_or(stream.sent);
         stream.rewind(last);
         stream.sent == last && stream.ended.is_none()
     }
 
     pub(crate) fn take_main_output(&mut self) -> Vec<Vec<u8>> {
-        let mut stream = self.all.find(|stream| stream.stream_id == StreamId::MAIN);
+        let mut stream = self.streams.find(|stream| stream.stream_id == StreamId::MAIN);
         iter::from_fn(|| stream.as_mut()?.next()).collect()
     }
 
     /// Whether nobody has read the stream past this event, and nobody is reading it.
-    pub(crate) fn is_left_at(&self, stream_id: StreamId, last: u64) -> bool {
-        self.all.iter().any(|it| it.stream_id == stream_id && it.reader.is_none() && it.sent == last)
+    pub(crate) fn is_unread_after(&self, stream_id: StreamId, last: u64) -> bool {
+        self.streams.iter().any(|it| it.stream_id == stream_id && it.reader.is_none() && it.sent == last)
     }
 }
 

@@ -38,7 +38,7 @@ impl Reader {
     pub(crate) fn open(service: Service, session: Arc<SharedSession>, can_stream: bool) -> Self {
         let stream_id = session.with(|state| {
             let stream_id = state.machine.open_stream();
-            state.outbox.all.push(Stream { reader: Some(0), ..Stream::new(stream_id, can_stream) });
+            state.outbox.streams.push(Stream { reader: Some(0), ..Stream::new(stream_id, can_stream) });
             stream_id
         });
         Self { service, session, stream_id, number: 0 }
@@ -52,8 +52,8 @@ impl Reader {
         last: Option<u64>,
     ) -> Option<Self> {
         let number = session.with(|state| {
-            let Outbox { all, readers, deferred, .. } = &mut state.outbox;
-            let stream = all.find(|stream| stream.stream_id == stream_id)?;
+            let Outbox { streams, readers, deferred, .. } = &mut state.outbox;
+            let stream = streams.find(|stream| stream.stream_id == stream_id)?;
             if let Some(last) = last {
                 if !(stream.first..=stream.sent).contains(&last)
                     || stream.history.is_none()
@@ -89,7 +89,7 @@ impl Reader {
     /// Keeps what is sent from here on, and gives the number of an event that marks this point.
     pub(crate) fn start_history(&self) -> Option<u64> {
         self.session.with(|state| {
-            let stream = state.outbox.all.find(|stream| self.owns(stream))?;
+            let stream = state.outbox.streams.find(|stream| self.owns(stream))?;
             (stream.history, stream.history_size) = (Some(VecDeque::new()), 0);
             stream.sent += 1;
             stream.first = stream.sent;
@@ -142,8 +142,9 @@ impl Reader {
     /// The number of the last event that was handed out.
     #[cfg(feature = "replicas")]
     pub(crate) fn sent(&self) -> u64 {
-        self.session
-            .with(|state| state.outbox.all.find(|it| it.stream_id == self.stream_id).map_or(0, |it| it.sent))
+        self.session.with(|state| {
+            state.outbox.streams.find(|it| it.stream_id == self.stream_id).map_or(0, |it| it.sent)
+        })
     }
 
     /// Gives the next message of a stream that keeps no history, or `None` at its end.
@@ -165,7 +166,7 @@ impl Reader {
     /// Registers `waker` if `visit` is pending. `None` once another reader has taken the stream over.
     fn poll<T>(&self, waker: &Waker, visit: impl FnOnce(&mut Stream) -> Poll<T>) -> Option<Poll<T>> {
         self.session.with(|state| {
-            let stream = state.outbox.all.find(|stream| self.owns(stream))?;
+            let stream = state.outbox.streams.find(|stream| self.owns(stream))?;
             let backlog = stream.backlog;
             let polled = visit(stream);
             if polled.is_pending() {
@@ -191,12 +192,12 @@ impl Drop for Reader {
         }
         self.session.with(|state| {
             let outbox = &mut state.outbox;
-            let Some(stream) = outbox.all.find(|stream| self.owns(stream)) else { return };
+            let Some(stream) = outbox.streams.find(|stream| self.owns(stream)) else { return };
             stream.reader = None;
             outbox.deferred.clear(&mut stream.waker);
             // Without an event id the client has no way back to the stream.
             if stream.history.is_none() && self.stream_id != StreamId::MAIN {
-                outbox.all.take(|stream| stream.stream_id == self.stream_id);
+                outbox.streams.take(|stream| stream.stream_id == self.stream_id);
             } else {
                 outbox.prune(self.service.limits());
             }

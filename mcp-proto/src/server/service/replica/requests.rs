@@ -103,12 +103,12 @@ pub(super) fn damaged() -> Failure {
 }
 
 /// The task store of a replica: the router's own, or else the shared one.
-pub(super) struct GuardedTasks {
+pub(super) struct TimeLimitedTaskStore {
     pub(super) state: Arc<ReplicaState>,
     pub(super) own: Option<Box<dyn AnyStore>>,
 }
 
-impl GuardedTasks {
+impl TimeLimitedTaskStore {
     async fn request<'a, T>(
         &'a self,
         start: impl FnOnce(&'a dyn AnyStore) -> StoreFuture<'a, T>,
@@ -118,7 +118,7 @@ impl GuardedTasks {
     }
 }
 
-impl TaskStore for GuardedTasks {
+impl TaskStore for TimeLimitedTaskStore {
     async fn create(&self, task: &StoredTask) -> Result<(), Failure> {
         self.request(|store| store.add(task)).await
     }
