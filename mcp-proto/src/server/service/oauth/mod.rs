@@ -26,7 +26,8 @@ const RULE_PANICKED: &str = "the scope rule panicked";
 
 type Rule = Box<dyn Fn(&Invocation) -> Vec<String> + Send + Sync>;
 
-/// What a server tells clients about the tokens that it takes. See [`ServerOptions::with_oauth`].
+/// What a server tells clients about the tokens that it takes. See
+/// [`ServerOptions::with_oauth`](crate::server::ServerOptions::with_oauth).
 #[must_use]
 pub struct ProtectedResource {
     resource: String,
