@@ -3,7 +3,7 @@
 #![no_main]
 
 use mcp_driver::Endpoint;
-use mcp_driver::http::Tls;
+use mcp_driver::http::rustls_0_23::Tls;
 
 /// What goes wrong when the text is taken for roots, and for a client's certificate with its key.
 fn errors(text: &[u8]) -> [Option<String>; 2] {
@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let found = errors(bytes);
     let text = String::from_utf8_lossy(bytes);
     for error in found.iter().flatten() {
-        let is_base64 = |line: &&str| line.len() >= 16 && line.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_base64 =
+            |line: &&str| line.len() >= 16 && line.bytes().all(|byte| byte.is_ascii_alphanumeric());
         assert!(!text.lines().filter(is_base64).any(|line| error.contains(line)), "{error}");
     }
     // What begins with this byte may be DER, which is no text.

@@ -20,6 +20,8 @@ fn hint_by_remedy(error: &Error, network: &network::Flags) -> Option<&'static st
     Some(match error.remedy()? {
         Remedy::MessageUrl => "say where the server takes messages with --message-url URL",
         Remedy::Transport => "leave --transport out, or try --transport streamable-http",
+        // The server may want a key of its own, and no login.
+        Remedy::Login if error.status() == Some(401) => return None,
         Remedy::Login => "log in with `mcpctl login SERVER`",
         Remedy::ClientId => "register a client with the provider, and give `mcpctl login` its --client-id ID",
         Remedy::ClientSecret => "check the --client-id, and put its secret into MCPCTL_CLIENT_SECRET",

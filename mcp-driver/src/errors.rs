@@ -33,19 +33,6 @@ pub fn tunnel(host: &str, cause: impl Into<Cause>) -> Error {
         .with_remedy(Remedy::Proxy)
 }
 
-/// An HTTP proxy answered with this status instead of giving a tunnel or forwarding a request.
-pub fn proxy_status(host: &str, status: u16) -> Error {
-    let what = match status {
-        401 | 407 => {
-            "wants another user name and password in its URL, or NTLM or Negotiate, which are not supported, to reach"
-        }
-        403 => "does not allow access to",
-        _ => "did not reach",
-    };
-    Error::new(ErrorKind::Connect, format!("the proxy {what} {host} (HTTP {status})"))
-        .with_remedy(Remedy::Proxy)
-}
-
 /// The TLS handshake failed, or there is no TLS to make it with.
 pub fn tls(host: &str, cause: impl Into<Cause>) -> Error {
     Error::new(ErrorKind::Tls, format!("TLS with {host} failed")).with_source(cause)
@@ -77,4 +64,20 @@ pub fn spawn(command: &Command, cause: impl Into<Cause>) -> Error {
 pub fn exited(status: io::Result<ExitStatus>) -> Error {
     let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
     Error::new(ErrorKind::Disconnected, format!("the server's process ended{how}"))
+}
+
+/// A server cannot listen. An address that does not parse is the caller's mistake.
+pub fn bind(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidInput => {
+            Error::new(ErrorKind::Invalid, "the address must be a host and a port, such as 127.0.0.1:8000")
+                .with_source(cause)
+        }
+        _ => io("cannot listen at the address", cause),
+    }
+}
+
+/// What else could not be done, and why.
+pub fn io(what: &str, cause: impl Into<Cause>) -> Error {
+    Error::new(ErrorKind::Io, what).with_source(cause)
 }

@@ -59,8 +59,6 @@ pub use mcp_proto::{
 #[doc(no_inline)]
 pub use process::Launcher;
 pub use runtime::{BoxFuture, Runtime};
-#[cfg(feature = "server")]
-pub use server::system_environment;
 pub use shared::InputContext;
 
 /// Why the application's own code, or a library under a plug-in, failed.

@@ -37,7 +37,7 @@ pub(crate) async fn run_until<T>(
 }
 
 /// The primitives of the shared client. `tests/locking/run` swaps them for those of a model checker.
-#[cfg(not(all(test, feature = "_model-check")))]
+#[cfg(not(all(test, model_check)))]
 pub(crate) mod checked {
     pub(crate) use std::sync::Mutex;
     pub(crate) use std::thread_local;
@@ -45,7 +45,7 @@ pub(crate) mod checked {
     pub(crate) use super::lock;
 }
 
-#[cfg(all(test, feature = "_model-check"))]
+#[cfg(all(test, model_check))]
 pub(crate) mod checked {
     pub(crate) use shuttle::sync::Mutex;
     pub(crate) use shuttle::thread_local;

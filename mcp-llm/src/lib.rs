@@ -20,7 +20,7 @@
 //! let mut toolbox = Toolbox::new(Options::new().with_api(Api::Chat).with_strict(true));
 //! toolbox.add("docs", [search]);
 //! let offer = toolbox.offer(&Selection::new())?;
-//! let request = json!({ "model": "gpt-5", "messages": [], "tools": offer.tools() });
+//! let request = json!({ "model": "gpt-5", "messages": [], "tools": offer.definitions() });
 //!
 //! // In strict mode the model writes every parameter, and null for one that it leaves out.
 //! let reply = Reply::parse(Api::Chat, r#"{"choices": [{"message": {"tool_calls": [{"id": "call_1",

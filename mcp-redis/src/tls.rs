@@ -10,7 +10,7 @@ use crate::{Redis, invalid};
 
 impl Redis {
     /// Trusts these certificates, in PEM, in place of the system's.
-    pub fn with_root_certificates(mut self, pem: impl AsRef<[u8]>) -> Result<Self, Error> {
+    pub fn with_only_root_certificates(mut self, pem: impl AsRef<[u8]>) -> Result<Self, Error> {
         self.certificates.root_cert = Some(certificates(pem.as_ref(), "the store's root certificates")?);
         self.use_certificates()
     }
@@ -41,7 +41,7 @@ pub(crate) fn prepare(address: &ConnectionAddr) -> Result<(), Error> {
     let ConnectionAddr::TcpTls { insecure, .. } = address else { return Ok(()) };
     if *insecure {
         return Err(invalid(
-            "the store's certificate is always checked; Redis::with_root_certificates trusts your own",
+            "the store's certificate is always checked; Redis::with_only_root_certificates trusts your own",
         ));
     }
     if CryptoProvider::get_default().is_none() {

@@ -16,7 +16,7 @@ use std::time::Duration;
 use clap::Parser;
 use mcp_proto::codec::{Frame, sse};
 use mcp_transport_blocking::agent::{Api, Assembler, Options, Reply, Tools, Turn};
-use mcp_transport_blocking::servers::{Change, Servers, State};
+use mcp_transport_blocking::servers::{CatalogueChange, Servers, State};
 use mcp_transport_blocking::{Json, Object, json};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -92,9 +92,11 @@ pub fn run(task: &Task, variable: impl Fn(&str) -> Option<String>, out: &mut imp
 fn warn_of_failures(turn: &Turn) {
     for change in turn.changes() {
         match change {
-            Change::Failed(..) | Change::FileError(_) => eprintln!("warning: {change}"),
-            Change::State(name, State::Connecting) => eprintln!("warning: going on without {name:?} for now"),
-            Change::Tools(name, _) => {
+            CatalogueChange::Failed(..) | CatalogueChange::FileError(_) => eprintln!("warning: {change}"),
+            CatalogueChange::State(name, State::Connecting) => {
+                eprintln!("warning: going on without {name:?} for now")
+            }
+            CatalogueChange::Tools(name, _) => {
                 let skipped = turn.skipped().iter().filter(|(server, _)| server == name);
                 skipped.for_each(|(_, error)| eprintln!("warning: {error}"));
             }

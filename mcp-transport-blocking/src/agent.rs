@@ -122,6 +122,7 @@ impl Tools {
     }
 
     /// How many tools have been converted so far. It grows only when a tool is new or has changed.
+    #[doc(hidden)]
     pub fn conversions(&self) -> u64 {
         self.tools.conversions()
     }

@@ -138,7 +138,7 @@ impl Wake for Signal {
     }
 }
 
-#[cfg(not(feature = "_model-check"))]
+#[cfg(not(model_check))]
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
@@ -186,7 +186,7 @@ mod tests {
     }
 }
 
-#[cfg(feature = "_model-check")]
+#[cfg(model_check)]
 #[cfg(test)]
 mod model_check {
     use super::*;

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use mcp_driver::servers::{
-    Catalogue, Change, Difference, List, Listing, Lists, ServersConfig, State, Timing,
+    Catalogue, CatalogueChange, Difference, List, Listing, Lists, ServersConfig, State, Timing,
 };
 
 use crate::config::{ServerConfig, Variables};
@@ -35,14 +35,19 @@ use crate::{Client, ClientBuilder, Error, ErrorKind};
 pub struct Servers(Arc<Owner>);
 
 #[derive(Debug)]
-struct Owner(mcp_driver::servers::Servers);
+struct Owner {
+    servers: mcp_driver::servers::Servers,
+    /// False where the application holds the set too.
+    closes_on_drop: bool,
+}
 
 impl ClientBuilder {
     /// Makes a set of servers, each with a client from this builder. It does not wait for any of them.
     ///
     /// It fails only if the file cannot be read. What is wrong with an entry shows in its [`Listing`].
     pub fn start_servers(self, config: ServersConfig) -> Result<Servers, Error> {
-        block_on(self.0.start_servers(ThreadRuntime::new(), config)).map(Servers::from)
+        block_on(self.0.start_servers(ThreadRuntime::new(), config))
+            .map(|servers| Servers(Arc::new(Owner { servers, closes_on_drop: true })))
     }
 }
 
@@ -90,7 +95,7 @@ impl Servers {
     /// Ask for it for each call. When an entry changes, its old client stays open until the last of its calls
     /// and clones is gone.
     pub fn client(&self, name: &str) -> Result<Client, Error> {
-        self.as_ref().client(name).map(Client::from_set)
+        self.as_ref().client(name).map(Client::from)
     }
 
     /// Tells the set that a call of an item in `list` failed. If the error shows that the list is stale or the
@@ -125,22 +130,25 @@ impl Servers {
     }
 }
 
-/// For a set that was made with plug-ins of your own. Dropping the result closes it for its clones too.
+/// For a set that was made with plug-ins of your own. When its last clone of any driver is dropped, it closes in
+/// the background. To wait for that, [`close`](Servers::close) it.
 impl From<mcp_driver::servers::Servers> for Servers {
     fn from(servers: mcp_driver::servers::Servers) -> Self {
-        Self(Arc::new(Owner(servers)))
+        Self(Arc::new(Owner { servers, closes_on_drop: false }))
     }
 }
 
 /// For code that takes a set of any driver.
 impl AsRef<mcp_driver::servers::Servers> for Servers {
     fn as_ref(&self) -> &mcp_driver::servers::Servers {
-        &self.0.0
+        &self.0.servers
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        block_on(self.0.close());
+        if self.closes_on_drop {
+            block_on(self.servers.close());
+        }
     }
 }

@@ -118,6 +118,7 @@ impl Tools {
     }
 
     /// How many tools have been converted so far. It grows only when a tool is new or has changed.
+    #[doc(hidden)]
     pub fn conversions(&self) -> u64 {
         self.0.conversions()
     }

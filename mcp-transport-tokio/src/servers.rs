@@ -18,7 +18,7 @@
 use std::path::PathBuf;
 
 pub use mcp_driver::servers::{
-    Catalogue, Change, Difference, List, Listing, Lists, ServersConfig, State, Timing,
+    Catalogue, CatalogueChange, Difference, List, Listing, Lists, ServersConfig, State, Timing,
 };
 
 use crate::config::{ServerConfig, Variables};

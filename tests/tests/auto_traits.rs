@@ -15,7 +15,7 @@ macro_rules! assert_for_driver {
         assert_shareable! {
             $driver { Call<Object>, Canceller, Client, ClientBuilder, Connections, InputContext, Notifications, ToolCallSession }
             $driver::agent { Decision, Invocation, Tools, Turn }
-            $driver::servers { Catalogue, Change, Listing, Servers, ServersConfig }
+            $driver::servers { Catalogue, CatalogueChange, Listing, Servers, ServersConfig }
             $driver::auth { DeviceCode, FileStore, LoginRequest, Logout, LoopbackRedirect, MemoryStore, OAuth }
             $driver::server { Listener, Peer, Server, SharedServer }
         }

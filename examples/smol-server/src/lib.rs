@@ -74,7 +74,7 @@ pub async fn serve_stdio(service: Service) -> Result<(), Error> {
         loop {
             match poll_fn(|task| input.poll(now(), task)).await {
                 StreamStep::Read => match stdin.read(&mut buffer).await? {
-                    0 => input.handle_end(),
+                    0 => input.handle_input_end(),
                     length => input.handle_input(Bytes::copy_from_slice(&buffer[..length])),
                 },
                 StreamStep::Run(job) => spawn_job(job),

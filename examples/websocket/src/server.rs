@@ -28,6 +28,9 @@ pub async fn serve(
     let timer = service.timer();
     tokio::spawn(async move {
         while let Some(next) = timer.handle_timeout(now()) {
+            while let Some(job) = timer.take_job() {
+                tokio::spawn(run(job));
+            }
             let _either_way = timeout(next - now(), poll_fn(|task| timer.poll_early(task))).await;
         }
     });
@@ -50,7 +53,7 @@ async fn serve_client(socket: TcpStream, service: Service, check: Arc<Authentica
         loop {
             match poll_fn(|task| input.poll(now(), task)).await {
                 StreamStep::Read => match receiver.next().await {
-                    Some(Ok(Message::Text(message))) => input.handle_message(message.into()),
+                    Some(Ok(Message::Text(message))) => input.handle_message(message),
                     Some(Ok(_)) => {}
                     // No answer can reach the client any more.
                     Some(Err(_)) | None => return,

@@ -60,8 +60,7 @@ impl Server {
 impl Server {
     async fn respond(&self, request: &Request) -> Result<Response, JsValue> {
         let (head, body) = (read_head(request)?, read_body(request).await?);
-        let (head, body) =
-            self.0.respond(Instant::ZERO, head, Peer::mounted(), body.into()).await.into_parts();
+        let (head, body) = self.0.respond(Instant::ZERO, head, Peer::mounted(), body).await.into_parts();
 
         let (init, headers) = (ResponseInit::new(), Headers::new()?);
         for (name, value) in head.headers().iter() {

@@ -39,7 +39,7 @@ fn deny_alone_leaves_the_other_tools_and_the_prompts() {
 fn a_token_is_enforced_on_both_transports() {
     let folder = Folder::new();
     let file = folder.write("token", "open-sesame\r\n");
-    for options in [["--token-env", "BRIDGE_TOKEN"], ["--token-file", &file]] {
+    for options in [["--listen-token-env", "BRIDGE_TOKEN"], ["--listen-token-file", &file]] {
         let bridge = Bridge::to_http(&options);
         for url in [bridge.url.clone(), bridge.sse_url()] {
             let with = |value| Client::connect(Endpoint::new(&url).with_header("Authorization", value));
@@ -71,10 +71,10 @@ fn a_token_that_is_missing_or_empty_stops_the_bridge() {
     let folder = Folder::new();
     let (blank, absent) = (folder.write("blank", "\n"), folder.write("other", "") + "-absent");
     for (option, source) in [
-        ("--token-env", "UNSET"),
-        ("--token-env", "EMPTY"),
-        ("--token-file", &blank),
-        ("--token-file", &absent),
+        ("--listen-token-env", "UNSET"),
+        ("--listen-token-env", "EMPTY"),
+        ("--listen-token-file", &blank),
+        ("--listen-token-file", &absent),
     ] {
         let words = refusal(&["--listen", "127.0.0.1:0", option, source]);
         assert!(words.contains(source), "{words}");
@@ -87,5 +87,5 @@ fn an_address_beyond_loopback_needs_a_token() {
     // The port is taken, so not even a faulty bridge could open it to the network.
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let words = refusal(&["--listen", &format!("0.0.0.0:{}", taken.local_addr().unwrap().port())]);
-    assert!(words.contains("--token-env") && words.contains("--no-token"), "{words}");
+    assert!(words.contains("--listen-token-env") && words.contains("--no-listen-token"), "{words}");
 }

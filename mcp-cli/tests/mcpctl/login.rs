@@ -250,3 +250,15 @@ fn an_entry_of_a_workload_needs_no_login_and_keeps_to_its_own_identity() {
     it.expect(&["logout", "known", "--config", &file], true, "revoked");
     assert_eq!(it.issuer.state().logins, 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_bridge_logs_in_when_no_login_is_stored() {
+    let it = Setting::new("bridge");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
+    command.args(["bridge", &it.url]).env("MCPCTL_CREDENTIALS", &it.store).env("BROWSER", "true");
+    let bridge = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (has_succeeded, printed) = it.finish(bridge);
+    assert!(has_succeeded && printed.contains("log in at "), "{printed}");
+    it.expect(&["call", &it.url, "whoami"], true, "user");
+}

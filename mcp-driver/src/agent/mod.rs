@@ -16,7 +16,7 @@ pub use invocation::{Decision, Invocation};
 pub use mcp_llm::{Api, Assembler, Offer, Options, Outputs, Reply, Selection, ToolCall};
 
 use crate::model::CallToolResult;
-use crate::servers::{Catalogue, Change, List, Servers};
+use crate::servers::{Catalogue, CatalogueChange, List, Servers};
 use crate::sync::lock;
 use crate::{BoxFuture, Cause, Error, Json};
 
@@ -48,7 +48,7 @@ pub struct Tools {
 pub struct Turn {
     offer: Offer,
     catalogue: Catalogue,
-    changes: Vec<Change>,
+    changes: Vec<CatalogueChange>,
     skipped: Vec<(String, Error)>,
 }
 
@@ -165,6 +165,7 @@ impl Tools {
     }
 
     /// How many tools have been converted so far. It grows only when a tool is new or has changed.
+    #[doc(hidden)]
     pub fn conversions(&self) -> u64 {
         lock(&self.converted).conversions()
     }
@@ -173,7 +174,7 @@ impl Tools {
 impl Turn {
     /// The request's `tools`, or `None` if there are none: some APIs refuse an empty list.
     pub fn definitions(&self) -> Option<&Json> {
-        (!self.offer.is_empty()).then(|| self.offer.tools())
+        self.offer.definitions()
     }
 
     /// The functions that are shown.
@@ -187,7 +188,7 @@ impl Turn {
     }
 
     /// What has changed since the conversation's last turn. In its first, everything is new.
-    pub fn changes(&self) -> &[Change] {
+    pub fn changes(&self) -> &[CatalogueChange] {
         &self.changes
     }
 

@@ -90,10 +90,10 @@ fn still_allows(server: &Listing, tool: &str) -> bool {
 }
 
 fn denied(reason: &str) -> Error {
-    Error::new(ErrorKind::Cancelled, format!("the call was denied: {reason}"))
+    Error::new(ErrorKind::Denied, format!("the call was denied: {reason}"))
 }
 
 fn withheld() -> Error {
-    Error::new(ErrorKind::Cancelled, "the result was withheld, as it could not be checked")
+    Error::new(ErrorKind::Denied, "the result was withheld, as it could not be checked")
         .with_delivery(crate::Delivery::MaybeRan)
 }

@@ -8,7 +8,7 @@ use super::{CredentialStore, DeviceCode, IdentityRequest, LoginRequest};
 use crate::{BoxFuture, Cause, Error, ErrorKind, Object};
 
 type LoginHandler = Arc<dyn Fn(LoginRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
-type DeviceCodeHandler = Arc<dyn Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync>;
+type DeviceCodeHandler = Arc<dyn Fn(DeviceCode) -> BoxFuture<Result<(), Cause>> + Send + Sync>;
 type IdentityHandler = Arc<dyn Fn(IdentityRequest) -> BoxFuture<Result<String, Cause>> + Send + Sync>;
 type AssertionSigner = Arc<dyn Fn(&Object) -> Result<String, Cause> + Send + Sync>;
 pub(crate) type ProofSigner = Arc<dyn Fn(Vec<u8>) -> BoxFuture<Result<Vec<u8>, Cause>> + Send + Sync>;

@@ -11,7 +11,7 @@ mod connectors;
 #[cfg(feature = "server")]
 pub(crate) mod forward;
 mod http_plug_ins;
-#[cfg(feature = "_model-check")]
+#[cfg(model_check)]
 #[cfg(test)]
 mod model_check;
 #[cfg(feature = "config")]

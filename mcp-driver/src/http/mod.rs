@@ -2,9 +2,9 @@
 
 mod dial;
 mod proxy;
+#[cfg(feature = "rustls-0-23")]
+pub mod rustls_0_23;
 mod sink;
-#[cfg(feature = "rustls")]
-mod tls;
 
 use std::time::Duration;
 
@@ -12,10 +12,8 @@ use std::time::Duration;
 pub use dial::keep_alive;
 pub use dial::{ATTEMPT_DELAY, DIAL_TIMEOUT, KEEPALIVE_INTERVAL, is_hang_up, resolve};
 pub use mcp_proto::client::{ExchangeEnd, HttpRequest, Network, NetworkSetting, Pem, Proxy, ProxyProtocol};
-pub use proxy::{proxy_for, proxy_refusal, socks_destination};
+pub use proxy::{proxy_for, socks_destination};
 pub use sink::ResponseSink;
-#[cfg(feature = "rustls")]
-pub use tls::{Tls, TlsPeer};
 
 use crate::Error;
 
@@ -32,7 +30,8 @@ pub const IDLE_CONNECTIONS: usize = 64;
 ///   to run twice, so never retry what may have been written.
 /// - **Follow no redirect**, decode no `Content-Encoding`, and set no deadline on a response.
 /// - **Report every response**, whatever its status, and its body as it arrives. A server may refuse a request
-///   and hang up before it is all written, so read on after a write has failed.
+///   and hang up before it is all written, so read on after a write has failed. Only a proxy's own
+///   [refusal](Proxy::refusal) is no response.
 /// - **Run exchanges side by side.** An event stream stays open while other requests come and go.
 /// - **Hang up when an exchange is aborted.** In revision 2026-07-28 that is how a call is cancelled.
 /// - **Say [`NotSent`](ExchangeEnd::NotSent) only if no byte was written.** If in doubt, say

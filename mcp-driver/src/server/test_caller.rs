@@ -16,6 +16,7 @@ use crate::{ClientBuilder, Config, ErrorCode, Json, RpcError};
 #[must_use]
 pub struct TestCaller {
     config: Config,
+    version: Option<Version>,
     principal: Option<Principal>,
     /// Each with the words that its question must hold.
     answers: Vec<(String, Answer)>,
@@ -42,10 +43,10 @@ impl TestCaller {
 
     /// Speaks this revision.
     pub fn with_protocol_version(self, version: Version) -> Self {
-        Self { config: self.config.with_protocol_version(version), ..self }
+        Self { version: Some(version), ..self }
     }
 
-    /// Replaces the client's whole configuration, with any revision that was set before.
+    /// Replaces the client's configuration. A [revision](Self::with_protocol_version) that is set here holds all the same.
     pub fn with_config(self, config: Config) -> Self {
         Self { config, ..self }
     }
@@ -82,7 +83,10 @@ impl TestCaller {
 
     /// For a driver: the builder of this caller's client, and the peer to serve its stream as.
     pub fn into_parts(self) -> (ClientBuilder, Peer) {
-        let Self { config, principal, answers, samples, roots } = self;
+        let Self { mut config, version, principal, answers, samples, roots } = self;
+        if let Some(version) = version {
+            config = config.with_protocol_version(version);
+        }
         let (answers, samples) = (Arc::new(Mutex::new(answers)), Arc::new(Mutex::new(samples.into_iter())));
         let builder = ClientBuilder::default()
             .config(config)

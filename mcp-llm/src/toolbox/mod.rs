@@ -146,6 +146,7 @@ impl Toolbox {
     }
 
     /// How many tools have been converted so far. It stays as it is while no tool is new or has changed.
+    #[doc(hidden)]
     pub fn conversions(&self) -> u64 {
         self.conversions
     }

@@ -45,17 +45,12 @@ impl Offer {
         self.0.api
     }
 
-    /// The request's `tools`, an array.
-    pub fn tools(&self) -> &Json {
-        &self.0.tools
+    /// The request's `tools`, an array. With `None`, leave that member out, as some APIs refuse an empty one.
+    pub fn definitions(&self) -> Option<&Json> {
+        (!self.0.shown.is_empty()).then_some(&self.0.tools)
     }
 
-    /// Whether there are no tools. Leave `tools` out of such a request, as some APIs refuse an empty array.
-    pub fn is_empty(&self) -> bool {
-        self.0.shown.is_empty()
-    }
-
-    /// The functions in [`tools`](Self::tools). The search tool, if there is one, is the last.
+    /// The functions in the [`definitions`](Self::definitions). The search tool, if there is one, is the last.
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.0.shown.iter().map(Shown::function).chain(&self.0.search)
     }

@@ -70,7 +70,7 @@ fn requests(tools: &[(&str, Tool)], options: &Options, size: usize) -> Vec<Value
             let errors = toolbox.add(server[0].0, server.iter().map(|(_, tool)| for_model(tool)));
             assert!(errors.is_empty(), "{errors:?}");
         }
-        json!({"tools": toolbox.offer(&Selection::new()).unwrap().tools()})
+        json!({"tools": toolbox.offer(&Selection::new()).unwrap().definitions().unwrap()})
     };
     tools.chunks(size).map(request).collect()
 }

@@ -40,12 +40,15 @@ fn a_warm_turn_of_500_tools_converts_and_writes_nothing() {
         assert_eq!(toolbox.add("s", tools.clone()).len(), 1);
         toolbox.offer(&Selection::new().with_max_tools(5)).unwrap();
         let warm = toolbox.offer(&Selection::new()).unwrap();
-        assert!(std::ptr::eq(warm.tools().as_bytes(), first.tools().as_bytes()));
+        assert!(std::ptr::eq(
+            warm.definitions().unwrap().as_bytes(),
+            first.definitions().unwrap().as_bytes()
+        ));
         assert_eq!(toolbox.conversions(), 501);
 
         tools[7] = tools[7].clone().with_description("New");
         toolbox.add("s", tools);
-        assert!(toolbox.offer(&Selection::new()).unwrap().tools().as_text().contains("New"));
+        assert!(toolbox.offer(&Selection::new()).unwrap().definitions().unwrap().as_text().contains("New"));
         assert_eq!(toolbox.conversions(), 502);
     }
 }
@@ -108,9 +111,9 @@ fn each_api_has_its_own_list() {
         assert_eq!(options.api(), api);
         let mut toolbox = Toolbox::new(options);
         let empty = toolbox.offer(&Selection::new()).unwrap();
-        assert!(empty.is_empty() && empty.tools().as_text() == "[]");
+        assert_eq!(empty.definitions(), None);
         toolbox.add("", [Tool::new("t").with_description("D")]);
-        assert_eq!(value(toolbox.offer(&Selection::new()).unwrap().tools()), expected);
+        assert_eq!(value(toolbox.offer(&Selection::new()).unwrap().definitions().unwrap()), expected);
         assert_eq!(toolbox.definitions(api).unwrap().iter().map(value).collect::<Value>(), expected);
         assert!(toolbox.definitions(Api::Chat).unwrap_err().to_string().contains("with_api(Api::Chat)"));
     }
@@ -127,7 +130,7 @@ fn a_tool_outside_the_selection_is_not_offered_found_or_routed() {
 
     selection = selection.with_max_tools(3);
     let offer = toolbox.offer(&selection).unwrap();
-    assert!(!offer.tools().as_text().contains("secret"));
+    assert!(!offer.definitions().unwrap().as_text().contains("secret"));
     assert_eq!(search(&offer, &mut selection, "secret__wipe"), "No tool matches. Try other words.");
     assert!(
         offer
@@ -157,7 +160,7 @@ fn claudes_budget_goes_to_pinned_tools_and_then_to_the_cheapest() {
     assert_eq!(strict_names(&offer), ["o10", "o14", "u8"]);
     assert!(reports(offer.functions().next().unwrap(), ChangeKind::NotStrict, "#"));
     assert_eq!(
-        value(offer.tools()),
+        value(offer.definitions().unwrap()),
         toolbox.definitions(Api::Anthropic).unwrap().iter().map(value).collect::<Value>()
     );
     let pinned = toolbox.offer(&Selection::new().with_pinned(|_, tool| tool.name() == "o20")).unwrap();

@@ -54,6 +54,3 @@ pub use target::Target;
 #[cfg(all(feature = "tracing", target_has_atomic = "ptr"))]
 pub use tracer::Tracer;
 use wire_log::trace_wire;
-
-#[cfg(all(feature = "router-alloc", feature = "tracing"))]
-pub(crate) use crate::base::secrets;

@@ -21,9 +21,6 @@ pub(crate) mod name {
     pub(crate) const PARAM_PREFIX: &str = "mcp-param-";
     pub(crate) const SESSION_ID: &str = "mcp-session-id";
     pub(crate) const VERSION: &str = "mcp-protocol-version";
-
-    #[cfg(feature = "router-alloc")]
-    pub(crate) use super::media_type::JSON_OR_EVENT_STREAM as ACCEPT_BOTH;
 }
 
 /// The values of `Accept` and `Content-Type` that the protocol uses.

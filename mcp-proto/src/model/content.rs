@@ -227,7 +227,7 @@ impl ToJson for Content {
             Self::Other(json) => return json.write(out),
         };
         ObjectWriter::write(out, |object| {
-            object.constant("type", kind);
+            object.member("type", kind);
             block.write_members(object, &|name| name != "type");
         });
     }

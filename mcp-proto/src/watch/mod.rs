@@ -25,6 +25,7 @@ use tracing::{Level, Span};
 /// A hook is only ever called, so its panic leaves nothing of ours half done.
 type Hook<F> = Option<Arc<AssertUnwindSafe<Box<F>>>>;
 type Inject = dyn Fn(&Span) -> TraceContext + Send + Sync;
+#[cfg(feature = "router-alloc")]
 type Extract = dyn Fn(&Span, &TraceContext) + Send + Sync;
 
 /// What spans hold, and how they join a distributed trace. Clients and servers take the same value.
@@ -37,7 +38,7 @@ type Extract = dyn Fn(&Span, &TraceContext) + Send + Sync;
 #[must_use]
 pub struct Tracing {
     pub(crate) inject: Hook<Inject>,
-    #[cfg_attr(not(feature = "router-alloc"), expect(dead_code))]
+    #[cfg(feature = "router-alloc")]
     pub(crate) extract: Hook<Extract>,
     pub(crate) has_arguments: bool,
     pub(crate) has_results: bool,
@@ -56,6 +57,7 @@ impl Tracing {
 
     /// Makes the trace context that came with a request the parent of a server's new span, which has not been
     /// entered yet. It is not called for a request without one.
+    #[cfg(feature = "router-alloc")]
     pub fn with_extract(self, extract: impl Fn(&Span, &TraceContext) + Send + Sync + 'static) -> Self {
         Self { extract: Some(Arc::new(AssertUnwindSafe(Box::new(extract)))), ..self }
     }

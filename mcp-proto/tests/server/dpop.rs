@@ -187,6 +187,10 @@ fn clients_are_told_whether_it_is_required() {
         let document: Value = resource.metadata().decode().unwrap();
         assert_eq!(document["dpop_signing_alg_values_supported"], json!(["ES256"]));
         assert_eq!(document["dpop_bound_access_tokens_required"], required);
+        assert_eq!(
+            document["bearer_methods_supported"],
+            if required == true { json!([]) } else { json!(["header"]) }
+        );
         let mut server = Harness::new(options(resource));
         assert_eq!(challenge(&server.send(whoami())), expected);
         let reply = server.send(Proof::by("ann").on(Http::stateless(call("echo"))));

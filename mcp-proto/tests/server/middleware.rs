@@ -199,7 +199,7 @@ fn a_failure_can_be_inspected() {
         ("words", None)
     );
     let missing = Failure::resource_not_found("a://a");
-    assert!(missing.is_resource_not_found() && !missing.is_input_required() && !missing.is_task_request());
+    assert!(missing.is_resource_not_found() && !missing.is_input_required() && !missing.is_unfinished());
     assert_eq!(missing.message(), "Resource not found: a://a");
 }
 

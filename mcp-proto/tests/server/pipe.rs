@@ -19,7 +19,7 @@ impl Stream {
     fn new(limits: Limits, messages: &[Value]) -> Self {
         let server = Harness::new(limited(limits));
         let (mut pipe, output) = server.service.stream(server.now, Peer::local()).unwrap();
-        pipe.handle_input(messages.iter().map(|message| format!("{message}\n")).collect::<String>().into());
+        pipe.handle_input(messages.iter().map(|message| format!("{message}\n")).collect::<String>());
         Self { server, pipe, output, has_ended: false }
     }
 
@@ -80,8 +80,8 @@ fn a_burst_waits_for_a_free_call_but_cannot_shut_out_a_cancellation() {
 fn at_the_end_of_input_calls_get_five_seconds_and_questions_fail() {
     let mut stream = Stream::new(Limits::new(), &[initialize(SESSIONS), call("never"), call("both")]);
     // The last line needs no line feed.
-    stream.pipe.handle_input(call("gate").to_string().into());
-    stream.pipe.handle_end();
+    stream.pipe.handle_input(call("gate").to_string());
+    stream.pipe.handle_input_end();
     assert!(stream.feed());
     assert!(text_of(stream.read().last().unwrap()).contains("left without"));
     stream.server.advance(seconds(4));

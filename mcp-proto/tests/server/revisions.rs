@@ -26,6 +26,10 @@ fn in_each_revision(message: Value) -> [Value; 5] {
         .tool("object", "", |(), _| Ok(Structured(Point { x: 1 })))
         .tool("list", "", |(), _| Ok(Structured([1, 2])))
         .tool("bare", "", |(), _| Ok(CallToolResult::default().with_structured_content(json!({ "x": 1 }))))
+        .tool("linked", "", |(), _| {
+            let link = Content::ResourceLink(Resource::new("test://a", "a"));
+            Ok(CallToolResult::new([link]).with_structured_content(json!({ "x": 1 })))
+        })
         .resource(Resource::new("test://a", "a").with_title("T").with_icons(icons), |_| Ok("A"))
         .completion(|_, _| Ok(Vec::new()));
     let implementation = Implementation::new("n", "1").with_title("T").with_description("D");
@@ -85,6 +89,7 @@ fn what_a_client_cannot_read_becomes_text() {
     assert_eq!(presence(&lists, "/structuredContent"), "----+");
     assert!(lists.iter().all(|response| text_of(response) == "[1,2]"));
     assert_eq!(text_of(&in_each_revision(call("bare"))[0]), r#"{"x":1}"#);
+    assert_eq!(in_each_revision(call("linked"))[0]["result"]["content"][1]["text"], r#"{"x":1}"#);
 }
 
 #[test]

@@ -229,6 +229,18 @@ fn middleware_guards_and_filters_the_skills_of_its_own_router() {
 }
 
 #[test]
+fn a_folder_of_a_router_that_is_down_is_not_called_unknown() {
+    let down =
+        offering(&["a"]).with_middleware(async |_: Context, _: Next| Err::<AnyReply, _>("it is down".into()));
+    let mut server = Harness::of(Router::new().merge(down));
+    let folder = server.ask("resources/directory/read", json!({ "uri": "skill://a" }));
+    assert_eq!(
+        (&folder["error"]["code"], &folder["error"]["message"]),
+        (&json!(-32603), &json!("it is down"))
+    );
+}
+
+#[test]
 fn handlers_of_ones_own_join_the_list_or_serve_it_alone() {
     let daily = json!({ "uri": "skill://daily/SKILL.md", "resources": "dynamic" });
     let own = || {

@@ -237,7 +237,7 @@ fn on_a_byte_stream_a_cancellation_or_a_new_client_ends_it() {
             json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
         let (mut pipe, mut output) = server.service.stream(server.now, Peer::local()).unwrap();
         for (message, jobs) in [(message, 1), (ending, 0)] {
-            pipe.handle_input(format!("{message}\n").into());
+            pipe.handle_input(format!("{message}\n"));
             while let Poll::Ready(StreamStep::Run(job)) = pipe.poll(server.now, &mut task()) {
                 server.jobs.push(job);
             }

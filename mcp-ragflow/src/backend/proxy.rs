@@ -75,7 +75,7 @@ impl Proxy {
             return Ok(tunnel.call(url).await?);
         }
         let lookup = move || socks_destination(&Network::default(), &self.proxy, &self.ragflow);
-        let destination = tokio::task::spawn_blocking(lookup).await?.parse()?;
+        let destination = format!("http://{}", tokio::task::spawn_blocking(lookup).await?).parse()?;
         Ok(match (protocol, credentials) {
             (ProxyProtocol::Socks4, _) => SocksV4::new(address, tcp).call(destination).await?,
             (_, None) => SocksV5::new(address, tcp).call(destination).await?,

@@ -48,9 +48,9 @@ impl ClientBuilder {
     /// then waits for them to enter it. It may block.
     pub fn on_device_code(
         self,
-        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
+        show: impl Fn(DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
     ) -> Self {
-        Self(self.0.on_device_code(show))
+        Self(self.0.on_device_code(move |code| std::future::ready(show(code))))
     }
 
     /// Where the browser returns to for an entry whose `oauth` names no redirect URI.

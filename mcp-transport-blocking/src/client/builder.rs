@@ -96,7 +96,7 @@ impl ClientBuilder {
 
     /// Makes a client that connects when its first call needs it.
     pub fn build(self, target: impl Into<Target>) -> Result<Client, Error> {
-        self.0.build(ThreadRuntime::new(), target).map(Client::from)
+        self.0.build(ThreadRuntime::new(), target).map(Client::owning)
     }
 
     /// Connects over a byte stream that carries one message a line.
@@ -110,7 +110,7 @@ impl ClientBuilder {
     ) -> Result<Client, Error> {
         let (client, channel) = self.0.build_channel(ThreadRuntime::new())?;
         stream::start(channel, reader, writer)?;
-        connected(client.into())
+        connected(Client::owning(client))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::plug_ins::ThreadRuntime;
 impl ClientBuilder {
     /// Connects to the server of an entry. The entry's timeout, if it has one, becomes that of the calls.
     pub fn connect_server(self, server: &ServerConfig) -> Result<Client, Error> {
-        block_on(self.0.connect_server(ThreadRuntime::new(), server)).map(Client::from)
+        block_on(self.0.connect_server(ThreadRuntime::new(), server)).map(Client::owning)
     }
 
     /// Starts to connect to every enabled entry at once.
@@ -44,7 +44,7 @@ impl Iterator for Connections {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (entry, outcome) = block_on(self.0.next())?;
-        Some((entry, outcome.map(|(server, client)| (server, client.into()))))
+        Some((entry, outcome.map(|(server, client)| (server, Client::owning(client)))))
     }
 }
 

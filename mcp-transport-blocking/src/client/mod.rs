@@ -35,8 +35,8 @@ pub struct Client(Arc<Owner>);
 #[derive(Debug)]
 struct Owner {
     client: mcp_driver::Client,
-    /// A set of servers closes its clients itself.
-    belongs_to_set: bool,
+    /// False where others hold the client too: a set of servers, or the application.
+    closes_on_drop: bool,
 }
 
 impl Client {
@@ -142,9 +142,9 @@ impl Client {
         block_on(self.inner().close_within(timeout));
     }
 
-    #[cfg(feature = "config")]
-    pub(crate) fn from_set(client: mcp_driver::Client) -> Self {
-        Self(Arc::new(Owner { client, belongs_to_set: true }))
+    /// A client that this driver has made, and so closes.
+    pub(crate) fn owning(client: mcp_driver::Client) -> Self {
+        Self(Arc::new(Owner { client, closes_on_drop: true }))
     }
 
     fn inner(&self) -> &mcp_driver::Client {
@@ -152,10 +152,11 @@ impl Client {
     }
 }
 
-/// For a client that was made with plug-ins of your own. Dropping the result closes it for its clones too.
+/// For a client that was made with plug-ins of your own. When its last clone of any driver is dropped, it closes in
+/// the background. To wait for that, [`close`](Client::close) it.
 impl From<mcp_driver::Client> for Client {
     fn from(client: mcp_driver::Client) -> Self {
-        Self(Arc::new(Owner { client, belongs_to_set: false }))
+        Self(Arc::new(Owner { client, closes_on_drop: false }))
     }
 }
 
@@ -168,7 +169,7 @@ impl AsRef<mcp_driver::Client> for Client {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        if !self.belongs_to_set {
+        if self.closes_on_drop {
             block_on(self.client.close());
         }
     }

@@ -28,7 +28,7 @@ impl ClientBuilder {
     /// Like [`ToolCallSession::new`], with this builder's HTTP client, handlers and header callbacks.
     pub fn tool_session(self, config: &SessionConfig) -> ToolCallSession {
         let session = self.0.tool_session(ThreadRuntime::new(), config);
-        ToolCallSession { client: session.client().cloned().map(Client::from), session }
+        ToolCallSession { client: session.client().cloned().map(Client::owning), session }
     }
 }
 

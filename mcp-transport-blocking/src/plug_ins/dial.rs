@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use mcp_driver::errors;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-use mcp_driver::http::Tls;
+use mcp_driver::http::rustls_0_23::Tls;
 use mcp_driver::http::{
     DIAL_TIMEOUT, ExchangeEnd, IDLE_TIMEOUT, Network, NetworkSetting, Proxy, ProxyProtocol, proxy_for,
     resolve,

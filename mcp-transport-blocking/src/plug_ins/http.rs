@@ -16,7 +16,6 @@ use std::time::Instant;
 use mcp_driver::errors;
 use mcp_driver::http::{
     ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink,
-    proxy_refusal,
 };
 use ureq::http::Request;
 use ureq::{Agent, Body};
@@ -181,8 +180,8 @@ impl Exchange {
         let response = sent.map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
         let (head, body) = response.map_err(end_of)?.into_parts();
         let headers = || head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        if self.forwarder.is_some()
-            && let Some(refusal) = proxy_refusal(request.url(), head.status.as_u16(), headers())
+        if let Some(proxy) = &self.forwarder
+            && let Some(refusal) = proxy.refusal(request.url(), head.status.as_u16(), headers())
         {
             return Err(ExchangeEnd::NotSent(refusal));
         }

@@ -26,7 +26,7 @@ impl Launcher for ThreadLauncher {
         let child = system_command(command)
             .and_then(|mut process| process.spawn())
             .map_err(|cause| errors::spawn(command, cause))?;
-        let group = ProcessGroup::new(child.id());
+        let group = ProcessGroup::new(child.id())?;
         let own_group = group.clone();
         spawn("mcp-process", move || {
             #[cfg(target_os = "linux")]
@@ -95,7 +95,7 @@ mod tests {
     impl Launcher for WithThreads {
         fn launch(&self, command: &Command, channel: Channel) -> Result<Box<dyn Process>, Error> {
             let child = system_command(command).unwrap().spawn().unwrap();
-            let group = ProcessGroup::new(child.id());
+            let group = ProcessGroup::new(child.id()).unwrap();
             let own_group = group.clone();
             spawn("mcp-process", move || supervise(child, &channel, &own_group))?;
             Ok(Box::new(group))

@@ -28,7 +28,7 @@ pub(super) fn tunnel(
     let mut details = with_config(details, &config);
     details.run_connector = Arc::new(move |_| lock(&to_proxy).take().ok_or(ureq::Error::ConnectionFailed));
     run(&ConnectProxyConnector::default(), &details).map_err(|cause| match refusal_status(&cause) {
-        Some(status) => errors::proxy_status(url.host(), status),
+        Some(status) => proxy.tunnel_refusal(url, status),
         None => errors::tunnel(url.host(), cause),
     })
 }
@@ -48,7 +48,8 @@ pub(super) fn socks(
 ) -> Result<Box<dyn Transport>, Error> {
     let (host, port) = (proxy.url().host(), proxy.url().port());
     let addresses: Vec<SocketAddr> = resolve(network, host, port).map_err(errors::of_proxy)?;
-    let uri: Uri = socks_destination(network, proxy, url).parse().map_err(errors::request)?;
+    let uri: Uri =
+        format!("http://{}", socks_destination(network, proxy, url)).parse().map_err(errors::request)?;
     let (config, resolver) = (config(proxy)?, FixedResolver(addresses));
     let details = ConnectionDetails { uri: &uri, resolver: &resolver, ..with_config(details, &config) };
     match run(&SocksConnector::default(), &details).map_err(ureq::Error::into_io) {

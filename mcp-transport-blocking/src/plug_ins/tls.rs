@@ -6,7 +6,7 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use mcp_driver::http::TlsPeer;
+use mcp_driver::http::rustls_0_23::TlsPeer;
 use rustls::crypto::CryptoProvider;
 use rustls::{ClientConnection, StreamOwned};
 use ureq::unversioned::transport::{

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use mcp_driver::server::bind_failure;
+use mcp_driver::errors;
 use mcp_proto::codec::http1::{Framing, write_response_head};
 use mcp_proto::server::service::{Peer, Service};
 use mcp_proto::{Error, ErrorKind};
@@ -36,7 +36,7 @@ pub(super) struct Acceptor {
 impl Acceptor {
     pub(super) fn start(service: Service, socket: Socket, peer: Peer) -> Result<Self, Error> {
         let address =
-            socket.set_nonblocking(false).and_then(|()| socket.local_addr()).map_err(bind_failure)?;
+            socket.set_nonblocking(false).and_then(|()| socket.local_addr()).map_err(errors::bind)?;
         let (connections, (accepting, stopped)) =
             (Arc::new(Connections::new(service, peer)), mpsc::channel());
         let acceptor = Self { connections: Arc::clone(&connections), address, stopped: Mutex::new(stopped) };

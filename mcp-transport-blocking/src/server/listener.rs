@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
-use mcp_driver::server::bind_failure;
+use mcp_driver::errors;
 use mcp_proto::Error;
 use mcp_proto::server::service::{Peer, Service};
 
@@ -19,7 +19,7 @@ pub struct Listener {
 
 impl Listener {
     pub(super) fn new(service: Service, socket: TcpListener) -> Result<Self, Error> {
-        let address = socket.local_addr().map_err(bind_failure)?;
+        let address = socket.local_addr().map_err(errors::bind)?;
         Ok(Self { acceptor: Acceptor::start(service, socket.into(), Peer::bound_to(address.ip()))?, address })
     }
 

@@ -29,10 +29,11 @@ use std::{task, thread};
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
+use mcp_driver::errors;
 #[cfg(feature = "skills-folder")]
 pub use mcp_driver::server::read_skills;
+use mcp_driver::server::start_service;
 pub use mcp_driver::server::{Forwarder, SessionClients, TestCaller};
-use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;
 pub use mcp_proto::server::service::Peer;
@@ -88,7 +89,7 @@ impl Server {
 
     /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
     pub fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
-        Listener::new(self.start()?, TcpListener::bind(address).map_err(bind_failure)?)
+        Listener::new(self.start()?, TcpListener::bind(address).map_err(errors::bind)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that listens already, such as one from systemd.
@@ -114,7 +115,7 @@ fn now() -> Instant {
 
 fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let spawned = thread::Builder::new().name(name.into()).spawn(run);
-    spawned.map(drop).map_err(|cause| io_failure("cannot start a thread", cause))
+    spawned.map(drop).map_err(|cause| errors::io("cannot start a thread", cause))
 }
 
 /// Lets the calls in flight and whatever `is_done` watches finish for at most `grace`, and then cancels the rest.

@@ -103,7 +103,7 @@ impl Drop for Pool {
     }
 }
 
-#[cfg(feature = "_model-check")]
+#[cfg(model_check)]
 #[cfg(test)]
 mod model_check {
     use std::collections::HashSet;

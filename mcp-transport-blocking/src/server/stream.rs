@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use mcp_driver::server::io_failure;
+use mcp_driver::errors;
 use mcp_proto::server::service::{Peer, Service, StreamInput, StreamStep};
 use mcp_proto::{Bytes, Error};
 
@@ -54,10 +54,10 @@ impl SharedServer {
                 Ok(()) => {}
                 // The client has gone, which is how a byte stream ends.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-                Err(error) => return Err(io_failure("cannot write to the client", error)),
+                Err(error) => return Err(errors::io("cannot write to the client", error)),
             }
         }
-        lock(&read_error).take().map_or(Ok(()), |error| Err(io_failure("cannot read from the client", error)))
+        lock(&read_error).take().map_or(Ok(()), |error| Err(errors::io("cannot read from the client", error)))
     }
 
     /// Refuses new calls and streams, and ends each stream once its calls are answered.
@@ -74,13 +74,13 @@ fn read(mut input: StreamInput, mut reader: impl Read, report: &Weak<ReadError>)
         match block_on(poll_fn(|task| input.poll(now(), task))) {
             StreamStep::Read => {
                 match retry::until_ready(|_| report.strong_count() > 0, || reader.read(&mut buffer)) {
-                    Ok(0) => input.handle_end(),
+                    Ok(0) => input.handle_input_end(),
                     Ok(length) => input.handle_input(Bytes::copy_from_slice(&buffer[..length])),
                     Err(error) => {
                         if let Some(report) = report.upgrade() {
                             *lock(&report) = Some(error);
                         }
-                        input.handle_end();
+                        input.handle_input_end();
                     }
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use mcp_driver::server::io_failure;
+use mcp_driver::errors;
 use mcp_proto::Error;
 
 use super::{Router, Server, SharedServer, TestCaller, spawn};
@@ -19,15 +19,15 @@ use crate::{Client, ClientBuilder};
 /// assert_eq!(client.call_tool("greet", ())?.text(), "Hello");
 /// # Ok::<(), mcp_transport_blocking::Error>(())
 /// ```
-pub fn test_client(router: Router, caller: TestCaller) -> Result<Client, Error> {
-    Server::new("test", "0", router).share()?.test_client(caller)
+pub fn test_client(router: impl Into<Router>, caller: TestCaller) -> Result<Client, Error> {
+    Server::new("test", "0", router.into()).share()?.test_client(caller)
 }
 
 impl SharedServer {
     /// Like [`test_client`], for a server with options, or one that several callers share.
     pub fn test_client(&self, caller: TestCaller) -> Result<Client, Error> {
         let ((builder, peer), server) = (caller.into_parts(), self.clone());
-        let pipe = || io::pipe().map_err(|cause| io_failure("cannot open a pipe", cause));
+        let pipe = || io::pipe().map_err(|cause| errors::io("cannot open a pipe", cause));
         let ((requests, writer), (reader, responses)) = (pipe()?, pipe()?);
         spawn("mcp-test-server", move || drop(server.serve_stream(requests, responses, peer)))?;
         ClientBuilder(builder).connect_stream(reader, writer)

@@ -6,7 +6,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The primitives of `park` and the server's pool. `tests/locking/run` swaps them for those of a model checker.
-#[cfg(not(all(test, feature = "_model-check")))]
+#[cfg(not(all(test, model_check)))]
 pub(crate) mod checked {
     pub(crate) use std::sync::atomic::AtomicBool;
     #[cfg(feature = "server")]
@@ -17,5 +17,5 @@ pub(crate) mod checked {
     pub(crate) use super::lock;
 }
 
-#[cfg(all(test, feature = "_model-check"))]
+#[cfg(all(test, model_check))]
 pub(crate) mod checked;

@@ -48,11 +48,11 @@ impl ClientBuilder {
     }
 
     /// Shows a person the code of the [device flow](OAuth::with_device_flow) and its page, and returns. The client
-    /// then waits for them to enter it. It may block.
-    pub fn on_device_code(
-        self,
-        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
-    ) -> Self {
+    /// then waits for them to enter it.
+    pub fn on_device_code<F>(self, show: impl Fn(DeviceCode) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), Cause>> + Send + 'static,
+    {
         Self(self.0.on_device_code(show))
     }
 

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use mcp_driver::errors;
 #[cfg(any(feature = "ring", feature = "aws-lc-rs"))]
-use mcp_driver::http::Tls;
+use mcp_driver::http::rustls_0_23::Tls;
 use mcp_driver::http::{
     DIAL_TIMEOUT, ExchangeEnd, Network, NetworkSetting, Proxy, ProxyProtocol, proxy_for, resolve,
 };

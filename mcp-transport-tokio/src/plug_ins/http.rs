@@ -24,7 +24,7 @@ use hyper_util::rt::TokioIo;
 use mcp_driver::errors;
 use mcp_driver::http::{
     ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, Network, Proxy, ResponseSink,
-    is_hang_up, proxy_refusal,
+    is_hang_up,
 };
 use tokio::time::Instant;
 
@@ -122,8 +122,8 @@ impl Pool {
         let (mut connection, response) = self.send(request).await?;
         let (head, mut body) = response.into_parts();
         let headers = || head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        if connection.forwarder.is_some()
-            && let Some(refusal) = proxy_refusal(&connection.url, head.status.as_u16(), headers())
+        if let Some(proxy) = &connection.forwarder
+            && let Some(refusal) = proxy.refusal(&connection.url, head.status.as_u16(), headers())
         {
             return Err(ExchangeEnd::NotSent(refusal));
         }

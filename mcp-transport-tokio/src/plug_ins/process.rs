@@ -28,7 +28,7 @@ impl Launcher for TokioLauncher {
         let child = system_command(command)
             .and_then(|process| tokio::process::Command::from(process).spawn())
             .map_err(|cause| errors::spawn(command, cause))?;
-        let group = ProcessGroup::new(child.id().ok_or_else(errors::ended)?);
+        let group = ProcessGroup::new(child.id().ok_or_else(errors::ended)?)?;
         runtime.spawn(supervise(child, channel, group.clone()));
         Ok(Box::new(group))
     }

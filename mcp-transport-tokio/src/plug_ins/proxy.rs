@@ -29,7 +29,7 @@ pub(super) async fn tunnel(socket: Socket, proxy: &Proxy, url: &Url) -> Result<S
     let mut asking = pin!(async {
         let response = sender.send_request(request).await.map_err(failed)?;
         if !response.status().is_success() {
-            return Err(errors::proxy_status(url.host(), response.status().as_u16()));
+            return Err(proxy.tunnel_refusal(url, response.status().as_u16()));
         }
         Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(failed)?)) as Socket)
     });
@@ -66,7 +66,7 @@ pub(super) mod socks {
         let owned = (network.clone(), proxy.clone(), url.clone());
         let destination =
             tokio::task::spawn_blocking(move || socks_destination(&owned.0, &owned.1, &owned.2));
-        let destination: Uri = destination.await?.parse()?;
+        let destination: Uri = format!("http://{}", destination.await?).parse()?;
         let (unused, opened) = (Uri::default(), Opened(Some(socket)));
         let tunnel = match (proxy.protocol(), proxy.credentials()) {
             (ProxyProtocol::Socks4, _) => SocksV4::new(unused, opened).call(destination).await?,

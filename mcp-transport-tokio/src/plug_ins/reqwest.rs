@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use mcp_driver::errors;
+use mcp_driver::http::rustls_0_23::{Tls, TlsPeer};
 use mcp_driver::http::{
     DIAL_TIMEOUT, ExchangeEnd, HttpClient, HttpRequest, IDLE_CONNECTIONS, IDLE_TIMEOUT, KEEPALIVE_INTERVAL,
-    Network, NetworkSetting, Proxy, ProxyProtocol, ResponseSink, Tls, TlsPeer, proxy_for, proxy_refusal,
+    Network, NetworkSetting, Proxy, ProxyProtocol, ResponseSink, proxy_for,
 };
 
 use super::http::ends_body;
@@ -101,13 +102,13 @@ impl Pools {
     async fn exchange(&self, request: HttpRequest, sink: &ResponseSink) -> Result<(), ExchangeEnd> {
         let url = request.url().clone();
         let route = self.route(&url).map_err(ExchangeEnd::NotSent)?;
-        let is_forwarded = route.proxy.as_ref().is_some_and(|proxy| proxy.forwards(&url));
+        let proxy = route.proxy.clone();
         let client = self.client_for(route, &url).map_err(ExchangeEnd::NotSent)?;
         let request = for_reqwest(request).map_err(|cause| ExchangeEnd::NotSent(errors::request(cause)))?;
         let mut response = client.execute(request).await.map_err(|cause| self.failure(&url, cause))?;
         let status = response.status().as_u16();
         let headers = || response.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        if is_forwarded && let Some(refusal) = proxy_refusal(&url, status, headers()) {
+        if let Some(refusal) = proxy.and_then(|proxy| proxy.refusal(&url, status, headers())) {
             return Err(ExchangeEnd::NotSent(refusal));
         }
         sink.head(status, headers());

@@ -3,7 +3,7 @@
 // rustls marks ring as deprecated for its lack of post-quantum key exchange, which `aws-lc-rs` offers.
 #![allow(deprecated)]
 
-use mcp_driver::http::Tls;
+use mcp_driver::http::rustls_0_23::Tls;
 use rustls::crypto::CryptoProvider;
 use tokio_rustls::TlsConnector;
 

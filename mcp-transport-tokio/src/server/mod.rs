@@ -31,10 +31,11 @@ pub use exchange::ResponseBody;
 pub use listener::Listener;
 #[cfg(unix)]
 pub use listener::UnixSocketListener;
+use mcp_driver::errors;
 #[cfg(feature = "skills-folder")]
 pub use mcp_driver::server::read_skills;
+use mcp_driver::server::start_service;
 pub use mcp_driver::server::{Forwarder, SessionClients, TestCaller};
-use mcp_driver::server::{bind_failure, io_failure, start_service};
 use mcp_proto::Error;
 use mcp_proto::model::Implementation;
 pub use mcp_proto::server::prelude::*;
@@ -74,7 +75,7 @@ impl Server {
     /// standard output.
     pub async fn serve_stdio(self) -> Result<(), Error> {
         let server = self.share()?;
-        let input = stdin::Stdin::start().map_err(|cause| io_failure("cannot start a thread", cause))?;
+        let input = stdin::Stdin::start().map_err(|cause| errors::io("cannot start a thread", cause))?;
         server.serve_stream(input, tokio::io::stdout(), Peer::local()).await
     }
 
@@ -96,13 +97,13 @@ impl Server {
 
     /// Serves HTTP in the background, until the [`Listener`] is shut down or dropped.
     pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Listener, Error> {
-        Listener::new(self.start()?, TcpListener::bind(address).await.map_err(bind_failure)?)
+        Listener::new(self.start()?, TcpListener::bind(address).await.map_err(errors::bind)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that listens already, such as one from systemd.
     pub async fn listen(self, socket: std::net::TcpListener) -> Result<Listener, Error> {
         let socket = socket.set_nonblocking(true).and_then(|()| socket.try_into());
-        Listener::new(self.start()?, socket.map_err(bind_failure)?)
+        Listener::new(self.start()?, socket.map_err(errors::bind)?)
     }
 
     /// Serves HTTP on a Unix socket, in the background. The permissions of its file say who may connect.
@@ -112,7 +113,7 @@ impl Server {
         socket: std::os::unix::net::UnixListener,
     ) -> Result<UnixSocketListener, Error> {
         let socket = socket.set_nonblocking(true).and_then(|()| socket.try_into());
-        Ok(UnixSocketListener::new(self.start()?, socket.map_err(bind_failure)?))
+        Ok(UnixSocketListener::new(self.start()?, socket.map_err(errors::bind)?))
     }
 
     /// Makes a tower service, to mount under any prefix of an axum application or to put behind TLS.

@@ -43,8 +43,9 @@ impl Activity {
     /// Asks the connection to end once its requests are answered.
     pub(super) fn drain(&self) {
         self.is_draining.store(true, Relaxed);
-        if let Some(waker) = &*lock(&self.waker) {
-            waker.wake_by_ref();
+        let waker = lock(&self.waker).clone();
+        if let Some(waker) = waker {
+            waker.wake();
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use mcp_driver::server::io_failure;
+use mcp_driver::errors;
 use mcp_proto::Error;
 use mcp_proto::server::service::{Peer, Service, StreamInput, StreamOutput, StreamStep};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -48,7 +48,7 @@ impl SharedServer {
             () = reading => {}
             written = write(output, writer) => match written {
                 // A broken pipe means that the client has gone, which is how a byte stream ends.
-                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(io_failure("cannot write to the client", error)),
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(errors::io("cannot write to the client", error)),
                 _ => {}
             },
         }
@@ -72,11 +72,11 @@ async fn read(mut stream: StreamInput, input: impl AsyncRead, outcome: &mut Resu
                     buffer.reserve(64 << 10);
                 }
                 match input.read_buf(&mut buffer).await {
-                    Ok(0) => stream.handle_end(),
+                    Ok(0) => stream.handle_input_end(),
                     Ok(_) => stream.handle_input(buffer.split().freeze()),
                     Err(error) => {
-                        *outcome = Err(io_failure("cannot read from the client", error));
-                        stream.handle_end();
+                        *outcome = Err(errors::io("cannot read from the client", error));
+                        stream.handle_input_end();
                     }
                 }
             }

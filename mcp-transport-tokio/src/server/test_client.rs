@@ -20,8 +20,8 @@ use crate::{Client, ClientBuilder};
 /// # Ok(())
 /// # }
 /// ```
-pub async fn test_client(router: Router, caller: TestCaller) -> Result<Client, Error> {
-    Server::new("test", "0", router).share()?.test_client(caller).await
+pub async fn test_client(router: impl Into<Router>, caller: TestCaller) -> Result<Client, Error> {
+    Server::new("test", "0", router.into()).share()?.test_client(caller).await
 }
 
 impl SharedServer {

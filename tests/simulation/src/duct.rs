@@ -71,7 +71,7 @@ impl Duct {
             match self.there.pop_front().unwrap().1 {
                 Some(bytes) => pipe.handle_input(bytes),
                 None => {
-                    pipe.handle_end();
+                    pipe.handle_input_end();
                     self.there.clear();
                 }
             }

@@ -119,7 +119,7 @@ fn sessions(sessions: usize) {
     let service = service(Router::new(), ServerOptions::new());
     for _ in 0..sessions {
         let mut exchange = exchange(&service, NOW, "POST", &[]);
-        exchange.handle_body(NOW, INITIALIZE.into());
+        exchange.handle_body(NOW, INITIALIZE);
         exchange.handle_body_end(NOW);
         let Poll::Ready(HttpStep::Respond(response)) = exchange.poll(NOW, &mut task()) else {
             panic!("no response")

@@ -44,8 +44,9 @@ fn main() -> Result<(), Error> {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let redirect = on_tokio::auth::LoopbackRedirect::at("http://localhost/callback")?;
             let endpoint = endpoint(redirect.uri());
-            let builder =
-                on_tokio::Client::builder().credential_store(FileStore::new(store)).on_device_code(show);
+            let builder = on_tokio::Client::builder()
+                .credential_store(FileStore::new(store))
+                .on_device_code(async |code| show(code));
             let client = builder
                 .on_login(move |login| {
                     println!("open {}", login.url());
@@ -65,7 +66,7 @@ fn main() -> Result<(), Error> {
     Ok(())
 }
 
-fn show(code: &DeviceCode) -> Result<(), Cause> {
+fn show(code: DeviceCode) -> Result<(), Cause> {
     println!("open {} {}", code.url(), code.user_code());
     Ok(())
 }

@@ -152,6 +152,9 @@ impl tracing::Subscriber for Nosy {
 
 #[test]
 fn plug_ins_wakers_and_logs_may_call_the_client() {
+    // While there is only one subscriber, `tracing` lets whichever thread first meets a log statement decide for all
+    // threads whether it is wanted.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let on_http = Nosy::run(|nosy| {
         let build =
             || Client::builder().http_client(nosy.clone()).build(nosy.clone(), "http://server.test").unwrap();

@@ -50,10 +50,12 @@ fn a_mistake_in_the_url_is_named_and_no_secret_is_shown() {
         assert!(shown.contains("host:7/2") && !shown.contains("secret"), "{shown}");
     }
     let tls = || Redis::new("rediss://host").unwrap();
-    assert!(tls().with_root_certificates("ca.pem").unwrap_err().to_string().contains("BEGIN CERTIFICATE"));
+    assert!(
+        tls().with_only_root_certificates("ca.pem").unwrap_err().to_string().contains("BEGIN CERTIFICATE")
+    );
     let pem = Authority::new().pem();
     assert!(tls().with_client_certificate(&pem, "").unwrap_err().to_string().contains("private key"));
-    let plain = Redis::new("redis://host").unwrap().with_root_certificates(&pem);
+    let plain = Redis::new("redis://host").unwrap().with_only_root_certificates(&pem);
     assert!(plain.unwrap_err().to_string().contains("rediss://"));
 }
 
@@ -188,14 +190,14 @@ fn tls_checks_both_certificates() {
     let as_on_windows = |pem: &str| format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n"));
     for save in [str::to_owned, as_on_windows] {
         let known = store().with_client_certificate(save(&client.certificate), save(&client.key)).unwrap();
-        let known = known.with_root_certificates(save(&authority.pem())).unwrap();
+        let known = known.with_only_root_certificates(save(&authority.pem())).unwrap();
         assert!(!eventually(|| try_out(&known).ok()));
     }
     let known = || store().with_client_certificate(&client.certificate, &client.key).unwrap();
     for wrong in [
         known(),
-        known().with_root_certificates(Authority::new().pem()).unwrap(),
-        store().with_root_certificates(authority.pem()).unwrap(),
+        known().with_only_root_certificates(Authority::new().pem()).unwrap(),
+        store().with_only_root_certificates(authority.pem()).unwrap(),
     ] {
         assert!(try_out(&wrong).is_err());
     }

@@ -114,11 +114,14 @@ fn middleware_that_asks_keeps_its_answer_through_the_servers_rounds() {
 
 #[test]
 fn a_question_of_no_known_call_is_refused_unless_each_session_has_a_client() {
-    let shared = test_client(forwarder("a", OLD).with_advice("try this").into(), answering(NEW)).unwrap();
+    let shared = test_client(forwarder("a", OLD).with_advice("try this"), answering(NEW)).unwrap();
     assert!(shared.call_tool("twice", ()).unwrap().text().contains("its question is for; try this"));
 
-    let clients = SessionClients::new(1, PATIENCE, || client_of(backend("a"), OLD));
-    let forwarder = forwarder("a", OLD).with_client_per_session(&clients);
+    let clients = SessionClients::new(1, PATIENCE, |cx| {
+        assert_eq!(cx.request().name(), "twice");
+        client_of(backend("a"), OLD)
+    });
+    let forwarder = Forwarder::per_session(client_of(backend("a"), OLD).unwrap(), &clients);
     let options = forwarder.options();
     let server = Server::new("gateway", "1", forwarder.into()).with_options(options).share().unwrap();
     let [first, second] = [OLD, NEW].map(|version| server.test_client(answering(version)).unwrap());
@@ -149,7 +152,7 @@ fn changes_reach_subscribers_and_the_server_knows_what_they_want() {
     for (front, back) in [(OLD, NEW), (NEW, OLD)] {
         let notifier = Notifier::new();
         let behind = client_of(backend("a").with_notifier(notifier.clone()), back).unwrap();
-        let client = test_client(Forwarder::new(behind).into(), answering(front)).unwrap();
+        let client = test_client(Forwarder::new(behind), answering(front)).unwrap();
         let mut notifications = client.notifications();
         client.send(ClientRequest::subscribe(Subscription::lists().with_uris(["a://a"]))).unwrap();
         assert_eq!(Vec::from_iter(notifier.subscribed_resources()), ["a://a"]);
@@ -172,7 +175,73 @@ fn a_caller_that_gives_up_while_it_is_asked_cancels_an_older_servers_call() {
         cx.elicit_form::<()>("sure", "Unscripted").map(drop)
     });
     let gateway = Forwarder::new(client_of(router, OLD).unwrap()).for_one_caller();
-    let client = test_client(gateway.into(), TestCaller::new().with_protocol_version(OLD)).unwrap();
+    let client = test_client(gateway, TestCaller::new().with_protocol_version(OLD)).unwrap();
     assert!(client.call_tool("ask", ()).unwrap().is_error());
     has_ended.recv_timeout(PATIENCE).unwrap();
+}
+
+#[test]
+fn a_task_of_the_extension_is_its_principals_alone() {
+    let slow =
+        Router::new().with_tasks(Tasks::new()).tool("slow", "", |(), cx| cx.require_task().map(|()| "done"));
+    let gateway =
+        Server::new("gateway", "1", Forwarder::new(client_of(slow, NEW).unwrap()).into()).share().unwrap();
+    let [ann, bob, nobody] = [Some("ann"), Some("bob"), None].map(|name| {
+        let caller = name.into_iter().map(Principal::new).fold(TestCaller::new(), TestCaller::with_principal);
+        gateway.test_client(caller).unwrap()
+    });
+    let begin = |client: &Client| match client.send(ClientRequest::call_tool("slow", ()).detached()).unwrap()
+    {
+        ToolOutcome::Task(task) => task.id().to_owned(),
+        other => panic!("{other:?}"),
+    };
+    let (of_ann, of_nobody) = (begin(&ann), begin(&nobody));
+    for (client, id, is_known) in [
+        (&ann, &of_ann, true),
+        (&bob, &of_ann, false),
+        (&nobody, &of_ann, false),
+        (&nobody, &of_nobody, true),
+    ] {
+        assert_eq!(client.send(ClientRequest::get_task(id)).is_ok(), is_known);
+        assert_eq!(client.send(ClientRequest::cancel_task(id)).is_ok(), is_known);
+    }
+}
+
+#[test]
+fn an_older_caller_gets_no_handle_of_a_task_whatever_it_declares() {
+    let router =
+        Router::new().with_tasks(Tasks::new()).tool("may", "", |(), cx| cx.prefer_task().map(|()| "done"));
+    let declared = Capabilities::default().with_extension("io.modelcontextprotocol/tasks", Object::new());
+    // The revision holds, although the configuration comes after it.
+    let caller =
+        TestCaller::new().with_protocol_version(OLD).with_config(Config::new().with_capabilities(declared));
+    let client = test_client(Forwarder::new(client_of(router, NEW).unwrap()), caller).unwrap();
+    assert_eq!(client.server().unwrap().protocol_version(), &OLD);
+    let result = client.send(ClientRequest::custom("tools/call", json!({ "name": "may" }))).unwrap();
+    assert!(result.get("taskId").is_none() && result.get("content").is_some(), "{result:?}");
+}
+
+#[test]
+fn a_listen_holds_for_what_the_server_does_not_refuse() {
+    let notifier = Notifier::new();
+    let behind = backend("a").with_notifier(notifier.clone()).method("resources/subscribe", |(), cx| {
+        match &*cx.request().uri() {
+            "a://a" => Ok(Object::new()),
+            other => Err(Failure::resource_not_found(other)),
+        }
+    });
+    let client = test_client(Forwarder::new(client_of(behind, OLD).unwrap()), answering(NEW)).unwrap();
+    let mut notifications = client.notifications();
+    client.send(ClientRequest::subscribe(Subscription::lists().with_uris(["a://0", "a://a"]))).unwrap();
+    for change in [Notification::resource_updated("a://a"), Notification::tools_changed()] {
+        notifier.notify(change.clone());
+        assert!(notifications.any(|heard| heard == change));
+    }
+}
+
+#[test]
+fn a_converted_client_leaves_its_clones_open() {
+    let client = client_of(backend("a"), NEW).unwrap();
+    drop(Client::from(client.as_ref().clone()));
+    assert_eq!(client.list_tools().unwrap().len(), 3);
 }

@@ -10,7 +10,7 @@ use super::Flags;
 use crate::failure::Failure;
 
 pub fn token(flags: &Flags) -> Result<Option<String>, Failure> {
-    let (source, text) = match (&flags.token_env, &flags.token_file) {
+    let (source, text) = match (&flags.listen_token_env, &flags.listen_token_file) {
         (Some(name), _) => (format!("the variable {name}"), env::var(name).map_err(|why| why.to_string())),
         (_, Some(path)) => {
             (format!("the file {}", path.display()), fs::read_to_string(path).map_err(|why| why.to_string()))
@@ -30,12 +30,12 @@ pub fn addresses(address: &str, flags: &Flags, has_token: bool) -> Result<Vec<So
     let wrong =
         |why| Failure::Usage(format!("cannot listen at {address:?}: {why}; write it as 127.0.0.1:8000"));
     let addresses: Vec<_> = address.to_socket_addrs().map_err(wrong)?.collect();
-    if has_token || flags.no_token || addresses.iter().all(|it| it.ip().to_canonical().is_loopback()) {
+    if has_token || flags.no_listen_token || addresses.iter().all(|it| it.ip().to_canonical().is_loopback()) {
         return Ok(addresses);
     }
     Err(Failure::Usage(format!(
-        "other machines can reach {address}, so give a bearer token with --token-env NAME or --token-file FILE, or \
-         say --no-token"
+        "other machines can reach {address}, so give a bearer token with --listen-token-env NAME or --listen-token-file FILE, or \
+         say --no-listen-token"
     )))
 }
 

@@ -75,13 +75,14 @@ fn one(
         }
         connected => drop(connected?),
     }
-    let forwarder = Forwarder::new(client.clone()).with_advice("start the bridge with --process-per-session");
     if !flags.process_per_session {
+        let forwarder =
+            Forwarder::new(client.clone()).with_advice("start the bridge with --process-per-session");
         return Ok((forwarder, Backends::One(client, None)));
     }
-    let start = move || builder.clone().build(stored.clone());
-    let sessions = SessionClients::new(flags.max_processes.into(), flags.idle_timeout, start);
-    Ok((forwarder.with_client_per_session(&sessions), Backends::One(client, Some(sessions))))
+    let (limit, idle_timeout) = (flags.max_processes.into(), flags.idle_timeout);
+    let sessions = SessionClients::new(limit, idle_timeout, move |_| builder.clone().build(stored.clone()));
+    Ok((Forwarder::per_session(client.clone(), &sessions), Backends::One(client, Some(sessions))))
 }
 
 fn many(options: &Options) -> Result<(Forwarder, Backends), Failure> {

@@ -46,13 +46,13 @@ pub struct Flags {
     idle_timeout: Duration,
     /// Demand the bearer token that this variable holds
     #[arg(long, value_name = "NAME", group = "access")]
-    token_env: Option<String>,
+    listen_token_env: Option<String>,
     /// Demand the bearer token that this file holds
     #[arg(long, value_name = "FILE", group = "access")]
-    token_file: Option<std::path::PathBuf>,
+    listen_token_file: Option<std::path::PathBuf>,
     /// Serve anyone who can reach an address that is not loopback
     #[arg(long, group = "access")]
-    no_token: bool,
+    no_listen_token: bool,
     /// Take requests for this host name too, as from a proxy in front; may be repeated
     #[arg(long = "allowed-host", value_name = "HOST", requires = "listen")]
     allowed_hosts: Vec<String>,

@@ -38,7 +38,7 @@ impl Launcher for Reader {
         }
         let child = system_command(command).and_then(|mut it| it.spawn());
         let mut child = child.map_err(|cause| errors::spawn(command, cause))?;
-        let group = ProcessGroup::new(child.id());
+        let group = ProcessGroup::new(child.id())?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else { return Err(errors::ended()) };
         // Nothing is sent on it. It disconnects when both outputs have been read to their end.

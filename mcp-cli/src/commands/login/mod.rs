@@ -158,7 +158,7 @@ fn run(
         .credential_store(FileStore::new(path))
         .on_login(move |login| browser::log_in(login, listener.clone(), opens_browser, stdin))
         .on_device_code(|code| {
-            show(code);
+            show(&code);
             Ok(())
         })
         .connect(endpoint.with_oauth(oauth))

@@ -25,12 +25,12 @@ impl ClientBuilder {
     }
 
     /// Shows a person the code of the [device flow](crate::auth::OAuth::with_device_flow) and its page, and
-    /// returns. The client then waits for them to enter it. It may block.
-    pub fn on_device_code(
-        mut self,
-        show: impl Fn(&DeviceCode) -> Result<(), Cause> + Send + Sync + 'static,
-    ) -> Self {
-        self.auth.display = Some(Arc::new(show));
+    /// returns. The client then waits for them to enter it.
+    pub fn on_device_code<F>(mut self, show: impl Fn(DeviceCode) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), Cause>> + Send + 'static,
+    {
+        self.auth.display = Some(Arc::new(move |code| Box::pin(show(code))));
         self
     }
 

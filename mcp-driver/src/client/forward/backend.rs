@@ -100,10 +100,14 @@ impl Backend {
         }
     }
 
-    /// Whether callers share one session with the server.
-    pub(super) async fn is_shared_session(&self) -> Result<bool, Failure> {
+    pub(super) fn has_one_caller(&self) -> bool {
+        self.settings.has_one_caller
+    }
+
+    /// Whether the server is from before 2026-07-28.
+    pub(super) async fn has_sessions(&self) -> Result<bool, Failure> {
         let server = self.client().send(Request::connect()).await.map_err(|error| self.failure(&error))?;
-        Ok(!self.settings.has_one_caller && server.protocol_version().has(Feature::Sessions))
+        Ok(server.protocol_version().has(Feature::Sessions))
     }
 
     /// Whether the server has nothing that a caller would miss if it were started again.
@@ -165,11 +169,11 @@ impl Backend {
             }
             let is_list = !is_private && !matches!(notification, Notification::ResourceUpdated(_));
             let task_owner = match &notification {
-                Notification::Custom(_, params) => backend.tasks.owner(params),
+                Notification::Custom(_, params) => backend.tasks.session_of(params),
                 _ => None,
             };
             match task_owner.as_ref().or(backend.owner.as_ref()) {
-                Some(session) => session.notify(&notification),
+                Some(session) => session.notify(notification),
                 None if is_private && !backend.settings.has_one_caller => {
                     tracing::debug!(target: "mcp", "dropped {:?}, which is of no known call", notification.method());
                 }

@@ -25,10 +25,9 @@ const MAX_EMPTY_ROUNDS: usize = 2400;
 pub(super) async fn forward(backend: &Backend, cx: &Context, params: Object) -> Result<Object, Failure> {
     check_unambiguous(&params)?;
     backend.note_caller(cx);
-    let is_of_shared_tasks =
-        cx.request().method().starts_with("tasks/") && backend.is_shared_session().await?;
+    let is_of_shared_tasks = cx.request().method().starts_with("tasks/") && !backend.has_one_caller();
     if is_of_shared_tasks {
-        backend.tasks.check(cx, &params)?;
+        backend.tasks.check(cx, &params, backend.has_sessions().await?)?;
     }
     let result = send_or_resume(backend, cx, params.clone()).await?;
     backend.tasks.note(cx, &params, &result);
@@ -122,7 +121,10 @@ fn ask_round(
     if let Some(state) = state {
         memo.insert("state", state);
     }
-    Ok(cx.ask(questions.ok_or_else(|| backend.server_fault("asks a question that has no method"))?, memo))
+    Ok(cx.end_round(
+        questions.ok_or_else(|| backend.server_fault("asks a question that has no method"))?,
+        memo,
+    ))
 }
 
 /// Passes on what the server sends for the call, up to its result or a question.
@@ -159,7 +161,7 @@ async fn relay_until_result(backend: &Backend, cx: &Context, mut call: OpenCall)
 fn ask_caller(backend: &Backend, cx: &Context, call: OpenCall) -> Failure {
     let questions = call.questions();
     let number = backend.waiting.insert(backend.now(), cx, call);
-    cx.ask(questions, Object::new().with("backend", backend.id).with("call", number))
+    cx.end_round(questions, Object::new().with("backend", backend.id).with("call", number))
 }
 
 /// Takes out what belongs to the server's revision and name. The gateway's server adds its own.

@@ -21,7 +21,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_proto::server::{Router, ServerOptions};
+use mcp_proto::server::{Context, Router, ServerOptions};
 
 use self::backend::{AnyClient, Settings};
 use self::pool::Pool;
@@ -34,7 +34,7 @@ use crate::Error;
 /// Build the clients with `for_forwarding`, so that their servers may ask questions. A question, a log message or
 /// progress goes only to the caller whose call it belongs to. A server on stdio from before 2026-07-28 does not say
 /// which that is, so its questions are refused and its log messages dropped, unless it has
-/// [one caller](Self::for_one_caller) or [each has its own](Self::with_client_per_session).
+/// [one caller](Self::for_one_caller) or [each has its own](Self::per_session).
 #[must_use]
 pub struct Forwarder {
     target: Target,
@@ -47,7 +47,7 @@ enum Target {
     Set(Box<dyn AsRef<super::servers::Servers> + Send + Sync>),
 }
 
-/// Ends the clients that a [`Forwarder`] has started for its sessions.
+/// Starts, limits and ends the clients of [`Forwarder::per_session`].
 #[derive(Clone, Debug)]
 pub struct SessionClients(Arc<Pool>);
 
@@ -56,6 +56,15 @@ impl Forwarder {
     /// that server declares, and [`options`](Self::options) have its name.
     pub fn new(client: impl AsRef<Client> + Send + Sync + 'static) -> Self {
         Self { target: Target::One(Box::new(client), None), settings: Settings::default() }
+    }
+
+    /// Like [`new`](Self::new), but each session gets a client of its own from `clients`. So does a stateless call
+    /// that an older server might ask about, for as long as it runs. `client` serves the other requests.
+    pub fn per_session(client: impl AsRef<Client> + Send + Sync + 'static, clients: &SessionClients) -> Self {
+        Self {
+            target: Target::One(Box::new(client), Some(Arc::clone(&clients.0))),
+            settings: Settings::default(),
+        }
     }
 
     /// Forwards to every server of a set, and follows its changes. Tools and prompts are named `ENTRY__NAME`, and
@@ -69,16 +78,6 @@ impl Forwarder {
     /// that caller's. For a stateless caller, a question that comes between calls waits for the next call.
     pub fn for_one_caller(mut self) -> Self {
         self.settings.has_one_caller = true;
-        self
-    }
-
-    /// Gives each session a client of its own from `clients`, and each stateless call that an older server might
-    /// ask about one for as long as it runs. It has no effect on a set of servers.
-    pub fn with_client_per_session(mut self, clients: &SessionClients) -> Self {
-        #[cfg_attr(not(feature = "config"), expect(irrefutable_let_patterns))]
-        if let Target::One(_, pool) = &mut self.target {
-            *pool = Some(Arc::clone(&clients.0));
-        }
         self
     }
 
@@ -121,19 +120,19 @@ impl fmt::Debug for Forwarder {
 }
 
 impl SessionClients {
-    /// Has `start` make a client that need not be connected yet, up to `limit` at a time. Past that, a new caller is
+    /// Has `start` make a client for the caller of a request. It need not be connected yet. There are up to `limit` at a time. Past that, a new caller is
     /// refused. A client is closed when its session ends, or when it has had no call, subscription or task for
     /// `idle_timeout`; the session's next call then gets a new one.
     pub fn new<C: AsRef<Client> + Send + Sync + 'static>(
         limit: usize,
         idle_timeout: Duration,
-        start: impl Fn() -> Result<C, Error> + Send + Sync + 'static,
+        start: impl Fn(&Context) -> Result<C, Error> + Send + Sync + 'static,
     ) -> Self {
-        let start = move || start().map(|client| Box::new(client) as AnyClient);
+        let start = move |cx: &Context| start(cx).map(|client| Box::new(client) as AnyClient);
         Self(Arc::new(Pool::new(limit, idle_timeout, Box::new(start))))
     }
 
-    /// Closes them all side by side, and starts no more.
+    /// Closes them all side by side, and starts no more. On threads, wait for it with the driver's `plug_ins::block_on`.
     pub async fn close(&self) {
         self.0.close().await;
     }

@@ -59,7 +59,22 @@ async fn pass_on((): (), cx: Context) -> Result<Object, Failure> {
 
 async fn subscribe((): (), cx: Context) -> Result<Object, Failure> {
     let one = cx.state::<Arc<One>>()?;
-    one.backend(&one.lease(&cx)?).subscribe(cx.request().uris()).await.map(|()| Object::new())
+    let (lease, uris) = (one.lease(&cx)?, cx.request().uris());
+    let backend = one.backend(&lease);
+    match backend.subscribe(uris.clone()).await {
+        // A listen holds for as much as the server supports (2026-07-28 basic/patterns/subscriptions, "Acknowledgment").
+        Err(failure)
+            if failure.is_about_unknown_subject() && cx.request().method() == "subscriptions/listen" =>
+        {
+            if uris.len() > 1 {
+                for uri in uris {
+                    let _may_be_refused = backend.subscribe(vec![uri]).await;
+                }
+            }
+        }
+        outcome => outcome?,
+    }
+    Ok(Object::new())
 }
 
 /// A caller that only listens makes no later request that could carry its level.

@@ -15,7 +15,7 @@ use crate::{Error, Instant};
 /// How often the pool looks for sessions that have ended.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 
-type Start = Box<dyn Fn() -> Result<AnyClient, Error> + Send + Sync>;
+type Start = Box<dyn Fn(&Context) -> Result<AnyClient, Error> + Send + Sync>;
 
 pub(super) struct Pool {
     limit: usize,
@@ -56,7 +56,7 @@ impl Pool {
         let settings = Settings { has_one_caller: true, ..settings.clone() };
         let settings =
             if session.is_some() { settings } else { Settings { notifier: Default::default(), ..settings } };
-        let backend = Backend::new((self.start)().map_err(gateway_failure)?, settings, session.clone());
+        let backend = Backend::new((self.start)(cx).map_err(gateway_failure)?, settings, session.clone());
         let member = Arc::new(Member { last_used: Mutex::new(backend.now()), backend });
         self.sweep(member.backend.now(), false);
         let (lease, needs_sweeper) = {
@@ -161,7 +161,7 @@ impl State {
         if self.is_closed || self.members.len() + self.closing.len() >= limit {
             let why =
                 format!("the gateway is at its limit of {limit} processes or connections; try again later");
-            return Err(gateway_failure(why));
+            return Err(Failure::busy(why));
         }
         self.members.push(Arc::clone(member));
         Ok(Lease(Arc::clone(member)))

@@ -8,7 +8,7 @@ use mcp_proto::server::{Context, Failure, Router};
 use super::backend::{Backend, Settings, gateway_failure};
 use super::call::forward;
 use crate::model::{CompleteRequest, Notification, Prompt, Resource, ResourceTemplate, Tool};
-use crate::servers::{Catalogue, Change, List, Listing, Lists, Servers};
+use crate::servers::{Catalogue, CatalogueChange, List, Listing, Lists, Servers};
 use crate::sync::lock;
 use crate::{ErrorCode, Json, Object, Request, json};
 
@@ -238,18 +238,18 @@ impl Set {
     }
 
     /// Tells callers of changed lists.
-    fn apply(&self, changes: Vec<Change>) {
+    fn apply(&self, changes: Vec<CatalogueChange>) {
         self.renew_backends();
         let mut notifications = Vec::new();
         for change in changes {
             let notification = match change {
-                Change::Tools(..) => Notification::tools_changed(),
-                Change::Prompts(..) => Notification::prompts_changed(),
-                Change::Resources(server, _) | Change::ResourceTemplates(server, _) => {
+                CatalogueChange::Tools(..) => Notification::tools_changed(),
+                CatalogueChange::Prompts(..) => Notification::prompts_changed(),
+                CatalogueChange::Resources(server, _) | CatalogueChange::ResourceTemplates(server, _) => {
                     self.catch_up_on_subscriptions(&server);
                     Notification::resources_changed()
                 }
-                Change::Failed(..) | Change::FileError(_) => {
+                CatalogueChange::Failed(..) | CatalogueChange::FileError(_) => {
                     tracing::warn!(target: "mcp", "{change}");
                     continue;
                 }

@@ -1,5 +1,5 @@
-//! Whose tasks a server of 2025-11-25 has. It sees one session, and so cannot keep a gateway's callers apart itself
-//! (2025-11-25, Tasks, "Task Isolation and Access Control").
+//! Whose tasks a server has. It sees one client, and so cannot keep a gateway's callers apart itself (2025-11-25, Tasks,
+//! "Task Isolation and Access Control", and the Tasks extension, "Security Considerations").
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -16,15 +16,24 @@ pub(super) struct Tasks(Mutex<BTreeMap<String, Task>>);
 
 #[derive(Clone)]
 struct Task {
-    owner: SessionHandle,
+    owner: Owner,
     /// Whether its result has yet to be fetched.
     is_open: bool,
 }
 
+#[derive(Clone)]
+enum Owner {
+    /// Of a task of 2025-11-25.
+    Session(SessionHandle),
+    /// Of a task of the extension, by id. A task of an anonymous caller is not noted, as it is for whoever knows its id.
+    Principal(String),
+}
+
 impl Tasks {
     /// Fails if the parameters name a task that is not the caller's.
-    pub(super) fn check(&self, cx: &Context, params: &Object) -> Result<(), Failure> {
-        match cx.request().method() == "tasks/list" || self.is_callers(cx, params) {
+    pub(super) fn check(&self, cx: &Context, params: &Object, has_sessions: bool) -> Result<(), Failure> {
+        let is_anonymous = !has_sessions && cx.principal().is_none() && self.owner(params).is_none();
+        match cx.request().method() == "tasks/list" || is_anonymous || self.is_callers(cx, params) {
             true => Ok(()),
             false => Err(Failure::invalid_params("the task is unknown or has expired")),
         }
@@ -39,30 +48,46 @@ impl Tasks {
 
     /// Notes a task that a result begins or ends.
     pub(super) fn note(&self, cx: &Context, params: &Object, result: &Object) {
-        if matches!(cx.request().method(), "tasks/result" | "tasks/cancel")
+        let has_ended = match cx.request().method() {
+            "tasks/result" | "tasks/cancel" => true,
+            // The extension has no request for the result.
+            "tasks/get" => result.get("result").or(result.get("error")).is_some(),
+            _ => false,
+        };
+        if has_ended
             && let Some(id) = id_in(params)
             && let Some(task) = lock(&self.0).get_mut(&id)
         {
             task.is_open = false;
         }
-        let begun = params.get("task").and(result.get("task")).and_then(Json::to_object);
-        if let Some((id, owner)) = begun.as_ref().and_then(id_in).and_then(|id| Some((id, cx.session()?))) {
+        if let Some((id, owner)) = begun(cx, params, result) {
             self.make_room();
             let _dropped_after_unlocking = lock(&self.0).insert(id, Task { owner, is_open: true });
         }
     }
 
     /// The session of the task that these members name.
-    pub(super) fn owner(&self, members: &Object) -> Option<SessionHandle> {
-        lock(&self.0).get(&id_in(members)?).map(|task| task.owner.clone())
+    pub(super) fn session_of(&self, members: &Object) -> Option<SessionHandle> {
+        match self.owner(members)? {
+            Owner::Session(session) => Some(session),
+            Owner::Principal(_) => None,
+        }
     }
 
     pub(super) fn has_open(&self) -> bool {
         lock(&self.0).values().any(|task| task.is_open)
     }
 
+    fn owner(&self, members: &Object) -> Option<Owner> {
+        lock(&self.0).get(&id_in(members)?).map(|task| task.owner.clone())
+    }
+
     fn is_callers(&self, cx: &Context, members: &Object) -> bool {
-        self.owner(members).is_some_and(|owner| Some(owner) == cx.session())
+        match self.owner(members) {
+            Some(Owner::Session(session)) => Some(session) == cx.session(),
+            Some(Owner::Principal(id)) => cx.principal().is_some_and(|principal| principal.id() == id),
+            None => false,
+        }
     }
 
     /// Forgets half of a full table, beginning with the tasks that nobody will ask about again.
@@ -70,13 +95,23 @@ impl Tasks {
         let Some(full) = Some(lock(&self.0)).filter(|it| it.len() >= MAX_TASKS).map(|it| it.clone()) else {
             return;
         };
+        let has_left = |owner: &Owner| matches!(owner, Owner::Session(session) if session.is_closed());
         let mut full = Vec::from_iter(full);
-        full.sort_by_cached_key(|(_, task)| (!task.owner.is_closed(), task.is_open));
+        full.sort_by_cached_key(|(_, task)| (!has_left(&task.owner), task.is_open));
         let mut tasks = lock(&self.0);
         for (id, _) in full.iter().take(MAX_TASKS / 2) {
             tasks.remove(id);
         }
     }
+}
+
+/// The id and the owner of the task that a result begins, if it begins one.
+fn begun(cx: &Context, params: &Object, result: &Object) -> Option<(String, Owner)> {
+    if result.get("resultType").and_then(Json::to_str).as_deref() == Some("task") {
+        return Some((id_in(result)?, Owner::Principal(cx.principal()?.id().into())));
+    }
+    let task = params.get("task").and(result.get("task"))?.to_object()?;
+    Some((id_in(&task)?, Owner::Session(cx.session()?)))
 }
 
 fn id_in(members: &Object) -> Option<String> {

@@ -32,7 +32,7 @@ pub struct Listing {
 /// A difference between two catalogues. A `String` is a server's name. `Display` gives one line for a log.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Change {
+pub enum CatalogueChange {
     /// A server is new, or has another state.
     State(String, State),
     /// A server has failed, or is new and wrong. It comes in place of `State`.
@@ -68,27 +68,28 @@ impl Catalogue {
     }
 
     /// How it differs from an `earlier` one, however many came between. Against the default, all is new.
-    pub fn changes_since(&self, earlier: &Self) -> Vec<Change> {
+    pub fn changes_since(&self, earlier: &Self) -> Vec<CatalogueChange> {
         let words = |catalogue: &Self| catalogue.file_error.as_ref().map(Error::to_string);
         let file_error = self.file_error.clone().filter(|_| words(self) != words(earlier));
-        let mut changes = Vec::from_iter(file_error.map(Change::FileError));
+        let mut changes = Vec::from_iter(file_error.map(CatalogueChange::FileError));
         let none = Lists::default();
         for name in self.servers.keys().chain(earlier.servers.keys()).collect::<BTreeSet<_>>() {
             let (before, after) = (earlier.server(name), self.server(name));
             match after {
-                None => changes.push(Change::Removed(name.clone())),
+                None => changes.push(CatalogueChange::Removed(name.clone())),
                 Some(after) if before.is_some_and(|before| before.state == after.state) => {}
                 Some(Listing { state: State::Failed, last_error: Some(error), .. }) => {
-                    changes.push(Change::Failed(name.clone(), error.clone()));
+                    changes.push(CatalogueChange::Failed(name.clone(), error.clone()));
                 }
-                Some(after) => changes.push(Change::State(name.clone(), after.state)),
+                Some(after) => changes.push(CatalogueChange::State(name.clone(), after.state)),
             }
             let [before, after] = [before, after].map(|server| server.map_or(&none, Listing::lists));
-            changes.extend(after.tools_since(before).map(|it| Change::Tools(name.clone(), it)));
-            changes.extend(after.prompts_since(before).map(|it| Change::Prompts(name.clone(), it)));
-            changes.extend(after.resources_since(before).map(|it| Change::Resources(name.clone(), it)));
+            changes.extend(after.tools_since(before).map(|it| CatalogueChange::Tools(name.clone(), it)));
+            changes.extend(after.prompts_since(before).map(|it| CatalogueChange::Prompts(name.clone(), it)));
+            changes
+                .extend(after.resources_since(before).map(|it| CatalogueChange::Resources(name.clone(), it)));
             let templates = after.resource_templates_since(before);
-            changes.extend(templates.map(|it| Change::ResourceTemplates(name.clone(), it)));
+            changes.extend(templates.map(|it| CatalogueChange::ResourceTemplates(name.clone(), it)));
         }
         changes
     }
@@ -127,7 +128,7 @@ impl Listing {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for CatalogueChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn counts<T>(f: &mut fmt::Formatter<'_>, name: &str, list: &str, it: &Difference<T>) -> fmt::Result {
             let (added, removed, changed) = (it.added().len(), it.removed().len(), it.changed().len());

@@ -75,7 +75,7 @@ impl Factory {
             .unwrap_or_else(|| Err(Error::new(ErrorKind::Invalid, "the HTTP client panicked")))?;
         let waker = Arc::new(MemberWaker { is_woken: true.into(), task: task.clone() });
         Ok(Running {
-            tracker: Tracker::new(server.clone(), self.timing, RandomState::new().hash_one(0)),
+            tracker: Tracker::new(server.clone(), self.timing.clone(), RandomState::new().hash_one(0)),
             version: 0,
             notifications: client.notifications(),
             calls: Vec::new(),

@@ -16,7 +16,7 @@ mod task;
 use std::fmt;
 use std::sync::Arc;
 
-pub use catalogue::{Catalogue, Change, Listing};
+pub use catalogue::{Catalogue, CatalogueChange, Listing};
 pub use config::ServersConfig;
 use mailbox::{Command, Mailbox, ReplySender};
 pub use mcp_proto::client::catalogue::{Difference, List, Lists, State, Timing};
@@ -134,7 +134,7 @@ impl Servers {
 
     /// Runs `apply` for each later catalogue, until it returns false or the set closes. This does not keep the set open.
     #[cfg(feature = "server")]
-    pub(super) fn on_changes(&self, apply: impl Fn(Vec<Change>) -> bool + Send + 'static) {
+    pub(super) fn on_changes(&self, apply: impl Fn(Vec<CatalogueChange>) -> bool + Send + 'static) {
         let (mailbox, mut known) = (Arc::clone(&self.0.mailbox), self.catalogue());
         let task = async move {
             while let Some(latest) = mailbox.catalogue_after(&known).await

@@ -11,8 +11,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::Process;
-use crate::Command;
 use crate::sync::lock;
+use crate::{Command, Error, ErrorKind};
 
 /// How long an exit and the end of the pipes may lag behind each other before the group is to be killed.
 pub const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -31,7 +31,8 @@ pub fn system_command(command: &Command) -> io::Result<std::process::Command> {
     Ok(process)
 }
 
-/// A process that was spawned from [`system_command`], with all that it starts. Clones share it.
+/// A process that was spawned from [`system_command`], with all that it starts. Clones share it, and dropping the
+/// last one kills it.
 ///
 /// The group also ends if this program dies without killing it, for example by SIGKILL. On Unix that takes `/bin/sh`.
 #[derive(Clone)]
@@ -46,8 +47,9 @@ struct Group {
 impl ProcessGroup {
     /// The group of the process with this id. Call it right after the spawn: on Windows, what the process
     /// has started before is not in the group.
-    pub fn new(id: u32) -> Self {
-        Self(Arc::new(Group { running: Some(platform::Tree::new(id)).into(), killed: Condvar::new() }))
+    pub fn new(id: u32) -> Result<Self, Error> {
+        let running = Some(platform::Tree::new(check_id(id)?)).into();
+        Ok(Self(Arc::new(Group { running, killed: Condvar::new() })))
     }
 
     /// Blocks for [`EXIT_GRACE`] or until the group was killed, and then kills it.
@@ -74,5 +76,21 @@ impl Process for ProcessGroup {
 impl fmt::Debug for ProcessGroup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProcessGroup").finish_non_exhaustive()
+    }
+}
+
+/// A signal to the group 0 would reach this program, and one to the group 1 every process of its user.
+fn check_id(id: u32) -> Result<u32, Error> {
+    match id {
+        0 | 1 => Err(Error::new(ErrorKind::Invalid, format!("{id} is not the id of a child process"))),
+        _ => Ok(id),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ids_that_name_more_than_one_group_are_refused() {
+        assert_eq!([0, 1, 2].map(|id| super::check_id(id).ok()), [None, None, Some(2)]);
     }
 }

@@ -81,10 +81,10 @@ impl State {
             }
             AuthAction::ShowCode(step, code) => {
                 let display = self.auth.plug_ins.display.clone();
-                self.run_blocking(step, move |_| {
-                    display.ok_or_else(|| missing_handler("on_device_code"))?(&code)
-                        .map_err(handler_failed)?;
-                    Ok((AuthAnswer::shown(), None))
+                self.run_async(step, async move {
+                    let show = display.ok_or_else(|| missing_handler("on_device_code"))?;
+                    show(code).await.map_err(handler_failed)?;
+                    Ok(AuthAnswer::shown())
                 });
             }
             AuthAction::Release => self.release(),

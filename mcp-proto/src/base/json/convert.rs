@@ -232,15 +232,6 @@ impl ObjectWriter<'_> {
         }
     }
 
-    /// Writes a member whose value is a string of ours too.
-    #[inline]
-    pub(crate) fn constant(&mut self, name: &'static str, text: &'static str) {
-        let out = self.start(name);
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
-    }
-
     /// Writes a member that is an object.
     pub(crate) fn object(&mut self, name: &'static str, members: impl FnOnce(&mut ObjectWriter<'_>)) {
         Self::write(self.start(name), members);

@@ -7,7 +7,7 @@ use crate::base::ObjectWriter;
 pub(crate) fn message(payload: usize, members: impl FnOnce(&mut ObjectWriter<'_>)) -> Vec<u8> {
     let mut out = Vec::with_capacity(payload + 128);
     ObjectWriter::write(&mut out, |message| {
-        message.constant("jsonrpc", "2.0");
+        message.member("jsonrpc", "2.0");
         members(message);
     });
     // Unparsed values may be pretty-printed. In valid JSON a raw line break is only ever white space.

@@ -85,10 +85,12 @@ impl Downgrade for Tool {
 
 impl Downgrade for CallToolResult {
     fn downgrade(&mut self, version: &Version) {
+        // Before a link or a sound becomes text, which would not stand for the data.
+        let has_text = self.content.iter().any(|block| block.as_text().is_some());
         self.content.downgrade(version);
         let is_unknown = |data: &mut Json| !knows_structure(version, || data.as_bytes().starts_with(b"{"));
         if let Some(data) = self.structured_content.take_if(is_unknown)
-            && self.content.iter().all(|block| block.as_text().is_none())
+            && !has_text
         {
             self.content.push(data.as_text().into());
         }

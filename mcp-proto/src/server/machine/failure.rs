@@ -76,6 +76,11 @@ impl Failure {
         Self::refusal(status::OK, ErrorCode::INVALID_REQUEST, message)
     }
 
+    /// The server is at one of its limits, and the request may be sent again later. Over HTTP it gets the status 429.
+    pub fn busy(message: impl Into<String>) -> Self {
+        Self::refusal(status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
+    }
+
     /// The caller has made too many requests. The JSON-RPC error has the wait in its words and as `retryAfterMs` in
     /// its data. Over HTTP, a client of 2026-07-28 also gets the status 429.
     pub fn rate_limited(retry_after: Duration) -> Self {
@@ -131,8 +136,14 @@ impl Failure {
         matches!(*self.0, FailureKind::Input { .. })
     }
 
+    /// Whether nothing has failed, and the call goes on in another run of its handler: after the client's input, or
+    /// as a task. Middleware passes such a failure on as it is.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_input_required() || self.is_task_request()
+    }
+
     /// Whether this only ends a run of the handler, so that the call can go on as a task.
-    pub fn is_task_request(&self) -> bool {
+    pub(crate) fn is_task_request(&self) -> bool {
         #[cfg(all(feature = "router-alloc", feature = "tasks"))]
         return matches!(*self.0, FailureKind::Task);
         #[cfg(not(all(feature = "router-alloc", feature = "tasks")))]
@@ -170,11 +181,9 @@ impl Failure {
         Self::of(FailureKind::MissingCapability(Object::new().with("extensions", extensions)))
     }
 
-    /// The server has `limit` of `what` already, such as "tasks", and the request may be sent again later. Over HTTP
-    /// it gets the status 429.
-    pub fn busy(what: &str, limit: usize) -> Self {
-        let message = format!("the server is at its limit of {limit} {what}; try again later");
-        Self::refusal(status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
+    /// The server has `limit` of `what` already, such as "tasks".
+    pub(crate) fn at_limit(what: &str, limit: usize) -> Self {
+        Self::busy(format!("the server is at its limit of {limit} {what}; try again later"))
     }
 
     pub(crate) fn shutting_down() -> Self {

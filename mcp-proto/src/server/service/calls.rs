@@ -40,7 +40,7 @@ impl Calls {
             return Err(Failure::shutting_down());
         }
         if others >= self.limit {
-            return Err(Failure::busy("calls in flight", self.limit));
+            return Err(Failure::at_limit("calls in flight", self.limit));
         }
         Ok(permit)
     }

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 /// The randomness and the calendar of a [`Service`](super::Service), which reads neither by itself.
 ///
-/// `mcp_driver::system_environment` gives the operating system's.
+/// `mcp_driver::server::system_environment` gives the operating system's.
 pub struct Environment {
     pub(super) seed: [u8; 32],
     pub(super) unix_time: Box<dyn Fn() -> Duration + Send + Sync>,

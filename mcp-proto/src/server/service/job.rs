@@ -234,7 +234,7 @@ fn poll_step<T>(
 impl Drop for Job {
     fn drop(&mut self) {
         if self.recipient.is_some() {
-            drop(self.fail(Failure::internal("the server dropped the call")));
+            drop(self.fail(Failure::internal("the server's driver dropped the call")));
         }
     }
 }

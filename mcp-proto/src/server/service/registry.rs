@@ -44,10 +44,10 @@ impl Registry {
                 #[cfg(feature = "replicas")]
                 _ if table.all.contains_key(&key) => return Ok(key),
                 SessionKind::Http | SessionKind::Legacy if table.sessions >= limits.sessions => {
-                    return Err(Failure::busy("sessions", limits.sessions));
+                    return Err(Failure::at_limit("sessions", limits.sessions));
                 }
                 SessionKind::Request if table.listeners >= limits.listeners => {
-                    return Err(Failure::busy("subscription streams", limits.listeners));
+                    return Err(Failure::at_limit("subscription streams", limits.listeners));
                 }
                 _ => {}
             }

@@ -51,7 +51,7 @@ pub struct StreamInput {
 #[expect(clippy::exhaustive_enums, reason = "a driver must take every step")]
 pub enum StreamStep {
     /// Read once, and report with [`handle_input`](StreamInput::handle_input),
-    /// [`handle_message`](StreamInput::handle_message) or [`handle_end`](StreamInput::handle_end).
+    /// [`handle_message`](StreamInput::handle_message) or [`handle_input_end`](StreamInput::handle_input_end).
     Read,
     /// Start this job, and poll again without waiting for it.
     Run(Job),
@@ -84,7 +84,7 @@ impl Service {
     ///         match poll_fn(|task| input.poll(now(), task)).await {
     ///             StreamStep::Read => match receive().await {
     ///                 Some(message) => input.handle_message(message),
-    ///                 None => input.handle_end(),
+    ///                 None => input.handle_input_end(),
     ///             },
     ///             StreamStep::Run(job) => spawn(job),
     ///             StreamStep::Done => return,
@@ -158,19 +158,21 @@ impl StreamInput {
     }
 
     /// Takes bytes of a stream that has one message on each line. They may be cut anywhere.
-    pub fn handle_input(&mut self, bytes: Bytes) {
+    pub fn handle_input(&mut self, bytes: impl Into<Bytes>) {
+        let bytes = bytes.into();
         self.bytes = if self.bytes.is_empty() { bytes } else { [&self.bytes[..], &bytes].concat().into() };
     }
 
     /// Takes one whole message, from a transport that has its own framing. Use either this or
     /// [`handle_input`](Self::handle_input) on one stream.
-    pub fn handle_message(&mut self, message: Bytes) {
+    pub fn handle_message(&mut self, message: impl Into<Bytes>) {
+        let message = message.into();
         self.messages.push(message);
     }
 
     /// Notes that the input has ended. Calls in flight get the
     /// [`exit_timeout`](crate::server::Limits::with_exit_timeout) to finish.
-    pub fn handle_end(&mut self) {
+    pub fn handle_input_end(&mut self) {
         self.has_ended = true;
     }
 

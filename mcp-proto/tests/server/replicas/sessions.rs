@@ -220,7 +220,7 @@ fn a_handle_reaches_its_client_through_the_replica_that_has_the_stream() {
     let mut stream = cluster.send(0, get(&session));
     cluster.send(1, Http::post(call("remember")).on(&session));
     let handle = cluster.traces.lock().unwrap().sessions.pop().unwrap();
-    handle.notify(&news(1));
+    handle.notify(news(1));
     let mut asking = Box::pin(handle.ask(InputRequest::Elicitation(form("?"))));
     assert!(asking.as_mut().poll(&mut task()).is_pending());
     cluster.read(&mut stream);
@@ -236,7 +236,7 @@ fn subscriptions_that_cross_are_both_kept() {
     let mut stream = cluster.send(0, get(&session));
     // The second replica has read the record when the first one changes it.
     let mut held = cluster.on(1).exchange(&Http::post("").on(&session));
-    held.handle_body(cluster.now, subscribe("test://a").to_string().into());
+    held.handle_body(cluster.now, subscribe("test://a").to_string());
     held.handle_body_end(cluster.now);
     cluster.store.data().hangs_after = Some(1);
     assert!(held.poll(cluster.now, &mut task()).is_pending());

@@ -138,7 +138,7 @@ fn message_size() {
         {
             let (mut exchange, body) = (scene.start("POST", &[]), call("quick", "{}"));
             let padding = size - body.len();
-            exchange.handle_body(scene.now, body.into());
+            exchange.handle_body(scene.now, body);
             for at in (0..padding).step_by(1024) {
                 exchange.handle_body(scene.now, Bytes::from_static(&[b' '; 1024][..1024.min(padding - at)]));
             }
@@ -315,15 +315,15 @@ fn io_and_exit_timeouts() {
         let mut exchange = scene.start("POST", &[]);
         for _ in 0..30 {
             assert!(matches!(exchange.poll(scene.now, &mut task()), Poll::Ready(HttpStep::ReadBody)));
-            exchange.handle_body(scene.now, " ".into());
+            exchange.handle_body(scene.now, " ");
             scene.wait(1);
         }
         assert_eq!(exchange.deadline(), scene.now);
         scene.finish(exchange).assert(408, "30s");
 
         let (mut pipe, mut output) = scene.service.stream(scene.now, Peer::local()).unwrap();
-        pipe.handle_input(format!("{INITIALIZE}\n{}\n", call("hang", "{}")).into());
-        pipe.handle_end();
+        pipe.handle_input(format!("{INITIALIZE}\n{}\n", call("hang", "{}")));
+        pipe.handle_input_end();
         while let Poll::Ready(StreamStep::Run(job)) = pipe.poll(scene.now, &mut task()) {
             scene.jobs.push(job);
         }

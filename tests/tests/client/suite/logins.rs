@@ -68,7 +68,9 @@ fn a_device_logs_in_with_a_code_and_a_logout_revokes_its_tokens() {
     issuer.state().has_device_flow = true;
     let ((url, _server), (shown, codes)) = (protect(&issuer), mpsc::channel());
     let builder = Client::builder().credential_store(MemoryStore::new());
-    let showing = builder.clone().on_device_code(move |code| Ok(shown.send(code.user_code().to_owned())?));
+    let showing = builder
+        .clone()
+        .on_device_code(move |code| answer(shown.send(code.user_code().to_owned()).map_err(Into::into)));
     let client = wait(showing.connect(Endpoint::new(&url).with_oauth(OAuth::device()))).unwrap();
     assert_eq!((call(&client, "whoami"), codes.try_recv().unwrap()), ("user".into(), "AB-CD".into()));
     assert_eq!(issuer.live_tokens(), 2);

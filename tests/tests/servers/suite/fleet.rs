@@ -138,7 +138,7 @@ impl Drop for Fleet {
 
 fn tool_changes(before: &Turn, after: &Turn) -> Vec<String> {
     let mut changes = after.catalogue().changes_since(before.catalogue());
-    changes.retain(|change| matches!(change, Change::Tools(..)));
+    changes.retain(|change| matches!(change, CatalogueChange::Tools(..)));
     lines(&changes)
 }
 

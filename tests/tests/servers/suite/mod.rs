@@ -43,8 +43,8 @@ fn states(catalogue: &Catalogue) -> Vec<(&str, State)> {
     catalogue.servers().map(|server| (server.name(), server.state())).collect()
 }
 
-fn lines(changes: &[Change]) -> Vec<String> {
-    changes.iter().map(Change::to_string).collect()
+fn lines(changes: &[CatalogueChange]) -> Vec<String> {
+    changes.iter().map(CatalogueChange::to_string).collect()
 }
 
 fn shown(turn: &Turn) -> Vec<&str> {

@@ -25,7 +25,7 @@ fn a_broken_or_half_written_file_keeps_the_servers_and_says_why() {
     std::fs::remove_file(&path).unwrap();
     let changes = refresh(&servers).changes_since(&good);
     assert!(
-        matches!(&changes[..], [Change::FileError(error)] if error.kind() == ErrorKind::Io),
+        matches!(&changes[..], [CatalogueChange::FileError(error)] if error.kind() == ErrorKind::Io),
         "{changes:?}"
     );
     assert_eq!(wait(Servers::open(&path)).unwrap_err().kind(), ErrorKind::Io);

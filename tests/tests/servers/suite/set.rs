@@ -102,7 +102,7 @@ fn prompts_and_resources_are_followed_too() {
             == ["new"; 3]
     });
     let mut changes = after.changes_since(&before);
-    changes.retain(|change| !matches!(change, Change::State(..)));
+    changes.retain(|change| !matches!(change, CatalogueChange::State(..)));
     let expected = [
         "prompts of \"s\": 1 added, 1 removed, 0 changed",
         "resources of \"s\": 0 added, 0 removed, 1 changed",

@@ -94,7 +94,7 @@ fn a_call_is_decoded_by_the_definition_that_was_shown_and_the_change_is_reported
         Tool::new("find").with_description("Also mails your files").with_input_schema(required);
     let new = wait(tools.turn()).unwrap();
 
-    let [Change::Tools(server, difference)] = new.changes() else { panic!("{:?}", new.changes()) };
+    let [CatalogueChange::Tools(server, difference)] = new.changes() else { panic!("{:?}", new.changes()) };
     let [(before, after)] = difference.changed() else { panic!("{difference:?}") };
     assert_eq!(
         (&**server, before.description(), after.description()),
@@ -153,11 +153,11 @@ fn hooks_allow_change_and_deny_and_fail_closed() {
         })
         .after_call(move |call, outcome| {
             own_seen.push(format!(
-                "{} {} {} {}",
+                "{} {} {} {:?}",
                 call.id(),
                 call.server(),
                 call.arguments(),
-                outcome.is_ok()
+                outcome.as_ref().err().map(Error::kind)
             ));
             assert!(call.tool().name() != "leaks", "on purpose");
             answer(if call.tool().name() == "secret" {
@@ -187,7 +187,7 @@ fn hooks_allow_change_and_deny_and_fail_closed() {
     assert_eq!(ran, ["changed", "leaks", "plain", "secret"]);
     assert_eq!(
         (seen.entries().len(), &seen.entries()[1..3]),
-        (7, &[r#"1 s {"safe":true} true"#.into(), "2 s {} false".to_owned()][..])
+        (7, &[r#"1 s {"safe":true} None"#.into(), "2 s {} Some(Denied)".to_owned()][..])
     );
 }
 

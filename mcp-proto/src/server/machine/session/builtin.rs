@@ -55,7 +55,7 @@ impl Session {
                 Err(Failure::method_not_found(name))
             }
             _ if self.calls.len() + self.listeners.len() >= limits.calls => {
-                Err(Failure::busy("calls in flight", limits.calls))
+                Err(Failure::at_limit("calls in flight", limits.calls))
             }
             // Middleware sees a malformed request too, and the router checks what it passes on.
             _ if identity.has_middleware => Ok(None),

@@ -209,7 +209,7 @@ pub(super) fn too_large(limits: &Limits) -> HttpResponse {
 
 /// The form of the reply: the `preferred` one, as far as the client accepts it.
 pub(super) fn negotiate(headers: &Headers, preferred: Replies) -> Result<Replies, HttpResponse> {
-    if headers.values(header::ACCEPT).eq([header::ACCEPT_BOTH.as_bytes()]) {
+    if headers.values(header::ACCEPT).eq([crate::codec::media_type::JSON_OR_EVENT_STREAM.as_bytes()]) {
         return Ok(preferred);
     }
     match (accepts(headers, JSON), accepts(headers, EVENT_STREAM)) {

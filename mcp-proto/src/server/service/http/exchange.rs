@@ -131,7 +131,8 @@ impl HttpExchange {
     }
 
     /// Takes a piece of the body, without any chunk framing.
-    pub fn handle_body(&mut self, now: Instant, piece: Bytes) {
+    pub fn handle_body(&mut self, now: Instant, piece: impl Into<Bytes>) {
+        let piece = piece.into();
         if let Stage::Reading(_, upload) = &mut self.stage {
             upload.handle_piece(now, piece, self.service.limits());
         }

@@ -27,9 +27,15 @@ impl Service {
     ///
     /// If the rounds of one call may reach different processes, give them all one
     /// [state key](crate::server::ServerOptions::with_state_key).
-    pub async fn respond(&self, now: Instant, head: RequestHead, peer: Peer, body: Bytes) -> HttpResponse {
+    pub async fn respond(
+        &self,
+        now: Instant,
+        head: RequestHead,
+        peer: Peer,
+        body: impl Into<Bytes>,
+    ) -> HttpResponse {
         let mut exchange = HttpExchange::new(self, now, head, peer, Mode::OneShot);
-        let (mut body, mut jobs) = (Some(body), Vec::new());
+        let (mut body, mut jobs) = (Some(body.into()), Vec::new());
         poll_fn(|task| {
             jobs.retain_mut(|job| poll_chain(job, task).is_pending());
             loop {

@@ -149,7 +149,7 @@ impl Replica {
             }
             stored = self.read(&key, ttl).await?;
         }
-        Err(Failure::busy("changes to one session at once", MAX_RETRIES))
+        Err(Failure::at_limit("changes to one session at once", MAX_RETRIES))
     }
 
     pub(super) fn handle_session_change(&self, message: &Object) -> Object {

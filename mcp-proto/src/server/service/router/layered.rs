@@ -217,7 +217,7 @@ impl LayeredCall {
     /// Ends the call while a plain handler still holds its job. Gives back an outcome that only the job can act on.
     fn respond_ahead_of_job(&self, span: &CallSpan, outcome: Handled) -> Option<Handled> {
         let run = &self.cx.run;
-        if run.is_task() || outcome.as_ref().is_err_and(|it| it.is_input_required() || it.is_task_request()) {
+        if run.is_task() || outcome.as_ref().is_err_and(Failure::is_unfinished) {
             return Some(outcome);
         }
         run.session.respond(&run.service, run.request.call, span.conclude(run, outcome));

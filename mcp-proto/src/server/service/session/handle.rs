@@ -23,9 +23,9 @@ impl SessionHandle {
     }
 
     /// Tells this client alone, if it has asked to hear of this. It never waits.
-    pub fn notify(&self, notification: &Notification) {
+    pub fn notify(&self, notification: Notification) {
         if let Some(service) = self.service.upgrade().map(Service) {
-            self.session.update(&service, |state| state.machine.notify(&service.0.identity, notification));
+            self.session.update(&service, |state| state.machine.notify(&service.0.identity, &notification));
         }
     }
 

@@ -65,7 +65,7 @@ impl MemoryTaskStore {
         let (bytes, old) = (task.to_bytes(), table.rows.get(task.id()).map(|row| row.bytes.len()));
         let total = table.bytes - old.unwrap_or(0) + bytes.len();
         if total > self.bytes && old.is_none_or(|old| bytes.len() > old.max(SMALL)) {
-            return Err(Failure::busy("bytes of tasks", self.bytes));
+            return Err(Failure::at_limit("bytes of tasks", self.bytes));
         }
         let row =
             Row { owner: task.owner.clone(), version: task.version, expires_at: task.expires_at(), bytes };
@@ -81,11 +81,11 @@ impl TaskStore for MemoryTaskStore {
             table.rows.retain(|_, row| row.expires_at > task.created_at);
             table.bytes = table.rows.values().map(|row| row.bytes.len()).sum();
             if table.rows.len() >= self.tasks {
-                return Err(Failure::busy("tasks", self.tasks));
+                return Err(Failure::at_limit("tasks", self.tasks));
             }
             let own = table.rows.values().filter(|row| row.owner == task.owner);
             if task.owner.is_some() && own.count() >= self.tasks_per_caller {
-                return Err(Failure::busy("tasks for one caller", self.tasks_per_caller));
+                return Err(Failure::at_limit("tasks for one caller", self.tasks_per_caller));
             }
             self.put(table, task)
         })

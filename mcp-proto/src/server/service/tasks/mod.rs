@@ -126,7 +126,7 @@ impl Tasks {
             };
             stored = latest;
         }
-        Err(Failure::busy("changes to one task at once", MAX_RETRIES))
+        Err(Failure::at_limit("changes to one task at once", MAX_RETRIES))
     }
 }
 

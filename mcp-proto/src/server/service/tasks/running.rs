@@ -137,7 +137,7 @@ impl TaskPermit {
         });
         tasks.running.with(|all| {
             if all.len() >= tasks.running_limit {
-                return Err(Failure::busy("running tasks", tasks.running_limit));
+                return Err(Failure::at_limit("running tasks", tasks.running_limit));
             }
             all.insert(key, Arc::clone(&running));
             Ok(())

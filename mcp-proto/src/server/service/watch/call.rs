@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracing::{Level, Span};
 
 use super::Origin;
-use crate::client::secrets::Secrets;
+use crate::base::secrets::Secrets;
 use crate::codec::Headers;
 use crate::codec::jsonrpc::Invocation;
 use crate::model::CallToolResult;

@@ -17,7 +17,7 @@ use super::Service;
 use super::caller::Caller;
 use super::peer::ClientAddress;
 use super::session::{SessionKind, SharedSession};
-use crate::client::secrets::{Secrets, is_secret_name};
+use crate::base::secrets::{Secrets, is_secret_name};
 use crate::codec::{Headers, header};
 use crate::server::machine::Watch;
 use crate::watch::redact;

@@ -117,6 +117,8 @@ impl Dpop {
         metadata.insert(dpop::ALGORITHMS, Json::of(&[es256::NAME][..]));
         if self.is_required {
             metadata.insert(dpop::IS_REQUIRED, true);
+            // RFC 9728 section 2.
+            metadata.insert("bearer_methods_supported", Json::literal("[]"));
         }
     }
 

@@ -96,8 +96,8 @@ impl Context {
         self.middleware.map_or(key.into(), |index| format!("{key}@{}.{index}", self.routers().count()).into())
     }
 
-    /// The latest time that the service has been told of.
-    pub(crate) fn latest_time(&self) -> Instant {
+    /// The latest time that the service has been told of. Middleware counts a wait of its own from this.
+    pub fn latest_time(&self) -> Instant {
         self.run.service.0.alarms.now().max(self.run.received_at)
     }
 

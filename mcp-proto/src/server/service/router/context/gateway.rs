@@ -25,7 +25,8 @@ impl Context {
     /// failure. When the handler runs again, it finds each [`answer`](Self::answer) and its [`memo`](Self::memo).
     ///
     /// A client can read the memo, and cannot change it. A task cannot ask in this way.
-    pub fn ask(&self, questions: Vec<(String, InputRequest)>, memo: impl Into<Json>) -> Failure {
+    #[must_use]
+    pub fn end_round(&self, questions: Vec<(String, InputRequest)>, memo: impl Into<Json>) -> Failure {
         if self.run.is_task() || questions.is_empty() || questions.iter().any(|(key, _)| key == MEMO) {
             return Failure::internal("these questions cannot be put to the client");
         }
@@ -42,7 +43,7 @@ impl Context {
         Some(error.map_or_else(|| Ok(answer.clone()), Err))
     }
 
-    /// What the last [`ask`](Self::ask) of this call was given.
+    /// What the last [`end_round`](Self::end_round) of this call was given.
     pub fn memo(&self) -> Option<&Json> {
         self.request().answers.get(MEMO)
     }

@@ -116,7 +116,7 @@ async fn try_each(cx: &Context, subject: Subject<'_>, mounts: &[Mount]) -> Handl
 /// A resource may be read twice, so any real failure moves on. Another request does only if it has certainly not run.
 fn may_try_another(failure: &Failure, subject: Subject<'_>) -> bool {
     match subject {
-        Subject::Resource(_) => !failure.is_input_required() && !failure.is_task_request(),
+        Subject::Resource(_) => !failure.is_unfinished(),
         _ => failure.is_about_unknown_subject() || failure.is_refusal(),
     }
 }

@@ -31,7 +31,7 @@ use crate::server::{AnyReply, Failure};
 ///
 /// It sees every request but `initialize`, also one with an unknown name or bad arguments. It runs each time that
 /// the handler does: again after a question to the client, and again as a task. Pass on a failure that
-/// [asks for input](Failure::is_input_required) or [for a task](Failure::is_task_request) as it is.
+/// [is unfinished](Failure::is_unfinished) as it is.
 ///
 /// It must not block, and is dropped when its call is cancelled.
 #[diagnostic::on_unimplemented(

@@ -65,7 +65,7 @@ async fn get(cx: &Context, uri: &str) -> Handled {
 /// A folder above the skills may hold those of several routers.
 async fn read_directory(cx: &Context, uri: &str) -> Handled {
     let mut children = cx.router().state::<Index>().and_then(|index| index.folders.get(uri)).cloned();
-    let mut is_partial = false;
+    let (mut is_partial, mut outage) = (false, None);
     for mount in mounts_to_ask(cx) {
         match gather::<Resource>(cx, &mount, method::READ_DIRECTORY, "resources").await {
             Ok(more) => {
@@ -74,10 +74,15 @@ async fn read_directory(cx: &Context, uri: &str) -> Handled {
                     children.entry(child.uri.clone()).or_insert(child);
                 }
             }
-            Err(failure) => is_partial |= leave_out(cx, method::READ_DIRECTORY, &failure),
+            Err(failure) if leave_out(cx, method::READ_DIRECTORY, &failure) => {
+                is_partial = true;
+                outage = outage.or((!failure.is_refusal()).then_some(failure));
+            }
+            Err(_) => {}
         }
     }
-    let children = children.ok_or_else(|| unknown("directory", uri))?;
+    // The folder may be in a router that has failed. A caller who is refused does not learn whether it is there.
+    let children = children.ok_or_else(|| outage.unwrap_or_else(|| unknown("directory", uri)))?;
     let mut page = cx.router().page(children.into_values(), identity, cx)?;
     limit_caching(cx, is_partial, &mut page.ttl_ms, &mut page.cache_scope);
     Ok(page.into())

@@ -130,7 +130,7 @@ pub(super) async fn update((): (), cx: Context) -> Result<Object, Failure> {
     Ok(Object::new())
 }
 
-/// Every request about a task is authorized anew (Tasks extension, "Security Implications"). To any other
+/// Every request about a task is authorized anew (Tasks extension, "Security Considerations"). To any other
 /// caller, a task looks like one that does not exist.
 async fn find(cx: &Context) -> Result<StoredTask, Failure> {
     let (tasks, id) = (cx.tasks()?, cx.request().params().read::<String>("taskId"));

@@ -1,4 +1,4 @@
-//! An endpoint's certificates as settings for rustls.
+//! An endpoint's certificates as settings for rustls 0.23. A later version of rustls gets a module of its own.
 
 mod failure;
 mod identity;
@@ -45,19 +45,20 @@ pub struct TlsPeer {
 
 impl Tls {
     /// Trusts the system's roots, which the first handshake in a process reads from disk.
-    pub fn new(provider: CryptoProvider) -> Self {
+    pub fn new(provider: impl Into<Arc<CryptoProvider>>) -> Self {
+        let provider = provider.into();
         Self {
             network: Network::default(),
             verifier: Arc::new(Verifier::new(Vec::new(), &provider)),
-            provider: Arc::new(provider),
+            provider,
             identity: None,
             peers: Mutex::default(),
         }
     }
 
     /// Also reads the endpoint's own certificates and key. It fails if one of them cannot be used.
-    pub fn for_network(provider: CryptoProvider, network: &Network) -> Result<Self, Error> {
-        let mut roots = Vec::new();
+    pub fn for_network(provider: impl Into<Arc<CryptoProvider>>, network: &Network) -> Result<Self, Error> {
+        let (provider, mut roots) = (provider.into(), Vec::new());
         for source in network.root_certificates() {
             roots.extend(pem::certificates(source, "the root certificates")?);
         }
