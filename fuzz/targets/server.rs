@@ -43,7 +43,7 @@ impl Scene {
         match letter {
             b'<' => {
                 cut(&operand).iter().for_each(|piece| self.bare.handle_input(self.now, piece));
-                self.pipe.0.handle_input(operand.into());
+                self.pipe.0.handle_input(operand);
             }
             b'h' => {
                 let text = String::from_utf8_lossy(&operand);

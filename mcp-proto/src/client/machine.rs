@@ -187,6 +187,7 @@ impl Client {
     }
 
     /// Why a handshake last failed, or the stream that carried every call last ended.
+    #[cfg(feature = "config")]
     pub(super) fn last_loss(&self) -> Option<Error> {
         self.engine.last_loss()
     }

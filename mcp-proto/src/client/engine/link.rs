@@ -33,6 +33,7 @@ pub(super) struct History {
     connections: u64,
     losses: u64,
     header_changes: u64,
+    #[cfg(feature = "config")]
     last_loss: Option<Error>,
 }
 
@@ -41,9 +42,10 @@ impl History {
         self.connections += 1;
     }
 
-    pub(super) fn on_lost(&mut self, error: &Error) {
+    pub(super) fn on_lost(&mut self, _error: &Error) {
         self.losses += 1;
-        self.last_loss = Some(error.clone());
+        #[cfg(feature = "config")]
+        self.last_loss.replace(_error.clone());
     }
 }
 
@@ -85,6 +87,7 @@ impl Engine {
         self.history.header_changes += 1;
     }
 
+    #[cfg(feature = "config")]
     pub(in crate::client) fn last_loss(&self) -> Option<Error> {
         self.history.last_loss.clone().map(|error| self.secrets.mask_error(error))
     }
