@@ -1,11 +1,15 @@
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::{CredentialStore, StoreLock};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
+/// A second in all.
+const REPLACE_RETRIES: usize = 50;
+const REPLACE_PAUSE: Duration = Duration::from_millis(20);
 
 /// Credentials in a file that only its owner can read, and that several processes can share.
 ///
@@ -48,7 +52,8 @@ impl CredentialStore for FileStore {
         let mut file = private_file().create_new(true).open(&draft)?;
         file.write_all(document)?;
         file.sync_all()?;
-        fs::rename(draft, target)
+        drop(file);
+        replace(&target, &draft)
     }
 
     /// The lock is on a file of its own, as the document is replaced.
@@ -63,6 +68,19 @@ impl CredentialStore for FileStore {
     fn name(&self) -> String {
         self.0.display().to_string()
     }
+}
+
+/// Windows may refuse to replace a file while another process reads it, as a client or a virus scanner does for a moment.
+fn replace(target: &Path, draft: &Path) -> io::Result<()> {
+    for _ in 0..REPLACE_RETRIES {
+        match fs::rename(draft, target) {
+            Err(error) if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied => {
+                std::thread::sleep(REPLACE_PAUSE);
+            }
+            outcome => return outcome,
+        }
+    }
+    fs::rename(draft, target)
 }
 
 fn folder_of(path: &Path) -> &Path {
