@@ -26,11 +26,11 @@ def main() -> None:
             lines[crate] += len(counts)
             lines_run[crate] += sum(count > 0 for count in counts)
 
-        source = file.read_text().splitlines()
+        source, is_library = file.read_text().splitlines(), Path(file.parts[0], "src/lib.rs").exists()
         starts = {name: int(line) for line, name in re.findall(r"^FN:(\d+),(.*)", record, re.M)}
         for count, name in re.findall(r"^FNDA:(\d+),(.*)", record, re.M):
             declared = PUBLIC.match(source[starts[name] - 1])
-            if declared and "{closure" not in plain(name):
+            if declared and is_library and "{closure" not in plain(name):
                 # One line of a macro declares many functions.
                 shown = plain(name) if declared[2].startswith("$") else declared[2]
                 calls[file, starts[name], shown] += int(count)

@@ -1,7 +1,5 @@
 //! The plain commands, and the options that all have.
 
-use std::process::Command;
-
 use mcp_tests::scripted::Web;
 use serde_json::{Value, json};
 
@@ -88,7 +86,8 @@ fn bash_completes_commands_and_options() {
             _mcpctl mcpctl "${{COMP_WORDS[COMP_CWORD]}}" "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo "${{COMPREPLY[*]}}""#
         );
         let script = printed(&["completions", "bash"]) + &ask;
-        String::from_utf8(Command::new("bash").args(["-c", &script]).output().unwrap().stdout).unwrap()
+        String::from_utf8(std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout)
+            .unwrap()
     };
     assert_eq!(complete("mcpctl lo"), "login logout\n");
     assert_eq!(complete("mcpctl tools --op"), "--openai\n");
@@ -125,4 +124,19 @@ fn network_options_apply_and_a_hint_never_asks_for_one_that_was_given() {
         mcpctl(&["servers", "--config", config.to_str().unwrap(), "--client-cert", "me.pem"]);
     std::fs::remove_file(config).unwrap();
     assert!(status == 2 && stderr.contains("every server"), "{stderr}");
+}
+
+#[test]
+fn resources_and_prompts_are_listed_as_tables_or_json() {
+    let server = mcp_transport_blocking::server::Server::new("test", "1", mcp_tests::fixture::router());
+    let server = server.bind("127.0.0.1:0").unwrap();
+    for (command, column, member, item) in [
+        ("resources", "URI", "uriTemplate", "test://template/{id}/data"),
+        ("prompts", "NAME", "name", "test_prompt_with_arguments"),
+    ] {
+        let (status, table, _) = mcpctl(&[command, &server.url()]);
+        assert!(status == 0 && table.starts_with(column) && table.contains(item), "{table}");
+        let all: Vec<Value> = serde_json::from_str(&mcpctl(&[command, &server.url(), "--json"]).1).unwrap();
+        assert!(all.iter().any(|listed| listed[member] == item), "{all:?}");
+    }
 }

@@ -1,10 +1,11 @@
 //! `login`, `logout`, and the store that later commands share.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+#[cfg(unix)]
+use std::{io::Write, net::TcpStream};
 
 use mcp_tests::conformance::open_browser;
 use mcp_tests::issuer::Issuer;
@@ -27,7 +28,7 @@ impl Setting {
             Server::new("notes", "1", router).with_options(options).bind(address)
         });
         let folder =
-            PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id()));
+            PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("login-{name}-{}", std::process::id()));
         Self { issuer, url, store: folder.join("credentials.json"), _server }
     }
 

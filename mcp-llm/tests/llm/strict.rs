@@ -284,3 +284,13 @@ fn bad_text_in_the_exact_form_of_one_branch_is_not_read_as_another() {
     ]})));
     assert_eq!(function.decode(r#"{"x": {"b": "a"}}"#).unwrap().as_text(), r#"{"x":{"b":"a"}}"#);
 }
+
+#[test]
+fn the_limits_on_names_and_enum_values_can_be_lowered() {
+    let options = Options::new().with_strict(true).with_max_name(20).with_max_enum_values(2);
+    let tool = tool(with_x(json!({"type": "string", "enum": ["a", "b", "c"]}))).with_name("n".repeat(30));
+    let function = mcp_llm::Function::new(&tool, &options).unwrap();
+    let x = &parameters(&function)["properties"]["x"];
+    assert!(function.name().len() == 20 && function.is_strict(), "{function:?}");
+    assert!(x["enum"].is_null() && x["description"].as_str().unwrap().contains('c'), "{x}");
+}

@@ -180,3 +180,10 @@ fn a_malformed_request_shows_its_id_and_the_code_to_answer_with() {
         assert_eq!((malformed.code(), malformed.envelope().id()), (code, Some(&3.into())));
     }
 }
+
+#[test]
+fn an_invocations_parameters_become_a_type_of_the_model() {
+    let params = mcp_proto::Object::new().with("maxTokens", 7_u64);
+    let invocation = mcp_proto::codec::jsonrpc::Invocation::new("sampling/createMessage", params);
+    assert_eq!(mcp_proto::model::SamplingRequest::from(invocation.into_params()).max_tokens(), Some(7));
+}

@@ -144,3 +144,11 @@ fn a_flood_that_nobody_reads_is_bounded_and_loses_no_result() {
     (0..8).for_each(|_| assert!(scene.expect("response").text.contains("limit of 3 open requests")));
     scene.expect_silence();
 }
+
+#[test]
+fn a_result_may_be_only_so_deep() {
+    let mut scene = Scene::http(limited(Limits::new().with_depth(6))).stateless();
+    let (call, request) = scene.call_tool();
+    scene.reply(&request, request.result(json!({ "content": [], "structuredContent": [[[[[[0]]]]]] })));
+    scene.failure(call, ErrorKind::Limit, "6");
+}

@@ -12,6 +12,7 @@ mod json;
 mod legacy_sse;
 mod limits;
 mod listening;
+mod model;
 mod oauth;
 mod paging;
 mod process;

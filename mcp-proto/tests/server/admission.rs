@@ -351,3 +351,19 @@ fn the_host_is_read_as_http_says() {
         assert_eq!(response.into_parts().0.status(), status, "{text}");
     }
 }
+
+#[test]
+fn a_token_that_cannot_be_checked_just_now_is_not_called_invalid() {
+    let options =
+        ServerOptions::new().with_oauth(resource(), |_, _| Err(Rejection::unavailable("the keys are gone")));
+    let reply = Harness::new(options).send(Http::stateless(call("whoami")).by("token"));
+    assert_eq!((reply.status, reply.headers.get("www-authenticate")), (Some(503), None));
+}
+
+#[test]
+fn the_metadata_can_name_more_issuers_and_members() {
+    let resource = resource().with_issuer("https://other.test").with_extra("resource_name", "Notes");
+    let document: serde_json::Value = resource.metadata().decode().unwrap();
+    assert_eq!(document["authorization_servers"], json!(["https://id.example.com", "https://other.test"]));
+    assert_eq!(document["resource_name"], "Notes");
+}

@@ -13,8 +13,10 @@ mod filters;
 mod harness;
 mod http1;
 mod legacy;
+mod limits;
 mod live;
 mod middleware;
+mod one_shot;
 mod pipe;
 #[cfg(feature = "replicas")]
 mod replicas;

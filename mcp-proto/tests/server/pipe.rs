@@ -101,3 +101,28 @@ fn dropping_the_output_cancels_the_calls() {
     assert!(stream.server.service.is_idle());
     assert!(matches!(stream.pipe.poll(stream.server.now, &mut task()), Poll::Ready(StreamStep::Done)));
 }
+
+#[test]
+fn whole_messages_go_in_and_come_out_one_by_one() {
+    let mut stream = Stream::new(Limits::new(), &[]);
+    for tool in ["whoami", "log"] {
+        stream.pipe.handle_message(format!("{:#}", with_meta(call(tool))));
+        assert!(stream.feed());
+    }
+    assert_eq!(stream.pipe.deadline(), None);
+    let mut next = || match stream.output.poll_message(&mut task()) {
+        Poll::Ready(Some(message)) => Some(serde_json::from_slice::<Value>(&message).unwrap()),
+        _ => None,
+    };
+    assert_eq!(text_of(&next().unwrap()), "nobody");
+    assert!(next().unwrap()["result"].is_object() && next().is_none());
+}
+
+#[test]
+fn the_time_for_calls_after_the_end_of_input_can_be_set() {
+    let mut stream = Stream::new(Limits::new().with_exit_timeout(seconds(1)), &[with_meta(call("never"))]);
+    stream.pipe.handle_input_end();
+    assert!(stream.feed() && stream.read().is_empty());
+    stream.server.advance(seconds(1));
+    assert!(stream.read()[0]["error"].is_object() && stream.has_ended);
+}

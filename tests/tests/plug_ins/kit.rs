@@ -1,10 +1,11 @@
 //! Our plug-ins pass the test kit, and wrong ones are told what they break.
 
-use mcp_driver::process::{Launcher, Process};
-use mcp_driver::test_kit::{Duty, check_http_client, check_launcher, check_runtime};
-use mcp_driver::{BoxFuture, Channel, Command, Error, Instant, Runtime};
-use mcp_transport_blocking::plug_ins::{ThreadLauncher, ThreadRuntime, UreqClient};
-use mcp_transport_tokio::plug_ins::{HyperClient, TokioLauncher, TokioRuntime};
+use mcp_driver::test_kit::{Duty, check_http_client, check_runtime};
+use mcp_driver::{BoxFuture, Error, Instant, Runtime};
+#[cfg(unix)]
+use mcp_driver::{Channel, Command, process::Launcher, process::Process, test_kit::check_launcher};
+use mcp_transport_blocking::plug_ins::*;
+use mcp_transport_tokio::plug_ins::*;
 
 use crate::flawed_http::Flaw;
 
@@ -75,6 +76,7 @@ fn a_runtime_that_does_not_sleep_is_named() {
     }
     let report = check_runtime(Sleepless(ThreadRuntime::new())).unwrap_err();
     assert_eq!(report.duties().collect::<Vec<_>>(), [Duty::RunTasks, Duty::KeepTime]);
+    assert!(report.breaks(Duty::KeepTime) && !report.breaks(Duty::Kill));
 }
 
 #[cfg(unix)]

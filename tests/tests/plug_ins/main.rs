@@ -2,5 +2,6 @@
 
 mod dialer;
 mod flawed_http;
+mod helpers;
 mod kit;
 mod locks;

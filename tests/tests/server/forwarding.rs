@@ -8,9 +8,11 @@ use mcp_proto::server::*;
 use mcp_proto::{ErrorCode, Json, Object, json};
 use mcp_transport_blocking::server::{Forwarder, Server, SessionClients, TestCaller, test_client};
 use mcp_transport_blocking::{Client, Config, Error, Request as ClientRequest};
+use mcp_transport_blocking::{config::ServerConfig, servers::ServersConfig};
 use mcp_transport_tokio as on_tokio;
 
 use crate::drivers::{PATIENCE, RUNTIME};
+use crate::raw;
 
 const OLD: Version = Version::V2025_11_25;
 const NEW: Version = Version::V2026_07_28;
@@ -244,4 +246,42 @@ fn a_converted_client_leaves_its_clones_open() {
     let client = client_of(backend("a"), NEW).unwrap();
     drop(Client::from(client.as_ref().clone()));
     assert_eq!(client.list_tools().unwrap().len(), 3);
+}
+
+#[test]
+fn a_gateway_checks_the_headers_that_repeat_an_argument() {
+    let behind = Forwarder::new(client_of(mcp_tests::fixture::router(), NEW).unwrap());
+    let gateway = Server::new("gateway", "1", behind.into()).bind("127.0.0.1:0").unwrap();
+    let (headers, body) = raw::call_parts("test_custom_header");
+    let body = body.replace(r#""name":"#, r#""arguments":{"region":"eu"},"name":"#);
+    for (region, status) in [("eu", 200), ("us", 400)] {
+        let request = raw::post(&format!("{headers}Mcp-Param-Region: {region}\r\n"), &body);
+        assert_eq!(raw::Raw::send(gateway.local_addr(), request).head().status(), status, "{region}");
+    }
+}
+
+#[test]
+fn a_set_finds_the_server_of_a_completion_a_task_and_an_extensions_method() {
+    let serve = |name: &'static str| {
+        let router = backend(name)
+            .with_tasks(Tasks::new())
+            .tool("slow", "", move |(), cx| cx.require_task().map(|()| name))
+            .prompt(Prompt::new("greet"), |(), _| Ok("hello"))
+            .completion(move |_, _| Ok(vec![name.to_owned()]));
+        Server::new(name, "1", router).bind("127.0.0.1:0").unwrap()
+    };
+    let behind = ["a", "b"].map(|name| (name, serve(name)));
+    let entries = behind.iter().map(|(name, server)| ServerConfig::new(*name, server.url()));
+    let config = entries.fold(ServersConfig::new(), ServersConfig::with_server);
+    let servers = Client::builder().for_forwarding().start_servers(config).unwrap();
+    let client = test_client(Forwarder::for_servers(servers), TestCaller::new()).unwrap();
+    assert_eq!(client.list_prompts().unwrap().len(), 2);
+
+    for (name, _) in &behind {
+        let typed = CompleteRequest::new(Reference::prompt(format!("{name}__greet")), "any", "");
+        assert_eq!(client.send(ClientRequest::complete(typed)).unwrap().completion().values(), [*name]);
+        assert_eq!(client.call_tool(&format!("{name}__slow"), ()).unwrap().text(), *name);
+        let who = client.send(ClientRequest::custom(format!("{name}/who"), ())).unwrap();
+        assert_eq!(who.get("name"), Some(&(*name).into()));
+    }
 }

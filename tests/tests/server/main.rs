@@ -7,6 +7,7 @@ mod forwarding;
 mod forwarding_by_hand;
 mod hyper_only;
 mod in_memory;
+mod lifetimes;
 mod matrix;
 #[cfg(feature = "smol")]
 mod on_smol;

@@ -174,3 +174,30 @@ fn only_a_documents_url_is_a_client_id_at_another_issuer_too() {
         assert_eq!(later.login.is_some_and(|(_, page)| page.starts_with(OTHER)), moves, "{id}");
     }
 }
+
+#[test]
+fn the_last_way_to_prove_the_client_id_counts() {
+    let with_secret = || oauth().with_secret("hidden");
+    for (oauth, signs) in
+        [(with_secret().without_secret(), false), (with_secret().with_signed_assertion(), true)]
+    {
+        let (mut stage, _) = Stage::at_provider(oauth, "Bearer", json!({}));
+        stage.approve();
+        let request = stage.grant("first-token");
+        assert!(request.headers.get("authorization").is_none() && !request.text.contains("hidden"));
+        assert_eq!(request.text.contains("&client_assertion="), signs);
+    }
+}
+
+#[test]
+fn a_registration_has_the_applications_own_members() {
+    let oauth = OAuth::login("http://127.0.0.1:1/callback")
+        .with_registration_member("logo_uri", "https://app.test/a.png");
+    let (mut stage, _) = Stage::at_provider(
+        oauth,
+        "Bearer",
+        json!({ "registration_endpoint": "https://issuer.test/register" }),
+    );
+    let registration = stage.serve("POST", 201, json!({ "client_id": "new" }));
+    assert_eq!(registration.text.parse::<Value>().unwrap()["logo_uri"], "https://app.test/a.png");
+}

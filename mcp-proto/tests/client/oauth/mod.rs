@@ -118,6 +118,7 @@ impl Stage {
                 }
                 AuthAction::LogIn(step, request) => {
                     assert!(!self.is_locked, "a person keeps others out of the store");
+                    assert!(request.url().contains("&redirect_uri=") && !request.redirect_uri().is_empty());
                     self.login = Some((step, request.url().into()));
                     continue;
                 }

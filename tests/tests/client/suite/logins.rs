@@ -98,3 +98,17 @@ fn a_redirect_uri_is_listened_at_as_it_is_written() {
         assert_eq!(LoopbackRedirect::at(uri).unwrap_err().kind(), ErrorKind::Invalid);
     }
 }
+
+#[test]
+fn the_application_signs_the_clients_assertion() {
+    let issuer = Issuer::start();
+    let ((url, _server), (asked, claims)) = (protect(&issuer), mpsc::channel());
+    let redirect = LoopbackRedirect::at("http://localhost/back").unwrap();
+    let oauth = OAuth::login(redirect.uri()).with_client_id("app").with_signed_assertion();
+    let builder = with_browser(Client::builder(), redirect, open_browser).on_assertion(move |claims| {
+        asked.send(claims.decode::<Value>()?)?;
+        Ok("a.signed.jwt".into())
+    });
+    let client = wait(builder.connect(Endpoint::new(&url).with_oauth(oauth))).unwrap();
+    assert_eq!((call(&client, "whoami"), &claims.try_recv().unwrap()["sub"]), ("user".into(), &json!("app")));
+}

@@ -89,8 +89,7 @@ fn a_certificate_or_key_that_cannot_be_used_is_named_and_not_shown() {
     let authority = Authority::new();
     let Identity { certificate, key } = authority.issue();
     let (pem, der) = (certificate.as_bytes(), rcgen::KeyPair::generate().unwrap().serialize_der());
-    let legacy =
-        key.replacen("KEY-----\n", "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1);
+    let legacy = key.replacen("KEY-----", "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n", 1);
     for (certificate, given, words) in [
         (pem, authority.issue().key.into_bytes(), "does not match"),
         (pem, key.replace("PRIVATE", "ENCRYPTED PRIVATE").into(), "encrypted"),

@@ -1,6 +1,5 @@
 #[cfg(target_os = "linux")]
 mod fleet;
-#[cfg(target_os = "linux")]
 mod reloading;
 mod set;
 mod tools;

@@ -63,6 +63,7 @@ fn the_file_is_followed_unasked_and_calls_in_flight_finish() {
     for call in [call, second] {
         assert_eq!(mcp_transport_blocking::plug_ins::block_on(call).unwrap().text(), "7");
     }
+    #[cfg(target_os = "linux")]
     eventually(|| !is_running(&old_pid));
 }
 

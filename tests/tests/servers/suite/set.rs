@@ -110,3 +110,20 @@ fn prompts_and_resources_are_followed_too() {
     ];
     assert_eq!(lines(&changes), expected);
 }
+
+#[test]
+fn a_reported_error_has_a_list_fetched_again() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    let listings = AtomicUsize::new(0);
+    let router = server::Router::new()
+        .list_tools(move |_, _| Ok(vec![model::Tool::new(format!("tool{}", listings.fetch_add(1, SeqCst)))]))
+        .with_cache_hint(PATIENCE * 10, model::CacheScope::Private);
+    let (_server, config) = serve("s", router);
+    let servers = start(patient().with_server(config));
+    let name = |catalogue: &Catalogue| catalogue.server("s").unwrap().lists().tools()[0].name().to_owned();
+    let first = name(&refresh(&servers));
+
+    let error = wait(servers.client("s").unwrap().call_tool("gone", ())).unwrap_err();
+    servers.report_error("s", List::Tools, &error);
+    until(&servers, |catalogue| name(catalogue) != first);
+}
