@@ -13,6 +13,7 @@ fn errors(text: &[u8]) -> [Option<String>; 2] {
         endpoint.with_client_certificate(text.to_vec(), text.to_vec()),
     ]
     .map(|endpoint| {
+        #[allow(deprecated, reason = "it is the provider that the drivers use by default")]
         let provider = rustls::crypto::ring::default_provider();
         Tls::for_network(provider, endpoint.network().unwrap()).err().map(|error| error.to_string())
     })

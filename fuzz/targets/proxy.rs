@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let header = proxy.authorization().unwrap_or_default();
             assert!(header.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()));
             if proxy.credentials().is_some_and(|(_, password)| password.contains(PASSWORD)) {
-                assert!(!format!("{proxy:?} {}", proxy.url()).contains(PASSWORD));
+                assert!(!format!("{proxy:?} {}", proxy.url().as_str()).contains(PASSWORD));
             }
             assert!(choose(no_proxy).unwrap().is_none_or(|again| again == proxy));
             assert_eq!(choose(&format!("{no_proxy},*")).unwrap(), None);
