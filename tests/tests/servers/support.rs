@@ -29,7 +29,8 @@ impl Folder {
     /// Replaces a file in one step.
     pub fn save(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         fs::write(self.path("new"), contents).unwrap();
-        fs::rename(self.path("new"), self.path(name)).unwrap();
+        // Windows refuses while the set is reading the file.
+        eventually(|| fs::rename(self.path("new"), self.path(name)).is_ok());
         self.path(name)
     }
 
