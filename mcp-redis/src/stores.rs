@@ -57,8 +57,8 @@ impl TaskStore for Redis {
         script.arg(self.tasks).arg(self.tasks_per_caller);
         match self.pool().run(move |connection| script.invoke(connection)).await? {
             Value::Int(0) => Ok(()),
-            Value::Int(1) => Err(at_limit("tasks", self.tasks)),
-            _ => Err(at_limit("tasks for one caller", self.tasks_per_caller)),
+            Value::Int(1) => Err(Failure::at_limit("tasks", self.tasks)),
+            _ => Err(Failure::at_limit("tasks for one caller", self.tasks_per_caller)),
         }
     }
 
@@ -141,8 +141,4 @@ fn versioned(reply: Value) -> Result<Option<(u64, Vec<u8>)>, Failure> {
 
 fn millis(ttl: Duration) -> String {
     ttl.as_millis().clamp(1, LONGEST_TTL_MS).to_string()
-}
-
-fn at_limit(what: &str, limit: usize) -> Failure {
-    Failure::busy(format!("the server is at its limit of {limit} {what}; try again later"))
 }

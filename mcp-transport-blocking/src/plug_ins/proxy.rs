@@ -28,7 +28,7 @@ pub(super) fn tunnel(
     let mut details = with_config(details, &config);
     details.run_connector = Arc::new(move |_| lock(&to_proxy).take().ok_or(ureq::Error::ConnectionFailed));
     run(&ConnectProxyConnector::default(), &details).map_err(|cause| match refusal_status(&cause) {
-        Some(status) => proxy.tunnel_refusal(url, status),
+        Some(status) => proxy.status_error(url, status),
         None => errors::tunnel(url.host(), cause),
     })
 }

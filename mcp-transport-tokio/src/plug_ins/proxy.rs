@@ -29,7 +29,7 @@ pub(super) async fn tunnel(socket: Socket, proxy: &Proxy, url: &Url) -> Result<S
     let mut asking = pin!(async {
         let response = sender.send_request(request).await.map_err(failed)?;
         if !response.status().is_success() {
-            return Err(proxy.tunnel_refusal(url, response.status().as_u16()));
+            return Err(proxy.status_error(url, response.status().as_u16()));
         }
         Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(failed)?)) as Socket)
     });

@@ -55,15 +55,20 @@ impl Http {
         Ok(())
     }
 
+    fn checked_header(&self, name: &str, value: &str) -> Result<Headers, Error> {
+        self.check_header_name(name)?;
+        let mut header = Headers::new();
+        header.append(name, value)?;
+        Ok(header)
+    }
+
     pub(in crate::client) fn set_header(
         &mut self,
         engine: &mut Engine,
         name: &str,
         value: &str,
     ) -> Result<(), Error> {
-        self.check_header_name(name)?;
-        let mut new = Headers::new();
-        new.append(name, value)?;
+        let new = self.checked_header(name, value)?;
         self.remove_header(engine, name);
         self.headers.extend(&new);
         if may_be_secret(name) {
@@ -90,9 +95,7 @@ impl Http {
         name: &str,
         value: &str,
     ) -> Result<(), Error> {
-        self.check_header_name(name)?;
-        let mut new = Headers::new();
-        new.append(name, value)?;
+        let new = self.checked_header(name, value)?;
         let of_call = request.call.and_then(|call| engine.call_headers(call));
         if !request.is_for_oauth && of_call.is_none_or(|headers| headers.get(name.trim()).is_none()) {
             learn_secrets(engine, &new);

@@ -81,6 +81,11 @@ impl Failure {
         Self::refusal(status::TOO_MANY_REQUESTS, ErrorCode::INTERNAL_ERROR, message)
     }
 
+    /// The same, for a server or a store that has `limit` of `what` already, such as "tasks".
+    pub fn at_limit(what: &str, limit: usize) -> Self {
+        Self::busy(format!("the server is at its limit of {limit} {what}; try again later"))
+    }
+
     /// The caller has made too many requests. The JSON-RPC error has the wait in its words and as `retryAfterMs` in
     /// its data. Over HTTP, a client of 2026-07-28 also gets the status 429.
     pub fn rate_limited(retry_after: Duration) -> Self {
@@ -179,11 +184,6 @@ impl Failure {
     pub(crate) fn needs_extension(id: &'static str) -> Self {
         let extensions = Object::new().with(id, Object::new());
         Self::of(FailureKind::MissingCapability(Object::new().with("extensions", extensions)))
-    }
-
-    /// The server has `limit` of `what` already, such as "tasks".
-    pub(crate) fn at_limit(what: &str, limit: usize) -> Self {
-        Self::busy(format!("the server is at its limit of {limit} {what}; try again later"))
     }
 
     pub(crate) fn shutting_down() -> Self {

@@ -95,11 +95,11 @@ impl Proxy {
         };
         let is_refusal =
             self.forwards(url) && (status == 407 || status >= 400 && headers.into_iter().any(is_from_squid));
-        is_refusal.then(|| self.tunnel_refusal(url, status))
+        is_refusal.then(|| self.status_error(url, status))
     }
 
-    /// The error for a status that is no success, in answer to `CONNECT`.
-    pub fn tunnel_refusal(&self, url: &Url, status: u16) -> Error {
+    /// The error for a status with which the proxy itself refuses, such as any but a success in answer to `CONNECT`.
+    pub fn status_error(&self, url: &Url, status: u16) -> Error {
         let what = match status {
             401 | 407 => {
                 "wants another user name and password in its URL, or NTLM or Negotiate, which are not supported, to reach"
