@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod arguments;
+#[cfg(unix)]
+mod bridge;
 mod check;
 mod commands;
 mod config;

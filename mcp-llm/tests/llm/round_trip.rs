@@ -10,6 +10,12 @@ use serde_json::Value;
 use crate::generate::{self, Values};
 use crate::support::*;
 
+/// Each case builds several validators, so a plain `cargo test` draws only the first quarter.
+fn config() -> Config {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    if std::env::var_os("MCP_ALL_CASES").is_some() { config } else { Config { cases: 64, ..config } }
+}
+
 pub fn seeded(seed: u8) -> TestRunner {
     TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]))
 }
@@ -35,7 +41,7 @@ fn schemas(api: Api) -> BoxedStrategy<Value> {
 /// Runs `check` on the functions of generated schemas, and says how many it checked for each on average.
 fn for_functions(options: Options, check: impl Fn(&Value, &Function, u8) -> usize) -> f64 {
     let (count, checked) = (Cell::new(0), Cell::new(0));
-    let mut runner = TestRunner::new(Config { failure_persistence: None, ..Config::default() });
+    let mut runner = TestRunner::new(config());
     let outcome = runner.run(&(schemas(options.api()), any::<u8>()), |(schema, seed)| {
         count.set(count.get() + 1);
         checked.set(checked.get() + check(&schema, &convert(&schema, &options), seed));
@@ -129,7 +135,7 @@ fn what_the_strict_schema_accepts_decodes_to_valid_arguments_unless_the_report_s
 }
 
 proptest! {
-    #![proptest_config(Config { failure_persistence: None, ..Config::default() })]
+    #![proptest_config(config())]
 
     #[test]
     fn plain_mode_accepts_all_valid_arguments(schema in generate::schema(), seed: u8) {

@@ -96,8 +96,13 @@ impl<'a> Sender<'a> {
     }
 }
 
+/// Each case reads about ten megabytes, so a plain `cargo test` draws only the first quarter.
+fn cases() -> u32 {
+    if std::env::var_os("MCP_ALL_CASES").is_some() { 16 } else { 4 }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 16, ..seeded() })]
+    #![proptest_config(ProptestConfig { cases: cases(), ..seeded() })]
 
     #[test]
     fn many_large_requests_all_finish_within_the_budget(

@@ -7,8 +7,8 @@ use mcp_tests::scripted::Log;
 use mcp_transport_blocking::model::{LogLevel, Notification, Version};
 use mcp_transport_blocking::{Client, Command, Object, Request, Target, json};
 
-use crate::backend;
-use crate::support::*;
+use super::backend;
+use super::support::*;
 
 const PAIRS: [[Version; 2]; 3] = [[OLD, OLD], [OLD, NEW], [NEW, NEW]];
 

@@ -8,7 +8,7 @@ use std::net::TcpStream;
 use mcp_transport_blocking::model::Subscription;
 use mcp_transport_blocking::{Client, Request, json};
 
-use crate::support::*;
+use super::support::*;
 
 const SESSIONS: usize = 200;
 

@@ -8,8 +8,8 @@ use mcp_transport_blocking::model::{Notification, Subscription, TaskStatus, Tool
 use mcp_transport_blocking::{Client, Json, Object, Request, json};
 use serde_json::Value;
 
-use crate::backend::{self, BIG};
-use crate::support::*;
+use super::backend::{self, BIG};
+use super::support::*;
 
 fn value(json: impl Into<Json>) -> Value {
     json.into().decode().unwrap()

@@ -5,8 +5,8 @@ use mcp_transport_blocking::model::{Notification, Subscription};
 use mcp_transport_blocking::{Client, Object, Request, json};
 use serde_json::Value;
 
-use crate::backend;
-use crate::support::*;
+use super::backend;
+use super::support::*;
 
 fn stdio_entry() -> Value {
     let command = backend::command();

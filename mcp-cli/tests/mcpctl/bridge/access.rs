@@ -2,7 +2,7 @@
 
 use mcp_transport_blocking::{Client, Endpoint, json};
 
-use crate::support::*;
+use super::support::*;
 
 #[test]
 fn patterns_decide_what_is_listed_and_what_runs() {
@@ -57,7 +57,7 @@ fn refusal(arguments: &[&str]) -> String {
     use std::process::{Command, Stdio};
 
     let mut command = Command::new(MCPCTL);
-    command.arg("bridge").args(arguments).arg("--").args(crate::backend::command());
+    command.arg("bridge").args(arguments).arg("--").args(super::backend::command());
     command.env("EMPTY", "").env_remove("UNSET").stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut bridge = command.spawn().unwrap();
     assert!(!wait_for_exit(&mut bridge).success());

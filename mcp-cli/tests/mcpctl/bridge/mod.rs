@@ -1,8 +1,5 @@
 //! `mcpctl bridge` as its users run it.
 
-#![cfg(unix)]
-#![allow(clippy::unwrap_used)]
-
 mod access;
 mod backend;
 mod callers;

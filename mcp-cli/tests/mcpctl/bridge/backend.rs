@@ -12,7 +12,7 @@ use mcp_transport_blocking::{Json, Object, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::support::wait_until;
+use super::support::wait_until;
 
 /// The least whole number that a double cannot hold.
 pub const BIG: u64 = 9_007_199_254_740_993;
@@ -80,7 +80,7 @@ fn mirror(_: Json, cx: Context) -> Result<CallToolResult, Failure> {
 /// The command that serves stdio. Cargo builds no other package's programs for a test, so it is this one.
 pub fn command() -> Vec<String> {
     let program = env::current_exe().unwrap().display().to_string();
-    [&program, "--exact", "backend::serve_stdio", "--ignored", "--quiet"].map(String::from).into()
+    [&program, "--exact", "bridge::backend::serve_stdio", "--ignored", "--quiet"].map(String::from).into()
 }
 
 #[test]

@@ -12,7 +12,7 @@ use mcp_transport_blocking::model::{CallToolResult, Version};
 use mcp_transport_blocking::server::Listener;
 use mcp_transport_blocking::{Call, Client, ClientBuilder, Config, Error, Request, json};
 
-use crate::backend;
+use super::backend;
 
 pub const MCPCTL: &str = env!("CARGO_BIN_EXE_mcpctl");
 pub const OLD: Version = Version::V2025_11_25;
