@@ -85,11 +85,13 @@ fn sessions_leave_nothing(bridge: &Bridge) {
 }
 
 #[test]
+#[ignore = "waits ten seconds for idle threads to end; `.ci/run test` runs it"]
 fn sessions_on_a_shared_process_leave_nothing() {
     sessions_leave_nothing(&Bridge::to_stdio(&[]));
 }
 
 #[test]
+#[ignore = "waits ten seconds for idle threads to end; `.ci/run test` runs it"]
 fn sessions_on_an_old_http_server_leave_nothing() {
     sessions_leave_nothing(&Bridge::to_http(&[PIN_OLD]));
 }
